@@ -1,0 +1,1 @@
+"""Turn an AI-agent project into a signed release, and verify what you download."""

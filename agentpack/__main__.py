@@ -1,0 +1,3 @@
+from agentpack.cli.main import run
+
+run()

@@ -1,0 +1,1 @@
+"""Findings and errors, digests, safe paths, atomic writes, limits and document reading."""

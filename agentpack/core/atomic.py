@@ -1,0 +1,68 @@
+"""Writes that either happen whole or leave the earlier file as it was."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from agentpack.core.about import TEMP_PREFIX
+
+
+@contextmanager
+def replacing(path: Path, *, mode: int = 0o666, overwrite: bool = True) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once the block has ended without an error.
+
+    With `overwrite=False`, an existing `path` raises `FileExistsError`.
+    """
+    temporary = path.with_name(f"{TEMP_PREFIX}{os.urandom(8).hex()}")
+    try:
+        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if not overwrite:
+            path.touch(mode, exist_ok=False)
+        os.replace(temporary, path)
+    except OSError as cause:
+        if cause.filename is None or os.fspath(cause.filename) == os.fspath(temporary):
+            cause.filename = os.fspath(path)
+        raise
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def write_atomically(path: Path, data: bytes, *, mode: int = 0o666, overwrite: bool = True) -> None:
+    with replacing(path, mode=mode, overwrite=overwrite) as file:
+        file.write(data)
+
+
+@contextmanager
+def folder_lock(folder: Path) -> Iterator[None]:
+    """Wait for other agentpack processes that change `folder`. Leaves no file, and survives no kill."""
+    if os.name != "posix":
+        yield
+        return
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def making_folder(folder: Path) -> Iterator[None]:
+    """Create `folder`; if the block fails, remove again whatever was created and is still empty."""
+    created = [path for path in (folder, *folder.parents) if not path.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        yield
+    except BaseException:
+        for path in created:
+            with suppress(OSError):
+                path.rmdir()
+        raise

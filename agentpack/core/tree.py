@@ -1,0 +1,161 @@
+"""The files of a project or a release as a program would find them, links followed."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+
+from agentpack.core import limits
+from agentpack.core.errors import CheckFailed
+from agentpack.core.findings import Finding, error
+from agentpack.core.paths import spelling_problem
+
+# What macOS follows in one look-up; Linux follows 40.
+_MAX_HOPS = 32
+
+
+class _BrokenLink(Exception):
+    """Its arguments are a finding code and the end of a sentence."""
+
+
+_ESCAPES = ("link-escapes", "is outside the project")
+_DANGLES = ("link-dangling", "does not exist or does not ship")
+_LOOPS = ("link-loop", "leads round in a circle")
+
+
+class Tree:
+    """Regular `files`, `links` (path to target), and a function that reads one regular file.
+
+    `read` must refuse a file past `limits.DOCUMENT_BYTES` with `CheckFailed`.
+    """
+
+    def __init__(self, files: Iterable[str], links: Mapping[str, str], read: Callable[[str], bytes]) -> None:
+        self.files: Sequence[str] = sorted(files)
+        self.links = links
+        self._read = read
+        self._file_set = frozenset(self.files)
+        self._link_paths = sorted(links)
+
+    @cached_property
+    def paths(self) -> Sequence[str]:
+        """Every path that opens a file, sorted: the regular files, and the same files through links."""
+        found = list(self.files)
+        budget = limits.FILES.value
+        for link in self._link_paths:
+            try:
+                for alias, is_file in self._through(link, link, ()):
+                    budget -= 1
+                    if budget < 0:
+                        raise limits.FILES.exceeded(link)
+                    if is_file:
+                        found.append(alias)
+            except _BrokenLink:
+                continue
+        return sorted(found)
+
+    def under(self, folder: str) -> Sequence[str]:
+        """The `paths` below `folder`, at any depth. The root is ``."""
+        return _below(self.paths, folder)
+
+    def starting_with(self, prefix: str) -> Sequence[str]:
+        return self.paths[bisect_left(self.paths, prefix) : bisect_left(self.paths, f"{prefix}\U0010ffff")]
+
+    def resolve(self, path: str) -> str | None:
+        """The regular file or real folder that `path` leads to, or `None`."""
+        try:
+            return self._follow(path)
+        except _BrokenLink:
+            return None
+
+    def is_file(self, path: str) -> bool:
+        return self.resolve(path) in self._file_set
+
+    def is_folder(self, path: str) -> bool:
+        real = self.resolve(path)
+        return real is not None and real not in self._file_set
+
+    def read(self, path: str) -> bytes:
+        real = self.resolve(path)
+        if real is None or real not in self._file_set:
+            raise CheckFailed.of("path-missing", "there is no such file", path=path)
+        return self._read(real)
+
+    def check_links(self) -> list[Finding]:
+        """An error for each link that dangles, loops or leaves the tree."""
+        findings = []
+        budget = limits.FILES.value
+        for link in self._link_paths:
+            try:
+                for _ in self._through(link, link, ()):
+                    budget -= 1
+                    if budget < 0:
+                        raise limits.FILES.exceeded(link)
+            except _BrokenLink as broken:
+                code, reason = broken.args
+                message = f'this link points to "{self.links[link]}", which {reason}'
+                hint = "point it at a file that ships, replace it with a copy, or add it to .agentpackignore"
+                findings.append(error(code, message, path=link, hint=hint))
+        return findings
+
+    def _through(self, link: str, alias: str, entered: tuple[str, ...]) -> Iterator[tuple[str, bool]]:
+        """Each path that `link`, seen as `alias`, makes reachable, and whether it opens a file."""
+        if link in entered or len(entered) > _MAX_HOPS:
+            raise _BrokenLink(*_LOOPS)
+        real = self._follow(link)
+        yield alias, real in self._file_set
+        if real in self._file_set:
+            return
+        start = len(real) + 1 if real else 0
+        for path in _below(self.files, real):
+            yield f"{alias}/{path[start:]}", True
+        for inner in _below(self._link_paths, real):
+            yield from self._through(inner, f"{alias}/{inner[start:]}", (*entered, link))
+
+    def _follow(self, path: str) -> str:
+        """Resolve part by part, as the kernel does: `link/..` is the parent of the link's target."""
+        if path in self._file_set:
+            return path
+        here, hops = "", 0
+        pending = path.split("/")[::-1]
+        while pending:
+            part = pending.pop()
+            if here in self._file_set:
+                raise _BrokenLink(*_DANGLES)
+            if part == "..":
+                if not here:
+                    raise _BrokenLink(*_ESCAPES)
+                here = here.rpartition("/")[0]
+            elif part not in ("", "."):
+                step = f"{here}/{part}" if here else part
+                if step in self.links:
+                    hops += 1
+                    pending += self._target_parts(step, hops)
+                elif step in self._file_set or self._holds_anything(step):
+                    here = step
+                else:
+                    raise _BrokenLink(*_DANGLES)
+        return here
+
+    def _target_parts(self, link: str, hops: int) -> list[str]:
+        target = self.links[link]
+        if hops > _MAX_HOPS:
+            raise _BrokenLink(*_LOOPS)
+        if not target:
+            raise _BrokenLink(*_DANGLES)
+        if problem := spelling_problem(target):
+            raise _BrokenLink(_ESCAPES[0], problem)
+        return target.split("/")[::-1]
+
+    def _holds_anything(self, folder: str) -> bool:
+        return any(_span(paths, folder) for paths in (self.files, self._link_paths))
+
+
+def _span(paths: Sequence[str], folder: str) -> range:
+    # "0" is the character after "/", so the two look-ups bracket the folder.
+    return range(bisect_left(paths, f"{folder}/"), bisect_left(paths, f"{folder}0"))
+
+
+def _below(paths: Sequence[str], folder: str) -> Sequence[str]:
+    if not folder:
+        return paths
+    span = _span(paths, folder)
+    return paths[span.start : span.stop]
