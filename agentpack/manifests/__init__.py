@@ -1,0 +1,1 @@
+"""The published formats, the one model that they load into, and evidence."""

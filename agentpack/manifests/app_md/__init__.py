@@ -1,0 +1,1 @@
+"""The Agent App format: `APP.md` and the `app.*.yaml` files layered over it."""

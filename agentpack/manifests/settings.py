@@ -1,0 +1,62 @@
+"""`agentpack.toml`: build settings, allowed findings, and the evidence behind each manifest section."""
+
+from dataclasses import dataclass, field
+
+from agentpack.core.about import SETTINGS_PATH
+from agentpack.core.documents import read_document
+from agentpack.core.errors import CheckFailed
+from agentpack.core.findings import Finding, has_errors
+from agentpack.core.paths import normalise
+from agentpack.core.schema import FLAG, TEXT, check_schema, closed, list_of, map_of, one_of, shaped
+from agentpack.manifests.claims import SECTION_MEMBERS, STAGES, check_statuses, read_assurance
+from agentpack.manifests.model import Claims
+
+_SCHEMA = closed(
+    conformance=one_of(*STAGES),
+    build=closed(strict=FLAG, eval_timeout={"type": "integer", "minimum": 1, "maximum": 1_000_000}),
+    allow=list_of(closed({"path": TEXT, "fingerprint": TEXT, "reason": shaped(r"\s*\S[\s\S]*", "a reason, in words")})),
+    sections=map_of(closed(**SECTION_MEMBERS, digest=TEXT)),
+    assurance={},
+)
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """Lets one finding of the content scan ship."""
+
+    path: str
+    fingerprint: str
+    reason: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Settings:
+    strict: bool = False
+    eval_timeout: int = 600
+    allowances: tuple[Allowance, ...] = ()
+    claims: Claims = field(default_factory=Claims)
+
+
+def read_settings(content: bytes | None, path: str = SETTINGS_PATH) -> tuple[Settings, list[Finding]]:
+    """The settings, or the defaults if there is no file or the findings hold an error."""
+    if content is None:
+        return Settings(), []
+    try:
+        document = read_document(path, content, "toml")
+    except CheckFailed as failure:
+        return Settings(), list(failure.findings)
+    assurance, findings = read_assurance(document)
+    findings += [
+        *check_schema(document, _SCHEMA, "settings-invalid"),
+        *check_statuses(document, "sections.*"),
+    ]
+    if has_errors(findings):
+        return Settings(), findings
+    data = document.data
+    allowances = tuple(
+        Allowance(normalise(item["path"]), item["fingerprint"], item["reason"], document.line("allow", index))
+        for index, item in enumerate(data.get("allow", ()))
+    )
+    claims = Claims(data.get("sections", {}), assurance, data.get("conformance"), path, document.line("conformance"))
+    return Settings(**data.get("build", {}), allowances=allowances, claims=claims), findings
