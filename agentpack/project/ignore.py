@@ -1,0 +1,138 @@
+"""Ignore files, with git's rules. Each rule is matched against one entry, never against its ancestors."""
+
+import re
+import unicodedata
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+
+from agentpack.core.documents import decode
+from agentpack.core.reading import read_limited
+
+_POSIX_CLASSES = {
+    "alnum": "a-zA-Z0-9",
+    "alpha": "a-zA-Z",
+    "blank": " \t",
+    "digit": "0-9",
+    "lower": "a-z",
+    "space": " \t",
+    "upper": "A-Z",
+    "xdigit": "0-9a-fA-F",
+}
+
+
+@dataclass(frozen=True)
+class Rule:
+    pattern: str
+    # The file that holds it; `None` for a rule of agentpack's own.
+    source: str | None = None
+    line: int | None = None
+    reason: str | None = None
+
+    @property
+    def includes(self) -> bool:
+        return self.pattern.startswith("!")
+
+    def __str__(self) -> str:
+        if self.source is None:
+            return f'agentpack leaves out "{self.pattern}" ({self.reason})'
+        return f'{self.source}:{self.line} {"brings back" if self.includes else "ignores"} "{self.pattern}"'
+
+
+class RuleSet:
+    """The rules of one file. It sees the project's `path` as `above + path[len(below):]`."""
+
+    def __init__(self, rules: Iterable[Rule], *, below: str = "", above: str = "", ignore_case: bool = False) -> None:
+        self.depth = below.count("/") - above.count("/")
+        self._skip, self._above = len(below), above
+        self._rules = list(rules)
+        translated = [(index, *parts) for index, rule in enumerate(self._rules) if (parts := _translate(rule.pattern))]
+        flags = re.DOTALL | (re.IGNORECASE if ignore_case else 0)
+        # Keyed by "is a folder": a matcher for bare names and one for whole paths.
+        self._matchers = {
+            is_folder: [
+                (by_name, _LastMatch(chosen, flags))
+                for by_name in (True, False)
+                if (
+                    chosen := [
+                        (index, regex)
+                        for index, regex, for_names, folders_only in translated
+                        if for_names == by_name and (is_folder or not folders_only)
+                    ]
+                )
+            ]
+            for is_folder in (False, True)
+        }
+
+    def match(self, path: str, name: str, is_folder: bool) -> Rule | None:
+        last = -1
+        for by_name, matcher in self._matchers[is_folder]:
+            if found := matcher.fullmatch(name if by_name else self._above + path[self._skip :]):
+                last = max(last, matcher.index_of(found))
+        return self._rules[last] if last >= 0 else None
+
+
+class _LastMatch:
+    """Many rules in one regular expression, the later ones first, each ending in an empty group."""
+
+    def __init__(self, rules: Sequence[tuple[int, str]], flags: int) -> None:
+        self._indexes = [index for index, _ in reversed(rules)]
+        self.fullmatch = _compile("|".join(f"{regex}()" for _, regex in reversed(rules)), flags).fullmatch
+
+    def index_of(self, found: re.Match[str]) -> int:
+        return self._indexes[(found.lastindex or 1) - 1]
+
+
+def read_rules(path: Path, source: str) -> list[Rule]:
+    if not path.is_file():
+        return []
+    text = unicodedata.normalize("NFC", decode(source, read_limited(path), "surrogateescape"))
+    lines = (re.sub(r"((?:^|[^\\])(?:\\\\)*(?:\\ )?) +$", r"\1", line) for line in text.split("\n"))
+    return [Rule(line, source, number) for number, line in enumerate(lines, 1) if line and line[0] != "#"]
+
+
+def _translate(pattern: str) -> tuple[str, bool, bool] | None:
+    """The regex, whether it is for a bare name, and whether only for folders. `None` where git skips the line."""
+    glob = pattern.removeprefix("!")
+    folders_only = glob.endswith("/")
+    glob = glob.removesuffix("/")
+    by_name = "/" not in glob
+    parts = glob.removeprefix("/").split("/")
+    # pathspec also matches whatever lies below a match, so it is given one part at a time.
+    regex = ""
+    for position, part in enumerate(parts, 1):
+        is_last = position == len(parts)
+        if len(part) > 1 and not part.strip("*"):
+            regex += ".+" if is_last else "(?:.+/)?"
+        elif (translated := _translate_part(part)) is None:
+            return None
+        else:
+            regex += translated + ("" if is_last else "/")
+    return regex, by_name, folders_only
+
+
+def _translate_part(part: str) -> str | None:
+    glob = re.sub(
+        r"\[:(\w+):\]", lambda found: _POSIX_CLASSES.get(found[1], found[0]), re.sub(r"(?<!\\)\*+", "*", part)
+    )
+    try:
+        # The slash and the last part keep pathspec from treating the part as a comment, a negation or "everything".
+        regex: str | None = GitIgnoreSpecPattern.pattern_to_regex(f"/{glob}/end")[0]
+        if not part or regex is None:
+            return None
+        regex = regex[1 : regex.rindex("/end")]
+        if "[" in part:
+            regex = re.sub(r"(?<!\\)\[\^(?!/\])", "(?!/)[^", regex)
+            _compile(regex, 0)
+    except (ValueError, re.error):
+        return None
+    return regex
+
+
+def _compile(regex: str, flags: int) -> re.Pattern[str]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)  # "[[" and "--" are ordinary in a glob's brackets.
+        return re.compile(regex, flags)

@@ -1,0 +1,112 @@
+"""MCP servers as the frameworks configure them, and the secrets and hosts that they need."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from agentpack.core.documents import Document
+from agentpack.core.findings import Finding, warning
+from agentpack.core.hosts import any_covers, host_of, is_loopback
+from agentpack.core.jsondata import JsonObject, Pointer, dig, leaves, select, select_texts, texts_in
+
+# Where a config file lists servers. The top-level members among these are not settings.
+SERVER_LISTS = ("mcpServers", "mcp_servers", "mcp.servers", "mcp", "extensions", "recipe.extensions")
+
+_URL_KEYS = ("url", "uri", "httpUrl", "serverUrl", "mcp_server_url")
+_COMMAND_KEYS = ("command", "cmd")
+_BARE_LISTS = (".mcp.json", "mcp.json")
+# `${V}`, `${env:V}`, `${V:-default}`, `{env:V}` and `$V`.
+_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(:-[^}]*)?\}|\{env:(\w+)\}|\$([A-Z_][A-Z0-9_]*)", re.ASCII)
+_VARIABLE_LISTS = ("env_keys.*", "env_vars.*", "bearer_token_env_var", "env_http_headers.*")
+_SECRET_NAME = re.compile(r"(?:^|_)(?:\w*(?:KEY|TOKEN|SECRET|PASSWORD)S?|PASS(?:WD)?|PAT|CREDENTIALS?|AUTH|DSN)(?:_|$)")
+_PLAIN_NAME = re.compile(
+    r"_(?:HOST|PORT|URL|URI|PATH|FILE|DIR|REGION|MODE|TYPE|LIMIT)$|(?:^|_)MAX_|PUBLIC_|PUBLISHABLE"
+)
+_CONNECTION_STRING = re.compile(r"(?:DATABASE|POSTGRES\w*|MONGO\w*|REDIS|WEBHOOK)_UR[LI]$")
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str
+    path: str
+    line: int
+    definition: JsonObject
+
+    @property
+    def url(self) -> str | None:
+        return next((url for key in _URL_KEYS for url in texts_in(self.definition.get(key))), None)
+
+    @property
+    def target(self) -> str:
+        """What it connects to or runs, without a query, headers or environment, which may hold secrets."""
+        if self.url:
+            return re.split(r"[?#]", self.url)[0]
+        words = [word for key in (*_COMMAND_KEYS, "args") for word in texts_in(self.definition.get(key))]
+        return " ".join(words) or str(self.definition.get("type", "not stated"))
+
+    @property
+    def host(self) -> str | None:
+        """The remote host, unless a variable with no default decides it."""
+        host = host_of(re.sub(r"\$\{\w+:-([^}]*)\}", r"\1", self.url or ""))
+        return host if host and re.fullmatch(r"[a-z0-9.-]+(:[0-9]+)?", host) and not is_loopback(host) else None
+
+    @property
+    def secrets(self) -> list[str]:
+        names = [name for pattern in _VARIABLE_LISTS for _, name in select_texts(self.definition, pattern)]
+        found = [name for name in names if is_secret_name(name)]
+        found += texts_in(self.definition.get("bearer_token_env_var"))
+        for pointer, value in leaves(self.definition):
+            # Whatever fills an Authorization header or a FOO_TOKEN slot is a secret, whatever it is called.
+            slot = str(pointer[-1]).upper().replace("-", "_")
+            for match in _VARIABLE.finditer(value if isinstance(value, str) else ""):
+                name = match[1] or match[3] or match[4]
+                if is_secret_name(name) or (name.isupper() and (slot == "AUTHORIZATION" or is_secret_name(slot))):
+                    found.append(name)
+        return sorted(set(found))
+
+
+def is_secret_name(name: str) -> bool:
+    if not re.fullmatch(r"[A-Z][A-Z0-9_]*", name):
+        return False
+    return bool(_CONNECTION_STRING.search(name) or (_SECRET_NAME.search(name) and not _PLAIN_NAME.search(name)))
+
+
+def is_bare_list(path: str) -> bool:
+    return path.rpartition("/")[2] in _BARE_LISTS
+
+
+def find_servers(document: Document, *, bare: bool = False) -> list[Server]:
+    """`bare` also takes servers at the top level, where most plugins' `.mcp.json` has them."""
+    patterns = [f"{listing}.*" for listing in SERVER_LISTS] + (["*", "servers.*"] if bare else [])
+    found: dict[Pointer, JsonObject] = {}
+    for pattern in patterns:
+        for pointer, item in select(document.data, pattern):
+            is_extension = pattern.endswith("extensions.*") and isinstance(pointer[-1], int)
+            if isinstance(item, dict) and (
+                is_extension or any(texts_in(item.get(k)) for k in _URL_KEYS + _COMMAND_KEYS)
+            ):
+                found[pointer] = item
+    # Deep Agents lists tools, each of which names its server.
+    found |= {at: item for at, item in select(document.data, "tools.*") if dig(item, "mcp_server_url")}
+    return [Server(_name(at, item), document.path, document.line(*at), item) for at, item in found.items()]
+
+
+def _name(pointer: Pointer, definition: JsonObject) -> str:
+    if isinstance(pointer[-1], str):
+        return pointer[-1]
+    return str(definition.get("mcp_server_name") or definition.get("name") or pointer[-1])
+
+
+def check_requested(servers: Sequence[Server], authority: object) -> Iterator[Finding]:
+    """Warn about each secret or host that a server needs and the manifest does not request."""
+    secrets = {name for pattern in ("secrets.*.name", "secrets.*.key") for _, name in select_texts(authority, pattern)}
+    egress = texts_in(dig(authority, "network", "egress"))
+    for server in servers:
+        needs = [("secret", name, "secrets") for name in server.secrets if name not in secrets]
+        if host := server.host:
+            port = "" if ":" in host else ":80" if str(server.url).startswith("http:") else ":443"
+            needs += [] if any_covers(egress, host + port) else [("host", host, "network.egress")]
+        for kind, name, member in needs:
+            message = f'MCP server "{server.name}" needs the {kind} {name}, which the manifest does not request'
+            hint = f"add it to authority.{member}"
+            yield warning(f"{kind}-not-requested", message, path=server.path, line=server.line, hint=hint)

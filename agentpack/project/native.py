@@ -1,0 +1,96 @@
+"""A framework's own documents, read once and forgivingly: the framework decides what is valid, not agentpack."""
+
+import re
+from dataclasses import replace
+
+from agentpack.core.documents import Document, decode, read_document
+from agentpack.core.errors import CheckFailed
+from agentpack.core.findings import Finding
+from agentpack.core.jsondata import JsonObject, as_object, dig, select_texts
+from agentpack.core.paths import normalise
+from agentpack.core.tree import Tree
+
+_RECIPE_KEYS = [re.compile(rf"""(?m)(?:^\s*|")(?:{key})["']?\s*:""") for key in ("title", "instructions|prompt")]
+_RECIPE_DEPTH = 3
+
+
+class NativeFiles:
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self._documents: dict[str, Document] = {}
+        # Documents that were not read whole, so that nobody takes silence for an answer.
+        self.doubtful: set[str] = set()
+
+    def document(self, path: str) -> Document:
+        if path not in self._documents:
+            try:
+                document = self._parse(path)
+            except CheckFailed as failure:
+                document = Document(path, findings=list(failure.findings))
+            document.findings = [replace(finding, severity="warning") for finding in document.findings]
+            if document.findings:
+                self.doubtful.add(path)
+            self._documents[path] = document
+        return self._documents[path]
+
+    def data(self, path: str) -> JsonObject:
+        return as_object(self.document(path).data) if self.tree.is_file(path) else {}
+
+    def text(self, path: str) -> str:
+        """Empty if the file is missing or too large."""
+        try:
+            return decode(path, self.tree.read(path), "replace")
+        except CheckFailed:
+            return ""
+
+    def findings(self, path: str) -> list[Finding]:
+        return self.document(path).findings
+
+    def recipe(self, path: str) -> JsonObject:
+        data = self.data(path)
+        return as_object(data.get("recipe")) or data
+
+    def recipes(self, root: str) -> tuple[list[str], list[str]]:
+        """Goose recipes, which may have any name, and the sub-recipes that they call."""
+        found = [
+            path
+            for path in self.tree.starting_with(root)
+            if path.endswith((".yaml", ".yml", ".json"))
+            and (path.count("/", len(root)) <= _RECIPE_DEPTH or "recipe" in path)
+            and not path.startswith("knowledge/", len(root))
+            and self._is_recipe(path)
+        ]
+        called: list[str] = []
+        for path in (queue := list(found)):
+            for _, target in select_texts(self.recipe(path), "sub_recipes.*.path"):
+                relative = re.sub(r"^\{\{\s*recipe_dir\s*\}\}/", "", target)
+                options = (
+                    self.tree.resolve(normalise(f"{base}/{relative}")) for base in (path.rpartition("/")[0], root)
+                )
+                real = next((option for option in options if option and self.tree.is_file(option)), None)
+                if real and real not in called:
+                    called.append(real)
+                    queue.append(real)
+        return [path for path in found if path not in called], called
+
+    def _is_recipe(self, path: str) -> bool:
+        text = self.text(path)
+        if "title" not in text or not all(key.search(text) for key in _RECIPE_KEYS):
+            return False
+        recipe = self.recipe(path)
+        return {"title", "description"} <= recipe.keys() and bool(dig(recipe, "instructions") or dig(recipe, "prompt"))
+
+    def _parse(self, path: str) -> Document:
+        content = self.tree.read(path)
+        if not path.endswith((".md", ".yaml", ".yml")):
+            return read_document(path, content)
+        from agentpack.core.documents.frontmatter import read_frontmatter, recover_yaml
+
+        findings: list[Finding] = []
+        try:
+            text = decode(path, content)
+        except CheckFailed as failure:
+            text, findings = decode(path, content, "replace"), list(failure.findings)
+        document = read_frontmatter(path, text, recover=True) if path.endswith(".md") else recover_yaml(path, text)
+        document.findings += findings
+        return document

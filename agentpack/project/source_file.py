@@ -1,0 +1,62 @@
+"""One file of a project, read in a way that notices if it changes."""
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from agentpack.core.errors import CheckFailed
+from agentpack.core.reading import CHUNK, READ_FLAGS
+
+_FLAGS = READ_FLAGS | getattr(os, "O_NOFOLLOW", 0)
+
+
+class SourceFile(NamedTuple):
+    path: str
+    disk_path: str
+    size: int
+    executable: bool
+    link: str | None
+    # What the walk saw. Writing to the file, or replacing it, changes this.
+    stamp: tuple[int, int, int]
+
+    def read(self) -> bytes:
+        descriptor = self._open()
+        try:
+            return self._last(descriptor, self.size)
+        finally:
+            os.close(descriptor)
+
+    def chunks(self) -> Iterator[bytes]:
+        descriptor = self._open()
+        try:
+            left = self.size
+            while left > CHUNK:
+                chunk = os.read(descriptor, CHUNK)
+                if len(chunk) != CHUNK:
+                    raise changed_while_read(self.path)
+                left -= CHUNK
+                yield chunk
+            yield self._last(descriptor, left)
+        finally:
+            os.close(descriptor)
+
+    def _open(self) -> int:
+        try:
+            return os.open(self.disk_path, _FLAGS)
+        except FileNotFoundError:
+            raise changed_while_read(self.path) from None
+
+    def _last(self, descriptor: int, size: int) -> bytes:
+        data = os.read(descriptor, size)
+        if len(data) != size or stamp_of(os.fstat(descriptor)) != self.stamp:
+            raise changed_while_read(self.path)
+        return data
+
+
+def stamp_of(status: os.stat_result) -> tuple[int, int, int]:
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def changed_while_read(path: str) -> CheckFailed:
+    hint = "stop whatever writes to it, or add it to .agentpackignore, and build again"
+    return CheckFailed.of("file-changed", "this file changed while it was being read", path=path, hint=hint)
