@@ -1,0 +1,1 @@
+"""Bundle format v1: lock, record, archive writer and archive reader."""

@@ -1,0 +1,25 @@
+"""gzip members from libdeflate, whose output depends on neither the processor nor the number of threads."""
+
+import deflate
+
+# `make bench` justifies these. Small files pay for the lock and their tar headers, so they need the better level
+# to stay within 1.10 times gzip -6; large files make up the time.
+_LEVEL_FOR_SMALL_FILES = 5
+_LEVEL_FOR_LARGE_FILES = 1
+_SAMPLES, _SAMPLE_BYTES = 8, 2048
+_WORTH_IT = 0.97
+
+
+def gzip_member(data: bytes, *, of_large_file: bool = False) -> bytearray:
+    level = _LEVEL_FOR_LARGE_FILES if of_large_file else _LEVEL_FOR_SMALL_FILES
+    member: bytearray = deflate.gzip_compress(data, level if _will_shrink(data) else 0)
+    return member
+
+
+def _will_shrink(data: bytes) -> bool:
+    step = len(data) // _SAMPLES
+    if step < 4 * _SAMPLE_BYTES:
+        return True
+    starts = range(step // 2, _SAMPLES * step, step)
+    sample = b"".join(data[start : start + _SAMPLE_BYTES] for start in starts)
+    return len(deflate.deflate_compress(sample, 1)) < _WORTH_IT * len(sample)

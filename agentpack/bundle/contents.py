@@ -1,0 +1,40 @@
+"""A release's record, lock and files, as checking them leaves them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from agentpack.bundle.lock import Lock
+from agentpack.core import limits
+from agentpack.core.digests import digest_of
+from agentpack.core.errors import CheckFailed
+from agentpack.core.jsondata import JsonObject
+from agentpack.core.tree import Tree
+from agentpack.manifests.descriptor import Descriptor
+from agentpack.manifests.model import Manifest
+
+
+@dataclass(frozen=True)
+class Contents:
+    record: JsonObject
+    record_bytes: bytes
+    lock: Lock
+    lock_bytes: bytes
+    tree: Tree
+    manifest: Manifest
+    descriptor: Descriptor | None
+
+
+def open_tree(lock: Lock, read: Callable[[str], bytes]) -> Tree:
+    """The lock's files. Each read is held to the lock again, so a later change on disk is never believed."""
+
+    def read_checked(path: str) -> bytes:
+        limits.DOCUMENT_BYTES.check(lock.files[path].size, path)
+        try:
+            content = read(path)
+        except (FileNotFoundError, NotADirectoryError):
+            raise CheckFailed.of("file-missing", "this file is in the lock, but is missing", path=path) from None
+        if digest_of(content) != lock.files[path].digest:
+            raise CheckFailed.of("file-changed", "this file's content differs from the lock", path=path)
+        return content
+
+    return Tree(lock.regular_files, lock.links, read_checked)

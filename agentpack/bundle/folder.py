@@ -1,0 +1,95 @@
+"""An unpacked release, held to the lock that it keeps."""
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+from agentpack.bundle.drift import drift
+from agentpack.bundle.lock import Entry, Lock
+from agentpack.core import limits
+from agentpack.core.about import LOCK_PATH, RECORD_PATH, SIGNATURES_PATH
+from agentpack.core.errors import CheckFailed
+from agentpack.core.findings import Finding, warning
+from agentpack.core.paths import from_disk, on_disk
+from agentpack.core.progress import Meter, Progress
+from agentpack.core.reading import digest_chunks, read_limited, read_range
+from agentpack.core.text import counted
+from agentpack.core.tree import Tree
+
+OWN_FILES = (RECORD_PATH, SIGNATURES_PATH, LOCK_PATH)
+_CACHE = re.compile(r"(.*/)?(__pycache__/[^/]+\.pyc|\.DS_Store|Thumbs\.db)|\.(pytest|mypy|ruff)_cache/.*")
+_NOT_READ = Entry("not read")
+
+
+class Folder:
+    def __init__(self, path: Path, progress: Progress | None = None) -> None:
+        self.path, self.name, self._progress = path, str(path), progress
+
+    def read_record(self) -> bytes:
+        return self._own_file(RECORD_PATH, limits.RECORD_BYTES)
+
+    def read_lock(self, app_id: str) -> bytes:
+        return self._own_file(LOCK_PATH, limits.LOCK_BYTES)
+
+    def read_file(self, path: str) -> bytes:
+        return read_limited(on_disk(self.path, path))
+
+    def compare(self, lock: Lock, tree: Tree) -> list[Finding]:
+        actual = self.entries(lock)
+        caches = sorted(path for path in actual if path not in lock.files and is_cache(path))
+        for path in caches:
+            del actual[path]
+        findings = list(drift(lock.files, actual))
+        if caches:
+            message = f"{counted(len(caches), 'cache file')} not in the release: {', '.join(caches[:5])}"
+            findings.append(warning("cache-files", message, hint="they were not checked; delete them to be sure"))
+        return findings
+
+    def entries(self, lock: Lock) -> dict[str, Entry]:
+        """What is there now. Only a file that could match the lock is hashed."""
+        meter = Meter(self._progress, "Checking", lock.total_size)
+        found = {}
+        for path, item in list_folder(self.path):
+            status, locked = item.stat(follow_symlinks=False), lock.files.get(path)
+            if stat.S_ISLNK(status.st_mode):
+                found[path] = Entry(link=from_disk(os.readlink(item.path)))
+            elif locked and stat.S_ISREG(status.st_mode) and status.st_size == locked.size:
+                executable = bool(status.st_mode & stat.S_IXUSR) if os.name == "posix" else locked.executable
+                is_setuid = status.st_mode & (stat.S_ISUID | stat.S_ISGID)
+                digest = digest_chunks(read_range(Path(item.path)))
+                found[path] = _NOT_READ if is_setuid else Entry(digest, status.st_size, executable)
+                meter.add(status.st_size)
+            else:
+                found[path] = _NOT_READ
+        return found
+
+    def _own_file(self, path: str, limit: limits.Limit) -> bytes:
+        if not (self.path / path).exists():
+            message = f"this folder is not an unpacked release: it has no {path}"
+            raise CheckFailed.of("bundle-invalid", message, path=self.name, hint="make one with `agentpack unpack`")
+        return read_limited(self.path / path, limit)
+
+
+def is_unpacked(folder: Path) -> bool:
+    return (folder / RECORD_PATH).is_file()
+
+
+def is_cache(path: str) -> bool:
+    return _CACHE.fullmatch(path) is not None and not path.endswith("SKILL.md")
+
+
+def list_folder(folder: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Everything but folders and agentpack's own files. Links are not followed, and no name is normalised."""
+    pending = [(os.fspath(folder), "")]
+    while pending:
+        disk_path, prefix = pending.pop()
+        with os.scandir(disk_path) as listing:
+            items = list(listing)
+        for item in items:
+            path = prefix + from_disk(item.name)
+            if item.is_dir(follow_symlinks=False):
+                pending.append((item.path, f"{path}/"))
+            elif path not in OWN_FILES:
+                yield path, item

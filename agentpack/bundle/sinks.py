@@ -1,0 +1,97 @@
+"""Where a tarball's files go while they are checked: a few into a spool, or all into a folder."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Protocol
+
+from agentpack.bundle.lock import Entry, Lock
+from agentpack.core import limits
+from agentpack.core.errors import CheckFailed, StorageError
+from agentpack.core.paths import on_disk
+from agentpack.core.reading import read_limited
+from agentpack.core.text import human_size
+from agentpack.core.tree import Tree
+from agentpack.manifests.formats import INPUTS
+
+_REVIEW_BUDGET = 256 * limits.MIB
+_CONFIG_SUFFIXES = (".json", ".jsonc", ".toml", ".yaml", ".yml", "SKILL.md")
+
+
+class Sink(Protocol):
+    def prepare(self, lock: Lock, tree: Tree) -> None:
+        """Called once the lock's paths and links are known to be safe."""
+
+    def take(self, path: str, entry: Entry, chunks: Iterator[bytes]) -> None:
+        """May leave `chunks` unread. What it takes counts for nothing until the whole check has passed."""
+
+    def read(self, path: str) -> bytes: ...
+
+
+class Spool:
+    """Keeps the manifest and the descriptor; `for_review` also keeps what a report or a diff may want."""
+
+    def __init__(self, file: IO[bytes], *, for_review: bool = False) -> None:
+        self._file, self._for_review = file, for_review
+        self._wanted: set[str] = set()
+        self._places: dict[str, tuple[int, int]] = {}
+
+    def prepare(self, lock: Lock, tree: Tree) -> None:
+        largest = limits.DOCUMENT_BYTES.value
+        small = {path: entry.size for path, entry in lock.files.items() if entry.size <= largest}
+        self._wanted = {real for name in INPUTS if (real := tree.resolve(name)) in small}
+        budget = _REVIEW_BUDGET if self._for_review else -1
+        by_worth = sorted(small, key=lambda p: (p.startswith("knowledge/"), not p.endswith(_CONFIG_SUFFIXES), small[p]))
+        for path in by_worth:
+            if small[path] <= budget:
+                budget -= small[path]
+                self._wanted.add(path)
+
+    def take(self, path: str, entry: Entry, chunks: Iterator[bytes]) -> None:
+        if path in self._wanted:
+            self._places[path] = (self._file.tell(), entry.size)
+            for chunk in chunks:
+                self._file.write(chunk)
+
+    def read(self, path: str) -> bytes:
+        if path not in self._places:
+            raise CheckFailed.of("limit-exceeded", "the release is too large for this file to be read", path=path)
+        offset, size = self._places[path]
+        self._file.seek(offset)
+        return self._file.read(size)
+
+
+class Extractor:
+    """Writes into an empty folder. No path in a lock lies beneath a link, so nothing is written through one."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._made = {""}
+
+    def prepare(self, lock: Lock, tree: Tree) -> None:
+        require_space(self._folder, lock.total_size)
+
+    def take(self, path: str, entry: Entry, chunks: Iterator[bytes]) -> None:
+        if os.name == "nt" and ":" in path:
+            raise CheckFailed.of("path-unsafe", "Windows would read this name as a drive or a stream", path=path)
+        target = on_disk(self._folder, path)
+        if (parent := path.rpartition("/")[0]) not in self._made:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            self._made.add(parent)
+        if entry.link is not None:
+            os.symlink(os.fsdecode(entry.link.encode()), target)
+            return
+        mode = 0o755 if entry.executable else 0o644
+        with open(target, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.writelines(chunks)
+
+    def read(self, path: str) -> bytes:
+        return read_limited(on_disk(self._folder, path))
+
+
+def require_space(folder: Path, size: int) -> None:
+    free = shutil.disk_usage(folder).free
+    if size > free:
+        message = f"the release needs {human_size(size)}, but only {human_size(free)} is free"
+        raise StorageError.of("disk-error", message, path=str(folder), hint="free some space, or use another disk")
