@@ -1,0 +1,1 @@
+"""Keys, signature envelopes, the trust policy and the verification order."""

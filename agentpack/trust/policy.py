@@ -1,0 +1,108 @@
+"""The trust policy: whose signatures count, for what, and what a release may ask for."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from agentpack.core.documents import Document, read_document
+from agentpack.core.errors import CheckFailed, UsageError, raise_on_errors
+from agentpack.core.jsondata import JsonObject
+from agentpack.core.reading import read_limited
+from agentpack.core.schema import AMOUNT, TEXT, check_schema, closed, list_of, map_of, one_of, shaped
+from agentpack.manifests.agentapp_schema import CURRENCY, EVALUATION_KINDS, HOST
+from agentpack.manifests.claims import STAGES
+from agentpack.trust.keys import KeySource, PublicKey, load_public_key, parse_public_key
+
+POLICY_VERSION = 1
+FINGERPRINT_PATTERN = r"sha256:[0-9a-f]{64}"
+RELEASE_PATTERN = rf"{FINGERPRINT_PATTERN}|[A-Za-z0-9._-]+@[A-Za-z0-9._+-]+"
+
+# Closed throughout: a misspelt rule must never be a rule that is not applied.
+_SCHEMA = closed(
+    version={"type": "integer", "minimum": 1},
+    threshold={"type": "integer", "minimum": 1},
+    keys=map_of(closed({"public_key": TEXT, "applications": list_of(TEXT, minItems=1)})),
+    revoked=closed(
+        keys=list_of(shaped(FINGERPRINT_PATTERN, "a key's fingerprint, sha256:<hex>")),
+        releases=list_of(shaped(RELEASE_PATTERN, "a digest, sha256:<hex>, or <id>@<version>")),
+    ),
+    ceilings=closed(
+        egress=list_of(HOST),
+        capabilities=list_of(TEXT),
+        spending=closed({"currency": CURRENCY}, per_action=AMOUNT, per_month=AMOUNT),
+    ),
+    require=closed(
+        descriptor=one_of("any", "bound"), evaluations=list_of(one_of(*EVALUATION_KINDS)), stage=one_of(*STAGES)
+    ),
+)
+
+
+@dataclass(frozen=True)
+class TrustedKey:
+    name: str
+    key: PublicKey
+    applications: tuple[str, ...] = ("*",)
+
+    def may_sign(self, app_id: str) -> bool:
+        return any(fnmatchcase(app_id, pattern) for pattern in self.applications)
+
+
+@dataclass(frozen=True)
+class Policy:
+    keys: tuple[TrustedKey, ...] = ()
+    # The file's content, and the line of each rule in it.
+    document: Document = field(default_factory=lambda: Document("the trust policy", {}))
+
+    def table(self, name: str) -> JsonObject:
+        found: JsonObject = self.document.data.get(name, {})
+        return found
+
+    @property
+    def threshold(self) -> int:
+        return int(self.document.data.get("threshold", 1))
+
+    def is_revoked(self, key: PublicKey) -> bool:
+        return key.fingerprint in self.table("revoked").get("keys", ())
+
+
+def user_policy_path() -> Path:
+    from platformdirs import user_config_path
+
+    return Path(os.environ.get("AGENTPACK_HOME") or user_config_path("agentpack", appauthor=False)) / "trust.toml"
+
+
+def choose_policy(keys: Sequence[KeySource], path: str | os.PathLike[str] | None) -> Policy:
+    """The given keys, or the given file, or else the user's own policy."""
+    sources = [keys] if isinstance(keys, str | os.PathLike) else keys
+    if sources and path is not None:
+        raise UsageError.of("usage", "give keys or a policy, not both", hint="add the key with `agentpack trust add`")
+    if sources:
+        loaded = (TrustedKey(os.fspath(source), load_public_key(source)) for source in sources)
+        return Policy(tuple({trusted.key.fingerprint: trusted for trusted in loaded}.values()))
+    if path is None and not os.path.lexists(user_policy_path()):
+        return Policy()
+    file = user_policy_path() if path is None else Path(path)
+    return parse_policy(str(file), read_limited(file))
+
+
+def parse_policy(path: str, content: bytes) -> Policy:
+    document = read_document(path, content, "toml")
+    version = document.data.get("version")
+    if isinstance(version, int) and version > POLICY_VERSION:
+        message = f"this policy has version {version}; this agentpack reads {POLICY_VERSION}"
+        raise CheckFailed(document.error("format-unsupported", message, "version", hint="upgrade agentpack"))
+    raise_on_errors(check_schema(document, _SCHEMA, "policy-invalid"))
+    keys: dict[str, TrustedKey] = {}
+    for name, table in document.data.get("keys", {}).items():
+        try:
+            key = parse_public_key(path, table["public_key"].strip())
+        except UsageError as failure:
+            message = f"keys.{name}.public_key: {failure.findings[0].message}"
+            raise CheckFailed(document.error("policy-invalid", message, "keys", name, "public_key")) from None
+        if twin := keys.get(key.fingerprint):
+            message = f'"{name}" and "{twin.name}" are one key, which must not count twice'
+            raise CheckFailed(document.error("policy-invalid", message, "keys", name, hint="keep one of them"))
+        keys[key.fingerprint] = TrustedKey(name, key, tuple(table["applications"]))
+    return Policy(tuple(keys.values()), document)

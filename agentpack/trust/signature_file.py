@@ -1,0 +1,39 @@
+"""`<tarball>.sigstore.jsonl`: one signature on each line."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from agentpack.core import limits
+from agentpack.core.about import SIGNATURES_SUFFIX
+from agentpack.core.atomic import write_atomically
+from agentpack.core.documents import decode
+from agentpack.core.documents.encoding import wide_encoding
+from agentpack.core.reading import read_limited
+
+
+def beside(bundle: Path) -> Path:
+    return bundle.with_name(bundle.name + SIGNATURES_SUFFIX)
+
+
+def read_signatures(path: Path) -> list[bytes]:
+    if not path.exists():
+        return []
+    content = read_limited(path, limits.SIGNATURE_BYTES)
+    if wide_encoding(content):
+        content = decode(str(path), content, "replace").encode()
+    lines = []
+    for found in re.finditer(rb"\S[^\r\n]*", content.removeprefix(b"\xef\xbb\xbf")):
+        lines.append(found[0].rstrip())
+        limits.SIGNATURES.check(len(lines), str(path))
+    return lines
+
+
+def write_signatures(path: Path, lines: Sequence[bytes]) -> None:
+    content = b"".join(line + b"\n" for line in lines)
+    limits.SIGNATURES.check(len(lines), str(path))
+    limits.SIGNATURE_BYTES.check(len(content), str(path))
+    if lines:
+        write_atomically(path, content)
+    else:
+        path.unlink(missing_ok=True)
