@@ -1,12 +1,15 @@
 """Writes that either happen whole or leave the earlier file as it was."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from agentpack.core.about import TEMP_PREFIX
+
+_ABANDONED_AFTER = 600  # seconds
 
 
 @contextmanager
@@ -66,3 +69,17 @@ def making_folder(folder: Path) -> Iterator[None]:
             with suppress(OSError):
                 path.rmdir()
         raise
+
+
+def sweep_leftovers(folder: Path) -> None:
+    """Remove the temporary files of a process that was killed."""
+    for path in folder.glob(f"{TEMP_PREFIX}{'[0-9a-f]' * 16}"):
+        with suppress(OSError):
+            if time.time() - path.stat().st_mtime > _ABANDONED_AFTER:
+                path.unlink()
+
+
+def move_into_place(finished: Path, path: Path) -> None:
+    with finished.open("rb+") as file:
+        os.fsync(file.fileno())
+    os.replace(finished, path)

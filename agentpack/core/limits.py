@@ -55,3 +55,8 @@ REFERRERS = Limit("AGENTPACK_MAX_REFERRERS", 2_000, "signature referrers")
 PAGES = Limit("AGENTPACK_MAX_PAGES", 1_000, "pages in a registry's list")
 TIMEOUT = Limit("AGENTPACK_TIMEOUT", 60, "seconds")
 THREADS = Limit("AGENTPACK_THREADS", min(os.cpu_count() or 1, 8), "threads")
+
+
+def check_tarball(size: int, name: str) -> None:
+    # Tar headers and stored blocks make a tarball a little larger than its files at worst.
+    UNPACKED_BYTES.check(size - size // 100 - GIB, name)

@@ -7,6 +7,9 @@ from agentpack.core.documents.document import Document, syntax_error
 from agentpack.core.documents.yaml_reader import read_yaml
 from agentpack.core.errors import CheckFailed
 
+# The code for one line that was read as text, which leaves no doubt about the rest.
+UNQUOTED_TEXT = "unquoted-text"
+
 _OPENING = re.compile(r"\s*+^---[ \t]*\n", re.MULTILINE)
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
 _TOP_LEVEL_KEY = re.compile(r"^([A-Za-z_][\w-]*):", re.MULTILINE)
@@ -41,9 +44,14 @@ def recover_yaml(path: str, text: str, first_line: int = 1) -> Document:
             try:
                 document.data |= read_yaml(path, text[key.start() : end], line).data
             except (CheckFailed, TypeError, ValueError):
-                document.data[key[1]] = text[key.end() : end].strip()
+                value = document.data[key[1]] = text[key.end() : end].strip()
                 message = f'"{key[1]}" is not valid YAML, so it was read as plain text'
-                document.findings.append(document.warning("syntax", message, key[1], hint="put it in quotes"))
-        document.findings = document.findings or list(failure.findings)
+                document.findings.append(
+                    document.warning(
+                        "syntax" if "\n" in value else UNQUOTED_TEXT, message, key[1], hint="put it in quotes"
+                    )
+                )
+        if not document.findings or text[: keys[0].start()].strip() or len(document.data) != len(keys):
+            document.findings += failure.findings
     document.findings = [replace(finding, severity="warning") for finding in document.findings]
     return document

@@ -1,0 +1,1 @@
+"""References, and OCI stores on the network and on disk."""

@@ -1,0 +1,145 @@
+"""Answers a registry's challenge: Basic, or a Bearer token that is renewed when it runs out."""
+
+import re
+import threading
+import time
+from collections.abc import Callable
+from urllib.parse import urlencode
+
+from agentpack.core.errors import StorageError
+from agentpack.core.hosts import host_of, is_loopback
+from agentpack.core.jsondata import parse_object
+from agentpack.registry.credentials import Credentials
+from agentpack.registry.http import Connection, read_body
+
+_DEFAULT_LIFETIME = 60
+
+
+class Authenticator:
+    """For one repository. Its header goes to the registry's origin; the password goes there or to its realm."""
+
+    def __init__(
+        self,
+        host: str,
+        scopes: list[str],
+        connection: Connection,
+        find: Callable[[], Credentials | None],
+        *,
+        anonymous_will_do: bool,
+    ) -> None:
+        self._host, self._scopes, self._connection = host, scopes, connection
+        self._find, self._anonymous_will_do = find, anonymous_will_do
+        self._lock = threading.Lock()
+        self._looked = False
+        self._credentials: Credentials | None = None
+        self._lookup_failure: StorageError | None = None
+        self._bearer: dict[str, str] | None = None
+        self._header: str | None = None
+        self._renew_at = float("inf")
+        self._secrets: set[str] = set()
+
+    def header(self) -> str | None:
+        with self._lock:
+            if self._bearer is not None and time.monotonic() >= self._renew_at:
+                self._fetch_token(self._bearer)
+            return self._header
+
+    def answer(self, challenge: str, refused: str | None, *, over_tls: bool) -> bool:
+        """Prepare a better header than `refused`. Returns whether there is one to try."""
+        with self._lock:
+            if self._header != refused:
+                return True  # Another thread has renewed it.
+            self._look_up()
+            if found := re.search(r"(?i)\bbearer\s+(.*)", challenge):
+                pairs = re.findall(r'(\w+)=(?:"([^"]*)"|([^,\s]*))', found[1])
+                bearer = {name.lower(): quoted or bare for name, quoted, bare in reversed(pairs)}
+                self._check_realm(bearer.get("realm", ""), over_tls)
+                self._scopes += [scope for scope in bearer.get("scope", "").split() if not self._has_scope(scope)]
+                self._bearer = bearer
+                self._fetch_token(bearer)
+                return True
+            if re.match(r"(?i)\s*basic\b", challenge) and self._credentials and not self._credentials.is_identity_token:
+                self._header = f"Basic {self._credentials.basic}"
+            return self._header != refused
+
+    def renew_soon(self) -> None:
+        """A token that runs out in the middle of a body shows only as a broken connection."""
+        with self._lock:
+            self._renew_at = 0
+
+    def need_scope(self, scope: str) -> None:
+        with self._lock:
+            if scope not in self._scopes:
+                self._scopes.append(scope)
+                self._renew_at = 0
+
+    def denied(self, detail: str = "") -> StorageError:
+        if self._lookup_failure:
+            return self._lookup_failure
+        message = "the credentials were refused, or may not do this" if self._credentials else "it needs a login"
+        hint = f"run `agentpack login {self._host}`, and check the repository's name and your rights in it"
+        return StorageError.of("registry-denied", message + detail, path=self._host, hint=hint)
+
+    def scrub(self, text: str) -> str:
+        """For text from a server, which may repeat what it was sent."""
+        for secret in sorted(filter(None, self._secrets), key=len, reverse=True):
+            text = text.replace(secret, "[redacted]")
+        return text
+
+    def _has_scope(self, scope: str) -> bool:
+        resource, _, actions = scope.rpartition(":")
+        held = (known.rpartition(":") for known in self._scopes)
+        return any(name == resource and set(actions.split(",")) <= set(has.split(",")) for name, _, has in held)
+
+    def _look_up(self) -> None:
+        if not self._looked:
+            try:
+                self._credentials = self._find()
+            except StorageError as failure:
+                self._lookup_failure = failure  # A broken helper must not block a public pull.
+            self._looked = True
+            if self._credentials:
+                self._secrets |= {self._credentials.secret, self._credentials.basic}
+
+    def _check_realm(self, realm: str, over_tls: bool) -> None:
+        host = host_of(realm)
+        is_local = host is not None and is_loopback(host) and is_loopback(self._host)
+        is_plain_too = realm.startswith("http://") and (is_local or (not over_tls and not is_loopback(self._host)))
+        if host is None or not (realm.startswith("https://") or is_plain_too):
+            message = "its token service does not use HTTPS, so no credentials were sent"
+            raise StorageError.of("registry-denied", message, path=self._host, hint="tell whoever runs the registry")
+
+    def _fetch_token(self, bearer: dict[str, str]) -> None:
+        found = self._request_token(bearer, self._credentials)
+        if found is None and self._credentials and self._anonymous_will_do:
+            found = self._request_token(bearer, None)  # A stale login must not block a public pull.
+        if found is None:
+            raise self.denied()
+        token, lifetime = found
+        self._secrets.add(token)
+        self._header, self._renew_at = f"Bearer {token}", time.monotonic() + 0.8 * lifetime
+
+    def _request_token(self, bearer: dict[str, str], credentials: Credentials | None) -> tuple[str, float] | None:
+        realm = bearer["realm"]
+        service = [("service", bearer["service"])] if "service" in bearer else []
+        if credentials and credentials.is_identity_token:
+            form = {"grant_type": "refresh_token", "refresh_token": credentials.secret, "client_id": "agentpack"}
+            response = self._connection.send(
+                "POST", realm, {}, form | dict(service) | {"scope": " ".join(self._scopes)}
+            )
+        else:
+            query = urlencode([*service, *(("scope", scope) for scope in self._scopes)])
+            headers = {"Authorization": f"Basic {credentials.basic}"} if credentials else {}
+            response = self._connection.send("GET", f"{realm}{'&' if '?' in realm else '?'}{query}", headers)
+        body = read_body(response)
+        if response.status_code in (400, 401, 403):
+            return None
+        try:
+            answer = parse_object(body) if response.status_code == 200 else {}
+        except ValueError:
+            answer = {}
+        token, lifetime = answer.get("token") or answer.get("access_token"), answer.get("expires_in")
+        if not isinstance(token, str) or not re.fullmatch(r"[!-~]+", token):
+            message = f"its token service answered {response.status_code} with no token"
+            raise StorageError.of("registry-failed", message, path=self._host, hint="tell whoever runs the registry")
+        return token, min(lifetime, 86400) if isinstance(lifetime, int) and lifetime > 0 else _DEFAULT_LIFETIME

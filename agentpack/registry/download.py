@@ -1,0 +1,81 @@
+"""Fetches a release's layers into one tarball, reusing what is at hand and resuming what was broken off."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from agentpack.bundle.oci import Layer, later_layers
+from agentpack.bundle.reader import peek_record
+from agentpack.bundle.record import parse_record
+from agentpack.bundle.sinks import require_space
+from agentpack.core.digests import hex_of
+from agentpack.core.errors import CheckFailed
+from agentpack.core.progress import Meter, Progress
+from agentpack.core.reading import digest_chunks, read_range
+from agentpack.registry.parallel import Transfers
+from agentpack.registry.published import Published
+from agentpack.registry.store import digest_mismatch
+
+
+def download(
+    published: Published, workshop: Path, earlier: Iterable[Path], progress: Progress | None
+) -> tuple[Path, int]:
+    """Returns the tarball, inside `workshop`, and the bytes downloaded. Parts left in `workshop` are resumed."""
+    total = sum(layer.size for layer in published.layers)
+    require_space(workshop, total)
+    at_hand = _reusable(published.layers, earlier)
+    transfers = Transfers(Meter(progress, "Pulling", total))
+
+    def fetch(layer: Layer) -> int:
+        if layer.digest in at_hand:
+            transfers.skip(layer.size)
+            return 0
+        return _fetch_part(published, layer, workshop / hex_of(layer.digest), transfers)
+
+    downloaded = transfers.run(fetch, {layer.digest: layer for layer in published.layers}.values())
+    tarball = workshop / "tarball"
+    last_use = {layer.digest: layer for layer in published.layers}
+    with tarball.open("wb") as output:
+        for layer in published.layers:
+            part = workshop / hex_of(layer.digest)
+            output.writelines(read_range(*at_hand.get(layer.digest, (part, 0)), layer.size))
+            if last_use[layer.digest] is layer:
+                part.unlink(missing_ok=True)
+    return tarball, downloaded
+
+
+def _fetch_part(published: Published, layer: Layer, part: Path, transfers: Transfers) -> int:
+    had = part.stat().st_size if part.exists() else 0
+    transfers.skip(had)
+    with part.open("ab") as file:
+        if had < layer.size:
+            file.writelines(transfers.watched(published.store.read_blob(layer.digest, layer.size, had)))
+    if part.stat().st_size == layer.size and digest_chunks(read_range(part)) == layer.digest:
+        return layer.size - had
+    part.unlink()
+    if not had:
+        raise digest_mismatch(layer.digest)
+    return _fetch_part(published, layer, part, transfers)  # What was kept from before was damaged.
+
+
+def _reusable(layers: Iterable[Layer], bundles: Iterable[Path]) -> dict[str, tuple[Path, int]]:
+    """Where each wanted layer lies in an earlier bundle. A record only says where to look; the bytes decide."""
+    wanted = {layer.digest: layer for layer in layers}
+    first = next(iter(wanted.values()))
+    found: dict[str, tuple[Path, int]] = {}
+    for bundle in bundles:
+        for layer in _claimed_layers(bundle, first):
+            is_wanted = layer.digest in wanted and wanted[layer.digest].size == layer.size and layer.offset >= 0
+            if is_wanted and digest_chunks(read_range(bundle, layer.offset, layer.size)) == layer.digest:
+                found[layer.digest] = (bundle, layer.offset)
+                del wanted[layer.digest]
+    return found
+
+
+def _claimed_layers(bundle: Path, first: Layer) -> Iterator[Layer]:
+    with suppress(CheckFailed, OSError):
+        size = bundle.stat().st_size
+        later = later_layers(parse_record(peek_record(bundle)), size)
+        if first.size == (later[0].offset if later else size):
+            yield first
+        yield from later

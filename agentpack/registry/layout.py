@@ -1,0 +1,127 @@
+"""An OCI image layout on disk. Blobs are written whole or not at all, and the index changes under a lock."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from agentpack.bundle.oci import MANIFEST_TYPE, describe
+from agentpack.core import limits
+from agentpack.core.about import TEMP_PREFIX
+from agentpack.core.atomic import folder_lock, replacing, write_atomically
+from agentpack.core.digests import digest_of, hex_of, is_digest
+from agentpack.core.errors import StorageError
+from agentpack.core.jsondata import JsonObject, dig, objects_in, parse_object, pretty
+from agentpack.core.reading import read_limited, read_range
+from agentpack.registry.reference import Reference
+from agentpack.registry.store import INDEX_TYPE, Blob, blob_missing, digest_mismatch
+
+_TAG_ANNOTATION = "org.opencontainers.image.ref.name"
+
+
+class LayoutStore:
+    def __init__(self, reference: Reference, *, writing: bool) -> None:
+        self.reference = reference
+        self._root = Path(reference.repository).expanduser()
+        if writing:
+            self._create()
+        elif not (self._root / "index.json").is_file():
+            hint = "check the folder; `agentpack push BUNDLE oci-layout:DIR` creates one"
+            raise StorageError.of("not-found", "there is no OCI layout here", path=str(self._root), hint=hint)
+
+    def get_manifest(self, tag_or_digest: str) -> bytes | None:
+        tagged = (entry.get("digest") for entry in self._entries() if _tag(entry) == tag_or_digest)
+        digest = tag_or_digest if is_digest(tag_or_digest) else next(tagged, None)
+        if not is_digest(digest) or not self.has_blob(digest):
+            return None
+        content = read_limited(self._path(digest))
+        if digest_of(content) != digest:
+            raise digest_mismatch(digest)
+        return content
+
+    def put_manifest(self, content: bytes, tag: str | None = None) -> None:
+        self.put_blob(Blob.of(content))
+        annotations = {"annotations": {_TAG_ANNOTATION: tag}} if tag else {}
+        self._list([describe(MANIFEST_TYPE, content) | annotations])
+
+    def has_blob(self, digest: str) -> bool:
+        return self._path(digest).is_file()
+
+    def put_blob(self, blob: Blob, origin: Reference | None = None) -> bool:
+        with replacing(self._path(blob.digest)) as file:
+            file.writelines(blob)
+        return True
+
+    def read_blob(self, digest: str, size: int, offset: int = 0) -> Iterator[bytes]:
+        if not self.has_blob(digest):
+            raise blob_missing(self.reference, digest)
+        return read_range(self._path(digest), offset, size - offset + 1)
+
+    def tags(self) -> list[str]:
+        return [tag for entry in self._entries() if (tag := _tag(entry))]
+
+    def referrers(self, subject: str) -> list[JsonObject]:
+        # A layout has no index of referrers: they are the untagged manifests that name the subject.
+        return [entry for entry in self._entries() if not _tag(entry) and self._subject_of(entry) == subject]
+
+    def put_referrers(self, subject: str, referrers: list[tuple[JsonObject, bytes]]) -> None:
+        for _, content in referrers:
+            self.put_blob(Blob.of(content))
+        self._list([descriptor for descriptor, _ in referrers])
+
+    def _subject_of(self, entry: JsonObject) -> object:
+        digest = entry.get("digest")
+        if not is_digest(digest) or not self.has_blob(digest):
+            return None
+        try:
+            content = b"".join(read_range(self._path(digest), 0, limits.DOCUMENT_BYTES.value))
+            return dig(parse_object(content), "subject", "digest")
+        except ValueError:
+            return None
+
+    def _create(self) -> None:
+        self._root.mkdir(parents=True, exist_ok=True)
+        with folder_lock(self._root):
+            if not (self._root / "oci-layout").exists():
+                if any(not path.name.startswith(TEMP_PREFIX) for path in self._root.iterdir()):
+                    message = "this folder holds other files and is not an OCI layout"
+                    raise StorageError.of("layout-invalid", message, path=str(self._root), hint="use a new folder")
+                write_atomically(self._root / "oci-layout", b'{"imageLayoutVersion":"1.0.0"}')
+            (self._root / "blobs/sha256").mkdir(parents=True, exist_ok=True)
+            if not (self._root / "index.json").exists():
+                empty = {"schemaVersion": 2, "mediaType": INDEX_TYPE, "manifests": []}
+                write_atomically(self._root / "index.json", pretty(empty))
+
+    def _list(self, additions: list[JsonObject]) -> None:
+        with folder_lock(self._root):
+            index = self._index()
+            entries = objects_in(index.get("manifests"))
+            for new in additions:
+                entries = _with_entry(entries, new)
+            write_atomically(self._root / "index.json", pretty(index | {"manifests": entries}))
+
+    def _entries(self) -> list[JsonObject]:
+        return objects_in(self._index().get("manifests"))
+
+    def _index(self) -> JsonObject:
+        path = self._root / "index.json"
+        try:
+            return parse_object(read_limited(path, limits.RECORD_BYTES))
+        except ValueError as cause:
+            hint = "restore it, or push into a new folder"
+            raise StorageError.of("layout-invalid", f"it is damaged: {cause}", path=str(path), hint=hint) from None
+
+    def _path(self, digest: str) -> Path:
+        return self._root / "blobs/sha256" / hex_of(digest)
+
+
+def _tag(entry: JsonObject) -> str | None:
+    tag = dig(entry, "annotations", _TAG_ANNOTATION)
+    return tag if isinstance(tag, str) else None
+
+
+def _with_entry(entries: list[JsonObject], new: JsonObject) -> list[JsonObject]:
+    """A manifest that loses its tag stays listed, so that references by digest keep working in other tools."""
+    tag = _tag(new)
+    if tag is None:
+        return entries if any(entry.get("digest") == new["digest"] for entry in entries) else [*entries, new]
+    untagged = (entry | {"annotations": {}} if _tag(entry) == tag else entry for entry in entries)
+    return [*(entry for entry in untagged if _tag(entry) or entry.get("digest") != new["digest"]), new]

@@ -1,0 +1,31 @@
+"""Resolves a plugin's OCI source to a version and a manifest digest."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from agentpack.core.digests import digest_of
+from agentpack.core.errors import CheckFailed
+from agentpack.core.versions import newest, rank, satisfies, tag_for
+from agentpack.registry.connect import Network
+from agentpack.registry.reference import looks_like_reference, parse_reference
+
+
+def resolve_plugin(source: str, wanted: str | None, root: Path, network: Network) -> tuple[str | None, str] | None:
+    """`None` if `source` is no OCI reference."""
+    if not looks_like_reference(source):
+        return None
+    reference = parse_reference(source)
+    if reference.host is None:
+        reference = replace(reference, repository=str(root / reference.repository))
+    store, tag = network.open(reference), reference.tag
+    if tag is None and reference.digest is None:
+        tags = store.tags()
+        tag = newest(tags, wanted) or (tag_for(wanted or "latest") if tag_for(wanted or "latest") in tags else None)
+        if tag is None:
+            raise CheckFailed.of("plugin-unresolved", f'no tag is in the range "{wanted or "*"}"')
+    elif tag and wanted and rank(tag) and not satisfies(tag, wanted):
+        raise CheckFailed.of("plugin-unresolved", f'the tag {tag} is not in the range "{wanted}"')
+    manifest = store.get_manifest(reference.digest or tag or "")
+    if manifest is None:
+        raise CheckFailed.of("plugin-unresolved", "the registry does not have it")
+    return tag.removeprefix("v").replace("_", "+") if tag and rank(tag) else wanted or tag, digest_of(manifest)

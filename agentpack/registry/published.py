@@ -1,0 +1,73 @@
+"""A release as a store lists it: its manifest and its record, without the layers."""
+
+import re
+from dataclasses import dataclass, replace
+
+from agentpack.bundle.oci import CONFIG_TYPE, Layer, laid_out
+from agentpack.core import limits
+from agentpack.core.digests import digest_of, is_digest
+from agentpack.core.errors import CheckFailed, StorageError
+from agentpack.core.jsondata import JsonObject, as_list, dig, parse_object
+from agentpack.core.versions import in_order, newest
+from agentpack.registry.reference import Reference
+from agentpack.registry.store import Blob, Store
+
+_MOST_LAYERS = 501
+
+
+@dataclass(frozen=True)
+class Published:
+    store: Store
+    # With the tag that was used, if one was.
+    reference: Reference
+    manifest: bytes
+    config: Layer
+    layers: tuple[Layer, ...]
+
+    @property
+    def digest(self) -> str:
+        return digest_of(self.manifest)
+
+    @property
+    def pinned(self) -> str:
+        return str(self.reference.pinned(self.digest))
+
+    def blob(self, layer: Layer) -> Blob:
+        return Blob(layer.digest, layer.size, lambda: self.store.read_blob(layer.digest, layer.size))
+
+    def read_record(self) -> bytes:
+        limits.RECORD_BYTES.check(self.config.size, str(self.reference))
+        return b"".join(self.blob(self.config))
+
+
+def release_tags(store: Store) -> list[str]:
+    """In version order, without the tags that only hold signatures."""
+    return in_order({tag for tag in store.tags() if not re.fullmatch(r"sha256-[0-9a-f]{64}(\.\w+)?", tag)})
+
+
+def look_up(store: Store) -> Published:
+    """With neither tag nor digest: the newest version, or else `latest`."""
+    reference = store.reference
+    if reference.tag is None and reference.digest is None:
+        reference = replace(reference, tag=newest(release_tags(store)) or "latest")
+    content = store.get_manifest(reference.digest or reference.tag or "")
+    if content is None:
+        hint = "`agentpack tags` lists what is there"
+        raise StorageError.of("not-found", "there is no such release", path=str(reference), hint=hint)
+    try:
+        manifest: JsonObject = parse_object(content)
+    except ValueError:
+        manifest = {}
+    blobs = [manifest.get("config"), *as_list(manifest.get("layers"))]
+    is_sound = all(
+        is_digest(dig(blob, "digest")) and type(dig(blob, "size")) is int and dig(blob, "size") > 0 for blob in blobs
+    )
+    if dig(manifest, "config", "mediaType") != CONFIG_TYPE or not is_sound or not 1 < len(blobs) <= _MOST_LAYERS + 1:
+        found = str(manifest.get("artifactType") or dig(manifest, "config", "mediaType") or "of an unknown type")[:100]
+        if re.fullmatch(r"application/vnd\.agentpack\.bundle\.v(?!1$)[0-9]+", found):
+            raise CheckFailed.of("format-unsupported", f"it is {found}", path=str(reference), hint="upgrade agentpack")
+        message = f"this is not a sound agentpack release; it is {found}"
+        raise CheckFailed.of("bundle-invalid", message, path=str(reference), hint="check the reference")
+    layers = laid_out(manifest["layers"])
+    limits.check_tarball(sum(layer.size for layer in layers), str(reference))
+    return Published(store, reference, content, laid_out([manifest["config"]])[0], tuple(layers))

@@ -1,0 +1,79 @@
+"""Publishes a release: blobs, the manifest by digest, the signatures, and the tag last.
+
+Stopped at any point, that leaves the tag on the old release or on the whole new one.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from agentpack.core.digests import digest_of
+from agentpack.core.errors import CheckFailed, UsageError
+from agentpack.core.progress import Meter, Progress
+from agentpack.core.versions import tag_for, tag_misnames
+from agentpack.registry import signatures
+from agentpack.registry.parallel import Transfers
+from agentpack.registry.reference import Reference
+from agentpack.registry.store import Blob, Store
+
+
+@dataclass(frozen=True)
+class Upload:
+    version: str
+    manifest: bytes
+    blobs: Sequence[Blob]
+    signatures: Sequence[bytes]
+    # Where the blobs are already, if that is a registry.
+    origin: Reference | None = None
+
+
+@dataclass(frozen=True)
+class Sent:
+    tag: str | None
+    size: int
+    signatures: int
+    was_there: bool
+
+
+def tag_to_write(reference: Reference, version: str) -> str | None:
+    if reference.tag is not None and tag_misnames(reference.tag, version):
+        message = f"the tag {reference.tag} is a version, but this release is {version}, so it would never verify"
+        raise CheckFailed.of("tag-mismatch", message, hint="leave the tag out, or use a name such as latest")
+    return reference.tag or (None if reference.digest else tag_for(version))
+
+
+def publish(store: Store, upload: Upload, *, force: bool, progress: Progress | None) -> Sent:
+    digest, tag = digest_of(upload.manifest), tag_to_write(store.reference, upload.version)
+    if store.reference.digest not in (None, digest):
+        raise UsageError.of("reference-invalid", f"this release's digest is {digest}", path=str(store.reference))
+
+    def tag_is_set() -> bool:
+        current = store.get_manifest(tag) if tag else None
+        is_version = tag is not None and tag.removeprefix("v") == tag_for(upload.version).removeprefix("v")
+        if current not in (None, upload.manifest) and is_version and not force:
+            message = f"version {upload.version} is already published with other content"
+            hint = "raise the version, or pass --force to replace it"
+            raise CheckFailed.of("version-exists", message, path=str(store.reference), hint=hint)
+        return current == upload.manifest
+
+    was_there = tag_is_set() or store.get_manifest(digest) is not None
+    size = _send_blobs(store, upload, progress)
+    if not was_there:
+        store.put_manifest(upload.manifest)
+    added = signatures.attach(store, upload.manifest, upload.signatures)
+    # Asked again, as someone else may have published this version during a long upload.
+    if tag and not tag_is_set():
+        store.put_manifest(upload.manifest, tag)
+    return Sent(tag, size, added, was_there)
+
+
+def _send_blobs(store: Store, upload: Upload, progress: Progress | None) -> int:
+    transfers = Transfers(Meter(progress, "Pushing", sum(blob.size for blob in upload.blobs)))
+
+    def send(blob: Blob) -> int:
+        watched = replace(blob, source=lambda: transfers.watched(blob.source()))
+        if not store.has_blob(blob.digest) and store.put_blob(watched, upload.origin):
+            return blob.size
+        transfers.skip(blob.size)
+        return 0
+
+    return transfers.run(send, {blob.digest: blob for blob in upload.blobs}.values())
