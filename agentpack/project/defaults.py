@@ -14,6 +14,7 @@ GIT_DATA = "git's own data"
 # No "!" line brings these back.
 FINAL_REASONS = (OWN_OUTPUT, GIT_DATA)
 
+PERSONAL = "one person's settings or memory"
 _PRIVATE_KEY = "a private key"
 _DEFAULTS = {
     "may hold secrets": (
@@ -22,7 +23,7 @@ _DEFAULTS = {
         *("**/.codex/auth.json", "**/.gemini/*creds*.json", "**/.gemini/*tokens.json"),
     ),
     _PRIVATE_KEY: ("*.key", "*.p12", "*.pfx", "*.jks", "*.ppk", "*.nk", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"),
-    "one person's settings or memory": (
+    PERSONAL: (
         *("CLAUDE.local.md", "settings.local.json", "**/.codex/config.local.toml", "**/.goose/memory/"),
         *("**/.claude/agent-memory-local/", "**/.claude/worktrees/", "**/.claude/projects/"),
     ),

@@ -16,6 +16,7 @@ from agentpack.project.native import NativeFiles
 from agentpack.project.skills import check_skill, typed_text
 
 _SKILL_FILE = "SKILL.md"
+_CONFIG_SUFFIXES = (".json", ".jsonc", ".toml", ".yaml", ".yml")
 # A folder that holds one of these is laid out like a project of its own.
 _NESTED_ROOT = re.compile(
     r"(.+?/)(?:\.(?:claude|codex|opencode|gemini|goose)(?:-plugin)?/|\.mcp\.json$|gemini-extension\.json$)"
@@ -67,6 +68,9 @@ def take_inventory(files: NativeFiles, manifest: Manifest | None) -> Inventory:
     for declared in manifest.components if manifest else ():
         search.add(declared.type, declared.path, "declared")
     search.everywhere(f"{manifest.root}/" if manifest and manifest.root else "")
+    for path in manifest.entrypoints if manifest else ():
+        if path.endswith(_CONFIG_SUFFIXES) and files.tree.is_file(path):
+            search.config(path, None)
 
     packages = {path for path in files.tree.files if _PACKAGE_MANIFEST.fullmatch(path, path.rfind("/") + 1)}
     packages.update(manifest.package_manifests if manifest else ())
@@ -119,7 +123,7 @@ class _Search:
         for kind, found_paths in (("instructions", recipes), ("subagent", sub_recipes)):
             for path in found_paths:
                 self.add(kind, path)
-                self._config(path, None)
+                self.config(path, None)
 
     def add(self, kind: str, path: str, origin: str = "detected") -> None:
         if (kind, path) in self.components:
@@ -131,10 +135,10 @@ class _Search:
         if kind in ("agent-skill", "subagent"):
             name = self._header(kind, path, is_file) or name
         self.components[kind, path] = Component(kind, name or "project", path or ".", origin)
-        if is_file and kind == "mcp-config" and path.endswith((".json", ".jsonc", ".toml", ".yaml", ".yml")):
-            self._config(path, None, bare=True)
+        if is_file and kind == "mcp-config" and path.endswith(_CONFIG_SUFFIXES):
+            self.config(path, None, bare=True)
         elif is_file and path.endswith("hooks.json"):
-            self._config(path, None)
+            self.config(path, None)
 
     def _in_root(self, root: str, *, is_subagent: bool = False) -> None:
         if root in self._roots_done:
@@ -153,7 +157,7 @@ class _Search:
                     self._in_root(f"{path}/", is_subagent=True)
         for glob in (glob for framework in FRAMEWORKS for glob in framework.configs):
             for path in find(self._tree, root, glob):
-                self._config(path, root)
+                self.config(path, root)
         if is_eve:
             self._read_eve_sources(root)
 
@@ -188,7 +192,7 @@ class _Search:
             self.findings += check_skill(document, folder, needs_name=not self._is_eve(main))
         return typed_text(document, "name")
 
-    def _config(self, path: str, root: str | None, *, bare: bool = False) -> None:
+    def config(self, path: str, root: str | None, *, bare: bool = False) -> None:
         if path in self.configs:
             return
         document = self.configs[path] = self._files.document(path)
@@ -208,7 +212,7 @@ class _Search:
         for path in find(self._tree, root, named) or (find(self._tree, root, f"{named}/**/*.md") if named else []):
             self.add(kind, path)
             if kind == "tool":
-                self._config(path, None)
+                self.config(path, None)
 
     def _read_eve_sources(self, root: str) -> None:
         """eve's config is TypeScript, so only literal values can be seen."""

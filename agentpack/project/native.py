@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from agentpack.core.documents import Document, decode, read_document
+from agentpack.core.documents.frontmatter import UNQUOTED_TEXT, read_frontmatter, recover_yaml
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding
 from agentpack.core.jsondata import JsonObject, as_object, dig, select_texts
@@ -28,7 +29,7 @@ class NativeFiles:
             except CheckFailed as failure:
                 document = Document(path, findings=list(failure.findings))
             document.findings = [replace(finding, severity="warning") for finding in document.findings]
-            if document.findings:
+            if any(finding.code != UNQUOTED_TEXT for finding in document.findings):
                 self.doubtful.add(path)
             self._documents[path] = document
         return self._documents[path]
@@ -42,9 +43,6 @@ class NativeFiles:
             return decode(path, self.tree.read(path), "replace")
         except CheckFailed:
             return ""
-
-    def findings(self, path: str) -> list[Finding]:
-        return self.document(path).findings
 
     def recipe(self, path: str) -> JsonObject:
         data = self.data(path)
@@ -84,8 +82,6 @@ class NativeFiles:
         content = self.tree.read(path)
         if not path.endswith((".md", ".yaml", ".yml")):
             return read_document(path, content)
-        from agentpack.core.documents.frontmatter import read_frontmatter, recover_yaml
-
         findings: list[Finding] = []
         try:
             text = decode(path, content)

@@ -23,11 +23,11 @@ _MOST_NAMED = 8
 
 
 class Selection:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, *, honour_ignores: bool = True) -> None:
         if not root.is_dir():
             raise UsageError.of("usage", "there is no such folder", path=str(root))
         self.root = root
-        self._walk = walk(root)
+        self._walk = walk(root, honour_ignores=honour_ignores)
         self.files = self._walk.files
         self.left_out = dict(sorted(self._walk.left_out.items()))
         self.by_path = {file.path: file for file in self.files}

@@ -10,7 +10,7 @@ from agentpack.core import limits
 from agentpack.core.findings import Finding, warning
 from agentpack.core.paths import from_disk
 from agentpack.project import git
-from agentpack.project.defaults import FINAL_REASONS, default_rule
+from agentpack.project.defaults import FINAL_REASONS, PERSONAL, default_rule
 from agentpack.project.ignore import Rule, RuleSet, read_rules
 from agentpack.project.source_file import SourceFile, stamp_of
 
@@ -42,11 +42,13 @@ class _Scope:
     ignore_case: bool = False
     # Set inside a folder that git ignores but that is entered for the tracked files in it.
     hidden_by: Rule | None = None
+    honours_ignores: bool = True
 
 
-def walk(root: Path) -> Walk:
+def walk(root: Path, *, honour_ignores: bool = True) -> Walk:
+    """An installed release is walked without `honour_ignores`: a framework loads its files whatever git thinks."""
     result = Walk()
-    scope = _scope_at_root(root.resolve(), result)
+    scope = _scope_at_root(root.resolve(), result) if honour_ignores else _Scope(honours_ignores=False)
     result.repository = scope.repository
     pending = [(os.fspath(root), "", scope)]
     while pending:
@@ -98,7 +100,8 @@ def _entering(repository: git.Repository, scope: _Scope, prefix: str, result: Wa
 def _visit(folder: str, prefix: str, scope: _Scope, result: Walk) -> list[tuple[str, str, _Scope]]:
     with os.scandir(folder) as listing:
         entries = {entry.name: entry for entry in listing}
-    scope = _with_rules_in(Path(folder), prefix, entries, scope, result)
+    if scope.honours_ignores:
+        scope = _with_rules_in(Path(folder), prefix, entries, scope, result)
     subfolders = []
     for name, entry in entries.items():
         name = name if name.isascii() else _as_nfc(name)
@@ -144,7 +147,8 @@ def _judge(
     own, own_depth = _innermost(scope.own_rules, path, name, is_folder)
     if own and not own.includes:
         return own, None
-    if default := default_rule(path, name, disk_path, is_folder):
+    default = default_rule(path, name, disk_path, is_folder)
+    if default and (scope.honours_ignores or is_folder or default.reason != PERSONAL):
         # "!*" and "!docs/**" are about other files: only a line that names this one brings a secret back.
         if not own or default.reason in FINAL_REASONS or not own.pattern.rstrip("/").split("/")[-1].strip("!*"):
             return default, None

@@ -1,0 +1,159 @@
+"""What a framework's own files grant, compared: MCP servers, hooks and permission settings."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from agentpack.core.documents import Document
+from agentpack.core.jsondata import JsonObject, as_list, as_object, dig, leaves, objects_in
+from agentpack.project.inventory import Inventory
+from agentpack.project.mcp import Server
+from agentpack.review.changes import (
+    GRANTS,
+    LIMITS,
+    NOT_STATED,
+    Change,
+    Comparison,
+    Rule,
+    describe,
+    listing,
+    ordered,
+    same,
+)
+
+# Top-level members of a config file that grant nothing. Every other member counts.
+_HARMLESS = frozenset(
+    (
+        *("$schema", "name", "displayName", "title", "version", "description", "author", "homepage", "repository"),
+        *("license", "keywords", "model", "small_model", "model_id", "theme", "contextFileName"),
+        *("instructions", "prompt", "activities", "parameters", "response", "sub_recipes"),
+    )
+)
+# Frontmatter is free-form, so there it is the other way round.
+_GRANTING_HEADER = re.compile(r"(?i)tool|permission|hook|mcp|sandbox|approval|mode$|shell|invocation|memory")
+_MODELS = (("runtime", "model"), ("settings", "goose_model"))
+_TOOL_LISTS = ("tools", "allowed-tools", "allowedTools", "disallowedTools")
+# A hook on one of these can refuse an action, so taking it away may allow more.
+_GUARD_EVENTS = ("PreToolUse", "PermissionRequest", "BeforeTool")
+# Their values are often secrets, so a change only names them.
+_PRIVATE_MEMBERS = re.compile(r"(?i)envs?$|environment|headers|key|token|secret|password")
+
+_MODE = ordered("plan", "default", "acceptEdits", "bypassPermissions", absent="default")
+_DECISION = ordered("deny", "ask", "allow")
+_RULES: dict[str, Rule] = {
+    **dict.fromkeys(("permissions.allow", "permissions.additionalDirectories", "enabledMcpjsonServers"), GRANTS),
+    **dict.fromkeys(("allowed-tools", "allowedTools", "tools.allowed", "**.allowedDomains"), GRANTS),
+    **dict.fromkeys(("permissions.deny", "permissions.ask", "disabledMcpjsonServers"), LIMITS),
+    **dict.fromkeys(("disallowedTools", "excludeTools", "tools.exclude"), LIMITS),
+    **dict.fromkeys(("permissions.defaultMode", "permissionMode"), _MODE),
+    **dict.fromkeys(("**.permission", "**.permission.*", "**.permission.*.*"), _DECISION),
+    "tools.*": ordered(False, True),
+    "approval_policy": ordered("untrusted", "on-request", "on-failure", "never"),
+    "sandbox_mode": ordered("read-only", "workspace-write", "danger-full-access"),
+}
+# A subagent with no list of tools has them all.
+_HEADER_RULES = _RULES | {"tools": listing(added="widened", removed="narrowed", unstated="widened")}
+
+
+def compare_servers(old: Inventory, new: Inventory) -> Iterator[Change]:
+    before, after = _servers_by_name(old), _servers_by_name(new)
+    for name, server in (before | after).items():
+        if name not in before or name not in after:
+            detail = f"{'added' if name in after else 'removed'} in {server.path}: {describe(server.target)}"
+            yield Change("widened" if name in after else "narrowed", "mcp", server.name, detail)
+        elif not same(was := before[name].definition, server.definition):
+            members = [key for key in was | server.definition if not same(was.get(key), server.definition.get(key))]
+            targets = dict.fromkeys((before[name].target, server.target))
+            detail = f"{', '.join(members)} changed in {server.path}: {describe(' -> '.join(targets))}"
+            yield Change("neutral" if members == ["description"] else "widened", "mcp", server.name, detail)
+
+
+def compare_hooks(old: Inventory, new: Inventory) -> Iterator[Change]:
+    before, after = hooks_in(old), hooks_in(new)
+    for key, (event, words) in (before | after).items():
+        if key not in before:
+            yield Change("widened", "hooks", event, f"added in {words}")
+        elif key not in after and event in _GUARD_EVENTS:
+            yield Change("widened", "hooks", event, f"removed, and it may have been a guard, in {words}")
+        elif key not in after:
+            yield Change("narrowed", "hooks", event, f"removed in {words}")
+
+
+def hooks_in(inventory: Inventory) -> dict[str, tuple[str, str]]:
+    """Each hook's event and description, under a key that changes with any part of it."""
+    found = {}
+    for path, document in (*inventory.configs.items(), *inventory.headers.items()):
+        for event, groups in as_object(dig(document.data, "hooks")).items():
+            for group in as_list(groups) or [groups]:
+                for hook in objects_in(dig(group, "hooks")) or [group]:
+                    around = {key: value for key, value in as_object(group).items() if key != "hooks"}
+                    action = dig(hook, "command") or dig(hook, "url") or dig(hook, "prompt") or hook
+                    matcher = f" (for {describe(around['matcher'])})" if around.get("matcher") else ""
+                    key = repr((path, event, sorted(map(repr, leaves([around, hook])))))
+                    found[key] = (event, f"{path}: {describe(action)}{matcher}")
+    return found
+
+
+def compare_settings(old: Inventory, new: Inventory) -> Iterator[Change]:
+    for path in sorted(old.configs.keys() | new.configs.keys()):
+        yield from _compare(_RULES, path, _settings_in(old, path), _settings_in(new, path))
+    for path in sorted(new.headers.keys() - new.configs.keys()):
+        after = _settings_in(new, path)
+        # A subagent that is new has had no tools before, rather than all of them.
+        before = _settings_in(old, path) if path in old.headers else {"tools": []} if "tools" in after else {}
+        yield from _compare(_HEADER_RULES, path, before, after)
+
+
+def permissions_in(inventory: Inventory) -> Iterator[Change]:
+    """Every setting, as a change from nothing."""
+    for path in sorted({*inventory.configs, *inventory.headers}):
+        for change in _compare(_RULES, path, {}, _settings_in(inventory, path)):
+            yield replace(change, detail=re.sub(rf"^(?:{NOT_STATED} -> |added |changed )", "", change.detail))
+
+
+def _settings_in(inventory: Inventory, path: str) -> JsonObject:
+    """What a file sets besides its servers, hooks and models, which are compared on their own."""
+    document: Document | None = inventory.configs.get(path) or inventory.headers.get(path)
+    data = as_object(document and document.data)
+    data = {key: value for key, value in data.items() if key != "recipe"} | as_object(data.get("recipe"))
+    if path in inventory.configs:
+        chosen = {key: value for key, value in data.items() if key not in _HARMLESS}
+    else:
+        chosen = {key: value for key, value in data.items() if _GRANTING_HEADER.search(key)}
+    if isinstance(chosen.get("hooks"), dict):
+        del chosen["hooks"]
+    for outer, inner in _MODELS:
+        if isinstance(chosen.get(outer), dict):
+            chosen[outer] = {key: value for key, value in chosen[outer].items() if key != inner}
+    for key in (key for key in _TOOL_LISTS if isinstance(chosen.get(key), str)):
+        chosen[key] = re.findall(r"(?:[^\s,(]|\([^()]*\)|\()+", chosen[key])
+    return as_object(_pruned(chosen, {id(server.definition) for server in inventory.servers if server.path == path}))
+
+
+def _pruned(value: Any, servers: set[int]) -> Any:
+    """Without the servers, and without any container that held nothing else."""
+    if id(value) in servers or not (isinstance(value, dict | list) and value):
+        return None if id(value) in servers else value
+    if isinstance(value, list):
+        return [item for item in value if id(item) not in servers] or None
+    return {key: kept for key, item in value.items() if (kept := _pruned(item, servers)) is not None} or None
+
+
+def _compare(rules: dict[str, Rule], path: str, old: JsonObject, new: JsonObject) -> Iterator[Change]:
+    for step in Comparison(rules).steps((), old, new):
+        is_private = any(_PRIVATE_MEMBERS.search(name) for name in step.path) and " -> " in step.detail
+        yield Change(
+            step.effect, "permissions", " ".join(step.path), f"{'changed' if is_private else step.detail} in {path}"
+        )
+
+
+def _servers_by_name(inventory: Inventory) -> dict[tuple[str, str, int], Server]:
+    """A list can hold one name twice, and the second must not hide behind the first."""
+    seen: Counter[tuple[str, str]] = Counter()
+    found = {}
+    for server in inventory.servers:
+        seen[server.path, server.name] += 1
+        found[server.path, server.name, seen[server.path, server.name]] = server
+    return found
