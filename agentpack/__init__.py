@@ -1,1 +1,67 @@
-"""Turn an AI-agent project into a signed release, and verify what you download."""
+"""Turn an AI-agent project into a signed release, and verify what you download.
+
+The names in `__all__` are the whole public API. Every submodule is internal and may change.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from agentpack.core.errors import AgentpackError, CheckFailed, StorageError, UsageError
+    from agentpack.core.findings import Finding
+    from agentpack.review.changes import Change
+    from agentpack.review.diff import Diff
+    from agentpack.review.snapshot import Signer
+    from agentpack.workflows.build import build
+    from agentpack.workflows.pull import pull
+    from agentpack.workflows.push import push
+    from agentpack.workflows.results import Release
+    from agentpack.workflows.reviewing import diff
+    from agentpack.workflows.sign import sign
+    from agentpack.workflows.unpack import unpack
+    from agentpack.workflows.verify import verify
+
+from agentpack.core.about import VERSION as __version__
+
+__all__ = [
+    "AgentpackError",
+    "Change",
+    "CheckFailed",
+    "Diff",
+    "Finding",
+    "Release",
+    "Signer",
+    "StorageError",
+    "UsageError",
+    "__version__",
+    "build",
+    "diff",
+    "pull",
+    "push",
+    "sign",
+    "unpack",
+    "verify",
+]
+
+# Imported at first use, so that the command line starts quickly.
+_MODULES = {
+    **dict.fromkeys(("AgentpackError", "CheckFailed", "StorageError", "UsageError"), "core.errors"),
+    **{verb: f"workflows.{verb}" for verb in ("build", "pull", "push", "sign", "unpack", "verify")},
+    "diff": "workflows.reviewing",
+    "Change": "review.changes",
+    "Diff": "review.diff",
+    "Finding": "core.findings",
+    "Release": "workflows.results",
+    "Signer": "review.snapshot",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'agentpack' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"agentpack.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,20 +1,23 @@
 """An unpacked release, held to the lock that it keeps."""
 
+import hashlib
 import os
 import re
 import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from agentpack.bundle.drift import drift
+from agentpack.bundle.drift import changed, drift
 from agentpack.bundle.lock import Entry, Lock
+from agentpack.bundle.sinks import Extractor
 from agentpack.core import limits
 from agentpack.core.about import LOCK_PATH, RECORD_PATH, SIGNATURES_PATH
+from agentpack.core.digests import spell
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, warning
 from agentpack.core.paths import from_disk, on_disk
 from agentpack.core.progress import Meter, Progress
-from agentpack.core.reading import digest_chunks, read_limited, read_range
+from agentpack.core.reading import digest_chunks, hashing, read_limited, read_range
 from agentpack.core.text import counted
 from agentpack.core.tree import Tree
 
@@ -37,7 +40,10 @@ class Folder:
         return read_limited(on_disk(self.path, path))
 
     def compare(self, lock: Lock, tree: Tree) -> list[Finding]:
-        actual = self.entries(lock)
+        meter, actual = Meter(self._progress, "Checking", lock.total_size), {}
+        for path, item in list_folder(self.path):
+            actual[path] = read_entry(item, lock.files.get(path))
+            meter.add(actual[path].size)
         caches = sorted(path for path in actual if path not in lock.files and is_cache(path))
         for path in caches:
             del actual[path]
@@ -47,29 +53,20 @@ class Folder:
             findings.append(warning("cache-files", message, hint="they were not checked; delete them to be sure"))
         return findings
 
-    def entries(self, lock: Lock) -> dict[str, Entry]:
-        """What is there now. Only a file that could match the lock is hashed."""
-        meter = Meter(self._progress, "Checking", lock.total_size)
-        found = {}
-        for path, item in list_folder(self.path):
-            status, locked = item.stat(follow_symlinks=False), lock.files.get(path)
-            if stat.S_ISLNK(status.st_mode):
-                found[path] = Entry(link=from_disk(os.readlink(item.path)))
-            elif locked and stat.S_ISREG(status.st_mode) and status.st_size == locked.size:
-                executable = bool(status.st_mode & stat.S_IXUSR) if os.name == "posix" else locked.executable
-                is_setuid = status.st_mode & (stat.S_ISUID | stat.S_ISGID)
-                digest = digest_chunks(read_range(Path(item.path)))
-                found[path] = _NOT_READ if is_setuid else Entry(digest, status.st_size, executable)
-                meter.add(status.st_size)
-            else:
-                found[path] = _NOT_READ
-        return found
-
     def _own_file(self, path: str, limit: limits.Limit) -> bytes:
         if not (self.path / path).exists():
             message = f"this folder is not an unpacked release: it has no {path}"
             raise CheckFailed.of("bundle-invalid", message, path=self.name, hint="make one with `agentpack unpack`")
         return read_limited(self.path / path, limit)
+
+
+def copy_release(folder: Path, lock: Lock, extractor: Extractor) -> None:
+    """Hashes each file again as it is copied, in case it changed after it was checked."""
+    for path, entry in lock.files.items():
+        hasher = hashlib.sha256()
+        extractor.take(path, entry, hashing(read_range(on_disk(folder, path), 0, entry.size), hasher))
+        if entry.link is None and spell(hasher) != entry.digest:
+            raise CheckFailed(changed(path, entry, entry._replace(digest=spell(hasher))))
 
 
 def is_unpacked(folder: Path) -> bool:
@@ -78,6 +75,18 @@ def is_unpacked(folder: Path) -> bool:
 
 def is_cache(path: str) -> bool:
     return _CACHE.fullmatch(path) is not None and not path.endswith("SKILL.md")
+
+
+def read_entry(item: os.DirEntry[str], locked: Entry | None) -> Entry:
+    """What is there now. Only a file that could be `locked` is hashed."""
+    status = item.stat(follow_symlinks=False)
+    if stat.S_ISLNK(status.st_mode):
+        return Entry(link=from_disk(os.readlink(item.path)))
+    is_plain_file = stat.S_ISREG(status.st_mode) and not status.st_mode & (stat.S_ISUID | stat.S_ISGID)
+    if locked is None or not is_plain_file or status.st_size != locked.size:
+        return _NOT_READ
+    executable = bool(status.st_mode & stat.S_IXUSR) if os.name == "posix" else locked.executable
+    return Entry(digest_chunks(read_range(Path(item.path))), status.st_size, executable)
 
 
 def list_folder(folder: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:

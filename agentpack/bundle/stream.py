@@ -22,9 +22,7 @@ class PinnedFile:
 
     def __init__(self, path: Path, progress: Progress | None = None) -> None:
         self.path, self._progress = path, progress
-        # Tar headers and stored blocks make a tarball a little larger than its files at worst.
-        if path.stat().st_size > limits.UNPACKED_BYTES.value * 1.01 + limits.GIB:
-            raise limits.UNPACKED_BYTES.exceeded(str(path))
+        limits.check_tarball(path.stat().st_size, str(path))
         hasher, meter = hashlib.sha256(), Meter(progress, "Hashing", path.stat().st_size)
         self._checkpoints: list[bytes] = []
         self.size = 0

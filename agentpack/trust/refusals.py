@@ -19,7 +19,7 @@ _FETCH_AGAIN = "do not use it; get it again from its publisher"
 
 def no_good_signature(name: str, policy: Policy, damage: Sequence[str], strangers: int) -> CheckFailed:
     if not damage and not strangers:
-        hint = "get its signature from the publisher, or pass --allow-unsigned to go on unverified"
+        hint = "get its signature from the publisher, or pass --allow-unsigned to go on without one"
         unsigned = error("unsigned", "this release has no signature", path=name, hint=hint)
         return CheckFailed(unsigned) if policy.keys else CheckFailed(unsigned, _no_key())
     if not policy.keys:
@@ -31,7 +31,7 @@ def no_good_signature(name: str, policy: Policy, damage: Sequence[str], stranger
 
 
 def _no_key() -> Finding:
-    return error("no-trusted-key", "no key is trusted yet, so nothing can be verified", hint=_ADD_A_KEY)
+    return error("no-trusted-key", "no key is trusted yet, so no signature can count", hint=_ADD_A_KEY)
 
 
 def revoked(policy: Policy, signers: Sequence[TrustedKey]) -> CheckFailed:

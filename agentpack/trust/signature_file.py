@@ -1,7 +1,7 @@
 """`<tarball>.sigstore.jsonl`: one signature on each line."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from agentpack.core import limits
@@ -10,6 +10,7 @@ from agentpack.core.atomic import write_atomically
 from agentpack.core.documents import decode
 from agentpack.core.documents.encoding import wide_encoding
 from agentpack.core.reading import read_limited
+from agentpack.trust.envelope import claimed_statement
 
 
 def beside(bundle: Path) -> Path:
@@ -27,6 +28,11 @@ def read_signatures(path: Path) -> list[bytes]:
         lines.append(found[0].rstrip())
         limits.SIGNATURES.check(len(lines), str(path))
     return lines
+
+
+def lines_about(lines: Iterable[bytes], digest: str) -> list[bytes]:
+    """Those that claim to be about this tarball or manifest, whoever signed them."""
+    return [line for line in lines if (statement := claimed_statement(line)) and digest in statement.subjects]
 
 
 def write_signatures(path: Path, lines: Sequence[bytes]) -> None:

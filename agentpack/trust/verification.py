@@ -63,6 +63,8 @@ class Listing:
 @dataclass(frozen=True)
 class Checked:
     contents: Contents
+    # The tarball's. For a folder it is known only from a signature.
+    digest: str | None
     # Empty only where the absence of signatures was allowed.
     attestations: tuple[Attestation, ...]
     warnings: tuple[Finding, ...]
@@ -104,17 +106,17 @@ def check_content(
     source: Tarball | Folder, attestations: Sequence[Attestation], policy: Policy, listing: Listing | None = None
 ) -> Checked:
     """Steps 2 to 5, on what `check_signatures` returned. With no attestation, the content only has to be sound."""
-    digests = [listing.manifest_digest] if listing else []
+    digest = attestations[0].statement.subjects[0] if attestations else None
     if isinstance(source, Tarball):
-        digests.append(source.file.digest)
+        digest = source.file.digest
         attestations = _about_the_tarball(source, attestations)
 
     record_bytes = source.read_record()
     attestations = about_the_record(source.name, record_bytes, attestations, listing)
     contents, warnings = _check_files(source, record_bytes)
 
-    signers = check_policy(contents.record, attestations, policy, listing, digests)
-    return Checked(contents, signers, tuple(warnings))
+    signers = check_policy(contents.record, attestations, policy, listing, digest)
+    return Checked(contents, digest, signers, tuple(warnings))
 
 
 def _about_the_tarball(tarball: Tarball, attestations: Sequence[Attestation]) -> list[Attestation]:
@@ -192,7 +194,7 @@ def check_policy(
     attestations: Sequence[Attestation],
     policy: Policy,
     listing: Listing | None,
-    digests: Iterable[str],
+    digest: str | None = None,
 ) -> tuple[Attestation, ...]:
     """Step 5. Returns one attestation for each distinct key that may sign this application."""
     application = record["application"]
@@ -202,8 +204,9 @@ def check_policy(
         findings.append(refusals.out_of_scope(policy, attestations[0].signer, application["id"]))
     elif attestations and len(signers) < policy.threshold:
         findings.append(refusals.below_threshold(policy, [item.signer for item in signers.values()]))
-    subjects = (subject for item in attestations for subject in item.statement.subjects)
-    findings += check_release(policy, record, {*digests, *subjects, record["lock"]["digest"]})
+    names = {subject for item in attestations for subject in item.statement.subjects}
+    names.update(filter(None, (digest, listing.manifest_digest if listing else None, record["lock"]["digest"])))
+    findings += check_release(policy, record, names)
     if listing and listing.tag and tag_misnames(listing.tag, application["version"]):
         findings.append(refusals.moved_tag(listing.tag, application["version"]))
     raise_on_errors(findings)

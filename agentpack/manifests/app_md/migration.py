@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from agentpack.core.findings import info
 from agentpack.core.jsondata import JsonObject
-from agentpack.manifests.app_md.pack import FILENAME, Pack, is_from
+from agentpack.manifests.app_md.pack import FILENAME, Pack, full_version, is_from
 
 # Frontmatter member, file or folder -> the version that brought it, and what it is for.
 _ADDITIONS = {
@@ -41,7 +41,8 @@ _AGENT_TASK = {
 }
 
 
-def migrate_check(pack: Pack, target: str) -> JsonObject:
+def migrate_check(pack: Pack, version: str) -> JsonObject:
+    target = full_version(version)
     gaps = [{"field": name, "suggestion": f"Add {name}, for {_ADDITIONS[name][1]}."} for name in _gaps(pack, target)]
     result = _result(pack, "migrate-check", target, ok=not gaps) | {"gaps": gaps}
     if result["sourceVersion"] == target:
@@ -49,9 +50,10 @@ def migrate_check(pack: Pack, target: str) -> JsonObject:
     return result
 
 
-def migrate_generate(pack: Pack, target: str) -> JsonObject:
+def migrate_generate(pack: Pack, version: str) -> JsonObject:
     import yaml
 
+    target = full_version(version)
     first_entry = next((entry.get("key") for entry in pack.items("entries")), None)
     frontmatter = {
         "manifestVersion": target,

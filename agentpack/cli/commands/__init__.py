@@ -1,0 +1,1 @@
+"""One module per command, or per few commands that belong together."""

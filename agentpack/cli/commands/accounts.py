@@ -1,0 +1,47 @@
+"""`agentpack login` and `agentpack logout`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from agentpack.cli import options
+from agentpack.cli.frame import Outcome, command
+from agentpack.cli.options import flag
+from agentpack.cli.passwords import ask
+from agentpack.core.errors import UsageError
+from agentpack.core.findings import warning
+
+
+@command("login")
+@click.argument("registry", metavar="HOST")
+@click.option("-u", "--username", metavar="NAME")
+@flag("--password-stdin", "Read the password or token from standard input.")
+@options.registry_options
+def login(registry: str, username: str | None, password_stdin: bool, plain_http: bool, ca_file: Path | None) -> Outcome:
+    """Check registry credentials, then store them as Docker does."""
+    from agentpack.registry.connect import Network
+    from agentpack.registry.credentials import Credentials
+    from agentpack.workflows.accounts import login as run
+
+    username = username or (None if password_stdin else ask("Username", hidden=False))
+    password = username and (sys.stdin.read().lstrip("\ufeff").rstrip("\r\n") if password_stdin else ask("Password"))
+    if not username or not password:
+        raise UsageError.of(
+            "usage", "a username and a password are needed", hint="pass --username and --password-stdin"
+        )
+    host, place, was_asked = run(registry, Credentials(username, password), Network(plain_http, ca_file))
+    findings = [] if was_asked else [warning("login-unchecked", "the registry asked for no login, so it checked none")]
+    return Outcome([f"logged in to {host}; stored in {place}"], {"registry": host, "storedIn": place}, findings)
+
+
+@command("logout")
+@click.argument("registry", metavar="HOST")
+def logout(registry: str) -> Outcome:
+    """Forget a registry's credentials."""
+    from agentpack.workflows.accounts import logout as run
+
+    host, removed = run(registry)
+    return Outcome(
+        [f"logged out of {host}" if removed else f"not logged in to {host}"], {"registry": host, "removed": removed}
+    )

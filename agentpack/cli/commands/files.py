@@ -1,0 +1,54 @@
+"""`agentpack files`."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from agentpack.cli import options
+from agentpack.cli.frame import Outcome, command
+from agentpack.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from agentpack.project.ignore import Rule
+    from agentpack.project.selection import Selection
+
+
+@command("files")
+@click.argument("project", metavar="[DIR]", type=options.EXISTING_FOLDER, default=".")
+@click.option("--why", metavar="PATH", type=click.Path(), help="Say why this path ships or does not.")
+def files(project: Path, why: str | None) -> Outcome:
+    """List the files that would ship."""
+    from agentpack.project.selection import Selection
+
+    selection = Selection(project)
+    if why is not None:
+        return _explain(selection, why)
+    paths = [file.path for file in selection.files]
+    left_out = [{"path": path, **_rule_json(rule)} for path, rule in selection.left_out.items()]
+    return Outcome(paths, {"files": paths, "leftOut": left_out}, selection.check())
+
+
+def _explain(selection: "Selection", given: str) -> Outcome:
+    from agentpack.core.paths import normalise
+
+    # Relative to the project, or else to where the user stands.
+    relative = (
+        given
+        if not os.path.isabs(given) and os.path.lexists(selection.root / given)
+        else os.path.relpath(given, selection.root)
+    )
+    path = normalise(os.path.normpath(relative).replace(os.sep, "/"))
+    if path in selection.by_path or selection.tree.resolve(path) is not None:
+        reason = selection.bringing_back(path)
+        return Outcome(
+            [f"{given} ships: {reason}"], {"path": path, "ships": True, **_rule_json(None), "reason": reason}
+        )
+    if hiding := selection.hiding(path):
+        return Outcome([f"{given} is left out: {hiding[1]}"], {"path": path, "ships": False, **_rule_json(hiding[1])})
+    raise UsageError.of("usage", "the project has no file there", path=given)
+
+
+def _rule_json(rule: "Rule | None") -> dict[str, Any]:
+    return {"reason": str(rule), "rule": rule and {"pattern": rule.pattern, "file": rule.source, "line": rule.line}}

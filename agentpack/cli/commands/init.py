@@ -1,0 +1,30 @@
+"""`agentpack init`."""
+
+from typing import Any
+
+import click
+
+from agentpack.cli import options
+from agentpack.cli.frame import Outcome, command
+
+
+@command("init")
+@click.argument("folder", metavar="[DIR]", type=options.FOLDER, default=".")
+@click.option("--id", "app_id", metavar="ID", help="The application id, such as com.example.notes.")
+@click.option("--framework", metavar="NAME", help="Use this framework instead of the detected one.")
+@click.option("--template", metavar="NAME", help="Start a new project: agent-plugin, claude-code, deepagents or goose.")
+def init(**arguments: Any) -> Outcome:
+    """Write a manifest, a draft descriptor and agentpack.toml."""
+    from agentpack.workflows.init import init as run
+
+    result = run(**arguments)
+    found = [{"name": name, "evidence": evidence} for name, _, evidence in result.detections]
+    lines = [
+        f"{'also seen' if index else 'framework'}: {name}" + (f" (from {', '.join(evidence[:5])})" if evidence else "")
+        for index, (name, _, evidence) in enumerate(result.detections)
+    ]
+    lines += [f"wrote {name}" for name in result.written] or ["nothing to write"]
+    if result.detections:
+        lines.append("Every value is a proposal: read agentapp.json, then run `agentpack build`.")
+    data = {"framework": found[0]["name"] if found else None, "detected": found, "written": result.written}
+    return Outcome(lines, data, result.findings)

@@ -1,0 +1,57 @@
+"""`agentpack push`, `copy` and `tags`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from agentpack.cli import options
+from agentpack.cli.frame import Outcome, command
+from agentpack.cli.options import flag
+from agentpack.cli.outcomes import release_outcome
+from agentpack.cli.progress import progress_bars
+
+
+@command("push")
+@click.argument("bundle", type=options.EXISTING_FILE)
+@click.argument("reference", metavar="REF")
+@options.force_option
+@flag("--allow-unsigned", "Push although there is no signature.")
+@options.registry_options
+def push(**arguments: Any) -> Outcome:
+    """Publish a bundle and its signatures.
+
+    REF is host[:port]/repository[:tag] or oci-layout:DIR[:tag]. The tag defaults to the version.
+    """
+    from agentpack.workflows.push import push as run
+
+    with progress_bars() as progress:
+        return release_outcome(run(**arguments, progress=progress), "pushed")
+
+
+@command("copy")
+@click.argument("source", metavar="SRC")
+@click.argument("destination", metavar="DST")
+@options.force_option
+@options.registry_options
+def copy(source: str, destination: str, force: bool, plain_http: bool, ca_file: Path | None) -> Outcome:
+    """Copy a release and its signatures between registries and layouts."""
+    from agentpack.registry.connect import Network
+    from agentpack.workflows.push import copy as run
+
+    with progress_bars() as progress:
+        release = run(source, destination, force=force, network=Network(plain_http, ca_file), progress=progress)
+    return release_outcome(release, "copied")
+
+
+@command("tags")
+@click.argument("reference", metavar="REF")
+@options.registry_options
+def tags(reference: str, plain_http: bool, ca_file: Path | None) -> Outcome:
+    """List a repository's tags in version order."""
+    from agentpack.registry.connect import Network
+    from agentpack.registry.published import release_tags
+    from agentpack.registry.reference import parse_reference
+
+    found = release_tags(Network(plain_http, ca_file).open(parse_reference(reference)))
+    return Outcome(found, {"tags": found})

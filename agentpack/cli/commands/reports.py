@@ -1,0 +1,94 @@
+"""`agentpack inspect` and `agentpack diff`."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from agentpack.cli import options
+from agentpack.cli.frame import Outcome, command
+from agentpack.cli.progress import progress_bars
+from agentpack.core.findings import error
+
+if TYPE_CHECKING:
+    from agentpack.review.snapshot import Snapshot
+    from agentpack.workflows.reviewing import Viewer
+
+_FORMATS = ["text", "markdown", "html"]
+
+
+@command("inspect")
+@click.argument("target", type=click.Path())
+@click.option("--format", "form", type=click.Choice([*_FORMATS, "cyclonedx"]), default="text", show_default=True)
+@options.trust_options
+@options.registry_options
+def inspect(target: str, form: str, **arguments: Any) -> Outcome:
+    """Show what a release holds and asks for."""
+    from agentpack.review.render import RENDERERS
+    from agentpack.review.report import inspection
+    from agentpack.review.sbom import cyclonedx
+
+    with _viewer(**arguments) as viewer, viewer.open(target, record_will_do=True) as snapshot:
+        document = (
+            json.dumps(cyclonedx(snapshot), indent=2) if form == "cyclonedx" else RENDERERS[form](inspection(snapshot))
+        )
+    data = _summary(target, snapshot) | {"record": snapshot.record} | ({} if form == "text" else {"report": document})
+    return Outcome(data=data, document=document)
+
+
+@command("diff")
+@click.argument("old", type=click.Path())
+@click.argument("new", type=click.Path())
+@click.option("--format", "form", type=click.Choice(_FORMATS), default="text", show_default=True)
+@click.option("--fail-on", type=click.Choice(["widened"]), help="Exit 1 if NEW may do more than OLD.")
+@options.trust_options
+@options.registry_options
+def diff(old: str, new: str, form: str, fail_on: str | None, **arguments: Any) -> Outcome:
+    """Show what changed between two releases, authority first.
+
+    Each side is a tarball, an unpacked folder, a project folder or a reference.
+    """
+    from agentpack.review.diff import compare
+    from agentpack.review.render import RENDERERS
+    from agentpack.review.report import comparison
+
+    with _viewer(**arguments) as viewer, viewer.open(old) as before, viewer.open(new) as after:
+        result = compare(before, after)
+        document = RENDERERS[form](comparison(before, after, result))
+    findings = list(result.findings)
+    if fail_on and result.widened:
+        findings.append(error("authority-widened", "the new release may do more than the old one"))
+    data = {
+        "widened": result.widened,
+        "old": _summary(old, before) | {"application": before.record["application"]},
+        "new": _summary(new, after) | {"application": after.record["application"]},
+        "changes": [asdict(change) for change in result.changes],
+        "patches": result.patches,
+    }
+    return Outcome(data=data | ({} if form == "text" else {"report": document}), findings=findings, document=document)
+
+
+@contextmanager
+def _viewer(keys: tuple[str, ...], policy: Path | None, plain_http: bool, ca_file: Path | None) -> "Iterator[Viewer]":
+    from agentpack.registry.connect import Network
+    from agentpack.trust.policy import choose_policy
+    from agentpack.workflows.reviewing import Viewer
+
+    with progress_bars() as progress:
+        yield Viewer(choose_policy(keys, policy), Network(plain_http, ca_file), progress)
+
+
+def _summary(target: str, snapshot: "Snapshot") -> dict[str, Any]:
+    verdict = snapshot.verdict
+    return {
+        "verified": verdict.verified,
+        "reason": verdict.reason or None,
+        "signers": [asdict(signer) for signer in verdict.signers],
+        "bundle": target if snapshot.reference is None and Path(target).is_file() else None,
+        "digest": snapshot.digest,
+        "contentDigest": snapshot.record["lock"]["digest"],
+    } | ({"reference": snapshot.reference} if snapshot.reference else {})

@@ -1,0 +1,41 @@
+"""`agentpack keygen` and `agentpack sign`."""
+
+from pathlib import Path
+
+import click
+
+from agentpack.cli import options
+from agentpack.cli.frame import Outcome, command
+from agentpack.cli.options import flag
+from agentpack.cli.outcomes import release_outcome
+from agentpack.cli.passwords import new_key_password, unlock
+from agentpack.cli.progress import progress_bars
+
+
+@command("keygen")
+@click.option(
+    "-o", "--output", "prefix", default="agentpack", metavar="PREFIX", help="Write PREFIX.key and PREFIX.pub."
+)
+@click.option("--algorithm", type=click.Choice(["ed25519", "p256"]), default="ed25519", show_default=True)
+@flag("--no-password", "Leave the private key unencrypted.")
+def keygen(prefix: str, algorithm: str, no_password: bool) -> Outcome:
+    """Make a key pair for signing releases."""
+    from agentpack.workflows.keygen import keygen as run
+
+    private, public, fingerprint = run(prefix, algorithm, lambda: None if no_password else new_key_password())
+    lines = [f"private key: {private} (keep it secret)", f"public key:  {public}", f"fingerprint: {fingerprint}"]
+    return Outcome(lines, {"privateKey": str(private), "publicKey": str(public), "fingerprint": fingerprint})
+
+
+@command("sign")
+@click.argument("bundle", type=options.EXISTING_FILE)
+@options.signing_key
+@options.unevaluated_option
+def sign(bundle: Path, key: str, allow_unevaluated: bool) -> Outcome:
+    """Check a bundle, then add a signature beside it."""
+    from agentpack.workflows.sign import sign_with
+
+    private = unlock(key)
+    with progress_bars() as progress:
+        release = sign_with(bundle, private, allow_unevaluated, progress)
+    return release_outcome(release, "signed", f"key: {private.public.fingerprint}")

@@ -1,0 +1,125 @@
+"""The `agentpack` command: finds the subcommand, runs it, and turns every ending into an exit code."""
+
+import importlib
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from agentpack.cli.frame import Outcome, output_options
+from agentpack.cli.output import print_json, print_text
+from agentpack.core.about import VERSION
+from agentpack.core.errors import AgentpackError, StorageError, UsageError, disk_errors
+from agentpack.core.findings import error, has_errors
+
+# Command name -> its module in `commands/`, in the order of `--help`.
+_COMMANDS = {
+    "init": "init",
+    "validate": "validate",
+    "files": "files",
+    "review": "review",
+    "build": "build",
+    "keygen": "signing",
+    "sign": "signing",
+    "push": "publishing",
+    "release": "release",
+    "pull": "receiving",
+    "verify": "receiving",
+    "unpack": "receiving",
+    "inspect": "reports",
+    "diff": "reports",
+    "trust": "trust",
+    "login": "accounts",
+    "logout": "accounts",
+    "tags": "publishing",
+    "copy": "publishing",
+    "descriptor": "descriptor",
+    "app": "app",
+    "completion": "completion",
+}
+_INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module = importlib.import_module(f"agentpack.cli.commands.{_COMMANDS[cmd_name]}")
+        found: click.Command = getattr(module, cmd_name)
+        return found
+
+
+@click.group(
+    cls=_Commands,
+    params=output_options(),
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(VERSION, message="agentpack %(version)s")
+def agentpack() -> None:
+    """Turn an AI-agent project into a signed release, and verify what you download."""
+
+
+def main(arguments: Sequence[str]) -> int:
+    flags = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    as_json = "--json" in flags
+    try:
+        with disk_errors():
+            outcome = agentpack.main(list(arguments), "agentpack", standalone_mode=False)
+        if not isinstance(outcome, Outcome):
+            return 0  # --help and --version
+        code = int(outcome.failed or has_errors(outcome.findings))
+    except Exception as failure:
+        if "--debug" in flags:
+            import traceback
+
+            traceback.print_exc()
+        outcome, code = _explain(failure, as_json=as_json)
+    if as_json:
+        print_json(outcome, ok=code == 0)
+    else:
+        print_text(outcome)
+    return code
+
+
+def _explain(failure: Exception, *, as_json: bool) -> tuple[Outcome, int]:
+    if isinstance(failure, AgentpackError):
+        return Outcome(findings=failure.findings), failure.exit_code
+    if isinstance(failure, click.Abort):
+        return Outcome(findings=[error("interrupted", "stopped before it was done")]), _INTERRUPTED
+    if isinstance(failure, click.exceptions.NoArgsIsHelpError):
+        if not as_json:
+            failure.show()
+        return Outcome(findings=[error("usage", "a command is missing")]), UsageError.exit_code
+    if isinstance(failure, click.ClickException):
+        context = getattr(failure, "ctx", None)
+        hint = f"see `{context.command_path if context else 'agentpack'} --help`"
+        return Outcome(findings=[error("usage", failure.format_message(), hint=hint)]), UsageError.exit_code
+    if isinstance(failure, MemoryError):
+        return Outcome(findings=[error("out-of-memory", "ran out of memory")]), StorageError.exit_code
+    # The exception's text could hold a secret, so only --debug shows it.
+    message = f"agentpack failed unexpectedly ({type(failure).__name__})"
+    hint = "this is a bug: run the command again with --debug and report the traceback"
+    return Outcome(findings=[error("internal-error", message, hint=hint)]), 1
+
+
+def run() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Clean up after `kill` as after Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        code = main(sys.argv[1:])
+        sys.stdout.flush()
+    except OSError:
+        # The output's reader has gone, or its disk is full. Keep Python from flushing again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = StorageError.exit_code
+    sys.exit(code)

@@ -1,0 +1,42 @@
+"""How a `Release` is shown."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from agentpack.cli.frame import Outcome
+
+if TYPE_CHECKING:
+    from agentpack.workflows.results import Release
+
+
+def release_outcome(release: "Release", verb: str, *details: str) -> Outcome:
+    from agentpack.core.text import human_size
+
+    application = release.record["application"]
+    facts = {
+        "bundle": release.bundle and str(release.bundle),
+        "digest": release.digest,
+        "contentDigest": release.content_digest,
+    }
+    lines = [f"{verb} {application['id']} {application['version']}", *(f"  {detail}" for detail in details)]
+    shown = {"bundle": facts["bundle"], "digest": release.digest, "reference": release.reference}
+    lines += [f"  {label}: {value}" for label, value in shown.items() if value]
+    data: dict[str, object] = dict(facts)
+    if release.reference is not None:
+        data["reference"] = release.reference
+    if release.transferred is not None:
+        data["transferred"] = release.transferred
+        lines.append(f"  transferred: {human_size(release.transferred)}")
+    return Outcome(lines, data | {"record": release.record}, release.findings)
+
+
+def checked_outcome(release: "Release", action: str = "", *details: str) -> Outcome:
+    """The one place that says "verified", and only when a trusted key has signed."""
+    if release.verified:
+        verb = f"verified and {action}" if action else "verified"
+    else:
+        verb = f"{action or 'intact but'} UNSIGNED"
+    signers = (f"signed by: {signer.name} ({signer.fingerprint})" for signer in release.signers)
+    outcome = release_outcome(release, verb, *signers, *details)
+    trust = {"verified": release.verified, "signers": [asdict(signer) for signer in release.signers]}
+    return Outcome(outcome.lines, trust | outcome.data, outcome.findings)

@@ -1,0 +1,37 @@
+"""Prints a command's outcome, as text or as one JSON object."""
+
+import json
+import sys
+from dataclasses import replace
+
+from agentpack.cli.frame import Outcome
+from agentpack.core.findings import Finding
+from agentpack.core.text import visible
+
+
+def print_json(outcome: Outcome, *, ok: bool) -> None:
+    result = {"ok": ok, **outcome.data, "findings": [_redacted(finding).to_json() for finding in outcome.findings]}
+    sys.stdout.write(json.dumps(result, indent=2) + "\n")
+
+
+def print_text(outcome: Outcome) -> None:
+    sys.stderr.writelines(_render(_redacted(finding)) for finding in outcome.findings)
+    sys.stderr.flush()
+    if outcome.document is not None:
+        sys.stdout.write(outcome.document.removesuffix("\n") + "\n")
+    else:
+        sys.stdout.writelines(f"{visible(line)}\n" for line in outcome.lines)
+
+
+def _redacted(finding: Finding) -> Finding:
+    """The last net: a message may quote a name or a path, and someone may have pasted a token there."""
+    from agentpack.core.credentials import redact
+
+    path, hint = finding.path and redact(finding.path), finding.hint and redact(finding.hint)
+    return replace(finding, message=redact(finding.message), path=path, hint=hint)
+
+
+def _render(finding: Finding) -> str:
+    # A line break in a message is spelt out, so text from a bundle cannot pose as a line of ours.
+    hint = f"  hint: {visible(finding.hint)}\n" if finding.hint else ""
+    return f"{visible(str(finding))}\n{hint}"

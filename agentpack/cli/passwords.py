@@ -1,0 +1,37 @@
+"""Passwords come from the environment or a terminal, never from a flag."""
+
+import os
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from agentpack.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from agentpack.trust.keys import PrivateKey
+
+
+def ask(question: str, *, hidden: bool = True, twice: bool = False) -> str | None:
+    """`None` without a terminal."""
+    if sys.stdin is None or not sys.stdin.isatty():
+        return None
+    return str(click.prompt(question, hide_input=hidden, confirmation_prompt=twice, err=True))
+
+
+def unlock(key: str) -> "PrivateKey":
+    from agentpack.trust.keys import load_private_key
+
+    return load_private_key(key, lambda: ask("Password for the key"))
+
+
+def new_key_password() -> str:
+    from agentpack.trust.keys import PASSWORD_VARIABLE
+
+    password = os.environ.get(PASSWORD_VARIABLE) or ask("Password for the new key", twice=True)
+    if not password:
+        hint = f"set {PASSWORD_VARIABLE}, or pass --no-password"
+        raise UsageError.of(
+            "password-missing", "a new key needs a password, and there is no terminal to ask on", hint=hint
+        )
+    return password

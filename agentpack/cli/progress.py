@@ -1,0 +1,54 @@
+"""Progress bars on stderr, for work that takes long enough to want one."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import rich.progress
+
+    from agentpack.core.progress import Progress
+
+# Importing rich takes about 0.1 s, which quick commands should not pay.
+_QUIET_SECONDS = 0.3
+
+
+@contextmanager
+def progress_bars() -> "Iterator[Progress | None]":
+    """A callback for the library's `progress` argument, or `None` where stderr is no terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    with ExitStack() as stack:
+        yield _Bars(stack).update
+
+
+class _Bars:
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack = stack
+        self._started = time.monotonic()
+        self._display: rich.progress.Progress | None = None
+        self._tasks: dict[str, rich.progress.TaskID] = {}
+
+    def update(self, stage: str, done: int, total: int) -> None:
+        if time.monotonic() - self._started < _QUIET_SECONDS:
+            return
+        self._display = self._display or self._stack.enter_context(_display())
+        if stage not in self._tasks:
+            self._tasks[stage] = self._display.add_task(stage)
+        self._display.update(self._tasks[stage], completed=done, total=total)
+
+
+def _display() -> "rich.progress.Progress":
+    from rich import console, progress
+
+    return progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.DownloadColumn(binary_units=True),
+        progress.TimeRemainingColumn(),
+        console=console.Console(stderr=True),
+        transient=True,
+    )

@@ -1,0 +1,135 @@
+"""`build`: a project folder to `app.lock.json` and a tarball."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from agentpack.bundle.contents import Contents
+from agentpack.bundle.lock import Lock
+from agentpack.bundle.record import bundle_name
+from agentpack.bundle.writer import BundleWriter
+from agentpack.core.about import LOCK_PATH, SIGNATURES_SUFFIX
+from agentpack.core.atomic import folder_lock, making_folder, replacing, sweep_leftovers
+from agentpack.core.errors import CheckFailed, UsageError, disk_errors, raise_on_errors
+from agentpack.core.findings import Finding, strictly, warning
+from agentpack.core.jsondata import JsonObject, stated
+from agentpack.core.progress import Progress
+from agentpack.manifests.model import PluginRequest
+from agentpack.project.evaluations import run_suites, suite_entry
+from agentpack.project.pins import Pinner
+from agentpack.project.scan import judge
+from agentpack.workflows.examining import Project, draft, earlier_lock, examine
+from agentpack.workflows.locked import check_locked
+from agentpack.workflows.results import PathLike, Release
+
+
+@disk_errors()
+def build(
+    project: PathLike = ".",
+    *,
+    output_dir: PathLike | None = None,
+    locked: bool = False,
+    update: bool = False,
+    run_evals: bool = False,
+    strict: bool = False,
+    plain_http: bool = False,
+    ca_file: PathLike | None = None,
+    progress: Progress | None = None,
+) -> Release:
+    """Write `<project>/app.lock.json` and `<output_dir>/<id>-<version>.tar.gz`. A failed build writes neither."""
+    if locked and update:
+        raise UsageError.of("usage", "--locked keeps the lock and --update changes it", hint="give one of them")
+    root = Path(project)
+    folder = root / "dist" if output_dir is None else Path(output_dir)
+    examined = examine(root)
+    gate = _Gate(strict or examined.settings.strict)
+    gate.admit(examined.findings)
+    manifest, files = examined.sound_manifest(), examined.selection.files
+
+    earlier = _earlier_lock(examined, locked=locked, update=update)
+    resolve_oci = None if locked else partial(_resolve_oci, root, plain_http, ca_file)
+    pins, findings = Pinner(root, earlier.plugins, resolve_oci).pin_all(manifest)
+    gate.admit(findings)
+
+    with making_folder(folder), tempfile.TemporaryFile(dir=folder) as spool:
+        writer = BundleWriter(manifest.application["id"], files, spool, progress)
+        findings = judge(writer.hits, examined.settings.allowances)
+        if locked:
+            wanted = [plugin.name for plugin in manifest.plugins]
+            findings += check_locked(earlier, Lock(writer.entries, pins), examined.selection.tree, wanted)
+        gate.admit(findings)
+
+        evaluations = [suite_entry(suite) for suite in manifest.evaluations]
+        if run_evals:
+            evaluations, findings = run_suites(manifest.evaluations, files, examined.settings.eval_timeout)
+            gate.admit(findings)
+        contents, findings = draft(examined, writer.entries, pins, evaluations, writer.layers)
+        gate.admit(findings)
+
+        bundle = folder / bundle_name(manifest.application)
+        digest, findings = _write(writer, contents, bundle, None if locked else root / LOCK_PATH)
+    return Release(record=contents.record, digest=digest, bundle=bundle, findings=(*gate.findings, *findings))
+
+
+class _Gate:
+    """Collects findings from step to step, and stops the build at the first step that has an error."""
+
+    def __init__(self, strict: bool) -> None:
+        self._strict = strict
+        self.findings: list[Finding] = []
+
+    def admit(self, findings: list[Finding]) -> None:
+        self.findings = raise_on_errors([*self.findings, *(strictly(findings) if self._strict else findings)])
+
+
+def _earlier_lock(project: Project, *, locked: bool, update: bool) -> Lock:
+    root = project.selection.root
+    try:
+        earlier = None if update else earlier_lock(root)
+    except CheckFailed as failure:
+        # A merge conflict in a lock without pins loses nothing. Anything else may be another tool's file.
+        with (root / LOCK_PATH).open("rb") as file:
+            is_ours = failure.findings[0].code == "lock-invalid" and b'"lockVersion"' in file.read(200)
+        if is_ours and not locked and not project.sound_manifest().plugins:
+            return Lock({})
+        found = failure.findings[0]
+        hint = found.hint or "restore it, or build with --update to replace it"
+        raise CheckFailed.of(found.code, found.message, path=LOCK_PATH, hint=hint) from None
+    if locked and earlier is None:
+        raise CheckFailed.of("lock-missing", "there is no lock", path=LOCK_PATH, hint="build once without --locked")
+    return earlier or Lock({})
+
+
+def _resolve_oci(root: Path, plain_http: bool, ca_file: PathLike | None, plugin: PluginRequest) -> JsonObject | None:
+    from agentpack.registry.connect import Network
+    from agentpack.registry.plugins import resolve_plugin
+
+    found = resolve_plugin(plugin.source, plugin.version, root, Network(plain_http, ca_file))
+    return None if found is None else stated({"version": found[0], "digest": found[1]})
+
+
+def _write(writer: BundleWriter, contents: Contents, bundle: Path, lock_path: Path | None) -> tuple[str, list[Finding]]:
+    """Both files are complete on disk before either takes the place of an earlier one."""
+    with folder_lock(bundle.parent):
+        sweep_leftovers(bundle.parent)
+        with replacing(bundle) as output:
+            digest = writer.finish(contents.record_bytes, contents.lock_bytes, output)
+            output.flush()
+            if lock_path is not None:
+                with replacing(lock_path) as lock_file:
+                    lock_file.write(contents.lock_bytes)
+        return digest, _drop_stale_signatures(bundle, digest)
+
+
+def _drop_stale_signatures(bundle: Path, digest: str) -> list[Finding]:
+    path = bundle.with_name(bundle.name + SIGNATURES_SUFFIX)
+    if not path.exists():
+        return []
+    from agentpack.trust.signature_file import lines_about, read_signatures, write_signatures
+
+    lines = read_signatures(path)
+    if (kept := lines_about(lines, digest)) == lines:
+        return []
+    write_signatures(path, kept)
+    message = "the content changed, so the signatures of the earlier build were removed"
+    return [warning("signatures-removed", message, path=str(path), hint="sign it again")]

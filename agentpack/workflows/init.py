@@ -1,0 +1,134 @@
+"""`init`: write what a project lacks, from its native files or from a template. It never overwrites."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import tomli_w
+
+from agentpack.core.about import DESCRIPTOR_PATH, SETTINGS_PATH
+from agentpack.core.atomic import making_folder, write_atomically
+from agentpack.core.digests import digest_of
+from agentpack.core.errors import CheckFailed, UsageError
+from agentpack.core.findings import Finding, info, warning
+from agentpack.core.jsondata import canonical, pretty
+from agentpack.core.paths import is_safe_id
+from agentpack.core.schema import suggestion
+from agentpack.manifests import agentapp
+from agentpack.manifests.agentapp_schema import ID_PATTERN
+from agentpack.manifests.formats import FILENAMES, load_manifest
+from agentpack.project.frameworks import FRAMEWORKS, GENERIC, Detection, Rank, detect
+from agentpack.project.inventory import take_inventory
+from agentpack.project.native import NativeFiles
+from agentpack.project.proposal import draft_descriptor, propose, proposed_section, slug
+from agentpack.project.selection import Selection
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+_SETTINGS_HEADER = "# Each section is `proposed` until someone looks at it and runs `agentpack review SECTION`.\n\n"
+
+
+@dataclass(frozen=True)
+class Initialised:
+    # The chosen framework first, then the runners-up. Empty if a manifest was there already.
+    detections: list[Detection]
+    written: list[str]
+    findings: list[Finding]
+
+
+def init(folder: Path, *, app_id: str | None, framework: str | None, template: str | None) -> Initialised:
+    if app_id is not None and not (re.fullmatch(ID_PATTERN, app_id) and is_safe_id(app_id)):
+        raise UsageError.of("usage", "--id must be a lower-case reverse-domain name, such as com.example.notes")
+    if framework is not None and not framework.strip():
+        raise UsageError.of("usage", "--framework needs a name")
+    starters = _template_files(template, folder) if template else {}
+    if not starters and not folder.is_dir():
+        raise UsageError.of(
+            "usage", "there is no such folder", path=str(folder), hint="--template starts a new project"
+        )
+    with making_folder(folder):
+        _write_new(folder, starters)
+        try:
+            files, detections = _agentpack_files(folder, app_id, framework)
+            _write_new(folder, files)
+        except BaseException:
+            _remove(folder, list(starters))
+            raise
+    findings = [
+        info("file-kept", "this is there already, and was left as it is", path=name)
+        for name in (*FILENAMES, DESCRIPTOR_PATH, SETTINGS_PATH)
+        if name not in files and os.path.lexists(folder / name)
+    ]
+    known = [known.name for known in FRAMEWORKS]
+    if framework is not None and framework not in known:
+        findings.append(
+            warning(
+                "framework-unknown",
+                f'"{framework}" is not one of {", ".join(known)}',
+                hint=suggestion(framework, known),
+            )
+        )
+    return Initialised(detections, [*starters, *files], findings)
+
+
+def _agentpack_files(
+    folder: Path, app_id: str | None, framework: str | None
+) -> tuple[dict[str, bytes], list[Detection]]:
+    native = NativeFiles(Selection(folder).tree)
+    files: dict[str, bytes] = {}
+    detections: list[Detection] = []
+    if any(os.path.lexists(folder / name) for name in FILENAMES):
+        if os.path.lexists(folder / DESCRIPTOR_PATH):
+            return {}, []
+        application = load_manifest(native.tree).application
+    else:
+        detections = detect(native)
+        name = framework or (detections[0].name if detections else GENERIC)
+        chosen = next((found for found in detections if found.name == name), Detection(name, Rank.MANIFEST, []))
+        detections = [chosen, *(found for found in detections if found is not chosen)]
+        proposal = propose(take_inventory(native, None), chosen, folder.resolve().name, app_id)
+        application = proposal.manifest["application"]
+        sections = {
+            section: proposed_section(proposal.sources.get(section, []), digest_of(canonical(content)))
+            for section, content in proposal.manifest.items()
+            if section != "$schema"
+        }
+        files[agentapp.FILENAMES[0]] = pretty(proposal.manifest)
+        files[SETTINGS_PATH] = (_SETTINGS_HEADER + tomli_w.dumps({"sections": sections})).encode()
+    files[DESCRIPTOR_PATH] = pretty(draft_descriptor(application))
+    return {name: content for name, content in files.items() if not os.path.lexists(folder / name)}, detections
+
+
+def _template_files(template: str, folder: Path) -> dict[str, bytes]:
+    # In the package when installed from a wheel, and beside it in a checkout.
+    templates = next(path for path in (_PACKAGE / "templates", _PACKAGE.parent / "templates") if path.is_dir())
+    names = sorted(path.name for path in templates.iterdir() if path.is_dir())
+    if template not in names:
+        raise UsageError.of("usage", f'there is no template "{template}"', hint=f"choose from {', '.join(names)}")
+    name = (slug(folder.resolve().name) or "agent").encode()
+    files = {
+        path.relative_to(templates / template).as_posix(): path.read_bytes().replace(b"__NAME__", name)
+        for path in sorted((templates / template).rglob("*"))
+        if path.is_file()
+    }
+    if taken := [path for path in (*files, *FILENAMES) if os.path.lexists(folder / path)]:
+        message = f"the template would overwrite or contradict {', '.join(taken)}"
+        raise CheckFailed.of("file-exists", message, path=str(folder), hint="use a new folder, or leave out --template")
+    return files
+
+
+def _write_new(folder: Path, files: dict[str, bytes]) -> None:
+    written: list[str] = []
+    try:
+        for name, content in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(folder / name, content, overwrite=False)
+            written.append(name)
+    except BaseException:
+        _remove(folder, written)
+        raise
+
+
+def _remove(folder: Path, names: list[str]) -> None:
+    for name in names:
+        (folder / name).unlink(missing_ok=True)

@@ -1,0 +1,144 @@
+"""`unpack`: verify a release, then install it or upgrade to it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from agentpack.bundle.contents import Contents, open_tree
+from agentpack.bundle.folder import Folder, copy_release, is_unpacked
+from agentpack.bundle.installation import Installation, installing
+from agentpack.bundle.lock import parse_lock
+from agentpack.bundle.record import parse_record, release_name
+from agentpack.bundle.sinks import Extractor
+from agentpack.core.about import LOCK_PATH, RECORD_PATH, SIGNATURES_PATH
+from agentpack.core.digests import digest_of
+from agentpack.core.errors import CheckFailed, disk_errors, raise_on_errors
+from agentpack.core.findings import Finding, error, info, warning
+from agentpack.core.progress import Progress
+from agentpack.core.text import counted
+from agentpack.core.versions import rank
+from agentpack.manifests.descriptor import load_descriptor
+from agentpack.manifests.formats import load_manifest
+from agentpack.manifests.model import Manifest
+from agentpack.registry.connect import Network
+from agentpack.review.diff import compare
+from agentpack.review.snapshot import Snapshot, Verdict
+from agentpack.trust.policy import choose_policy
+from agentpack.trust.signature_file import write_signatures
+from agentpack.workflows.results import PathLike, Release
+from agentpack.workflows.targets import find_target
+
+
+@disk_errors()
+def unpack(
+    target: PathLike,
+    destination: PathLike,
+    *,
+    keys: Sequence[PathLike] = (),
+    policy: PathLike | None = None,
+    allow_unsigned: bool = False,
+    allow_downgrade: bool = False,
+    accept_authority: bool = False,
+    backup_conflicts: bool = False,
+    plain_http: bool = False,
+    ca_file: PathLike | None = None,
+    progress: Progress | None = None,
+) -> Release:
+    """Install into `destination`, or upgrade what is there. After a refusal, nothing has changed."""
+    trust = choose_policy(keys, policy)
+    found = find_target(target, Network(plain_http, ca_file))
+    attestations = found.attest(trust, allow_unsigned=allow_unsigned)
+    with installing(Path(destination)) as installation, found.on_disk(progress, installation.workshop) as path:
+        extractor = Extractor(installation.staged)
+        checked = found.check(path, attestations, trust, extractor, progress)
+        new = checked.contents
+        if path.is_dir():
+            copy_release(path, new.lock, extractor)
+        _keep_proof(installation.staged, new, found.signatures_to_keep(checked))
+
+        findings: list[Finding] = []
+        if is_unpacked(installation.destination):
+            old = _installed(installation.destination)
+            findings = list(_upgrade_findings(old, new, allow_downgrade, accept_authority))
+            findings = _upgrade(installation, old, new, findings, backup_conflicts)
+        else:
+            installation.swap_in([], None)
+    release = found.release(checked)
+    return replace(release, findings=(*release.findings, *findings))
+
+
+def _keep_proof(folder: Path, contents: Contents, signatures: list[bytes]) -> None:
+    (folder / RECORD_PATH).parent.mkdir()
+    (folder / RECORD_PATH).write_bytes(contents.record_bytes)
+    (folder / LOCK_PATH).write_bytes(contents.lock_bytes)
+    write_signatures(folder / SIGNATURES_PATH, signatures)
+
+
+def _installed(path: Path) -> Contents:
+    """The release as it was unpacked. A file that was edited since cannot be read, so it vouches for nothing."""
+    folder = Folder(path)
+    record_bytes = folder.read_record()
+    record = parse_record(record_bytes)
+    lock_bytes = folder.read_lock(record["application"]["id"])
+    if digest_of(lock_bytes) != record["lock"]["digest"]:
+        message = "this is not the lock that was unpacked, so your files cannot be told from the release's"
+        raise CheckFailed.of("lock-mismatch", message, path=str(path / LOCK_PATH), hint="unpack into a new folder")
+    lock = parse_lock(lock_bytes)
+    tree = open_tree(lock, folder.read_file)
+    manifest, descriptor = (
+        Manifest(record["manifest"]["format"], record["manifest"]["path"], record["application"], {}),
+        None,
+    )
+    with suppress(CheckFailed):
+        manifest, descriptor = load_manifest(tree), load_descriptor(tree)
+    return Contents(record, record_bytes, lock, lock_bytes, tree, manifest, descriptor)
+
+
+def _upgrade_findings(old: Contents, new: Contents, allow_downgrade: bool, accept_authority: bool) -> Iterator[Finding]:
+    before, after = old.record["application"], new.record["application"]
+    if before["id"] != after["id"]:
+        message = f"this folder holds {release_name(old.record)}, not {after['id']}"
+        raise CheckFailed.of("other-application", message, hint="unpack into another folder")
+    old_rank, new_rank = rank(before["version"]), rank(after["version"])
+    if before["version"] != after["version"] and (old_rank is None or new_rank is None or new_rank < old_rank):
+        relation = "is older than" if old_rank and new_rank else "cannot be shown to be newer than"
+        message = f"{after['version']} {relation} the installed {before['version']}"
+        yield (
+            warning("downgrade", message)
+            if allow_downgrade
+            else error("downgrade", message, hint="pass --allow-downgrade")
+        )
+
+    diff = compare(*(Snapshot(Verdict(False), side.record, contents=side) for side in (old, new)))
+    yield from diff.findings
+    widened = [
+        f"{change.area}: {change.subject}: {change.detail}" for change in diff.changes if change.effect == "widened"
+    ]
+    for number, message in enumerate(widened, 1):
+        hint = "review this with `agentpack diff`, then pass --accept-authority" if number == len(widened) else None
+        yield (
+            warning("authority-widened", message)
+            if accept_authority
+            else error("authority-widened", message, hint=hint)
+        )
+
+
+def _upgrade(
+    installation: Installation, old: Contents, new: Contents, findings: list[Finding], backup: bool
+) -> list[Finding]:
+    local = installation.local_files(old.lock, new.lock)
+    if not backup:
+        hint = "undo that or move the file away, or pass --backup-conflicts to keep it beside the folder"
+        findings += [error("conflict", reason, path=path, hint=hint) for path, reason in local.conflicts.items()]
+    raise_on_errors(findings)
+    if local.conflicts:
+        folder = installation.back_up(list(local.conflicts))
+        findings += [
+            warning("conflict", f"{reason}; yours is in {folder}", path=path)
+            for path, reason in local.conflicts.items()
+        ]
+    installation.swap_in(local.kept, old.lock)
+    if local.kept:
+        findings.append(info("files-kept", f"kept {counted(len(local.kept), 'file')} that the release does not hold"))
+    return findings
