@@ -1,23 +1,43 @@
 PYTHON ?= python3
 VENV ?= .venv
-BIN := $(VENV)/bin
+BIN := $(abspath $(VENV))/bin
+PIP := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: test lint format demo bench fuzz clean
+.PHONY: test demo lint format bench fuzz
 
-test: $(VENV)/installed
-	$(BIN)/pytest -n auto
+test: $(VENV)/for-development
+	"$(BIN)/pytest" -n auto
 
-lint: $(VENV)/installed
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/lint-imports
+demo: $(VENV)/for-use
+	PATH="$(BIN):$$PATH" sh examples/demo.sh
 
-format: $(VENV)/installed
-	$(BIN)/ruff format .
-	$(BIN)/ruff check --fix .
+lint: $(VENV)/for-development
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	"$(BIN)/lint-imports"
 
-$(VENV)/installed: pyproject.toml
+format: $(VENV)/for-development
+	"$(BIN)/ruff" format .
+	"$(BIN)/ruff" check --fix .
+
+# Times the command as a user has it: installed from a wheel, in an environment of its own.
+bench: $(VENV)/for-development
+	$(PYTHON) -m venv .bench/venv
+	.bench/venv/bin/python $(PIP) .
+	npm install --silent --no-package-lock --prefix .bench @anthropic-ai/mcpb
+	PATH="$(CURDIR)/.bench/venv/bin:$(CURDIR)/.bench/node_modules/.bin:$$PATH" "$(BIN)/python" -m benchmarks $(PARTS)
+
+FUZZ_SECONDS ?= 60
+fuzz: $(VENV)/for-development
+	"$(BIN)/python" $(PIP) atheris
+	for target in $$("$(BIN)/python" -m fuzz); do "$(BIN)/python" -m fuzz $$target $(FUZZ_SECONDS) || exit 1; done
+
+$(VENV)/for-use: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[dev]"
+	"$(BIN)/python" $(PIP) --editable .
+	touch $@
+
+$(VENV)/for-development: $(VENV)/for-use
+	"$(BIN)/python" $(PIP) --editable ".[dev]"
 	touch $@

@@ -1,0 +1,126 @@
+"""Prints each figure beside its target, and exits 1 if one is missed. Name parts to run only those."""
+
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from benchmarks import projects
+from benchmarks.measure import Cost, once, remove, side_by_side
+from benchmarks.projects import MB
+from tests.support.distribution import distribution
+
+WORK = Path(".bench/work").resolve()
+BUNDLE = "out/com.example.bench-1.0.0.tar.gz"
+BUILD = "agentpack build project -o out"
+HASH_ALL = "find {} -type f -print0 | xargs -0 openssl dgst -sha256 > sums"
+SCRIPT = (
+    f"{HASH_ALL.format('project')}; tar --sort=name -cf - project | pigz -6 > peer.tgz; openssl dgst -sha256 peer.tgz"
+)
+MCPB = "mcpb pack project peer.mcpb"
+OUTPUTS = ("out", "peer.tgz", "peer.mcpb", "project/app.lock.json")
+
+# What is measured, how it came about, the figure, and the most that it may be.
+Row = tuple[str, str, float, float]
+
+
+def race(name: str, rounds: int) -> tuple[Cost, Cost, Cost, Row]:
+    script, mcpb, ours = side_by_side([SCRIPT, MCPB, BUILD], WORK, rounds, OUTPUTS)
+    sizes = [(WORK / path).stat().st_size for path in (BUNDLE, "peer.tgz")]
+    print(f"  {name}: agentpack {ours.seconds:.2f} s, script {script.seconds:.2f} s, mcpb {mcpb.seconds:.2f} s")
+    return (
+        ours,
+        script,
+        mcpb,
+        (f"{name}: size / script", "{:.2f} / {:.2f} MB".format(*(s / MB for s in sizes)), sizes[0] / sizes[1], 1.10),
+    )
+
+
+def ratio(label: str, ours: Cost, theirs: Cost, target: float) -> Row:
+    return label, f"{ours.seconds:.2f} / {theirs.seconds:.2f} s", ours.seconds / theirs.seconds, target
+
+
+def memory(label: str, cost: Cost) -> Row:
+    return f"{label}: peak MB", f"in {cost.seconds:.1f} s", cost.megabytes, 200
+
+
+def sign() -> None:
+    once(f"agentpack keygen --no-password -o bench; agentpack sign {BUNDLE} --key bench.key", WORK)
+
+
+def start_up() -> Iterator[Row]:
+    ours, bare = side_by_side(["agentpack --help", "python -c pass"], WORK, 21)
+    yield (
+        "--help: seconds over bare Python",
+        f"{ours.seconds:.3f} - {bare.seconds:.3f} s",
+        ours.seconds - bare.seconds,
+        0.12,
+    )
+
+
+def typical() -> Iterator[Row]:
+    projects.text_project(WORK / "project", 400, 7 * MB)
+    ours, _, mcpb, size = race("typical", 11)
+    yield from (ratio("typical: build / mcpb", ours, mcpb, 0.4), size)
+
+
+def many() -> Iterator[Row]:
+    projects.text_project(WORK / "project", 20_000, 80 * MB)
+    ours, script, _, size = race("many", 5)
+    yield from (ratio("many: build / script", ours, script, 1.0), size)
+    remove(WORK / "project")
+    projects.text_project(WORK / "project", 2_000, 8 * MB)
+    yield ratio("20,000 files / 2,000 files", ours, side_by_side([BUILD], WORK, 5, OUTPUTS)[0], 12)
+
+
+def heavy() -> Iterator[Row]:
+    projects.heavy_project(WORK / "project", 400 * MB)
+    ours, script, _, size = race("heavy", 3)
+    yield from (ratio("heavy: build / script", ours, script, 0.35), size, memory("heavy: build", ours))
+    sign()
+    untar = f"mkdir untarred; tar xzf {BUNDLE} -C untarred; {HASH_ALL.format('untarred')}"
+    verify, peer = side_by_side([f"agentpack verify {BUNDLE} --key bench.pub", untar], WORK, 5, ["untarred"])
+    yield from (ratio("heavy: verify / tar and hash", verify, peer, 1.0), memory("heavy: verify", verify))
+    remove(WORK / "project")
+    projects.heavy_project(WORK / "project", 4000 * MB, reuse_text=True)
+    yield ratio("4,000 MB / 400 MB", side_by_side([BUILD], WORK, 3, OUTPUTS)[0], ours, 12)
+
+
+def huge() -> Iterator[Row]:
+    projects.one_file_project(WORK / "project", 9 << 30)
+    yield memory("one 9 GiB file: build", once(BUILD, WORK))
+    remove(WORK / "project")
+    sign()
+    yield memory("one 9 GiB file: unpack", once(f"agentpack unpack {BUNDLE} unpacked --key bench.pub", WORK))
+
+
+def transfer() -> Iterator[Row]:
+    projects.one_file_project(WORK / "project", 2 << 30)
+    once(BUILD, WORK)
+    sign()
+    with distribution(WORK / "registry") as registry:
+        yield memory("2 GiB: push", once(f"agentpack push {BUNDLE} {registry.host}/bench", WORK))
+        yield memory("2 GiB: pull", once(f"agentpack pull {registry.host}/bench:1.0.0 -o pulled --key bench.pub", WORK))
+
+
+PARTS: dict[str, Callable[[], Iterator[Row]]] = {
+    part.__name__: part for part in (start_up, typical, many, heavy, huge, transfer)
+}
+
+
+def main(names: list[str]) -> int:
+    missed = 0
+    for name in names or PARTS:
+        remove(WORK)
+        WORK.mkdir(parents=True)
+        for label, detail, figure, target in PARTS[name]():
+            missed += figure > target
+            print(
+                f"{label:36} {figure:8.3f}  at most {target:<5} {'MISSED' if figure > target else 'met':7} {detail}",
+                flush=True,
+            )
+    remove(WORK)
+    return int(missed > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

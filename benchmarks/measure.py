@@ -1,0 +1,49 @@
+"""Times whole commands, taking turns so that each meets the same machine."""
+
+import shutil
+import statistics
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+# A small process of its own starts the command, because a child's peak memory includes what it was forked from.
+_LAUNCHER = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp("sh", ["sh", "-ec", f"exec >/dev/null; {sys.argv[1]}"], os.environ), 0)
+print(time.perf_counter() - started, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def once(command: str, folder: Path) -> Cost:
+    result = subprocess.run(
+        [sys.executable, "-S", "-c", _LAUNCHER, command], cwd=folder, capture_output=True, text=True
+    )
+    if result.returncode:
+        raise SystemExit(f"{command} failed:\n{result.stderr}")
+    seconds, peak = result.stdout.split()
+    return Cost(float(seconds), int(peak) / 1e6)
+
+
+def side_by_side(commands: Sequence[str], folder: Path, rounds: int, outputs: Sequence[str] = ()) -> list[Cost]:
+    """Each command's median time and highest peak. `outputs` are removed before every round."""
+    costs: list[list[Cost]] = [[] for _ in commands]
+    for _ in range(rounds):
+        for output in outputs:
+            remove(folder / output)
+        for command, own in zip(commands, costs, strict=True):
+            subprocess.run(["sync"], check=True)  # Nobody pays for another command's writes.
+            own.append(once(command, folder))
+    return [Cost(statistics.median(cost.seconds for cost in own), max(cost.megabytes for cost in own)) for own in costs]
+
+
+def remove(path: Path) -> None:
+    shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)

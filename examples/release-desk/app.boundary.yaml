@@ -1,0 +1,5 @@
+boundaries:
+  - requirementId: R1
+    planes:
+      app: {owns: [draft]}
+      human: {owns: [decision_to_publish]}

@@ -1,0 +1,2 @@
+install:
+  modes: [in_lime]

@@ -1,0 +1,6 @@
+operations:
+  - key: publish_notes
+    integration: code_host
+    sideEffect: external_publish
+    approvalRequired: true
+    evidenceRequired: true

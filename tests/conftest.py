@@ -1,0 +1,69 @@
+import json
+import os
+import tarfile
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from agentpack.cli.main import main
+from tests.support.tools import REPOSITORY
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_settings(tmp_path_factory, monkeypatch):
+    """Keep the developer's trust policy, registry logins and git settings out of every test."""
+    home = tmp_path_factory.mktemp("home")
+    for name in [name for name in os.environ if name.startswith(("AGENTPACK_", "GIT_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("AGENTPACK_HOME", str(home / "agentpack"))
+    monkeypatch.setenv("DOCKER_CONFIG", str(home / "docker"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def errors(self):
+        """The codes of the errors in a --json result."""
+        return [finding["code"] for finding in self.json["findings"] if finding["severity"] == "error"]
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run the command line in this process. `expect=None` accepts any exit code."""
+
+    def run(*arguments, expect=0):
+        capsys.readouterr()
+        result = Result(main([str(argument) for argument in arguments]), *capsys.readouterr())
+        assert "internal-error" not in result.out + result.err, result
+        assert expect in (None, result.code), result
+        return result
+
+    return run
+
+
+@pytest.fixture
+def samples(tmp_path):
+    """Third-party sample projects, which are not part of this repository."""
+    archive = REPOSITORY.parent / "shared" / "samples.tar.gz"
+    if not archive.exists():
+        pytest.skip("the third-party samples are not beside this checkout")
+    with tarfile.open(archive) as tar:
+        tar.extractall(tmp_path / "third-party", filter="data")
+    return tmp_path / "third-party" / "samples"
