@@ -2,17 +2,16 @@
 
 import deflate
 
-# `make bench` justifies these. Small files pay for the lock and their tar headers, so they need the better level
-# to stay within 1.10 times gzip -6; large files make up the time.
-_LEVEL_FOR_SMALL_FILES = 5
-_LEVEL_FOR_LARGE_FILES = 1
+# `make bench` justifies these levels. Small files pay for the lock and their tar headers, so they need the best
+# level to stay within 1.10 times gzip -6. A bundle of one layer is compressed on one core, with the user waiting.
+SMALL_FILES, WHOLE_BUNDLE, LARGE_FILE = 5, 4, 1
+
 _SAMPLES, _SAMPLE_BYTES = 8, 2048
 _WORTH_IT = 0.97
 
 
-def gzip_member(data: bytes, *, of_large_file: bool = False) -> bytearray:
-    level = _LEVEL_FOR_LARGE_FILES if of_large_file else _LEVEL_FOR_SMALL_FILES
-    member: bytearray = deflate.gzip_compress(data, level if _will_shrink(data) else 0)
+def gzip_member(data: bytes, level: int) -> bytearray:
+    member: bytearray = deflate.gzip_compress(data, level if level == WHOLE_BUNDLE or _will_shrink(data) else 0)
     return member
 
 

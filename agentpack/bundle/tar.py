@@ -1,6 +1,7 @@
 """Tar headers. Each entry has exactly one valid header, so no two programs can read a bundle differently."""
 
 import re
+import zlib
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -93,7 +94,8 @@ def _block(name: str, mode: int, size: int, mtime: int, kind: bytes, link: str) 
     name_field = name.encode("ascii", "replace")[:_NAME_BYTES]
     link_field = link.encode("ascii", "replace")[:_NAME_BYTES]
     mode_field, numbers = b"%07o\0" % mode, b"%011o\0%011o\0" % (size, mtime)
-    checksum = _FIXED_SUM + sum(name_field + mode_field + numbers + kind + link_field)
+    # Adler-32's low half is 1 plus the sum of the bytes, which these few ASCII fields cannot overflow.
+    checksum = _FIXED_SUM + (zlib.adler32(name_field + mode_field + numbers + kind + link_field) & 0xFFFF) - 1
     return b"".join(
         (
             name_field.ljust(_NAME_BYTES, b"\0"),

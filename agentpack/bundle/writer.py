@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import IO
 
 from agentpack.bundle import layering, tar
-from agentpack.bundle.compression import gzip_member
+from agentpack.bundle.compression import LARGE_FILE, SMALL_FILES, WHOLE_BUNDLE, gzip_member
 from agentpack.bundle.packing import Block, Packer
 from agentpack.core.about import LOCK_PATH, RECORD_PATH
 from agentpack.core.digests import spell
@@ -33,7 +33,7 @@ class BundleWriter:
             for _, members in groupby(packer.run(_compress), itemgetter(0)):
                 self._add_layer(member for _, member in members)
             # On its own, so that adding a file at the end leaves the last layer alone.
-            self._add_layer([gzip_member(tar.END)])
+            self._add_layer([gzip_member(tar.END, SMALL_FILES)])
         self.entries = packer.entries
         self.hits = packer.hits()
 
@@ -53,18 +53,21 @@ class BundleWriter:
             for path, content in ((RECORD_PATH, record), (LOCK_PATH, lock))
             for part in (tar.header(self._prefix + path, len(content)), content, tar.padding(len(content)))
         ]
-        yield gzip_member(b"".join(head if self.layers else [*head, *self._plain, tar.END]))
+        if self.layers:
+            yield gzip_member(b"".join(head), SMALL_FILES)
+        else:
+            yield gzip_member(b"".join([*head, *self._plain, tar.END]), WHOLE_BUNDLE)
         self._spool.seek(0)
         while chunk := self._spool.read(CHUNK):
             yield chunk
 
     def _add_layer(self, members: Iterable[bytearray]) -> None:
-        hasher, start = hashlib.sha256(), self._spool.tell()
+        hasher, size = hashlib.sha256(), 0
         for member in members:
             hasher.update(member)
-            self._spool.write(member)
-        self.layers.append({"digest": spell(hasher), "size": self._spool.tell() - start})
+            size += self._spool.write(member)
+        self.layers.append({"digest": spell(hasher), "size": size})
 
 
 def _compress(block: Block, data: bytes) -> bytearray:
-    return gzip_member(data, of_large_file=block.overlap is not None)
+    return gzip_member(data, SMALL_FILES if block.overlap is None else LARGE_FILE)

@@ -1,5 +1,6 @@
 """The `agentpack` command: finds the subcommand, runs it, and turns every ending into an exit code."""
 
+import gc
 import importlib
 import io
 import os
@@ -42,6 +43,7 @@ _COMMANDS = {
     "completion": "completion",
 }
 _INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 class _Commands(click.Group):
@@ -113,6 +115,8 @@ def run() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Loading modules and listing files make many objects and no garbage, so collecting often only costs time.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # Clean up after `kill` as after Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -122,4 +126,5 @@ def run() -> NoReturn:
         # The output's reader has gone, or its disk is full. Keep Python from flushing again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = StorageError.exit_code
+    gc.freeze()  # Skips the last collection, which takes longer than a small build's hashing.
     sys.exit(code)

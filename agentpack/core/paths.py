@@ -13,6 +13,8 @@ from agentpack.core.findings import Finding, error
 _FORBIDDEN = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff]")
 _DRIVE = re.compile(r"[A-Za-z]:")
 _NAME_BYTES = 255
+# Most paths: in a folder, and every name starts with an ASCII letter or digit.
+_PLAINLY_SAFE = re.compile(r"[A-Za-z0-9][\w-]{0,200}(?:/[A-Za-z0-9][\w.-]{0,200})+", re.ASCII)
 _APPLICATION_ID = re.compile(r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,126}[A-Za-z0-9])?")
 _VERSION = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,63}")
 
@@ -63,6 +65,8 @@ def spelling_problem(text: str) -> str | None:
 
 def path_problem(path: str) -> str | None:
     """Why `path` cannot be in a release, or `None`."""
+    if _PLAINLY_SAFE.fullmatch(path):
+        return None
     if problem := spelling_problem(path):
         return problem
     parts = path.split("/")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from agentpack.core.documents import Document
 from agentpack.core.findings import Finding
 from agentpack.core.jsondata import JsonObject, dotted
+from agentpack.core.schema_shortcut import URI_PATTERN, is_plainly_valid
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -20,7 +21,6 @@ AMOUNT: JsonObject = {"type": "number", "minimum": 0}
 OBJECT: JsonObject = {"type": "object"}
 URI: JsonObject = {"type": "string", "format": "uri"}
 
-_URI = r"[A-Za-z][A-Za-z0-9+.-]*:(?:[A-Za-z0-9._~:/?#\[\]@!$&'()*+,;=-]|%[0-9A-Fa-f]{2})+"
 _TYPE_NAMES = {
     "string": "text",
     "object": "an object",
@@ -67,6 +67,8 @@ def when(member: str, values: Sequence[str], then: JsonObject) -> JsonObject:
 
 def check_schema(document: Document, schema: JsonObject, code: str) -> list[Finding]:
     """Every violation. First gives each unquoted YAML scalar the type that the schema wants there."""
+    if is_plainly_valid(document.data, schema):
+        return []
     validator = _validator_class()(schema)
     problems = _first(validator.iter_errors(document.data))
     if sum(_retype(document, problem) for problem in problems):
@@ -94,7 +96,7 @@ def _validator_class() -> Any:
             yield ValidationError("pattern")
 
     def uri(_validator: Any, _format: str, value: Any, _schema: Any) -> Iterator[ValidationError]:
-        if isinstance(value, str) and not re.fullmatch(_URI, value):
+        if isinstance(value, str) and not re.fullmatch(URI_PATTERN, value):
             yield ValidationError("format")
 
     extend: Any = validators.extend

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
-
 from agentpack.core.documents import decode
 from agentpack.core.reading import read_limited
 
+# Most lines need no more than this, and then pathspec need not be loaded.
+_PLAIN_PART = re.compile(r"(?:[\w.$~-]|\*(?!\*))+")
 _POSIX_CLASSES = {
     "alnum": "a-zA-Z0-9",
     "alpha": "a-zA-Z",
@@ -50,40 +50,30 @@ class RuleSet:
         self._skip, self._above = len(below), above
         self._rules = list(rules)
         translated = [(index, *parts) for index, rule in enumerate(self._rules) if (parts := _translate(rule.pattern))]
-        flags = re.DOTALL | (re.IGNORECASE if ignore_case else 0)
-        # Keyed by "is a folder": a matcher for bare names and one for whole paths.
-        self._matchers = {
-            is_folder: [
-                (by_name, _LastMatch(chosen, flags))
-                for by_name in (True, False)
-                if (
-                    chosen := [
-                        (index, regex)
-                        for index, regex, for_names, folders_only in translated
-                        if for_names == by_name and (is_folder or not folders_only)
-                    ]
-                )
-            ]
-            for is_folder in (False, True)
-        }
+        # A folder is matched with a slash at its end, which a rule for folders requires and any other rule allows.
+        self._by_name, self._by_path = (
+            _LastMatch([(index, regex) for index, regex, for_names in translated if for_names == wanted], ignore_case)
+            for wanted in (True, False)
+        )
 
     def match(self, path: str, name: str, is_folder: bool) -> Rule | None:
-        last = -1
-        for by_name, matcher in self._matchers[is_folder]:
-            if found := matcher.fullmatch(name if by_name else self._above + path[self._skip :]):
-                last = max(last, matcher.index_of(found))
+        end = "/" if is_folder else ""
+        last = max(self._by_name.find(name + end), self._by_path.find(self._above + path[self._skip :] + end))
         return self._rules[last] if last >= 0 else None
 
 
 class _LastMatch:
     """Many rules in one regular expression, the later ones first, each ending in an empty group."""
 
-    def __init__(self, rules: Sequence[tuple[int, str]], flags: int) -> None:
-        self._indexes = [index for index, _ in reversed(rules)]
-        self.fullmatch = _compile("|".join(f"{regex}()" for _, regex in reversed(rules)), flags).fullmatch
+    def __init__(self, rules: Sequence[tuple[int, str]], ignore_case: bool) -> None:
+        self._indexes = [-1, *(index for index, _ in reversed(rules))]
+        pattern = "|".join(f"{regex}()" for _, regex in reversed(rules))
+        self._fullmatch = _compile(pattern, re.DOTALL | (re.IGNORECASE if ignore_case else 0)).fullmatch
 
-    def index_of(self, found: re.Match[str]) -> int:
-        return self._indexes[(found.lastindex or 1) - 1]
+    def find(self, text: str) -> int:
+        """The index of the last rule that matches, or -1."""
+        found = self._fullmatch(text)
+        return self._indexes[found.lastindex or 0] if found else -1
 
 
 def read_rules(path: Path, source: str) -> list[Rule]:
@@ -94,8 +84,8 @@ def read_rules(path: Path, source: str) -> list[Rule]:
     return [Rule(line, source, number) for number, line in enumerate(lines, 1) if line and line[0] != "#"]
 
 
-def _translate(pattern: str) -> tuple[str, bool, bool] | None:
-    """The regex, whether it is for a bare name, and whether only for folders. `None` where git skips the line."""
+def _translate(pattern: str) -> tuple[str, bool] | None:
+    """The regex, and whether it is for a bare name. `None` where git skips the line."""
     glob = pattern.removeprefix("!")
     folders_only = glob.endswith("/")
     glob = glob.removesuffix("/")
@@ -111,10 +101,14 @@ def _translate(pattern: str) -> tuple[str, bool, bool] | None:
             return None
         else:
             regex += translated + ("" if is_last else "/")
-    return regex, by_name, folders_only
+    return regex + ("(?<!/)/" if folders_only else "(?<!/)/?"), by_name
 
 
 def _translate_part(part: str) -> str | None:
+    if _PLAIN_PART.fullmatch(part):
+        return "[^/]*".join(map(re.escape, part.split("*")))
+    from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+
     glob = re.sub(
         r"\[:(\w+):\]", lambda found: _POSIX_CLASSES.get(found[1], found[0]), re.sub(r"(?<!\\)\*+", "*", part)
     )

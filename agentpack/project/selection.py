@@ -18,7 +18,7 @@ from agentpack.project.git import describe_source
 from agentpack.project.ignore import Rule
 from agentpack.project.walk import OWN_IGNORE_FILE, walk
 
-_BAD_ON_WINDOWS = re.compile(r'(?im)[<>:"|?*]|[. ](?:/|$)|(?:^|/)(?:con|prn|aux|nul|com[1-9]|lpt[1-9])(?:[./]|$)')
+_BAD_ON_WINDOWS = re.compile(r'[<>:"|?*]|[. ]/|/(?:con|prn|aux|nul|com[1-9]|lpt[1-9])[./]')
 _MOST_NAMED = 8
 
 
@@ -42,7 +42,7 @@ class Selection:
         findings += [
             warning("path-not-portable", "Windows cannot unpack a file of this name", path=path, hint="rename it")
             for path in self.by_path
-            if _BAD_ON_WINDOWS.search(path)
+            if _BAD_ON_WINDOWS.search(f"/{path.lower()}/")
         ]
         private = [path for path, rule in self.left_out.items() if rule.reason not in (None, *FINAL_REASONS)]
         if private:

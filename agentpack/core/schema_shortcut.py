@@ -1,0 +1,69 @@
+"""Recognises a plainly valid document, because loading jsonschema takes a fifth of a typical build.
+
+It only ever says "yes" or "cannot tell". Everything else, and every message, is jsonschema's work.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from agentpack.core.jsondata import JsonObject
+
+URI_PATTERN = r"[A-Za-z][A-Za-z0-9+.-]*:(?:[A-Za-z0-9._~:/?#\[\]@!$&'()*+,;=-]|%[0-9A-Fa-f]{2})+"
+
+_TYPES: dict[str, list[type]] = {
+    "string": [str],
+    "object": [dict],
+    "array": [list],
+    "boolean": [bool],
+    "integer": [int],
+    "number": [int, float],
+}
+
+
+def is_plainly_valid(value: Any, schema: JsonObject) -> bool:
+    return all(keyword in _KEYWORDS and _KEYWORDS[keyword](value, wanted, schema) for keyword, wanted in schema.items())
+
+
+def _properties(value: Any, wanted: JsonObject, _: JsonObject) -> bool:
+    return type(value) is dict and all(is_plainly_valid(value[name], wanted[name]) for name in value if name in wanted)
+
+
+def _other_properties(value: Any, wanted: Any, schema: JsonObject) -> bool:
+    others = (
+        (item for name, item in value.items() if name not in schema.get("properties", ()))
+        if type(value) is dict
+        else None
+    )
+    return others is not None and all(wanted is not False and is_plainly_valid(item, wanted) for item in others)
+
+
+def _then(value: Any, wanted: JsonObject, schema: JsonObject) -> bool:
+    """Every `if` here is `schema.when`: one member with one of some values."""
+    ((member, choice),) = schema["if"]["properties"].items()
+    return type(value) is dict and (value.get(member) not in choice["enum"] or is_plainly_valid(value, wanted))
+
+
+_KEYWORDS: dict[str, Callable[[Any, Any, JsonObject], bool]] = {
+    "type": lambda value, wanted, _: any(type(value) in _TYPES[name] for name in _TYPES if name in wanted),
+    "enum": lambda value, wanted, _: type(value) is str and value in wanted,
+    "const": lambda value, wanted, _: type(value) is str and value == wanted,
+    "pattern": lambda value, wanted, _: type(value) is str and re.fullmatch(wanted, value) is not None,
+    "format": lambda value, _, __: type(value) is str and re.fullmatch(URI_PATTERN, value) is not None,
+    "minLength": lambda value, wanted, _: type(value) is str and len(value) >= wanted,
+    "minimum": lambda value, wanted, _: type(value) in (int, float) and value >= wanted,
+    "maximum": lambda value, wanted, _: type(value) in (int, float) and value <= wanted,
+    "minItems": lambda value, wanted, _: type(value) is list and len(value) >= wanted,
+    "uniqueItems": lambda value, _, __: type(value) is list and len({v for v in value if type(v) is str}) == len(value),
+    "items": lambda value, wanted, _: type(value) is not list or all(is_plainly_valid(item, wanted) for item in value),
+    "required": lambda value, wanted, _: type(value) is dict and all(name in value for name in wanted),
+    "propertyNames": lambda value, wanted, _: (
+        type(value) is dict and all(is_plainly_valid(key, wanted) for key in value)
+    ),
+    "properties": _properties,
+    "additionalProperties": _other_properties,
+    "allOf": lambda value, wanted, _: all(is_plainly_valid(value, part) for part in wanted),
+    "then": _then,
+    "if": lambda *_: True,
+    "description": lambda *_: True,
+}
