@@ -7,6 +7,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from agentpack.cli.main import main
+from tests.support.distribution import distribution
+from tests.support.publisher import Publisher
+from tests.support.server import serving
+from tests.support.simulated import Simulated
 from tests.support.tools import REPOSITORY
 
 settings.register_profile(
@@ -43,6 +47,13 @@ class Result:
         """The codes of the errors in a --json result."""
         return [finding["code"] for finding in self.json["findings"] if finding["severity"] == "error"]
 
+    def finding(self, code):
+        return next(finding for finding in self.json["findings"] if finding["code"] == code)
+
+    @property
+    def warnings(self):
+        return [finding["code"] for finding in self.json["findings"] if finding["severity"] == "warning"]
+
 
 @pytest.fixture
 def cli(capsys):
@@ -55,7 +66,34 @@ def cli(capsys):
         assert expect in (None, result.code), result
         return result
 
+    # With --json: `cli.ok(...)` must succeed, and `cli.refused(...)` must exit 1.
+    run.ok = lambda *arguments: run(*arguments, "--json")
+    run.refused = lambda *arguments: run(*arguments, "--json", expect=1)
     return run
+
+
+@pytest.fixture
+def publisher(tmp_path):
+    return Publisher(tmp_path / "publisher")
+
+
+@pytest.fixture
+def stranger(tmp_path):
+    return Publisher(tmp_path / "stranger", "stranger", "p256")
+
+
+@pytest.fixture
+def registry(tmp_path):
+    """Real Distribution, over plain HTTP, with no login."""
+    with distribution(tmp_path / "distribution") as server:
+        yield server
+
+
+@pytest.fixture
+def simulated():
+    server = Simulated()
+    with serving(server) as server.host:
+        yield server
 
 
 @pytest.fixture

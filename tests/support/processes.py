@@ -1,0 +1,44 @@
+"""agentpack as a process of its own, for what cannot be tested in this one."""
+
+import json
+import os
+import subprocess
+import sys
+
+MEMORY_CAP = 256_000_000
+
+
+def command(*arguments, prelude=""):
+    """`prelude` is Python that runs first, to set a limit or plant a fault."""
+    return [sys.executable, "-c", f"{prelude}\nfrom agentpack.cli.main import run\nrun()", *map(str, arguments)]
+
+
+def run_apart(*arguments, prelude="", env=None, **options):
+    return subprocess.run(
+        command(*arguments, prelude=prelude),
+        env=os.environ | (env or {}),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        timeout=120,
+        **options,
+    )
+
+
+def run_capped(*arguments):
+    """With at most 256 MB of writable memory. Returns the exit code and the codes of the errors."""
+    prelude = f"import resource; resource.setrlimit(resource.RLIMIT_DATA, ({MEMORY_CAP}, {MEMORY_CAP}))"
+    result = run_apart(*arguments, "--json", prelude=prelude)
+    findings = json.loads(result.stdout)["findings"]
+    return result.returncode, [finding["code"] for finding in findings if finding["severity"] == "error"]
+
+
+def dying_at(number, events, signal="SIGKILL"):
+    """A prelude that sends the process a signal at the `number`th of these audit events."""
+    return f"""
+import itertools, os, signal, sys
+count = itertools.count(1)
+def hook(event, _):
+    if event in {events!r} and next(count) == {number}:
+        os.kill(os.getpid(), signal.{signal})
+sys.addaudithook(hook)
+"""
