@@ -19,13 +19,14 @@ _SHAPES = (
     ("a Perplexity key", rf"pplx-{_WORD}{{48,}}"),
     ("a Replicate token", rf"r8_{_WORD}{{37}}"),
     ("an AWS access key", r"(?:AKIA|ASIA)[A-Z0-9]{16}"),
-    ("an AWS secret key", r"(?i:aws_secret_access_key)[\"']? *[=:] *[\"']?[A-Za-z0-9/+]{40}"),
+    ("an AWS secret key", r"(?i:(?:aws_)?secret_?access_?key)[\"']?[ \t]*[=:][ \t]*[\"']?[A-Za-z0-9/+]{40}"),
+    ("an AWS Bedrock key", r"ABSK[A-Za-z0-9+/]{100,}"),
     ("a GitHub token", rf"gh[pousr]_{_WORD}{{36,}}|github_pat_[A-Za-z0-9_]{{80,}}"),
     ("a GitLab token", rf"gl(?:pat|dt|rt|ptt)-{_URLSAFE}{{20,}}"),
-    ("a Slack token", r"xox[abeprs]-[0-9]+-[A-Za-z0-9-]{24,}|xapp-[0-9]-[A-Za-z0-9-]{40,}"),
+    ("a Slack token", r"xox[abceprs]-[0-9]+-[A-Za-z0-9-]{24,}|xapp-[0-9]-[A-Za-z0-9-]{40,}"),
     ("a Slack webhook", rf"hooks\.slack\.com/services/T[A-Z0-9]+/B[A-Z0-9]+/{_WORD}{{24}}"),
     ("a Google key", rf"AIza{_URLSAFE}{{35}}|GOCSPX-{_URLSAFE}{{28}}|ya29\.{_URLSAFE}{{60,}}"),
-    ("a Stripe key", rf"[sr]k_(?:live|test)_{_WORD}{{24,}}"),
+    ("a Stripe key", rf"[sr]k_(?:live|test)_{_WORD}{{24,}}|whsec_{_WORD}{{32,}}"),
     ("an npm token", rf"npm_{_WORD}{{36}}"),
     ("a PyPI token", rf"pypi-AgE{_URLSAFE}{{60,}}"),
     ("a Hugging Face token", rf"hf_{_WORD}{{34,}}"),
@@ -33,11 +34,14 @@ _SHAPES = (
     ("a private key", r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"),
 )
 ANY_CREDENTIAL = "|".join(pattern for _, pattern in _SHAPES).encode()
+# The name of a member whose value is a credential, whatever that looks like.
+CREDENTIAL_MEMBER = r"(?i)(.*[_-])?(password|token|secret|api_?key|credentials?)"
 
 _PLACEHOLDER = rb"(?i)x{8}|0{12}|example|placeholder|redacted|changeme|your[-_]|your(?:api|key|token)"
 # Between a PEM header and its body: line ends in any quoting, and the headers of an encrypted key.
 _PEM_BODY = rb"""(?:[\s"',+#>*;/]|\\+[rn]|[A-Za-z-]+: [^\n\\]*)*+([A-Za-z0-9+/]{40,})"""
-_ESCAPE_BEFORE = rb"(?:\\[nrt]|%[0-9A-Fa-f]{2})\Z"
+# An escape or a terminal colour ends in a letter or a digit, but not in a word.
+_ESCAPE_BEFORE = rb"(?:\\[nrt]|(?:%|\\x|\\u00)[0-9A-Fa-f]{2}|\[[0-9;]*m)\Z"
 _URL_USERINFO = r"(?<=://)[^/\s]+@"
 
 
@@ -65,7 +69,7 @@ def confirm(data: bytes, start: int, end: int) -> Credential | None:
         if body is None or re.search(_PLACEHOLDER, body[1]):
             return None
         return Credential(start, body.end(), _SHAPES[-1][0])
-    before = data[max(start - 3, 0) : start]
+    before = data[max(start - 16, 0) : start]
     if (before[-1:].isalnum() and not re.search(_ESCAPE_BEFORE, before)) or data[end : end + 1].isalnum():
         return None
     # Lower-case words, or a seed's length of capitals, are prose or a protein rather than random.

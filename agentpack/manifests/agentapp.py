@@ -145,6 +145,10 @@ def _values(document: Document) -> Iterator[Finding]:
             if re.search(r"://[^/@]*:[^/]*@", address):
                 message = f"{dotted(pointer)} holds a password"
                 yield document.error("secret-value", message, *pointer, hint="use a credential helper")
+    for pointer, source in select_texts(document.data, "dependencies.plugins.*.source"):
+        if source.startswith("/"):
+            message = f"{dotted(pointer)} is a path on this machine, and the release will show it"
+            yield document.warning("path-not-portable", message, *pointer, hint="use a relative path")
     for pointer, host in select_texts(document.data, "authority.network.egress.*"):
         port = re.search(r":([0-9]{1,9})$", host)
         if port and not 0 < int(port[1]) < 65536:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from agentpack.core.credentials import credential_in
+from agentpack.core.credentials import CREDENTIAL_MEMBER, credential_in
 from agentpack.core.documents import Document
 from agentpack.core.findings import Finding
 from agentpack.core.jsondata import Pointer, dotted, leaves, select, select_texts
@@ -57,12 +57,13 @@ _EXPECTED = (
 )
 
 _HOST = r"(?<![\w.-])(?:[a-z0-9-]{1,63}\.){1,8}[a-z]{2,24}"
+# `main.py:42` is a place in a file, and `1.4.3.1` a clause in a standard.
 _ENDPOINT = (
-    rf"(?i)\b[a-z][a-z0-9+.-]{{0,20}}://\S+|\barn:aws\S+|(?:{_HOST}|\blocalhost):[0-9]{{2,5}}\b"
-    r"|(?<![\w.])(?:[0-9]{1,3}\.){3}[0-9]{1,3}(?!\.?\w)"
+    rf"(?i)\b[a-z][a-z0-9+.-]{{0,20}}://\S+|\barn:aws\S+"
+    rf"|(?:{_HOST}|\blocalhost)(?<!\.(?:py|js|ts|md|sh|go|rs)):[0-9]{{2,5}}\b"
+    r"|(?<![\w.])[0-9]{2,3}(?:\.[0-9]{1,3}){3}(?!\.?\w)"
 )
 _EMAIL = r"(?i)(?<![\w.+-])[\w.+-]{1,64}@(?:[a-z0-9-]{1,63}\.){1,8}[a-z]{2,24}\b"
-_CREDENTIAL_MEMBER = r"(?i)(.*[_-])?(password|token|secret|api_?key|credentials?)"
 _ENDPOINT_MEMBERS = {"hosted_in", "endpoint", "endpoints", "host", "address", "url"}
 # These name a party, and a handle is spelt like an email address.
 _HANDLE_MEMBERS = {"handle", "acts_for", "escalates"}
@@ -94,7 +95,7 @@ def _more_than_a_shape(pointer: Pointer, text: str) -> str | None:
     member = next(key for key in reversed(pointer) if isinstance(key, str))
     if kind := credential_in(text):
         return kind
-    if re.search(r"://[^/@\s]*:[^/\s]*@", text) or re.fullmatch(_CREDENTIAL_MEMBER, member):
+    if re.search(r"://[^/@\s]*:[^/\s]*@", text) or re.fullmatch(CREDENTIAL_MEMBER, member):
         return "a credential"
     if member.endswith("_ref") or pointer[0] in ("$schema", "agent_version", "signatures"):
         return None

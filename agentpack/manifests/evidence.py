@@ -8,7 +8,7 @@ from agentpack.core.digests import digest_of
 from agentpack.core.findings import Finding, error, warning
 from agentpack.core.jsondata import JsonObject, as_list, canonical, dig
 from agentpack.manifests import gamestage
-from agentpack.manifests.claims import STAGES, STATUSES, provenance_kinds, stage_name
+from agentpack.manifests.claims import STAGES, STATUSES, provenance_kinds, stage_name, unsupported_status
 from agentpack.manifests.model import Claims, Manifest
 
 
@@ -22,6 +22,7 @@ class Facts:
     # As in the release record: `path`, `kind`, `required` and `result`.
     evaluations: Sequence[JsonObject]
     clean_revision: bool
+    ships: Callable[[str], bool]
 
 
 @dataclass(frozen=True)
@@ -51,18 +52,27 @@ def section_digest(manifest: Manifest, name: str) -> str:
 
 def assess(manifest: Manifest, decisions: Claims, facts: Facts) -> tuple[Evidence, list[Finding]]:
     """Lay the `decisions` in agentpack.toml over what the manifest says itself, and climb the stages."""
-    sections, findings = {}, []
+    sections: dict[str, JsonObject] = {}
+    findings = []
     for name in manifest.sections:
-        entry = decisions.sections.get(name) or manifest.claims.sections.get(name, {})
-        status, provenance = entry.get("status", "missing"), entry.get("provenance", [])
-        if name in decisions.sections and entry.get("digest") != section_digest(manifest, name):
-            if _at_least(status, "confirmed"):
-                message = f"{name} is not what was {status}, so it is proposed again"
-                hint = f"look at it, then run `agentpack review {name} --status {status} --owner NAME`"
-                findings.append(warning("review-outdated", message, path=SETTINGS_PATH, hint=hint))
-                status = "proposed"
-            provenance = [item for item in provenance if item["kind"] == "generated_proposal"]
-        sections[name] = {"status": status, "provenance": provenance}
+        # A section that exists, in a format with no status of its own, is proposed until someone looks at it.
+        entry = decisions.sections.get(name) or manifest.claims.sections.get(name, {"status": "proposed"})
+        section = sections[name] = {"status": entry.get("status", "missing"), "provenance": entry.get("provenance", [])}
+        if name not in decisions.sections:
+            continue
+        is_same = entry.get("digest") == section_digest(manifest, name)
+        section["provenance"] = [
+            item
+            for item in section["provenance"]
+            if item["kind"] == "generated_proposal"
+            or (is_same and (item["kind"] != "repository_evidence" or facts.ships(item["file"])))
+        ]
+        if _at_least(status := section["status"], "confirmed") and (not is_same or unsupported_status(section)):
+            reason = "has lost its evidence" if is_same else f"is not what was {status}"
+            message = f"{name} {reason}, so it is proposed again"
+            hint = f"look at it, then run `agentpack review {name} --status {status} --owner NAME`"
+            findings.append(warning("review-outdated", message, path=SETTINGS_PATH, hint=hint))
+            section["status"] = "proposed"
 
     ladder = _LADDERS.get(manifest.format, _agent_needs)
     needs = list(ladder(manifest, sections, facts))
@@ -86,7 +96,9 @@ def _at_least(status: object, least: str) -> bool:
 def _below(level: str, sections: _Sections, least: str, *names: str) -> _Needs:
     for name in names:
         status = sections.get(name, {}).get("status", "missing")
-        if not _at_least(status, least):
+        if name not in sections:
+            yield level, f"{name} in the manifest, and {least}"
+        elif not _at_least(status, least):
             yield level, f"{name} {least}{'' if least == 'approved' else ' or better'} (it is {status})"
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from agentpack.core.credentials import credential_in
+from agentpack.core.credentials import CREDENTIAL_MEMBER, credential_in
 from agentpack.core.documents import Document, read_document
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, has_errors
@@ -174,7 +174,9 @@ def _age_gate(document: Document) -> Iterator[Finding]:
 
 def _no_credentials(document: Document) -> Iterator[Finding]:
     for pointer, value in leaves(document.data):
-        if isinstance(value, str) and (kind := credential_in(value)):
+        is_slot = pointer[:1] == ("measurement",) and re.fullmatch(CREDENTIAL_MEMBER, str(pointer[-1]))
+        is_literal = not re.fullmatch(r"[A-Z][A-Z0-9_]*|\$.*|env:.*|", str(value))
+        if isinstance(value, str) and (kind := credential_in(value) or (is_slot and is_literal and "a key")):
             hint = "revoke it; keys and tokens never belong in the manifest"
             yield document.error("secret-value", f"{dotted(pointer)} holds {kind}", *pointer, hint=hint)
 

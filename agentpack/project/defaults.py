@@ -1,6 +1,7 @@
 """What never ships unless the publisher asks for it, and what never ships at all."""
 
 import os
+import re
 import zlib
 from functools import cache
 
@@ -14,29 +15,36 @@ GIT_DATA = "git's own data"
 # No "!" line brings these back.
 FINAL_REASONS = (OWN_OUTPUT, GIT_DATA)
 
-PERSONAL = "one person's settings or memory"
 _PRIVATE_KEY = "a private key"
+_PACKAGES = "installed packages"
+_LOCAL_STATE = "local state"
+# What no framework takes settings or components from, even in a folder that it runs in.
+NEVER_LOADED = (*FINAL_REASONS, _PACKAGES, _LOCAL_STATE)
+
 _DEFAULTS = {
     "may hold secrets": (
-        *(".env", ".env.*", "!.env*.example", "!.env*.sample", "!.env*.template", ".envrc"),
-        *(".netrc", ".pypirc", ".git-credentials", ".ssh/", ".aws/", ".credentials.json", ".claude.json"),
-        *("**/.codex/auth.json", "**/.gemini/*creds*.json", "**/.gemini/*tokens.json"),
+        *(".env", ".env.*", ".env-*", ".env_*", ".env~", "*.env", ".envrc", ".dev.vars"),
+        *(f"!{name}" for kind in ("example", "sample", "template") for name in (f".env*{kind}", f"{kind}.env")),
+        *(".netrc", ".pypirc", ".git-credentials", ".ssh/", ".aws/", ".credentials.json*", ".claude.json*"),
+        *("**/.codex/auth.json*", "**/.gemini/*creds*.json", "**/.gemini/*tokens.json"),
     ),
     _PRIVATE_KEY: ("*.key", "*.p12", "*.pfx", "*.jks", "*.ppk", "*.nk", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"),
-    PERSONAL: (
-        *("CLAUDE.local.md", "settings.local.json", "**/.codex/config.local.toml", "**/.goose/memory/"),
+    "one person's settings or memory": (
+        *("CLAUDE.local.md*", "settings.local.json*", "**/.goose/memory/"),
         *("**/.claude/agent-memory-local/", "**/.claude/worktrees/", "**/.claude/projects/"),
+        *("**/.codex/config.local.toml", "**/.codex/history.jsonl", "**/.codex/sessions/"),
     ),
-    "local state": (".eve/", ".vercel/", ".workflow-data/", "__pycache__/", ".DS_Store"),
-    "installed packages": ("node_modules", ".venv"),
+    _LOCAL_STATE: (".eve/", ".vercel/", ".workflow-data/", "__pycache__/", ".DS_Store"),
+    _PACKAGES: ("node_modules", ".venv"),
     "its format does not publish it": tuple(f"/{name}" for name in WITHHELD),
     OWN_OUTPUT: (f"/{LOCK_PATH}", f"/{STATE_FOLDER}", f"*{SIGNATURES_SUFFIX}", f"{TEMP_PREFIX}*"),
     GIT_DATA: (".git",),
 }
 # A folder that holds one of these files is left out, whatever it is called.
 _FOLDER_MARKERS = {
-    "pyvenv.cfg": "a virtual environment",
-    "conda-meta/history": "a virtual environment",
+    "pyvenv.cfg": _PACKAGES,
+    "conda-meta/history": _PACKAGES,
+    RECORD_PATH: "an unpacked release",
     "oci-layout": "a registry on disk",
 }
 
@@ -57,6 +65,8 @@ def default_rule(path: str, name: str, disk_path: str, is_folder: bool) -> Rule 
         return Rule(name, reason=OWN_OUTPUT)
     if name.endswith(".pem") and b"PRIVATE KEY" in _start_of(disk_path):
         return Rule(name, reason=_PRIVATE_KEY)
+    if name == ".npmrc" and re.search(rb"_(?:auth|authToken|password) *= *[^$ ]", _start_of(disk_path)):
+        return Rule(name, reason="holds a login")
     return None
 
 

@@ -60,6 +60,8 @@ class Repository:
     modes: dict[str, str] = field(default_factory=dict)
     tracked_folders: frozenset[str] = frozenset()
     config: dict[str, str] = field(default_factory=dict)
+    # Paths that `git status` does not look at: outside a sparse checkout, or assumed unchanged.
+    unwatched: tuple[str, ...] = ()
     # Why git could not be asked, if so.
     problem: str | None = None
 
@@ -82,15 +84,16 @@ def find_repository(folder: Path) -> Repository | None:
     if top is None:
         return None
     try:
-        index = run_git(folder, "ls-files", "--stage", "-z")
+        index = run_git(folder, "ls-files", "--stage", "-v", "-z")
         settings = run_git(folder, "config", "--list", "-z")
     except GitFailed as failure:
         return Repository(folder, top, problem=str(failure))
-    modes = {entry.partition("\t")[2]: entry[:6] for entry in index.split("\0") if entry}
+    modes = {entry.partition("\t")[2]: entry[2:8] for entry in index.split("\0") if entry}
+    unwatched = tuple(entry.partition("\t")[2] for entry in index.split("\0") if entry[:1] in ("S", "s", "h"))
     nearest = {path.rpartition("/")[0] for path in modes}
     folders = frozenset(nearest.union(*map(parents, nearest)))
     config = {name: value for name, _, value in (entry.partition("\n") for entry in settings.split("\0"))}
-    return Repository(folder, top, modes, folders, config)
+    return Repository(folder, top, modes, folders, config, unwatched)
 
 
 def is_repository_top(folder: Path) -> bool:
@@ -119,7 +122,7 @@ def describe_source(repository: Repository | None, matters: Callable[[str], bool
     return {
         "revision": revision,
         "repository": _public_address(repository.config.get("remote.origin.url", "")),
-        "dirty": any(matters(path.removesuffix("/")) for path in changed),
+        "dirty": any(matters(path.removesuffix("/")) for path in (*changed, *repository.unwatched)),
     }
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from agentpack.core.documents import Document
 from agentpack.core.findings import Finding
-from agentpack.core.jsondata import dig, select_texts, texts_in
+from agentpack.core.jsondata import as_object, dig, select, select_texts, texts_in
 from agentpack.core.paths import normalise, parents
 from agentpack.manifests.model import COMPONENT_TYPES, Manifest
 from agentpack.project.frameworks import EVE_COMPONENTS, FRAMEWORKS
@@ -16,6 +16,7 @@ from agentpack.project.native import NativeFiles
 from agentpack.project.skills import check_skill, typed_text
 
 _SKILL_FILE = "SKILL.md"
+_FOLDER_INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
 _CONFIG_SUFFIXES = (".json", ".jsonc", ".toml", ".yaml", ".yml")
 # A folder that holds one of these is laid out like a project of its own.
 _NESTED_ROOT = re.compile(
@@ -27,18 +28,22 @@ _PACKAGE_MANIFEST = re.compile(
     r"|(uv|poetry|pdm)\.lock|Pipfile(\.lock)?|Cargo\.(toml|lock)|go\.(mod|sum)|Gemfile(\.lock)?"
 )
 _MODEL_MEMBERS = (
-    *("model", "model.name", "small_model", "model_id", "runtime.model.model_id", "agent.*.model"),
+    *("model", "model.name", "small_model", "model_id", "runtime.model.model_id", "agent.*.model", "profiles.*.model"),
     *("settings.goose_model", "recipe.settings.goose_model"),
 )
 # Members of a config file that name more files, by the type of component that those are.
 _POINTERS = {
     "contextFileName": "instructions",
     "instructions": "instructions",
+    "outputStyles": "instructions",
     "commands": "agent-skill",
+    "agents.*.config_file": "subagent",
     "agents": "subagent",
     "hooks": "tool",
     "mcpServers": "mcp-config",
 }
+# OpenCode also defines these in its config file itself.
+_INLINE = {"agent": "subagent", "command": "agent-skill"}
 
 
 @dataclass(frozen=True)
@@ -117,8 +122,11 @@ class _Search:
                 self._eve_roots.append(f"{root}agent/")
                 self._in_root(f"{root}agent/")
         for path in paths:
-            if path.endswith(_SKILL_FILE) and path.rpartition("/")[2] == _SKILL_FILE:
-                self.add("agent-skill", path.rpartition("/")[0])
+            folder, _, name = path.rpartition("/")
+            if name == _SKILL_FILE:
+                self.add("agent-skill", folder)
+            elif name in _FOLDER_INSTRUCTIONS and ("subagent", folder) not in self.components:
+                self.add("instructions", path)
         recipes, sub_recipes = self._files.recipes("")
         for kind, found_paths in (("instructions", recipes), ("subagent", sub_recipes)):
             for path in found_paths:
@@ -132,6 +140,8 @@ class _Search:
         is_file = self._tree.is_file(path)
         if is_file and kind not in ("instructions", "mcp-config"):
             name = name.rpartition(".")[0] or name
+        if is_file and kind == "agent-skill" and "commands/" in path:
+            name = ":".join([*path.rpartition("commands/")[2].split("/")[:-1], name])
         if kind in ("agent-skill", "subagent"):
             name = self._header(kind, path, is_file) or name
         self.components[kind, path] = Component(kind, name or "project", path or ".", origin)
@@ -203,8 +213,12 @@ class _Search:
         if isinstance(dig(document.data, "hooks"), dict):
             self.add("tool", path)
         for member, kind in _POINTERS.items() if root is not None else ():
-            for named in texts_in(dig(document.data, member)):
-                self._follow(kind, root or "", normalise(named.replace("${CLAUDE_PLUGIN_ROOT}", "")))
+            base = path[: path.rfind("/") + 1] if member.endswith("config_file") else root or ""
+            for named in (text for _, value in select(document.data, member) for text in texts_in(value)):
+                self._follow(kind, base, normalise(named.replace("${CLAUDE_PLUGIN_ROOT}", "")))
+        for member, kind in _INLINE.items() if "opencode" in path else ():
+            for name in as_object(dig(document.data, member)):
+                self.components[kind, f"{path}#{name}"] = Component(kind, name, path)
 
     def _follow(self, kind: str, root: str, named: str) -> None:
         if len(named) > 256 or "{" in named or named.count("*") > 3:

@@ -22,6 +22,7 @@ _SECRET_NAME = re.compile(r"(?:^|_)(?:\w*(?:KEY|TOKEN|SECRET|PASSWORD)S?|PASS(?:
 _PLAIN_NAME = re.compile(
     r"_(?:HOST|PORT|URL|URI|PATH|FILE|DIR|REGION|MODE|TYPE|LIMIT)$|(?:^|_)MAX_|PUBLIC_|PUBLISHABLE"
 )
+_PASSWORD_IN_URL = re.compile(r"://[^/:@\s]*:[^/@\s${<]+@")
 _CONNECTION_STRING = re.compile(r"(?:DATABASE|POSTGRES\w*|MONGO\w*|REDIS|WEBHOOK)_UR[LI]$")
 
 
@@ -102,6 +103,9 @@ def check_requested(servers: Sequence[Server], authority: object) -> Iterator[Fi
     secrets = {name for pattern in ("secrets.*.name", "secrets.*.key") for _, name in select_texts(authority, pattern)}
     egress = texts_in(dig(authority, "network", "egress"))
     for server in servers:
+        if any(_PASSWORD_IN_URL.search(str(value)) for _, value in leaves(server.definition)):
+            message, hint = f'MCP server "{server.name}" has a password in a URL', "use a variable, such as ${DB_URL}"
+            yield warning("password-in-config", message, path=server.path, line=server.line, hint=hint)
         needs = [("secret", name, "secrets") for name in server.secrets if name not in secrets]
         if host := server.host:
             port = "" if ":" in host else ":80" if str(server.url).startswith("http:") else ":443"

@@ -13,6 +13,8 @@ from agentpack.core.tree import Tree
 
 _RECIPE_KEYS = [re.compile(rf"""(?m)(?:^\s*|")(?:{key})["']?\s*:""") for key in ("title", "instructions|prompt")]
 _RECIPE_DEPTH = 3
+# A test case often has a title, a description and a prompt too.
+_NO_RECIPES = re.compile(r"^knowledge/|(?:^|/)(?:evals?|tests?|fixtures?)/")
 
 
 class NativeFiles:
@@ -55,7 +57,7 @@ class NativeFiles:
             for path in self.tree.starting_with(root)
             if path.endswith((".yaml", ".yml", ".json"))
             and (path.count("/", len(root)) <= _RECIPE_DEPTH or "recipe" in path)
-            and not path.startswith("knowledge/", len(root))
+            and not _NO_RECIPES.search(path)
             and self._is_recipe(path)
         ]
         called: list[str] = []
@@ -73,6 +75,8 @@ class NativeFiles:
 
     def _is_recipe(self, path: str) -> bool:
         text = self.text(path)
+        if text.lstrip().startswith("{% extends"):
+            return True
         if "title" not in text or not all(key.search(text) for key in _RECIPE_KEYS):
             return False
         recipe = self.recipe(path)

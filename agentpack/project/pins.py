@@ -15,7 +15,7 @@ from agentpack.core.errors import AgentpackError, CheckFailed, StorageError
 from agentpack.core.findings import Finding, error, warning
 from agentpack.core.jsondata import JsonObject, pick, stated
 from agentpack.core.reading import CHUNK, digest_chunks
-from agentpack.core.versions import newest, satisfies
+from agentpack.core.versions import newest, rank, satisfies
 from agentpack.manifests.model import Manifest, PluginRequest
 from agentpack.project import git
 from agentpack.project.native import NativeFiles
@@ -24,6 +24,7 @@ from agentpack.project.selection import Selection
 OciResolver = Callable[[PluginRequest], JsonObject | None]
 """Gives `version` and `digest` for an OCI source, and `None` for a source of another kind."""
 
+_PLUGIN_MANIFESTS = ("plugin.json", ".claude-plugin/plugin.json")
 _GIT_SOURCE = re.compile(
     r"(?:git\+)?((?:https?|ssh|git|file)://[^#]+|[\w.-]+@[\w.-]+:[^#]+|[^#-][^#]*\.git)(?:#(\w.*))?"
 )
@@ -31,7 +32,7 @@ _GIT_SOURCE = re.compile(
 
 @dataclass(frozen=True)
 class Pinner:
-    root: Path
+    project: Selection
     earlier: Mapping[str, JsonObject]
     # `None` keeps off the network: what is not pinned yet stays unpinned.
     resolve_oci: OciResolver | None
@@ -60,9 +61,10 @@ class Pinner:
         return pins, findings
 
     def _pin(self, plugin: PluginRequest) -> JsonObject | None:
-        folder = self.root / plugin.source.removeprefix("file:")
-        if "://" not in plugin.source and not plugin.source.endswith(".git") and os.path.isdir(folder):
-            return _pin_folder(folder, plugin)
+        path = plugin.source.removeprefix("file:")
+        is_local = "://" not in plugin.source and not plugin.source.endswith(".git")
+        if is_local and (path.startswith((".", "/")) or os.path.isdir(self.project.root / path)):
+            return self._pin_folder(path, plugin)
         earlier = self.earlier.get(plugin.name, {})
         if earlier.get("source") == plugin.source and _still_fits(earlier, plugin):
             return pick(earlier, "version", "revision", "digest")
@@ -74,9 +76,30 @@ class Pinner:
             raise CheckFailed.of("plugin-unresolved", "its source is no folder, git URL or OCI reference")
         return pin
 
+    def _pin_folder(self, path: str, plugin: PluginRequest) -> JsonObject:
+        """Hashed at every build: it needs no network, and an old pin would hide an edit."""
+        selection, inside = self.project, self.project.tree.resolve(path) if path[:1] != "/" else None
+        if inside is None:
+            selection = Selection(self.project.root / path)
+        prefix, native = f"{inside}/" if inside else "", NativeFiles(selection.tree)
+        stated_versions = (native.data(prefix + name).get("version") for name in _PLUGIN_MANIFESTS)
+        version = next((version for version in stated_versions if isinstance(version, str)), None)
+        if version and plugin.version and not satisfies(version, plugin.version):
+            raise CheckFailed.of("plugin-unresolved", f'its folder has {version}, which is not in "{plugin.version}"')
+        digest = digest_of_files(
+            (
+                file.path.removeprefix(prefix),
+                f"link:{file.link}" if file.link else digest_chunks(file.chunks()),
+                file.executable,
+            )
+            for file in selection.files
+            if file.path.startswith(prefix)
+        )
+        return stated({"version": version, "digest": digest})
+
     def _pin_git(self, url: str, ref: str | None, wanted: str | None) -> JsonObject:
         timeout = limits.TIMEOUT.value
-        url = str((self.root / url).resolve()) if ":" not in url else url
+        url = str((self.project.root / url).resolve()) if ":" not in url else url
         try:
             with tempfile.TemporaryDirectory() as scratch:
                 clone = Path(scratch)
@@ -86,33 +109,20 @@ class Pinner:
                     ref = newest(re.findall(r"(?m)\trefs/tags/(.+)$", listing), wanted)
                     if ref is None:
                         raise CheckFailed.of("plugin-unresolved", f'no tag is in the range "{wanted}"')
-                    wanted, ref = ref.removeprefix("v"), f"refs/tags/{ref}"
+                elif ref and wanted and not satisfies(ref, wanted):
+                    raise CheckFailed.of("plugin-unresolved", f'"{ref}" is not a version in the range "{wanted}"')
                 git.run_git(clone, "fetch", "--quiet", "--depth=1", "--", url, ref or "HEAD", timeout=5 * timeout)
                 revision = git.run_git(clone, "rev-parse", "FETCH_HEAD^{commit}").strip()
                 digest = digest_of_files(_committed_files(clone, revision))
         except git.GitFailed as failure:
             raise StorageError.of("plugin-unresolved", redact(str(failure))) from None
-        return stated({"version": wanted, "revision": revision, "digest": digest})
+        version = ref.removeprefix("v") if ref and rank(ref) else wanted
+        return stated({"version": version, "revision": revision, "digest": digest})
 
 
 def _still_fits(pin: JsonObject, plugin: PluginRequest) -> bool:
     in_range = plugin.version is None or satisfies(pin.get("version", ""), plugin.version)
     return in_range and plugin.digest in (None, pin["digest"])
-
-
-def _pin_folder(folder: Path, plugin: PluginRequest) -> JsonObject:
-    """Hashed at every build: it needs no network, and an old pin would hide an edit."""
-    selection = Selection(folder)
-    native = NativeFiles(selection.tree)
-    stated_versions = (native.data(path).get("version") for path in ("plugin.json", ".claude-plugin/plugin.json"))
-    version = next((version for version in stated_versions if isinstance(version, str)), None)
-    if version and plugin.version and not satisfies(version, plugin.version):
-        raise CheckFailed.of("plugin-unresolved", f'its folder has {version}, which is not in "{plugin.version}"')
-    digest = digest_of_files(
-        (file.path, digest_chunks(file.chunks()) if file.link is None else f"link:{file.link}", file.executable)
-        for file in selection.files
-    )
-    return stated({"version": version, "digest": digest})
 
 
 def _committed_files(clone: Path, revision: str) -> Iterable[tuple[str, str, bool]]:

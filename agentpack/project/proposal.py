@@ -7,21 +7,22 @@ from dataclasses import dataclass
 
 from agentpack.core.about import VERSION
 from agentpack.core.credentials import credential_in
-from agentpack.core.jsondata import JsonObject, dig, select_texts, stated
+from agentpack.core.jsondata import JsonObject, as_object, dig, select, stated
 from agentpack.core.paths import is_safe_version
 from agentpack.manifests import descriptor
-from agentpack.manifests.agentapp_schema import SCHEMA_URL
+from agentpack.manifests.agentapp_schema import SCHEMA_URL, SECRET_PATTERN
 from agentpack.manifests.descriptor_rules import without_addresses
 from agentpack.manifests.identity import is_spdx
 from agentpack.project.frameworks import Detection
 from agentpack.project.globs import find
 from agentpack.project.inventory import Inventory
-from agentpack.project.mcp import is_secret_name
+from agentpack.project.mcp import Server, is_secret_name
 
 _METADATA_FILES = (
     "{,.claude-plugin/,.codex-plugin/}plugin.json",
     "{gemini-extension.json,agent.json,SKILL.md,package.json,pyproject.toml,.claude-plugin/marketplace.json}",
 )
+_ENV_EXAMPLE = re.compile(r"(?:^|/)\.env[^/]*(?:example|sample|template)$")
 # Licence -> phrases of its text, all of which must be there.
 _LICENCE_TEXTS = {
     "Apache-2.0": ("Apache License", "Version 2.0"),
@@ -116,7 +117,7 @@ class _Metadata:
         for path in find(self._files.tree, "", "{LICENSE,LICENCE,COPYING}{,.md,.txt}"):
             text = " ".join(self._files.text(path).split())
             for licence, phrases in _LICENCE_TEXTS.items():
-                if all(phrase in text for phrase in phrases):
+                if all(phrase in text for phrase in phrases) and "Commons Clause" not in text:
                     self.used.append(path)
                     return licence
         return None
@@ -136,17 +137,21 @@ def _authority(inventory: Inventory) -> tuple[JsonObject, list[str]]:
 
 def _needs(inventory: Inventory) -> Iterator[tuple[str, str, str]]:
     for server in inventory.servers:
-        yield from (("secret", name, server.path) for name in server.secrets if re.fullmatch(r"[A-Z][A-Z0-9_]*", name))
+        yield from (("secret", name, server.path) for name in server.secrets if re.fullmatch(SECRET_PATTERN, name))
         if server.host:
             yield "host", server.host, server.path
     for path, document in inventory.configs.items():
-        names = (name for _, name in select_texts(document.data, "settings.*.envVar"))
-        yield from (("secret", name, path) for name in names if is_secret_name(name))
-    for path in find(inventory.files.tree, "", ".env*.{example,sample,template}"):
+        for _, setting in select(document.data, "settings.*"):
+            name = str(dig(setting, "envVar"))
+            if re.fullmatch(SECRET_PATTERN, name) and (dig(setting, "sensitive") or is_secret_name(name)):
+                yield "secret", name, path
+        providers = Server("", path, 1, as_object(dig(document.data, "provider")))
+        yield from (("secret", name, path) for name in providers.secrets if re.fullmatch(SECRET_PATTERN, name))
+    for path in (path for path in inventory.files.tree.files if _ENV_EXAMPLE.search(path)):
         for name, value in re.findall(r"(?m)^\s*(?:export\s+)?(\w+)\s*=(.*)", inventory.files.text(path)):
             if is_secret_name(name):
                 yield "secret", name, path
             elif host := re.match(
-                r"""\s*["']?https://((?:[a-z0-9-]+\.)+[a-z]{2,}(?::[0-9]{2,4})?)(?:[/"'\s]|$)""", value
+                r"""\s*["']?https://(?!your)((?:[a-z0-9-]+\.)+[a-z]{2,}(?::[0-9]{2,4})?)(?:[/"'\s]|$)""", value
             ):
                 yield "host", host[1], path

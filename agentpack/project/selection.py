@@ -20,6 +20,13 @@ from agentpack.project.walk import OWN_IGNORE_FILE, walk
 
 _BAD_ON_WINDOWS = re.compile(r'[<>:"|?*]|[. ]/|/(?:con|prn|aux|nul|com[1-9]|lpt[1-9])[./]')
 _MOST_NAMED = 8
+_AGENT_FILES = frozenset(
+    (
+        *("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".goosehints", ".mcp.json", "opencode.json", "skills/", "agents/"),
+        *(".agents/", ".claude/", ".codex/", ".deepagents/", ".gemini/", ".goose/", ".opencode/"),
+    )
+)
+_LFS_POINTER = b"version https://git-lfs."
 
 
 class Selection:
@@ -44,12 +51,23 @@ class Selection:
             for path in self.by_path
             if _BAD_ON_WINDOWS.search(f"/{path.lower()}/")
         ]
+        findings += self._lfs_pointers()
         private = [path for path, rule in self.left_out.items() if rule.reason not in (None, *FINAL_REASONS)]
         if private:
             more = f" and {len(private) - _MOST_NAMED} more" if len(private) > _MOST_NAMED else ""
             message = f"left out by default: {', '.join(private[:_MOST_NAMED])}{more}"
             findings.append(info("left-out", message, hint="`agentpack files --why PATH` gives the reason"))
         return findings
+
+    def check_agent_ships(self, *, has_components: bool) -> Iterator[Finding]:
+        """Many repositories keep their agent's own files out of git."""
+        for path, rule in self.left_out.items():
+            if path in _AGENT_FILES and rule.source not in (None, OWN_IGNORE_FILE):
+                severity, hint = (
+                    info if has_components else warning,
+                    f'if it should, add "!{path}" to {OWN_IGNORE_FILE}',
+                )
+                yield severity("agent-ignored", f"this would not ship: {rule}", path=path, hint=hint)
 
     def hiding(self, path: str) -> tuple[str, Rule] | None:
         """The path itself or the folder above it that is left out, and the rule for that."""
@@ -91,6 +109,13 @@ class Selection:
 
     def source(self) -> JsonObject | None:
         return describe_source(self._walk.repository, self._matters)
+
+    def _lfs_pointers(self) -> Iterator[Finding]:
+        repository = self._walk.repository
+        if ".gitattributes" in self.by_path or (repository and (repository.top / ".gitattributes").exists()):
+            for file in (file for file in self.files if 120 < file.size < 160 and file.read().startswith(_LFS_POINTER)):
+                message = "this is a Git LFS pointer, not the file itself"
+                yield warning("lfs-pointer", message, path=file.path, hint="run `git lfs pull`")
 
     def _matters(self, path: str) -> bool:
         if self.tree.resolve(path) is not None or path in self.by_path:

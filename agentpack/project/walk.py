@@ -10,7 +10,7 @@ from agentpack.core import limits
 from agentpack.core.findings import Finding, warning
 from agentpack.core.paths import from_disk
 from agentpack.project import git
-from agentpack.project.defaults import FINAL_REASONS, PERSONAL, default_rule
+from agentpack.project.defaults import FINAL_REASONS, NEVER_LOADED, default_rule
 from agentpack.project.ignore import Rule, RuleSet, read_rules
 from agentpack.project.source_file import SourceFile, stamp_of
 
@@ -64,23 +64,33 @@ def _scope_at_root(root: Path, result: Walk) -> _Scope:
         return _Scope()
     steps = root.relative_to(repository.top).parts
     scope = _entering(repository, _Scope(), "", result)
-    outer: list[tuple[list[Rule], int]] = [(_exclude_rules(repository), 0)]
-    hidden_by = None
-    for depth, step in enumerate(steps):
+    # Each outer file's rules, and how many steps down from the top it lies.
+    outer = [(_exclude_rules(repository), 0)]
+    for depth in range(len(steps)):
         label = "../" * (len(steps) - depth) + ".gitignore"
-        rules = read_rules(repository.top.joinpath(*steps[:depth], ".gitignore"), label)
-        outer.insert(0, (rules, depth))
-        matches = (RuleSet(rules).match("/".join(steps[at : depth + 1]), step, True) for rules, at in outer)
-        if (rule := next(filter(None, matches), None)) and not rule.includes:
-            hidden_by = hidden_by or rule
+        outer.insert(0, (read_rules(repository.top.joinpath(*steps[:depth], ".gitignore"), label), depth))
+    hidden_by = _hiding_an_ancestor(outer, steps)
     if hidden_by and not repository.modes:
-        return _Scope()  # The repository disowns the whole folder, so it is a project outside git.
+        # The repository disowns the whole folder, so it is a project outside git. What else it hides stays hidden.
+        outer = [
+            ([rule for rule in rules if not _hiding_an_ancestor([([rule], at)], steps)], at) for rules, at in outer
+        ]
+        scope, hidden_by = _Scope(), None
     sets = tuple(
         RuleSet(rules, above="".join(f"{step}/" for step in steps[at:]), ignore_case=scope.ignore_case)
         for rules, at in outer
         if rules
     )
     return replace(scope, git_rules=sets, hidden_by=hidden_by)
+
+
+def _hiding_an_ancestor(outer: list[tuple[list[Rule], int]], steps: tuple[str, ...]) -> Rule | None:
+    sets = [(RuleSet(rules), at) for rules, at in outer] if steps else []
+    for depth, step in enumerate(steps):
+        matches = (rules.match("/".join(steps[at : depth + 1]), step, True) for rules, at in sets if at <= depth)
+        if (rule := next(filter(None, matches), None)) and not rule.includes:
+            return rule
+    return None
 
 
 def _exclude_rules(repository: git.Repository) -> list[Rule]:
@@ -93,6 +103,9 @@ def _entering(repository: git.Repository, scope: _Scope, prefix: str, result: Wa
         message = f"git could not be asked what it tracks ({repository.problem}), so ignore files alone decide"
         hint = "install git, or mend what it reports"
         result.findings.append(warning("git-unavailable", message, path=prefix or None, hint=hint))
+    if repository.unwatched:
+        message = f"git does not watch {repository.unwatched[0]} (sparse checkout or skip-worktree), so it may differ"
+        result.findings.append(warning("git-partial", message, hint="build from a full checkout"))
     ignore_case = repository.setting("core.ignorecase", False)
     return replace(scope, repository=repository, repository_start=len(prefix), ignore_case=ignore_case)
 
@@ -147,10 +160,9 @@ def _judge(
     own, own_depth = _innermost(scope.own_rules, path, name, is_folder)
     if own and not own.includes:
         return own, None
-    default = default_rule(path, name, disk_path, is_folder)
-    if default and (scope.honours_ignores or is_folder or default.reason != PERSONAL):
-        # "!*" and "!docs/**" are about other files: only a line that names this one brings a secret back.
-        if not own or default.reason in FINAL_REASONS or not own.pattern.rstrip("/").split("/")[-1].strip("!*"):
+    default = default_rule(path, name, disk_path, is_folder) or _other_checkout(path, disk_path, is_folder, scope)
+    if default and (scope.honours_ignores or default.reason in NEVER_LOADED):
+        if not own or default.reason in FINAL_REASONS or not _names(own, default):
             return default, None
         result.brought_back[path] = own
     rule, depth = (scope.hidden_by, -1) if scope.hidden_by else _innermost(scope.git_rules, path, name, is_folder)
@@ -165,6 +177,20 @@ def _judge(
     if is_folder and scope.repository and path[scope.repository_start :] in scope.repository.tracked_folders:
         return None, rule
     return rule, None
+
+
+def _names(line: Rule, default: Rule) -> bool:
+    """`!*.json` and `!docs/**` are about other files: only a line that names it brings a private file back."""
+    last, default_last = (rule.pattern.removeprefix("!").rstrip("/").rpartition("/")[2] for rule in (line, default))
+    return last == default_last or not set(last) & set("*?[")
+
+
+def _other_checkout(path: str, disk_path: str, is_folder: bool, scope: _Scope) -> Rule | None:
+    """Git would add none of the files in a worktree, or in a clone that is no submodule."""
+    if not is_folder or not scope.repository or not git.is_repository_top(Path(disk_path)):
+        return None
+    is_tracked = _index_mode(path, scope) or path[scope.repository_start :] in scope.repository.tracked_folders
+    return None if is_tracked else Rule(f"{path}/", reason="another git checkout")
 
 
 def _innermost(sets: tuple[RuleSet, ...], path: str, name: str, is_folder: bool) -> tuple[Rule | None, int]:

@@ -76,7 +76,9 @@ def _descriptor(old: Side, new: Side) -> Iterator[Change]:
 
 
 def _components(old: JsonObject, new: JsonObject) -> Iterator[Change]:
-    before, after = ({(item["type"], item["path"]): item for item in side["components"]} for side in (old, new))
+    before, after = (
+        {(item["type"], item["path"], item["name"]): item for item in side["components"]} for side in (old, new)
+    )
     for key, item in sorted((before | after).items()):
         if dig(before.get(key), "digest") != dig(after.get(key), "digest"):
             verb = "removed" if key not in after else "changed" if key in before else "added"

@@ -51,7 +51,7 @@ def _application(snapshot: Snapshot) -> JsonObject:
 def _components(record: JsonObject) -> Iterator[JsonObject]:
     for item in record["components"]:
         kind = "data" if item["type"] == "knowledge" else "file"
-        part = _part(kind, f"{item['type']}:{item['path']}", item["name"], item["digest"])
+        part = _part(kind, f"{item['type']}:{item['path']}#{item['name']}", item["name"], item["digest"])
         yield part | _properties(type=item["type"], path=item["path"], origin=item["origin"])
     for plugin in record["dependencies"]["plugins"]:
         part = _part("library", f"plugin:{plugin['name']}", plugin["name"], plugin.get("digest"))

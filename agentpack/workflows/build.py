@@ -14,6 +14,7 @@ from agentpack.core.errors import CheckFailed, UsageError, disk_errors, raise_on
 from agentpack.core.findings import Finding, strictly, warning
 from agentpack.core.jsondata import JsonObject, stated
 from agentpack.core.progress import Progress
+from agentpack.core.reading import read_range
 from agentpack.manifests.model import PluginRequest
 from agentpack.project.evaluations import run_suites, suite_entry
 from agentpack.project.pins import Pinner
@@ -48,7 +49,7 @@ def build(
 
     earlier = _earlier_lock(examined, locked=locked, update=update)
     resolve_oci = None if locked else partial(_resolve_oci, root, plain_http, ca_file)
-    pins, findings = Pinner(root, earlier.plugins, resolve_oci).pin_all(manifest)
+    pins, findings = Pinner(examined.selection, earlier.plugins, resolve_oci).pin_all(manifest)
     gate.admit(findings)
 
     with making_folder(folder), tempfile.TemporaryFile(dir=folder) as spool:
@@ -88,11 +89,10 @@ def _earlier_lock(project: Project, *, locked: bool, update: bool) -> Lock:
         earlier = None if update else earlier_lock(root)
     except CheckFailed as failure:
         # A merge conflict in a lock without pins loses nothing. Anything else may be another tool's file.
-        with (root / LOCK_PATH).open("rb") as file:
-            is_ours = failure.findings[0].code == "lock-invalid" and b'"lockVersion"' in file.read(200)
+        found = failure.findings[0]
+        is_ours = found.code == "lock-invalid" and b'"lockVersion"' in b"".join(read_range(root / LOCK_PATH, 0, 200))
         if is_ours and not locked and not project.sound_manifest().plugins:
             return Lock({})
-        found = failure.findings[0]
         hint = found.hint or "restore it, or build with --update to replace it"
         raise CheckFailed.of(found.code, found.message, path=LOCK_PATH, hint=hint) from None
     if locked and earlier is None:

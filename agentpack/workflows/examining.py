@@ -15,6 +15,7 @@ from agentpack.core.digests import digest_of
 from agentpack.core.errors import CheckFailed, raise_on_errors
 from agentpack.core.findings import Finding, warning
 from agentpack.core.jsondata import JsonObject, stated
+from agentpack.core.paths import normalise
 from agentpack.core.reading import read_limited
 from agentpack.manifests.descriptor import Descriptor, validate_descriptor
 from agentpack.manifests.evidence import Evidence, Facts, assess
@@ -59,6 +60,7 @@ class Project:
             unpinned_plugins=[item.name for item in manifest.plugins if item.name not in pins and not item.digest],
             evaluations=evaluations,
             clean_revision=source is not None and not source["dirty"],
+            ships=lambda path: self.selection.tree.is_file(normalise(path)),
         )
         return assess(manifest, self.settings.claims, facts)
 
@@ -84,6 +86,7 @@ def examine(
     descriptor, descriptor_findings = _descriptor(selection, manifest)
     inventory = take_inventory(NativeFiles(tree), manifest)
     others = [*hidden, *descriptor_findings, *settings_findings, *selection.check(), *inventory.findings]
+    others += selection.check_agent_ships(has_components=bool(inventory.components))
     if manifest is not None:
         others += check_requested(inventory.servers, manifest.requests.get("authority"))
     own = sorted([*validation.findings, *selection.check_named(validation.named_paths)], key=_place)

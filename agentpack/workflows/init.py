@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import tomli_w
@@ -10,7 +10,7 @@ import tomli_w
 from agentpack.core.about import DESCRIPTOR_PATH, SETTINGS_PATH
 from agentpack.core.atomic import making_folder, write_atomically
 from agentpack.core.digests import digest_of
-from agentpack.core.errors import CheckFailed, UsageError
+from agentpack.core.errors import CheckFailed, UsageError, raise_on_errors
 from agentpack.core.findings import Finding, info, warning
 from agentpack.core.jsondata import canonical, pretty
 from agentpack.core.paths import is_safe_id
@@ -59,6 +59,10 @@ def init(folder: Path, *, app_id: str | None, framework: str | None, template: s
         for name in (*FILENAMES, DESCRIPTOR_PATH, SETTINGS_PATH)
         if name not in files and os.path.lexists(folder / name)
     ]
+    selection = Selection(folder)
+    findings += selection.check_agent_ships(has_components=False)
+    hidden = (selection.ignored("this", name, name) for name in files if name != SETTINGS_PATH)
+    findings += [replace(finding, severity="warning") for finding in hidden if finding]
     known = [known.name for known in FRAMEWORKS]
     if framework is not None and framework not in known:
         findings.append(
@@ -74,10 +78,17 @@ def init(folder: Path, *, app_id: str | None, framework: str | None, template: s
 def _agentpack_files(
     folder: Path, app_id: str | None, framework: str | None
 ) -> tuple[dict[str, bytes], list[Detection]]:
-    native = NativeFiles(Selection(folder).tree)
+    selection = Selection(folder)
+    native = NativeFiles(selection.tree)
     files: dict[str, bytes] = {}
     detections: list[Detection] = []
-    if any(os.path.lexists(folder / name) for name in FILENAMES):
+    # An APP.md with no frontmatter is somebody's notes.
+    present = [name for name in FILENAMES if os.path.lexists(folder / name)]
+    if any(
+        not name.endswith(".md") or native.document(name).data is not None or name in native.doubtful
+        for name in present
+    ):
+        raise_on_errors(filter(None, (selection.ignored("the manifest", name, name) for name in present)))
         if os.path.lexists(folder / DESCRIPTOR_PATH):
             return {}, []
         application = load_manifest(native.tree).application

@@ -24,13 +24,13 @@ def review(folder: Path, section: str, status: str, owner: str, evidence: Sequen
     raise_on_errors(project.manifest_findings)
     manifest, path = project.sound_manifest(), folder / SETTINGS_PATH
     if section not in manifest.sections:
-        hint = f"choose from {', '.join(manifest.sections)}"
+        hint = f"add it to the manifest first, or choose from {', '.join(manifest.sections)}"
         raise UsageError.of("usage", f'the manifest has no section "{section}"', path=manifest.path, hint=hint)
     if not owner.strip():
         raise UsageError.of("usage", "--owner needs the name of the person who decided")
     for file in (item["file"] for item in evidence if "file" in item):
-        if not (folder / normalise(file)).exists():
-            raise UsageError.of("usage", "this evidence is not in the project", path=file)
+        if not project.selection.tree.is_file(normalise(file)):
+            raise UsageError.of("usage", "evidence must be a file that ships with the project", path=file)
 
     with folder_lock(folder):
         content = read_limited(path) if path.exists() else b""

@@ -98,7 +98,7 @@ class Viewer:
         manifest, earlier = project.sound_manifest(), None
         with suppress(CheckFailed):
             earlier = earlier_lock(root)
-        pins, _ = Pinner(root, earlier.plugins if earlier else {}, None).pin_all(manifest)
+        pins, _ = Pinner(project.selection, earlier.plugins if earlier else {}, None).pin_all(manifest)
         entries, _ = survey(project.selection.files, self.progress)
         contents, _ = draft(project, entries, pins, [suite_entry(suite) for suite in manifest.evaluations])
         return Snapshot(Verdict(False, reason), contents.record, contents=contents)

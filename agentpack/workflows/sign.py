@@ -60,7 +60,7 @@ def _check_evaluations(record: JsonObject, allow_unevaluated: bool) -> list[Find
                 warning("evaluation-not-run", "the record says that this suite did not run", path=suite["path"])
             )
         elif suite["result"] == "not_run":
-            hint = "build with --run-evals, or sign with --allow-unevaluated"
+            hint = "give it a runner and build with --run-evals, or sign with --allow-unevaluated"
             findings.append(
                 error("evaluation-not-run", "this required suite did not run", path=suite["path"], hint=hint)
             )

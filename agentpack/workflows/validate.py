@@ -16,7 +16,7 @@ from agentpack.core.reading import read_limited
 from agentpack.core.tree import Tree
 from agentpack.manifests import descriptor
 from agentpack.manifests.evidence import Evidence
-from agentpack.manifests.formats import FILENAMES, guess_format, validate_manifest
+from agentpack.manifests.formats import FILENAMES, WITHHELD, guess_format, validate_manifest
 from agentpack.manifests.model import Request
 from agentpack.manifests.settings import read_settings
 from agentpack.project.evaluations import run_suites, suite_entry
@@ -52,6 +52,8 @@ def validate(
     elif path.name in FILENAMES:
         project = examine(path.parent, manifest_path=path.name, format_version=format_version)
         result = _with_evidence(project, list(project.manifest_findings), level, run_evals)
+    elif path.name in WITHHELD:
+        result = Validated([item for item in examine(path.parent).manifest_findings if item.path == path.name])
     elif level or run_evals:
         raise UsageError.of("usage", "--level and --run-evals need a project or its manifest", path=str(path))
     else:
@@ -66,7 +68,7 @@ def _with_evidence(project: Project, findings: list[Finding], level: str | None,
     earlier = None
     with suppress(CheckFailed):  # `build` reports a damaged lock.
         earlier = earlier_lock(root) if manifest.plugins else None
-    pins, pin_findings = Pinner(root, earlier.plugins if earlier else {}, None).pin_all(manifest)
+    pins, pin_findings = Pinner(project.selection, earlier.plugins if earlier else {}, None).pin_all(manifest)
     evaluations, suite_findings = [suite_entry(suite) for suite in manifest.evaluations], list[Finding]()
     if run_evals and not has_errors(findings):
         evaluations, suite_findings = run_suites(

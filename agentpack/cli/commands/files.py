@@ -31,7 +31,7 @@ def files(project: Path, why: str | None) -> Outcome:
 
 
 def _explain(selection: "Selection", given: str) -> Outcome:
-    from agentpack.core.paths import normalise
+    from agentpack.core.paths import from_disk, normalise
 
     # Relative to the project, or else to where the user stands.
     relative = (
@@ -39,7 +39,7 @@ def _explain(selection: "Selection", given: str) -> Outcome:
         if not os.path.isabs(given) and os.path.lexists(selection.root / given)
         else os.path.relpath(given, selection.root)
     )
-    path = normalise(os.path.normpath(relative).replace(os.sep, "/"))
+    path = normalise(from_disk(os.path.normpath(relative)).replace(os.sep, "/"))
     if path in selection.by_path or selection.tree.resolve(path) is not None:
         reason = selection.bringing_back(path)
         return Outcome(

@@ -21,6 +21,7 @@ def review(
     section: str, status: str, owner: str, files: list[str], platforms: list[str], suppliers: list[str], folder: Path
 ) -> Outcome:
     """Record a person's decision about a manifest section."""
+    from agentpack.core.paths import from_disk
     from agentpack.workflows.review import review as run
 
     records = [platform.partition(":") for platform in platforms]
@@ -31,5 +32,6 @@ def review(
         *({"kind": "platform_evidence", "system": system, "id": name} for system, _, name in records),
         *({"kind": "external_evidence", "supplier": supplier} for supplier in suppliers),
     ]
+    owner, evidence = from_disk(owner), [{key: from_disk(text) for key, text in item.items()} for item in evidence]
     entry = run(folder, section, status, owner, evidence)
     return Outcome([f"{section} is {status}, by {owner}, until it changes"], {"section": section, **entry})
