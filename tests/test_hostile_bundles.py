@@ -94,7 +94,11 @@ CORPUS = {
         "limit-exceeded",
     ),
     "deep lock": (set_part("lock_bytes", b'{"a":' + b"[" * 50_000), "lock-invalid"),
-    "wide lock": (lambda f: setattr(f, "lock_bytes", b'{"a":[' + b"[]," * 8_000_000 + b"0]}"), "lock-invalid"),
+    "wide lock": (lambda f: setattr(f, "lock_bytes", b'{"a":[' + b"[]," * 1_000_000 + b"0]}"), "lock-invalid"),
+    "padded lock": (
+        lambda f: setattr(f, "lock_bytes", json.dumps(f.lock).encode() + b" " * (64 << 20)),
+        "limit-exceeded",
+    ),
     "repeated lock key": (set_part("lock_bytes", b'{"lockVersion":1,"files":{},"files":{}}'), "lock-invalid"),
     "deep manifest": (lambda f: f.manifest(b"[" * 100_000), "limit-exceeded"),
     "wide manifest": (lambda f: f.manifest(b"[" + b"[]," * 1_000_000 + b"0]"), "limit-exceeded"),

@@ -22,7 +22,10 @@ from agentpack.core.text import counted
 from agentpack.core.tree import Tree
 
 OWN_FILES = (RECORD_PATH, SIGNATURES_PATH, LOCK_PATH)
-_CACHE = re.compile(r"(.*/)?(__pycache__/[^/]+\.pyc|\.DS_Store|Thumbs\.db)|\.(pytest|mypy|ruff)_cache/.*")
+_CACHE = re.compile(
+    r"(.*/)?(__pycache__/[^/]+\.pyc|\.DS_Store|Thumbs\.db)"
+    r"|\.(pytest|mypy|ruff)_cache/(\.gitignore|README\.md|CACHEDIR\.TAG|(v/cache|[0-9.]+)(/[\w@-]+)+(\.(data|meta)\.\w+)?)"
+)
 _NOT_READ = Entry("not read")
 
 
@@ -33,8 +36,8 @@ class Folder:
     def read_record(self) -> bytes:
         return self._own_file(RECORD_PATH, limits.RECORD_BYTES)
 
-    def read_lock(self, app_id: str) -> bytes:
-        return self._own_file(LOCK_PATH, limits.LOCK_BYTES)
+    def read_lock(self, app_id: str, limit: limits.Limit) -> bytes:
+        return self._own_file(LOCK_PATH, limit)
 
     def read_file(self, path: str) -> bytes:
         return read_limited(on_disk(self.path, path))
@@ -44,13 +47,19 @@ class Folder:
         for path, item in list_folder(self.path):
             actual[path] = read_entry(item, lock.files.get(path))
             meter.add(actual[path].size)
-        caches = sorted(path for path in actual if path not in lock.files and is_cache(path))
+        caches = sorted(path for path in actual if path not in lock.files and is_cache(path) and not actual[path].link)
         for path in caches:
             del actual[path]
         findings = list(drift(lock.files, actual))
         if caches:
             message = f"{counted(len(caches), 'cache file')} not in the release: {', '.join(caches[:5])}"
-            findings.append(warning("cache-files", message, hint="they were not checked; delete them to be sure"))
+            findings.append(
+                warning(
+                    "cache-files",
+                    message,
+                    hint="they were not checked, and Python may load bytecode: delete them to be sure",
+                )
+            )
         return findings
 
     def _own_file(self, path: str, limit: limits.Limit) -> bytes:
@@ -74,7 +83,7 @@ def is_unpacked(folder: Path) -> bool:
 
 
 def is_cache(path: str) -> bool:
-    return _CACHE.fullmatch(path) is not None and not path.endswith("SKILL.md")
+    return _CACHE.fullmatch(path) is not None
 
 
 def read_entry(item: os.DirEntry[str], locked: Entry | None) -> Entry:

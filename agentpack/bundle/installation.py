@@ -44,9 +44,12 @@ class Installation:
         )
         self.staged = self.workshop / "new"
         self._retired = self.workshop / "old"
+        # Written just before the installed folder is listed. It holds that folder's inode.
+        self._marker = self.workshop / "listed"
 
     def local_files(self, old: Lock, new: Lock) -> LocalFiles:
         """Call once the new release is staged."""
+        self._marker.write_text(str(self.destination.stat().st_ino))
         kept, conflicts = [], {}
         for path, item in list_folder(self.destination):
             if any(entry and read_entry(item, entry) == entry for entry in (old.files.get(path), new.files.get(path))):
@@ -61,35 +64,41 @@ class Installation:
                 kept.append(path)
         return LocalFiles(kept, dict(sorted(conflicts.items())))
 
-    def back_up(self, paths: list[str]) -> Path:
+    def back_up(self, paths: list[str], source: Path | None = None) -> Path:
         names = (self.destination.with_name(f"{self.destination.name}.backup-{n}") for n in itertools.count(1))
         backup = next(name for name in names if not os.path.lexists(name))
         backup.mkdir(mode=0o700)
         for path in paths:
-            _link(self.destination, backup, path)
+            _link(source or self.destination, backup, path)
         return backup
 
-    def swap_in(self, kept: list[str], old: Lock | None) -> None:
+    def swap_in(self, kept: list[str], old: Lock | None) -> Path | None:
+        """Returns a backup, if the release's own files were edited during the upgrade."""
         for path in kept:
             _link(self.destination, self.staged, path)
         if not self.destination.exists():
             self.staged.rename(self.destination)
-            return
+            return None
         self._carry_folders(old)
         if _exchange(self.staged, self.destination):
             self.staged.rename(self._retired)
         else:
             self.destination.rename(self._retired)
             self.staged.rename(self.destination)
+        return self._retire()
 
     def settle(self) -> None:
         """Finish or undo whatever was under way, in this run or in one that was killed."""
+        if (
+            self._marker.exists()
+            and self.staged.exists()
+            and self._marker.read_text() == str(self.staged.stat().st_ino)
+        ):
+            self.staged.rename(self._retired)  # The two had just been exchanged.
         if self._retired.exists() and not self.destination.exists():
             self._retired.rename(self.destination)
         elif self._retired.exists():
-            self._rescue_latecomers()
-            # Out of the way in one step, so that a half-deleted folder is never taken for the old release.
-            self._retired.rename(self.workshop / f"trash-{os.urandom(4).hex()}")
+            self._retire()
         if self.workshop.exists():
             for folder, _, _ in os.walk(self.workshop):
                 with suppress(OSError):
@@ -112,14 +121,34 @@ class Installation:
                     os.chown(twin, status.st_uid, status.st_gid)
                 twin.chmod(stat.S_IMODE(status.st_mode))
 
-    def _rescue_latecomers(self) -> None:
-        """Files that a running agent created between the listing and the swap."""
-        if not is_unpacked(self._retired):
-            return
-        old = parse_lock(read_limited(self._retired / LOCK_PATH, limits.LOCK_BYTES))
-        for path, _ in list_folder(self._retired):
-            if path not in old.files and not is_cache(path) and not _is_taken(self.destination, path):
-                _link(self._retired, self.destination, path)
+    def _retire(self) -> Path | None:
+        """Saves what a running agent wrote between the listing and the swap."""
+        edited = []
+        if self._marker.exists():
+            listed = self._marker.stat().st_mtime_ns
+            old, new = (
+                parse_lock(read_limited(root / LOCK_PATH, limits.LOCK_BYTES))
+                for root in (self._retired, self.destination)
+            )
+            for path, item in list_folder(self._retired):
+                status, twin = item.stat(follow_symlinks=False), on_disk(self.destination, path)
+                # A file with another link was carried over or backed up, with all that was written to it since.
+                if status.st_ctime_ns < listed or status.st_nlink > 1 or is_cache(path):
+                    continue
+                if (
+                    path in old.files
+                    or path in new.files
+                    or _is_beneath_a_file(self.destination, path)
+                    or twin.is_dir()
+                ):
+                    edited += [] if read_entry(item, old.files.get(path)) == old.files.get(path) else [path]
+                elif not os.path.lexists(twin) or twin.lstat().st_mtime_ns <= status.st_mtime_ns:
+                    twin.parent.mkdir(parents=True, exist_ok=True)
+                    os.replace(item.path, twin)
+        backup = self.back_up(edited, self._retired) if edited else None
+        # Out of the way in one step, so that a half-deleted folder is never taken for the old release.
+        self._retired.rename(self.workshop / "trash")
+        return backup
 
 
 @contextmanager

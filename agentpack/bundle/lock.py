@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from json.encoder import encode_basestring
 from typing import NamedTuple
 
@@ -58,6 +58,12 @@ class Lock:
         plugins = json.dumps(self.plugins, indent=2, sort_keys=True, ensure_ascii=False).replace("\n", "\n  ")
         text = f'{{\n  "lockVersion": {LOCK_VERSION},\n  "files": {{\n{files}\n  }},\n  "plugins": {plugins}\n}}\n'
         return text.encode()
+
+
+def largest_lock(files: int) -> limits.Limit:
+    """The limit for a lock of this many files, so that a small release cannot bring a huge one."""
+    fitting = limits.DOCUMENT_BYTES.value + files * (4 * limits.PATH_BYTES.value + 256)
+    return limits.LOCK_BYTES if fitting >= limits.LOCK_BYTES.value else replace(limits.LOCK_BYTES, default=fitting)
 
 
 def parse_lock(content: bytes) -> Lock:

@@ -45,10 +45,10 @@ class Tarball:
         self._prefix, content = _read_head(self._stream, self.name, None, RECORD_PATH, limits.RECORD_BYTES)
         return content
 
-    def read_lock(self, app_id: str) -> bytes:
+    def read_lock(self, app_id: str, limit: limits.Limit) -> bytes:
         if self._prefix != f"{app_id}/":
             raise tar.invalid_entry(self._prefix, f'a top folder that is not the application id, "{app_id}"')
-        return _read_head(self._stream, self.name, self._prefix, LOCK_PATH, limits.LOCK_BYTES)[1]
+        return _read_head(self._stream, self.name, self._prefix, LOCK_PATH, limit)[1]
 
     def read_file(self, path: str) -> bytes:
         return self._sink.read(path)

@@ -42,7 +42,8 @@ _PLACEHOLDER = rb"(?i)x{8}|0{12}|example|placeholder|redacted|changeme|your[-_]|
 _PEM_BODY = rb"""(?:[\s"',+#>*;/]|\\+[rn]|[A-Za-z-]+: [^\n\\]*)*+([A-Za-z0-9+/]{40,})"""
 # An escape or a terminal colour ends in a letter or a digit, but not in a word.
 _ESCAPE_BEFORE = rb"(?:\\[nrt]|(?:%|\\x|\\u00)[0-9A-Fa-f]{2}|\[[0-9;]*m)\Z"
-_URL_USERINFO = r"(?<=://)[^/\s]+@"
+# Without the characters that end a URL's host or a shell's word, so that redacting cannot hide a command.
+_URL_USERINFO = r"(?<=://)[^/\s?#\\;|$`&<>()]+@"
 
 
 class Credential(NamedTuple):
@@ -94,4 +95,4 @@ def redact(text: str) -> str:
     data = text.encode(errors="surrogatepass")
     for found in reversed(list(find_credentials(data))):
         data = data[: found.start] + b"[redacted]" + data[found.end :]
-    return re.sub(_URL_USERINFO, "", data.decode(errors="surrogatepass"))
+    return re.sub(_URL_USERINFO, "[redacted]@", data.decode(errors="surrogatepass"))

@@ -4,7 +4,7 @@ import unicodedata
 
 # Letters and marks that draw nothing, so `str.isprintable` does not catch them.
 _BLANK = frozenset(
-    map(chr, (0x034F, 0x115F, 0x1160, 0x2800, 0x3164, 0xFFA0, *range(0xE0100, 0xE01F0))),
+    map(chr, (0x034F, 0x115F, 0x1160, 0x17B4, 0x17B5, 0x2800, 0x3164, 0xFFA0, *range(0xE0100, 0xE01F0))),
 )
 _JOINERS = "\u200c\u200d"
 
@@ -18,11 +18,19 @@ def visible(text: str) -> str:
 
 def _shows(text: str, index: int) -> bool:
     char = text[index]
+    if _is_selector(char):
+        # One selector picks the form of the symbol before it. A run of them is hidden data.
+        before = text[max(index - 1, 0) : index]
+        return bool(before) and not _is_selector(before) and (not before.isascii() or before in "#*0123456789")
     if char in _JOINERS:
         # Emoji, Persian and Indic text need a joiner between two of their characters.
         neighbours = text[max(index - 1, 0) : index] + text[index + 1 : index + 2]
         return len(neighbours) == 2 and all(n.isprintable() and not n.isascii() for n in neighbours)
     return (char.isprintable() or unicodedata.category(char) == "Zs") and char not in _BLANK
+
+
+def _is_selector(char: str) -> bool:
+    return "\ufe00" <= char <= "\ufe0f" or "\u180b" <= char <= "\u180f"
 
 
 def counted(amount: int, noun: str) -> str:

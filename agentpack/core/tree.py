@@ -34,6 +34,8 @@ class Tree:
         self._read = read
         self._file_set = frozenset(self.files)
         self._link_paths = sorted(links)
+        self._destinations: dict[str, str | tuple[str, ...]] = {}
+        self._steps_left = 2 * limits.FILES.value
 
     @cached_property
     def paths(self) -> Sequence[str]:
@@ -111,13 +113,11 @@ class Tree:
             yield from self._through(inner, f"{alias}/{inner[start:]}", (*entered, link))
 
     def _follow(self, path: str) -> str:
+        return path if path in self._file_set else self._walk("", path, 0)
+
+    def _walk(self, here: str, path: str, depth: int) -> str:
         """Resolve part by part, as the kernel does: `link/..` is the parent of the link's target."""
-        if path in self._file_set:
-            return path
-        here, hops = "", 0
-        pending = path.split("/")[::-1]
-        while pending:
-            part = pending.pop()
+        for part in path.split("/"):
             if here in self._file_set:
                 raise _BrokenLink(*_DANGLES)
             if part == "..":
@@ -127,23 +127,32 @@ class Tree:
             elif part not in ("", "."):
                 step = f"{here}/{part}" if here else part
                 if step in self.links:
-                    hops += 1
-                    pending += self._target_parts(step, hops)
+                    here = self._destination(step, depth + 1)
                 elif step in self._file_set or self._holds_anything(step):
                     here = step
                 else:
                     raise _BrokenLink(*_DANGLES)
         return here
 
-    def _target_parts(self, link: str, hops: int) -> list[str]:
-        target = self.links[link]
-        if hops > _MAX_HOPS:
-            raise _BrokenLink(*_LOOPS)
-        if not target:
-            raise _BrokenLink(*_DANGLES)
-        if problem := spelling_problem(target):
-            raise _BrokenLink(_ESCAPES[0], problem)
-        return target.split("/")[::-1]
+    def _destination(self, link: str, depth: int) -> str:
+        """Worked out once for each link, so that long chains cost no more than their text."""
+        if link not in self._destinations:
+            target = self.links[link]
+            self._steps_left -= target.count("/")
+            if self._steps_left < 0:
+                raise limits.FILES.exceeded(link)
+            try:
+                if problem := spelling_problem(target):
+                    raise _BrokenLink(_ESCAPES[0], problem)
+                if not target or depth > _MAX_HOPS:
+                    raise _BrokenLink(*(_LOOPS if target else _DANGLES))
+                self._destinations[link] = self._walk(link.rpartition("/")[0], target, depth)
+            except _BrokenLink as broken:
+                self._destinations[link] = broken.args
+        found = self._destinations[link]
+        if isinstance(found, tuple):
+            raise _BrokenLink(*found)
+        return found
 
     def _holds_anything(self, folder: str) -> bool:
         return any(_span(paths, folder) for paths in (self.files, self._link_paths))

@@ -64,6 +64,7 @@ class Inventory:
     # Config files and recipes, then the frontmatter of skills and subagents: all that can grant something.
     configs: Mapping[str, Document]
     headers: Mapping[str, Document]
+    subagent_headers: frozenset[str]
     files: NativeFiles
     findings: tuple[Finding, ...]
 
@@ -89,6 +90,7 @@ def take_inventory(files: NativeFiles, manifest: Manifest | None) -> Inventory:
         tuple(sorted(packages)),
         search.configs,
         search.headers,
+        frozenset(search.subagent_headers),
         files,
         tuple(sorted([*unread, *search.findings], key=lambda finding: (finding.path or "", finding.line or 0))),
     )
@@ -108,6 +110,7 @@ class _Search:
         self.components: dict[tuple[str, str], Component] = {}
         self.configs: dict[str, Document] = {}
         self.headers: dict[str, Document] = {}
+        self.subagent_headers: set[str] = set()
         self.servers: list[Server] = []
         self.models: set[str] = set()
         self.findings: list[Finding] = []
@@ -180,19 +183,22 @@ class _Search:
             for kind, globs in table.items()
             for glob in globs
             for path in find(self._tree, root, glob)
-            if "*" not in glob or self._is_component(kind, path.rpartition("/")[2])
+            if "*" not in glob or self._is_component(kind, path)
         ]
 
-    @staticmethod
-    def _is_component(kind: str, name: str) -> bool:
-        # A command may well be called test.md; only code has tests beside it.
-        return not _NOT_TOOLS.fullmatch(name) if kind == "tool" else name not in (_SKILL_FILE, ".gitkeep", "README.md")
+    def _is_component(self, kind: str, path: str) -> bool:
+        name = path.rpartition("/")[2]
+        if kind == "tool":  # A command may well be called test.md; only code has tests beside it.
+            return not _NOT_TOOLS.fullmatch(name)
+        return bool(self._files.data(path)) if name == "README.md" else name not in (_SKILL_FILE, ".gitkeep")
 
     def _header(self, kind: str, path: str, is_file: bool) -> str | None:
         """Reads a skill's or a subagent's frontmatter, and returns the name in it."""
         main = path if is_file else normalise(f"{path}/{_SKILL_FILE if kind == 'agent-skill' else 'AGENTS.md'}")
         if not main.endswith((".md", ".toml")) or not self._tree.is_file(main):
             return None
+        if kind == "subagent":
+            self.subagent_headers.add(main)
         is_new = main not in self.headers
         document = self.headers[main] = self._files.document(main)
         if is_new:

@@ -40,10 +40,9 @@ class Server:
     @property
     def target(self) -> str:
         """What it connects to or runs, without a query, headers or environment, which may hold secrets."""
-        if self.url:
-            return re.split(r"[?#]", self.url)[0]
         words = [word for key in (*_COMMAND_KEYS, "args") for word in texts_in(self.definition.get(key))]
-        return " ".join(words) or str(self.definition.get("type", "not stated"))
+        targets = (" ".join(words), re.split(r"[?#]", self.url or "")[0])
+        return " and ".join(filter(None, targets)) or str(self.definition.get("type", "not stated"))
 
     @property
     def host(self) -> str | None:

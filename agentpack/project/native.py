@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from agentpack.core import limits
 from agentpack.core.documents import Document, decode, read_document
 from agentpack.core.documents.frontmatter import UNQUOTED_TEXT, read_frontmatter, recover_yaml
 from agentpack.core.errors import CheckFailed
@@ -11,8 +12,9 @@ from agentpack.core.jsondata import JsonObject, as_object, dig, select_texts
 from agentpack.core.paths import normalise
 from agentpack.core.tree import Tree
 
-_RECIPE_KEYS = [re.compile(rf"""(?m)(?:^\s*|")(?:{key})["']?\s*:""") for key in ("title", "instructions|prompt")]
-_RECIPE_DEPTH = 3
+_RECIPE_KEYS = [re.compile(rf"""(?m)(?:^[ \t]*+|")(?:{key})["']?\s*:""") for key in ("title", "instructions|prompt")]
+# One file behind thousands of links, or thousands of dense files, must not take minutes to read.
+_LINKED_BYTES, _DOCUMENTS_WORTH_OF_VALUES = 64 * limits.MIB, 5
 # A test case often has a title, a description and a prompt too.
 _NO_RECIPES = re.compile(r"^knowledge/|(?:^|/)(?:evals?|tests?|fixtures?)/")
 
@@ -21,13 +23,15 @@ class NativeFiles:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self._documents: dict[str, Document] = {}
+        self._linked_bytes_left = _LINKED_BYTES
+        self._values_left = _DOCUMENTS_WORTH_OF_VALUES * limits.DOCUMENT_VALUES.value
         # Documents that were not read whole, so that nobody takes silence for an answer.
         self.doubtful: set[str] = set()
 
     def document(self, path: str) -> Document:
         if path not in self._documents:
             try:
-                document = self._parse(path)
+                document = self._parse_within_budget(path)
             except CheckFailed as failure:
                 document = Document(path, findings=list(failure.findings))
             document.findings = [replace(finding, severity="warning") for finding in document.findings]
@@ -42,7 +46,7 @@ class NativeFiles:
     def text(self, path: str) -> str:
         """Empty if the file is missing or too large."""
         try:
-            return decode(path, self.tree.read(path), "replace")
+            return decode(path, self._read(path), "replace")
         except CheckFailed:
             return ""
 
@@ -55,10 +59,7 @@ class NativeFiles:
         found = [
             path
             for path in self.tree.starting_with(root)
-            if path.endswith((".yaml", ".yml", ".json"))
-            and (path.count("/", len(root)) <= _RECIPE_DEPTH or "recipe" in path)
-            and not _NO_RECIPES.search(path)
-            and self._is_recipe(path)
+            if path.endswith((".yaml", ".yml", ".json")) and not _NO_RECIPES.search(path) and self._is_recipe(path)
         ]
         called: list[str] = []
         for path in (queue := list(found)):
@@ -82,8 +83,25 @@ class NativeFiles:
         recipe = self.recipe(path)
         return {"title", "description"} <= recipe.keys() and bool(dig(recipe, "instructions") or dig(recipe, "prompt"))
 
-    def _parse(self, path: str) -> Document:
+    def _read(self, path: str) -> bytes:
+        is_linked = self.tree.resolve(path) != path
+        if is_linked and self._linked_bytes_left < 0:
+            raise CheckFailed.of("limit-exceeded", "too much lies behind links for this to be read", path=path)
         content = self.tree.read(path)
+        self._linked_bytes_left -= len(content) if is_linked else 0
+        return content
+
+    def _parse_within_budget(self, path: str) -> Document:
+        if self._values_left < 0:
+            raise limits.DOCUMENT_VALUES.exceeded(path)
+        content = self._read(path)
+        # A document that fails is charged by its size, and one that does not by what it holds.
+        self._values_left -= len(content) // 4
+        document = self._parse(path, content)
+        self._values_left += len(content) // 4 - len(document.lines)
+        return document
+
+    def _parse(self, path: str, content: bytes) -> Document:
         if not path.endswith((".md", ".yaml", ".yml")):
             return read_document(path, content)
         findings: list[Finding] = []

@@ -7,6 +7,7 @@ import ssl
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -90,7 +91,7 @@ class Connection:
         self._answered.add(host)
         if response.status_code in _PASSING_STATUSES:
             response.close()
-            reason = f"it answered {response.status_code} {response.reason}"
+            reason = f"it answered {response.status_code} {HTTPStatus(response.status_code).phrase}"
             raise Passing(host, reason, _retry_after(response.headers.get("Retry-After", "")))
         return response
 

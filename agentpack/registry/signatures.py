@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from agentpack.bundle.oci import MANIFEST_TYPE, describe
 from agentpack.core import limits
 from agentpack.core.digests import digest_of, is_digest
-from agentpack.core.errors import CheckFailed
+from agentpack.core.errors import AgentpackError, CheckFailed, StorageError
 from agentpack.core.jsondata import JsonObject, canonical, dig, objects_in, parse_object
 from agentpack.registry.store import Blob, Store
 from agentpack.trust.envelope import BUNDLE_TYPE, PREDICATE_TYPE, parse_envelope
@@ -15,6 +15,8 @@ _PREDICATE_ANNOTATION = "dev.sigstore.bundle.predicateType"
 _ANNOTATIONS = {"dev.sigstore.bundle.content": "dsse-envelope", _PREDICATE_ANNOTATION: PREDICATE_TYPE}
 # Stands for a signature that is listed but cannot be had whole, so that it counts as corrupt and not as absent.
 _DAMAGED = b"{}"
+# Past this, the registry is failing rather than holding junk.
+_MOST_FAILURES = 8
 
 
 def attach(store: Store, manifest: bytes, lines: Sequence[bytes]) -> int:
@@ -46,7 +48,7 @@ def attach(store: Store, manifest: bytes, lines: Sequence[bytes]) -> int:
 
 
 def fetch(store: Store, subject: str) -> Iterator[bytes]:
-    """Each signature that claims to be agentpack's, one at a time. Other referrers are passed over."""
+    """Each signature that claims to be agentpack's, one at a time. Raises last for those that could not be fetched."""
     # Some tools list a referrer under its config's type.
     digests = {
         entry["digest"]: None
@@ -55,13 +57,20 @@ def fetch(store: Store, subject: str) -> Iterator[bytes]:
         and entry.get("artifactType") in (None, BUNDLE_TYPE, _EMPTY_TYPE)
         and _is_ours(entry)
     }
-    limits.REFERRERS.check(len(digests), str(store.reference))
-    for digest in digests:
+    failures: list[AgentpackError] = []
+    for digest in list(digests)[: limits.REFERRERS.value]:
         try:
             if line := _signature_in(store, digest, subject):
                 yield line
         except (CheckFailed, ValueError):
             yield _DAMAGED
+        except StorageError as cause:
+            failures.append(cause)
+            if len(failures) == _MOST_FAILURES:
+                break
+    if failures:
+        raise failures[0]
+    limits.REFERRERS.check(len(digests), str(store.reference))
 
 
 def _is_ours(manifest_or_entry: JsonObject) -> bool:

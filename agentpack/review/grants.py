@@ -3,22 +3,21 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
-from agentpack.core.documents import Document
-from agentpack.core.jsondata import JsonObject, as_list, as_object, dig, leaves, objects_in
+from agentpack.core.jsondata import JsonObject, as_list, as_object, dig, leaves, objects_in, texts_in
 from agentpack.project.inventory import Inventory
 from agentpack.project.mcp import Server
 from agentpack.review.changes import (
     GRANTS,
     LIMITS,
-    NOT_STATED,
     Change,
     Comparison,
     Rule,
+    Step,
+    by_member,
     describe,
-    listing,
+    from_to,
     ordered,
     same,
 )
@@ -31,30 +30,49 @@ _HARMLESS = frozenset(
         *("instructions", "prompt", "activities", "parameters", "response", "sub_recipes"),
     )
 )
+# As paths, these only say where components are, and the inventory has followed them.
+_POINTERS = ("skills", "commands", "agents", "outputStyles")
 # Frontmatter is free-form, so there it is the other way round.
 _GRANTING_HEADER = re.compile(r"(?i)tool|permission|hook|mcp|sandbox|approval|mode$|shell|invocation|memory")
-_MODELS = (("runtime", "model"), ("settings", "goose_model"))
+# Claude Code and OpenCode run !`command` when they load a prompt; Gemini runs !{command}.
+_INLINE_SHELL = re.compile(r"!`([^`]{1,2000})`|!\{([^}]{1,2000})\}|```!\n([^`]{1,2000})")
 _TOOL_LISTS = ("tools", "allowed-tools", "allowedTools", "disallowedTools")
-# A hook on one of these can refuse an action, so taking it away may allow more.
-_GUARD_EVENTS = ("PreToolUse", "PermissionRequest", "BeforeTool")
+# A hook on any other event may refuse something, so taking it away may allow more.
+_ONLOOKING_EVENTS = frozenset(
+    ("SessionStart", "SessionEnd", "Notification", "PostToolUse", "AfterTool", "PreCompact", "Stop", "SubagentStop")
+)
 # Their values are often secrets, so a change only names them.
 _PRIVATE_MEMBERS = re.compile(r"(?i)envs?$|environment|headers|key|token|secret|password")
+_ALL_TOOLS = "all that the session has"
+
+
+def _subagent_tools(comparison: Comparison, path: tuple[str, ...], old: Any, new: Any) -> Iterator[Step]:
+    if _ALL_TOOLS in (old, new):
+        yield Step("widened" if new == _ALL_TOOLS else "narrowed", path, from_to(old, new))
+    else:
+        yield from (GRANTS if isinstance(new, list) else by_member)(comparison, path, old, new)
+
 
 _MODE = ordered("plan", "default", "acceptEdits", "bypassPermissions", absent="default")
-_DECISION = ordered("deny", "ask", "allow")
+_UNREMARKABLE = (
+    *("runtime.model", "metadata.version", "metadata.description", "plugins.*.version", "plugins.*.description"),
+    *("**.settings.goose_model", "**.settings.temperature", "command.*.description"),
+    *(f"agent.*.{member}" for member in ("prompt", "description", "model", "temperature", "color")),
+)
 _RULES: dict[str, Rule] = {
     **dict.fromkeys(("permissions.allow", "permissions.additionalDirectories", "enabledMcpjsonServers"), GRANTS),
-    **dict.fromkeys(("allowed-tools", "allowedTools", "tools.allowed", "**.allowedDomains"), GRANTS),
+    **dict.fromkeys(("allowed-tools", "allowedTools", "tools.allowed", "**.allowedDomains", "plugins", "runs"), GRANTS),
     **dict.fromkeys(("permissions.deny", "permissions.ask", "disabledMcpjsonServers"), LIMITS),
     **dict.fromkeys(("disallowedTools", "excludeTools", "tools.exclude"), LIMITS),
     **dict.fromkeys(("permissions.defaultMode", "permissionMode"), _MODE),
-    **dict.fromkeys(("**.permission", "**.permission.*", "**.permission.*.*"), _DECISION),
+    **dict.fromkeys(("**.permission", "**.permission.*", "**.permission.*.*"), ordered("deny", "ask", "allow")),
+    **dict.fromkeys(_UNREMARKABLE, lambda *_: iter(())),
     "tools.*": ordered(False, True),
+    "disable-model-invocation": ordered(True, False, absent=False),
     "approval_policy": ordered("untrusted", "on-request", "on-failure", "never"),
     "sandbox_mode": ordered("read-only", "workspace-write", "danger-full-access"),
 }
-# A subagent with no list of tools has them all.
-_HEADER_RULES = _RULES | {"tools": listing(added="widened", removed="narrowed", unstated="widened")}
+_HEADER_RULES = _RULES | {"tools": _subagent_tools}
 
 
 def compare_servers(old: Inventory, new: Inventory) -> Iterator[Change]:
@@ -75,7 +93,7 @@ def compare_hooks(old: Inventory, new: Inventory) -> Iterator[Change]:
     for key, (event, words) in (before | after).items():
         if key not in before:
             yield Change("widened", "hooks", event, f"added in {words}")
-        elif key not in after and event in _GUARD_EVENTS:
+        elif key not in after and event not in _ONLOOKING_EVENTS:
             yield Change("widened", "hooks", event, f"removed, and it may have been a guard, in {words}")
         elif key not in after:
             yield Change("narrowed", "hooks", event, f"removed in {words}")
@@ -98,38 +116,45 @@ def hooks_in(inventory: Inventory) -> dict[str, tuple[str, str]]:
 
 def compare_settings(old: Inventory, new: Inventory) -> Iterator[Change]:
     for path in sorted(old.configs.keys() | new.configs.keys()):
-        yield from _compare(_RULES, path, _settings_in(old, path), _settings_in(new, path))
+        yield from _compare(_RULES, path, settings_in(old, path), settings_in(new, path))
     for path in sorted(new.headers.keys() - new.configs.keys()):
-        after = _settings_in(new, path)
-        # A subagent that is new has had no tools before, rather than all of them.
-        before = _settings_in(old, path) if path in old.headers else {"tools": []} if "tools" in after else {}
-        yield from _compare(_HEADER_RULES, path, before, after)
+        yield from _compare(_HEADER_RULES, path, settings_in(old, path), settings_in(new, path))
 
 
-def permissions_in(inventory: Inventory) -> Iterator[Change]:
-    """Every setting, as a change from nothing."""
+def permissions_in(inventory: Inventory) -> Iterator[tuple[str, str]]:
+    """Each file's settings, by name."""
     for path in sorted({*inventory.configs, *inventory.headers}):
-        for change in _compare(_RULES, path, {}, _settings_in(inventory, path)):
-            yield replace(change, detail=re.sub(rf"^(?:{NOT_STATED} -> |added |changed )", "", change.detail))
+        for name, value in settings_in(inventory, path).items():
+            is_private = any(_PRIVATE_MEMBERS.search(str(key)) for at, _ in leaves({name: value}) for key in at)
+            yield name, f"{path}: {'(values not shown)' if is_private else describe(value)}"
 
 
-def _settings_in(inventory: Inventory, path: str) -> JsonObject:
-    """What a file sets besides its servers, hooks and models, which are compared on their own."""
-    document: Document | None = inventory.configs.get(path) or inventory.headers.get(path)
-    data = as_object(document and document.data)
-    data = {key: value for key, value in data.items() if key != "recipe"} | as_object(data.get("recipe"))
+def settings_in(inventory: Inventory, path: str) -> JsonObject:
+    """What a file sets besides its servers and hooks, which are compared on their own."""
     if path in inventory.configs:
-        chosen = {key: value for key, value in data.items() if key not in _HARMLESS}
+        chosen = _granting(as_object(inventory.configs[path].data))
+        if isinstance(chosen.get("recipe"), dict):
+            chosen["recipe"] = _granting(chosen["recipe"]) or None
+    elif path in inventory.headers:
+        chosen = {
+            key: value for key, value in as_object(inventory.headers[path].data).items() if _GRANTING_HEADER.search(key)
+        }
+        chosen["runs"] = ["".join(groups) for groups in _INLINE_SHELL.findall(inventory.files.text(path))] or None
     else:
-        chosen = {key: value for key, value in data.items() if _GRANTING_HEADER.search(key)}
+        return {}
     if isinstance(chosen.get("hooks"), dict):
         del chosen["hooks"]
-    for outer, inner in _MODELS:
-        if isinstance(chosen.get(outer), dict):
-            chosen[outer] = {key: value for key, value in chosen[outer].items() if key != inner}
     for key in (key for key in _TOOL_LISTS if isinstance(chosen.get(key), str)):
         chosen[key] = re.findall(r"(?:[^\s,(]|\([^()]*\)|\()+", chosen[key])
+    if path in inventory.subagent_headers and chosen.get("tools") is None:
+        chosen["tools"] = _ALL_TOOLS
     return as_object(_pruned(chosen, {id(server.definition) for server in inventory.servers if server.path == path}))
+
+
+def _granting(data: JsonObject) -> JsonObject:
+    return {
+        key: value for key, value in data.items() if key not in _HARMLESS and not (key in _POINTERS and texts_in(value))
+    }
 
 
 def _pruned(value: Any, servers: set[int]) -> Any:
@@ -142,6 +167,10 @@ def _pruned(value: Any, servers: set[int]) -> Any:
 
 
 def _compare(rules: dict[str, Rule], path: str, old: JsonObject, new: JsonObject) -> Iterator[Change]:
+    before, after = ([at for at, _ in leaves(side) if "permission" in at] for side in (old, new))
+    shared = set(before) & set(after)
+    if [at for at in before if at in shared] != [at for at in after if at in shared]:
+        yield Change("widened", "permissions", "permission", f"reordered, and the last match wins, in {path}")
     for step in Comparison(rules).steps((), old, new):
         is_private = any(_PRIVATE_MEMBERS.search(name) for name in step.path) and " -> " in step.detail
         yield Change(

@@ -112,7 +112,7 @@ def _granted_in_files(snapshot: Snapshot) -> Iterator[Section]:
         return
     rows = [("MCP server", server.name, f"{server.path}: {describe(server.target)}") for server in inventory.servers]
     rows += [("hook", *hook) for hook in hooks_in(inventory).values()]
-    rows += [("permission", change.subject, change.detail) for change in permissions_in(inventory)]
+    rows += [("permission", *setting) for setting in permissions_in(inventory)]
     unread = inventory.files.doubtful.intersection([*inventory.configs, *inventory.headers])
     rows += [("unknown", path, "this file cannot be read well enough to tell") for path in sorted(unread)]
     yield Section("Granted in its files", columns, rows)

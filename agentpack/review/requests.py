@@ -60,10 +60,12 @@ def _approvals(_: Comparison, path: _Path, old: Any, new: Any) -> Iterator[Step]
         was, now = before.get(action), after.get(action)
         if was != now:
             # A new rule may carve an exception out of a wildcard, or the other way round.
-            related = [
-                rule for other, rule in before.items() if fnmatchcase(action, other) or fnmatchcase(other, action)
-            ]
+            related = [rule for other, rule in before.items() if _may_overlap(action, other)]
             yield Step(_approval_effect([was] if was else related, now), (*path, action), from_to(was, now))
+
+
+def _may_overlap(one: str, other: str) -> bool:
+    return ("*" in one and "*" in other) or fnmatchcase(one, other) or fnmatchcase(other, one)
 
 
 def _approval_effect(earlier: list[str], now: str | None) -> Effect:

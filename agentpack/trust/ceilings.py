@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from agentpack.core.findings import Finding
 from agentpack.core.hosts import any_covers
-from agentpack.core.jsondata import JsonObject, as_object, dig
+from agentpack.core.jsondata import JsonObject, as_list, as_object, dig
 from agentpack.manifests.claims import stage_name
 from agentpack.trust.policy import Policy
 
@@ -32,27 +32,29 @@ def check_release(policy: Policy, record: JsonObject, digests: Collection[str]) 
 
 def _egress(record: JsonObject, allowed: list[str]) -> Iterator[str]:
     requested = dig(record, "authority", "network", "egress")
-    if requested is None:
+    if not isinstance(requested, list):
         yield _SILENT
-    yield from (f"the release asks for {host}" for host in requested or () if not any_covers(allowed, host))
+    yield from (
+        f"the release asks for {host}" for host in map(str, as_list(requested)) if not any_covers(allowed, host)
+    )
 
 
 def _capabilities(record: JsonObject, allowed: list[str]) -> Iterator[str]:
     requested = dig(record, "environment", "capabilities")
-    if requested is None:
+    if not isinstance(requested, list):
         yield _SILENT
-    yield from (f"the release asks for {name}" for name in requested or () if name not in allowed)
+    yield from (f"the release asks for {name}" for name in map(str, as_list(requested)) if name not in allowed)
 
 
 def _spending(record: JsonObject, ceiling: JsonObject) -> Iterator[str]:
     requested = as_object(dig(record, "authority", "spending"))
     if not requested:
         yield _SILENT
-    elif requested["currency"] != ceiling["currency"]:
-        yield f"the release asks for {requested['currency']}, not {ceiling['currency']}"
+    elif requested.get("currency") != ceiling["currency"]:
+        yield f"the release asks for {requested.get('currency')}, not {ceiling['currency']}"
     else:
         for rule, member in (("per_action", "perAction"), ("per_month", "perMonth")):
-            if rule in ceiling and member not in requested:
+            if rule in ceiling and not isinstance(requested.get(member), int | float):
                 yield f"the release states no {member}"
             elif rule in ceiling and requested[member] > ceiling[rule]:
                 yield f"the release asks for {member} {requested[member]}, above {ceiling[rule]}"

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -78,13 +78,14 @@ def choose_policy(keys: Sequence[KeySource], path: str | os.PathLike[str] | None
     sources = [keys] if isinstance(keys, str | os.PathLike) else keys
     if sources and path is not None:
         raise UsageError.of("usage", "give keys or a policy, not both", hint="add the key with `agentpack trust add`")
-    if sources:
-        loaded = (TrustedKey(os.fspath(source), load_public_key(source)) for source in sources)
-        return Policy(tuple({trusted.key.fingerprint: trusted for trusted in loaded}.values()))
-    if path is None and not os.path.lexists(user_policy_path()):
-        return Policy()
     file = user_policy_path() if path is None else Path(path)
-    return parse_policy(str(file), read_limited(file))
+    stored = parse_policy(str(file), read_limited(file)) if path is not None or os.path.lexists(file) else Policy()
+    if not sources:
+        return stored
+    loaded = (TrustedKey(os.fspath(source), load_public_key(source)) for source in sources)
+    # Naming a key on the command line does not undo having revoked it.
+    revocations = replace(stored.document, data={"revoked": stored.table("revoked")})
+    return Policy(tuple({trusted.key.fingerprint: trusted for trusted in loaded}.values()), revocations)
 
 
 def parse_policy(path: str, content: bytes) -> Policy:

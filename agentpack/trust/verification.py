@@ -12,18 +12,18 @@ A tarball is read once, so the part of step 3 that needs the manifest's text fol
 Trust comes only from the `Policy` argument, never from the thing being checked.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 
 from agentpack.bundle.contents import Contents, open_tree
 from agentpack.bundle.folder import Folder
-from agentpack.bundle.lock import parse_lock
+from agentpack.bundle.lock import Lock, largest_lock, parse_lock
 from agentpack.bundle.reader import Tarball
 from agentpack.bundle.record import facts_from_files, lock_facts, parse_record
 from agentpack.core import limits
 from agentpack.core.about import DESCRIPTOR_PATH, LOCK_PATH, RECORD_PATH
 from agentpack.core.digests import digest_of
-from agentpack.core.errors import CheckFailed, raise_on_errors
+from agentpack.core.errors import AgentpackError, CheckFailed, raise_on_errors
 from agentpack.core.findings import Finding, error
 from agentpack.core.jsondata import JsonObject, canonical, dig, pick
 from agentpack.core.paths import check_paths
@@ -76,7 +76,7 @@ def check_signatures(
     """Step 1. In a registry it also settles that the manifest is a subject, before any layer is downloaded."""
     attestations: dict[tuple[str, bytes], Attestation] = {}
     damage, strangers = [], 0
-    for line in lines:
+    for line in _until_failure(lines, attestations):
         try:
             envelope = parse_envelope(line)
             signer = next((trusted for trusted in policy.keys if envelope.is_signed_by(trusted.key)), None)
@@ -102,19 +102,28 @@ def check_signatures(
     return about_it
 
 
+def _until_failure(lines: Iterable[bytes], found: Sized) -> Iterator[bytes]:
+    """A referrer that cannot be fetched must not block a good signature, nor pass for an absent one."""
+    try:
+        yield from lines
+    except AgentpackError:
+        if not found:
+            raise
+
+
 def check_content(
     source: Tarball | Folder, attestations: Sequence[Attestation], policy: Policy, listing: Listing | None = None
 ) -> Checked:
     """Steps 2 to 5, on what `check_signatures` returned. With no attestation, the content only has to be sound."""
-    digest = attestations[0].statement.subjects[0] if attestations else None
     if isinstance(source, Tarball):
-        digest = source.file.digest
         attestations = _about_the_tarball(source, attestations)
 
     record_bytes = source.read_record()
     attestations = about_the_record(source.name, record_bytes, attestations, listing)
     contents, warnings = _check_files(source, record_bytes)
 
+    signed_digest = attestations[0].statement.subjects[0] if attestations else None
+    digest = source.file.digest if isinstance(source, Tarball) else signed_digest
     signers = check_policy(contents.record, attestations, policy, listing, digest)
     return Checked(contents, digest, signers, tuple(warnings))
 
@@ -143,10 +152,7 @@ def _check_files(source: Tarball | Folder, record_bytes: bytes) -> tuple[Content
     """The rest of step 3, and step 4."""
     record = parse_record(record_bytes)
     limits.FILES.check(record["lock"]["files"], source.name)
-    lock_bytes = source.read_lock(record["application"]["id"])
-    if digest_of(lock_bytes) != record["lock"]["digest"]:
-        raise CheckFailed.of("lock-mismatch", "this is not the lock that the record names", path=LOCK_PATH)
-    lock = parse_lock(lock_bytes)
+    lock_bytes, lock = read_lock(source, record)
     limits.UNPACKED_BYTES.check(lock.total_size, source.name)
     if pick(record["lock"], "digest", "files", "size") != lock_facts(lock, record["lock"]["digest"]):
         raise CheckFailed.of("record-mismatch", "its count or size of files is not the lock's", path=RECORD_PATH)
@@ -159,6 +165,16 @@ def _check_files(source: Tarball | Folder, record_bytes: bytes) -> tuple[Content
     manifest, descriptor = load_manifest(tree), load_descriptor(tree)
     raise_on_errors(_misstatements(record, facts_from_files(tree, lock, manifest, descriptor), manifest))
     return Contents(record, record_bytes, lock, lock_bytes, tree, manifest, descriptor), warnings
+
+
+def read_lock(source: Tarball | Folder, record: JsonObject) -> tuple[bytes, Lock]:
+    try:
+        content = source.read_lock(record["application"]["id"], largest_lock(record["lock"]["files"]))
+        if digest_of(content) != record["lock"]["digest"]:
+            raise CheckFailed.of("lock-mismatch", "this is not the lock that the record names", path=LOCK_PATH)
+        return content, parse_lock(content)
+    except MemoryError:
+        raise CheckFailed.of("limit-exceeded", "this is too large for the memory here", path=LOCK_PATH) from None
 
 
 def _misstatements(record: JsonObject, facts: JsonObject, manifest: Manifest) -> Iterable[Finding]:

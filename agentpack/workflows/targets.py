@@ -1,6 +1,7 @@
 """Finds what a TARGET names (a tarball, an unpacked folder or a reference) and takes it through verification."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -102,7 +103,9 @@ def find_target(target: PathLike, network: Network) -> Target:
     if isinstance(target, str) and looks_like_reference(name):
         return find_published(name, network)
     hint = "give a tarball, an unpacked folder, host/repository:tag or oci-layout:DIR:tag"
-    raise UsageError.of("usage", "there is no such file or folder", path=name, hint=hint)
+    raise UsageError.of(
+        "usage", "there is no such file or folder", path=re.sub(r"^[^/]*:[^/]*@", "[redacted]@", name), hint=hint
+    )
 
 
 def find_published(reference: str, network: Network) -> Target:

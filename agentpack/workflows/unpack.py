@@ -8,11 +8,9 @@ from pathlib import Path
 from agentpack.bundle.contents import Contents, open_tree
 from agentpack.bundle.folder import Folder, copy_release, is_unpacked
 from agentpack.bundle.installation import Installation, installing
-from agentpack.bundle.lock import parse_lock
 from agentpack.bundle.record import parse_record, release_name
 from agentpack.bundle.sinks import Extractor
 from agentpack.core.about import LOCK_PATH, RECORD_PATH, SIGNATURES_PATH
-from agentpack.core.digests import digest_of
 from agentpack.core.errors import CheckFailed, disk_errors, raise_on_errors
 from agentpack.core.findings import Finding, error, info, warning
 from agentpack.core.progress import Progress
@@ -26,6 +24,7 @@ from agentpack.review.diff import compare
 from agentpack.review.snapshot import Snapshot, Verdict
 from agentpack.trust.policy import choose_policy
 from agentpack.trust.signature_file import write_signatures
+from agentpack.trust.verification import read_lock
 from agentpack.workflows.results import PathLike, Release
 from agentpack.workflows.targets import find_target
 
@@ -80,11 +79,13 @@ def _installed(path: Path) -> Contents:
     folder = Folder(path)
     record_bytes = folder.read_record()
     record = parse_record(record_bytes)
-    lock_bytes = folder.read_lock(record["application"]["id"])
-    if digest_of(lock_bytes) != record["lock"]["digest"]:
+    try:
+        lock_bytes, lock = read_lock(folder, record)
+    except CheckFailed:
         message = "this is not the lock that was unpacked, so your files cannot be told from the release's"
-        raise CheckFailed.of("lock-mismatch", message, path=str(path / LOCK_PATH), hint="unpack into a new folder")
-    lock = parse_lock(lock_bytes)
+        raise CheckFailed.of(
+            "lock-mismatch", message, path=str(path / LOCK_PATH), hint="unpack into a new folder"
+        ) from None
     tree = open_tree(lock, folder.read_file)
     manifest, descriptor = (
         Manifest(record["manifest"]["format"], record["manifest"]["path"], record["application"], {}),
@@ -138,7 +139,8 @@ def _upgrade(
             warning("conflict", f"{reason}; yours is in {folder}", path=path)
             for path, reason in local.conflicts.items()
         ]
-    installation.swap_in(local.kept, old.lock)
+    if late := installation.swap_in(local.kept, old.lock):
+        findings.append(warning("conflict", f"files were edited during the upgrade; yours are in {late}"))
     if local.kept:
         findings.append(info("files-kept", f"kept {counted(len(local.kept), 'file')} that the release does not hold"))
     return findings
