@@ -21,6 +21,7 @@ from agentpack.core.text import counted
 @flag("--run-evals", "Run the evaluation suites. This runs the project's code.")
 def validate(**arguments: Any) -> Outcome:
     """Report every finding in a project, a manifest or a descriptor."""
+    from agentpack.core.jsondata import pick
     from agentpack.manifests.claims import stage_name
     from agentpack.workflows.validate import validate as run
 
@@ -31,7 +32,7 @@ def validate(**arguments: Any) -> Outcome:
     lines = [
         f"{'invalid' if errors else 'valid'}: {subject} ({counted(errors, 'error')}, {counted(warnings, 'warning')})"
     ]
-    data = result.report | {"application": result.application, "evidence": None}
+    data = result.report | {"application": pick(result.application, "id", "name", "version") or None, "evidence": None}
     if errors and "status" in data:
         data["status"] = "needs-review"
     if evidence := result.evidence:

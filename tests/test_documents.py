@@ -1,0 +1,101 @@
+"""Documents read the same however they were saved, and scalars stay as typed."""
+
+import json
+import tomllib
+
+import jsonschema
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agentpack import CheckFailed
+from agentpack.core.documents import read_document
+from agentpack.core.schema_shortcut import is_plainly_valid
+from agentpack.core.toml_edit import set_table
+from agentpack.core.versions import in_order, satisfies
+from agentpack.manifests.agentapp_schema import SCHEMA
+from tests.support.mutations import FULL_MANIFEST, mutated
+
+SAMPLES = {
+    "a.json": '// note\n{\n  "name": "café", /* why */\n  "list": [1, true,],\n}\n',
+    "a.yaml": "# note\n\nname: café\nlist: [1, true]\n",
+    "a.toml": '# note\n\nname = "café"\nlist = [1, true]\n',
+    "a.md": "---\n# note\nname: café\nlist: [1, true]\n---\nBody: not: YAML\n",
+}
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("name", SAMPLES)
+def test_every_way_of_saving(name, encoding, line_end):
+    document = read_document(name, SAMPLES[name].replace("\n", line_end).encode(encoding))
+    assert document.data == {"name": "café", "list": [1, True]}
+    assert (document.line("name"), document.line("list", 1)) == (3, 4)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "code", "line"),
+    [
+        ("a.json", '{\n"name": "café"}'.encode("cp1252"), "encoding", 2),
+        ("a.json", b'{\n"a": 1\n"b": 2}', "syntax", 3),
+        ("a.json", "{\n\u201ca\u201d: 1}".encode(), "syntax", 2),
+        ("a.json", b'{"a": "\\ud800"}', "syntax", 1),
+        ("a.json", b'{"a": 1e999}', "syntax", 1),
+        ("a.yaml", b"a:\n\tb: 1", "syntax", 2),
+        ("a.yaml", b"a: 1\n---\nb: 2", "syntax", 3),
+        ("a.yaml", b"a: &a [*a]", "syntax", 1),
+        ("a.toml", b"a = 1\na = 2", "syntax", 2),
+        ("a.toml", b"a." * 100 + b"b = 1", "limit-exceeded", None),
+        ("a.md", b"---\nname: a\n", "syntax", 1),
+    ],
+)
+def test_what_cannot_be_read_is_named_with_its_line(name, content, code, line):
+    with pytest.raises(CheckFailed) as refusal:
+        read_document(name, content)
+    assert (refusal.value.findings[0].code, refusal.value.findings[0].line) == (code, line)
+
+
+def test_yaml_scalars_stay_as_typed():
+    text = b"version: 1.10\nran_at: 2026-09-28\njurisdictions: [NO]\nid: 007\nbase: &b {n: 2.5}\nmore: {<<: *b, m: ~}"
+    assert read_document("a.yaml", text).data == {
+        "version": "1.10",
+        "ran_at": "2026-09-28",
+        "jurisdictions": ["NO"],
+        "id": "007",
+        "base": {"n": 2.5},
+        "more": {"n": 2.5, "m": None},
+    }
+
+
+JSON_VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.text(), inner, max_size=4),
+)
+
+
+@given(JSON_VALUES, st.sampled_from([None, 2]))
+def test_plain_json_reads_as_the_standard_library_reads_it(value, indent):
+    assert read_document("a.json", json.dumps(value, indent=indent).encode()).data == value
+
+
+@given(mutated(FULL_MANIFEST))
+def test_the_schema_shortcut_never_accepts_what_jsonschema_refuses(data):
+    assert is_plainly_valid(FULL_MANIFEST, SCHEMA)
+    assert not is_plainly_valid(data, SCHEMA) or jsonschema.Draft202012Validator(SCHEMA).is_valid(data)
+
+
+@pytest.mark.parametrize(
+    "text", ["# mine\n[a.b]\nx = 1\n[[a.b.c]]\ny = 2\n[d]\nz = 3\n", "# mine\na = {b = {x = 1}}\nd.z = 3\n"]
+)
+def test_editing_a_toml_table_keeps_the_rest(text):
+    edited = set_table(text, ("a", "b"), {"new": True})
+    assert tomllib.loads(edited) == {"a": {"b": {"new": True}}, "d": {"z": 3}}
+    assert "# mine" in edited
+
+
+def test_version_order_and_ranges():
+    ordered = ["1.2.0", "1.10.0-alpha", "1.10.0-rc.2", "1.10.0-rc.10", "v1.10.0", "2", "edge", "latest"]
+    assert in_order(ordered[::-1]) == ordered
+    assert [satisfies("1.4.2", wanted) for wanted in ("^1.2", "~1.4", ">= 1.0, <2", "1.x", "^2", "nonsense")] == [
+        True
+    ] * 4 + [False] * 2
