@@ -146,7 +146,7 @@ def test_a_registry_that_changes_one_byte(cli, publisher, registry, tmp_path, pa
     content[content.rindex(b"1.0.0") if part == "manifest" else -4] ^= 1
     path.write_bytes(content)
     result = cli.refused("pull", f"{registry.host}/team/app:1.0.0", "-o", tmp_path / "out", "--key", publisher.pub)
-    assert result.errors == [{"layer": "digest-mismatch", "manifest": "unsigned", "signature": "bad-signature"}[part]]
+    assert result.errors == ["bad-signature" if part == "signature" else "digest-mismatch"]
     assert not (tmp_path / "out").exists()
 
 

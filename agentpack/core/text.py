@@ -21,7 +21,12 @@ def _shows(text: str, index: int) -> bool:
     if _is_selector(char):
         # One selector picks the form of the symbol before it. A run of them is hidden data.
         before = text[max(index - 1, 0) : index]
-        return bool(before) and not _is_selector(before) and (not before.isascii() or before in "#*0123456789")
+        return (
+            bool(before)
+            and before.isprintable()
+            and not _is_selector(before)
+            and (not before.isascii() or before in "#*0123456789")
+        )
     if char in _JOINERS:
         # Emoji, Persian and Indic text need a joiner between two of their characters.
         neighbours = text[max(index - 1, 0) : index] + text[index + 1 : index + 2]

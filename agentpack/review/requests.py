@@ -15,6 +15,7 @@ from agentpack.review.changes import (
     Rule,
     Step,
     always,
+    by_member,
     from_to,
     items_by_name,
     listing,
@@ -91,6 +92,12 @@ def _privacy_domain(_: Comparison, path: _Path, old: Any, new: Any) -> Iterator[
     yield Step("narrowed" if is_smaller else "widened", path, from_to(old, new))
 
 
+def _prose(comparison: Comparison, path: _Path, old: Any, new: Any) -> Iterator[Step]:
+    # A connection or a permission may itself be named "description".
+    is_item = any(dig(side, key) is not None for side in (old, new) for key in ("name", "key"))
+    yield from (by_member if is_item else _NEUTRAL)(comparison, path, old, new)
+
+
 _NEUTRAL = always("neutral")
 _FLAG_THAT_GUARDS = ordered(True, False, absent=False)
 _FLAG_THAT_GRANTS = ordered(False, True)
@@ -103,8 +110,8 @@ _RULES: dict[str, Rule] = {
     "authority.connections.*.access": _access,
     "authority.permissions.*.access": _access,
     "authority.connections.*.scopes": _MUST_BE_STATED,
-    "authority.*.*.required": ordered(False, True, absent=True),
-    "authority.*.*.access.*": _FLAG_THAT_GRANTS,
+    "authority.integrations.*.access.*": _FLAG_THAT_GRANTS,
+    **{f"authority.{name}.*.required": ordered(False, True, absent=True) for name in ("connections", "secrets")},
     "authority.operations.*.autoExecute": _FLAG_THAT_GRANTS,
     "environment.capabilities": _MUST_BE_STATED,
     "environment.workflows.*.humanReview": _FLAG_THAT_GUARDS,
@@ -120,7 +127,7 @@ _RULES: dict[str, Rule] = {
     },
     **dict.fromkeys(("triggers", "interfaces", "plugins", "plugins.*.activate", "authority.toolRefs"), GRANTS),
     **dict.fromkeys(("interfaces.*.permissions", "interfaces.*.requiredCapabilities"), GRANTS),
-    **{f"**.{prose}{suffix}": _NEUTRAL for prose in ("description", "title", "reason") for suffix in ("", "I18n")},
+    **{f"**.{prose}{suffix}": _prose for prose in ("description", "title", "reason") for suffix in ("", "I18n")},
 }
 
 
