@@ -99,3 +99,18 @@ def test_version_order_and_ranges():
     assert [satisfies("1.4.2", wanted) for wanted in ("^1.2", "~1.4", ">= 1.0, <2", "1.x", "^2", "nonsense")] == [
         True
     ] * 4 + [False] * 2
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.json", "", "empty"),
+        ("a.json", "```json\n{}\n```", "fence"),
+        ("a.toml", "a\xa0= 1", "no-break"),
+        ("a.yaml", "a:\xa01\nb: 2", "no-break"),
+    ],
+)
+def test_what_pasting_leaves_behind_is_named(name, text, cause):
+    with pytest.raises(CheckFailed) as refusal:
+        read_document(name, text.encode())
+    assert cause in f"{refusal.value} {refusal.value.findings[0].hint}"

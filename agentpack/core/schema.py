@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
+from unicodedata import normalize
 
 from agentpack.core.documents import Document
 from agentpack.core.findings import Finding
@@ -78,7 +79,11 @@ def check_schema(document: Document, schema: JsonObject, code: str) -> list[Find
 
 
 def suggestion(word: object, choices: Iterable[str]) -> str | None:
-    close = difflib.get_close_matches(word[:80], list(choices), 1) if isinstance(word, str) else []
+    close = (
+        difflib.get_close_matches(normalize("NFKC", word[:80]).lower(), list(choices), 1)
+        if isinstance(word, str)
+        else []
+    )
     return f'did you mean "{close[0]}"?' if close else None
 
 

@@ -15,7 +15,7 @@ _SCHEMA = closed(
     conformance=one_of(*STAGES),
     build=closed(strict=FLAG, eval_timeout={"type": "integer", "minimum": 1, "maximum": 1_000_000}),
     allow=list_of(closed({"path": TEXT, "fingerprint": TEXT, "reason": shaped(r"\s*\S[\s\S]*", "a reason, in words")})),
-    sections=map_of(closed(**SECTION_MEMBERS, digest=TEXT)),
+    sections=map_of(closed({"status": SECTION_MEMBERS["status"]}, **SECTION_MEMBERS, digest=TEXT)),
     assurance={},
 )
 

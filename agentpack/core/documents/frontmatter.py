@@ -46,10 +46,9 @@ def recover_yaml(path: str, text: str, first_line: int = 1) -> Document:
             except (CheckFailed, TypeError, ValueError):
                 value = document.data[key[1]] = text[key.end() : end].strip()
                 message = f'"{key[1]}" is not valid YAML, so it was read as plain text'
+                hint = "replace the no-break space" if text[key.end() :][:1] == "\xa0" else "put it in quotes"
                 document.findings.append(
-                    document.warning(
-                        "syntax" if "\n" in value else UNQUOTED_TEXT, message, key[1], hint="put it in quotes"
-                    )
+                    document.warning("syntax" if "\n" in value else UNQUOTED_TEXT, message, key[1], hint=hint)
                 )
         if not document.findings or text[: keys[0].start()].strip() or len(document.data) != len(keys):
             document.findings += failure.findings

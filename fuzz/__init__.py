@@ -1,0 +1,1 @@
+"""Coverage-guided fuzzing of agentpack's own parsers. `make fuzz` runs it."""

@@ -1,0 +1,48 @@
+"""What users stored with format v1 opens in every later release. Never rewrite a file in golden/v1."""
+
+import json
+import shutil
+
+import pytest
+
+import agentpack
+from agentpack.core.digests import digest_of
+from agentpack.trust.envelope import claimed_statement
+from fuzz.targets import TARGETS
+from tests.support.publisher import signatures_of
+from tests.support.tools import REPOSITORY
+
+GOLDEN = REPOSITORY / "tests/golden/v1"
+INBOX = GOLDEN / "com.example.inbox-assistant-1.0.0.tar.gz"
+KEYS = [GOLDEN / "ed25519.pub", GOLDEN / "p256.pub"]
+
+
+@pytest.mark.parametrize(
+    "name", [INBOX.name, "com.example.layered-0.1.0.tar.gz", "release-desk-1.0.0.tar.gz", "derby-predictor-1.tar.gz"]
+)
+def test_a_golden_bundle_verifies_everywhere(tmp_path, name):
+    bundle = GOLDEN / name
+    reference = agentpack.push(bundle, f"oci-layout:{tmp_path}/layout").reference
+    subjects = claimed_statement(signatures_of(bundle).read_bytes().splitlines()[0]).subjects
+    assert subjects == (digest_of(bundle.read_bytes()), reference.partition("@")[2])
+    agentpack.unpack(bundle, tmp_path / "folder", keys=KEYS)
+    for target in (bundle, reference, tmp_path / "folder"):
+        assert len(agentpack.verify(target, keys=KEYS).signers) == 2
+
+
+def test_the_golden_policy_lock_and_settings(tmp_path):
+    release = agentpack.unpack(INBOX, tmp_path / "project", policy=GOLDEN / "trust.toml")
+    for name in ("app.lock.json", "agentpack.toml"):
+        shutil.copy(GOLDEN / name, tmp_path / "project")
+    rebuilt = agentpack.build(tmp_path / "project", locked=True, run_evals=True)
+    assert (rebuilt.content_digest, rebuilt.record["evidence"]) == (release.content_digest, release.record["evidence"])
+    assert json.loads((GOLDEN / "app.lock.json").read_bytes())["plugins"]["calendar"]["version"] == "1.4.2"
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_each_fuzz_target_takes_its_seeds_and_their_halves(name):
+    target, seeds = TARGETS[name]
+    assert seeds
+    for seed in seeds:
+        target(seed)
+        target(seed[: len(seed) // 2])
