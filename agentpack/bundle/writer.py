@@ -1,4 +1,4 @@
-"""Writes a bundle. The record and the lock come first in it but are known last, so the files wait in a spool."""
+"""Writes a bundle. The record and the lock come first in it but are known last, so the files wait in a backlog."""
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,21 +7,21 @@ from operator import itemgetter
 from typing import IO
 
 from agentpack.bundle import layering, tar
+from agentpack.bundle.backlog import Backlog
 from agentpack.bundle.compression import LARGE_FILE, SMALL_FILES, WHOLE_BUNDLE, gzip_member
 from agentpack.bundle.packing import Block, Packer
 from agentpack.core.about import LOCK_PATH, RECORD_PATH
 from agentpack.core.digests import spell
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.progress import Meter, Progress
-from agentpack.core.reading import CHUNK
 from agentpack.project.source_file import SourceFile
 
 
 class BundleWriter:
     """Creating one packs the files; `finish` then writes the tarball."""
 
-    def __init__(self, app_id: str, files: Sequence[SourceFile], spool: IO[bytes], progress: Progress | None) -> None:
-        self._prefix, self._spool, self._progress = f"{app_id}/", spool, progress
+    def __init__(self, app_id: str, files: Sequence[SourceFile], backlog: Backlog, progress: Progress | None) -> None:
+        self._prefix, self._backlog, self._progress = f"{app_id}/", backlog, progress
         self._plain: list[bytes] = []
         # The layers after the first, as the record lists them.
         self.layers: list[JsonObject] = []
@@ -40,7 +40,7 @@ class BundleWriter:
     def finish(self, record: bytes, lock: bytes, output: IO[bytes]) -> str:
         """Returns the tarball's digest."""
         hasher = hashlib.sha256()
-        meter = Meter(self._progress, "Writing", self._spool.tell())
+        meter = Meter(self._progress, "Writing", self._backlog.size)
         for chunk in self._chunks(record, lock):
             hasher.update(chunk)
             output.write(chunk)
@@ -57,15 +57,14 @@ class BundleWriter:
             yield gzip_member(b"".join(head), SMALL_FILES)
         else:
             yield gzip_member(b"".join([*head, *self._plain, tar.END]), WHOLE_BUNDLE)
-        self._spool.seek(0)
-        while chunk := self._spool.read(CHUNK):
-            yield chunk
+        yield from self._backlog.drain()
 
     def _add_layer(self, members: Iterable[bytearray]) -> None:
         hasher, size = hashlib.sha256(), 0
         for member in members:
             hasher.update(member)
-            size += self._spool.write(member)
+            self._backlog.write(member)
+            size += len(member)
         self.layers.append({"digest": spell(hasher), "size": size})
 
 

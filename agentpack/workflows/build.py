@@ -1,9 +1,10 @@
 """`build`: a project folder to `app.lock.json` and a tarball."""
 
-import tempfile
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+from agentpack.bundle.backlog import Backlog
 from agentpack.bundle.contents import Contents
 from agentpack.bundle.lock import Lock
 from agentpack.bundle.record import bundle_name
@@ -52,8 +53,8 @@ def build(
     pins, findings = Pinner(examined.selection, earlier.plugins, resolve_oci).pin_all(manifest)
     gate.admit(findings)
 
-    with making_folder(folder), tempfile.TemporaryFile(dir=folder) as spool:
-        writer = BundleWriter(manifest.application["id"], files, spool, progress)
+    with making_folder(folder), closing(Backlog(folder)) as backlog:
+        writer = BundleWriter(manifest.application["id"], files, backlog, progress)
         findings = judge(writer.hits, examined.settings.allowances)
         if locked:
             wanted = [plugin.name for plugin in manifest.plugins]

@@ -1,0 +1,42 @@
+"""Bytes that wait on disk for their turn, in nameless files that no kill can leave behind."""
+
+import tempfile
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from agentpack.core.limits import MIB
+from agentpack.core.reading import CHUNK
+
+_SMALLEST_SEGMENT = 64 * MIB
+
+
+class Backlog:
+    """Each segment is freed as soon as it is read, so the bytes are never on the disk twice."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._segments: deque[IO[bytes]] = deque()
+        self._room = 0
+        self.size = 0
+
+    def write(self, data: bytearray) -> None:
+        if self._room <= 0:
+            self._segments.append(tempfile.TemporaryFile(dir=self._folder))  # noqa: SIM115
+            # Growing segments keep the number of open files small.
+            self._room = max(_SMALLEST_SEGMENT, self.size // 16)
+        self._segments[-1].write(data)
+        self._room -= len(data)
+        self.size += len(data)
+
+    def drain(self) -> Iterator[bytes]:
+        while self._segments:
+            with self._segments.popleft() as segment:
+                segment.seek(0)
+                while chunk := segment.read(CHUNK):
+                    yield chunk
+
+    def close(self) -> None:
+        while self._segments:
+            self._segments.pop().close()
