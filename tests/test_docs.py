@@ -24,10 +24,14 @@ def blocks(page, language):
 def shell(line, folder):
     path = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
     environment = os.environ | {"PATH": path, "AGENTPACK_KEY_PASSWORD": "typed at the prompt"}
-    return subprocess.run(line, shell=True, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    return subprocess.run(
+        line, shell=True, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
 
 
-@pytest.mark.parametrize(("page", "files"), [("README.md", {"CLAUDE.md": "Be kind.\n", ".env": "A=1"}), ("docs/tutorial.md", {})])
+@pytest.mark.parametrize(
+    ("page", "files"), [("README.md", {"CLAUDE.md": "Be kind.\n", ".env": "A=1"}), ("docs/tutorial.md", {})]
+)
 def test_the_commands_as_written(tmp_path, page, files):
     require_tool("perl")
     folder = write_files(tmp_path / "my-agent", files)
@@ -48,7 +52,9 @@ def test_the_demo(tmp_path):
 @pytest.mark.parametrize("name", ["inbox-assistant/v1", "inbox-assistant/v2", "release-desk", "derby-predictor"])
 def test_each_example_builds_with_no_warning(cli, publisher, tmp_path, name):
     project = shutil.copytree(REPOSITORY / "examples" / name, tmp_path / name, symlinks=True)
-    released = cli.ok("release", project, "--strict", "--run-evals", "--key", publisher.key, "--to", f"oci-layout:{tmp_path}/r")
+    released = cli.ok(
+        "release", project, "--strict", "--run-evals", "--key", publisher.key, "--to", f"oci-layout:{tmp_path}/r"
+    )
     cli("verify", released.json["reference"], "--key", publisher.pub)
 
 
@@ -60,11 +66,17 @@ def test_the_sample_configuration_is_valid():
 
 def test_every_finding_code_and_setting_is_documented():
     source = "".join(path.read_text("utf-8") for path in (REPOSITORY / "agentpack").rglob("*.py"))
-    documented = set(re.findall(r"`([a-z-]+)`", "".join(re.findall(r"(?m)^\|[^|]*", (REPOSITORY / "docs/findings.md").read_text()))))
+    documented = set(
+        re.findall(r"`([a-z-]+)`", "".join(re.findall(r"(?m)^\|[^|]*", (REPOSITORY / "docs/findings.md").read_text())))
+    )
     assert set(re.findall(r'\b(?:error|warning|info|severity|of|Hit)\(\s*"([a-z-]+)",', source)) <= documented
     assert {code for code in documented if f'"{code}"' not in source} == {"secret-not-requested", "host-not-requested"}
     configuration = (REPOSITORY / "docs/configuration.md").read_text()
-    assert [limit for limit in vars(limits).values() if isinstance(limit, limits.Limit) and limit.setting not in configuration] == []
+    assert [
+        limit
+        for limit in vars(limits).values()
+        if isinstance(limit, limits.Limit) and limit.setting not in configuration
+    ] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
