@@ -11,7 +11,7 @@ import pytest
 import agentpack
 from agentpack.core.digests import digest_of
 from agentpack.registry.reference import Reference, parse_reference
-from tests.support.processes import command, dying_at, run_apart
+from tests.support.processes import command, dying_at, run_apart, run_capped
 from tests.support.projects import write_project
 from tests.support.publisher import Publisher, large_files, signatures_of
 from tests.support.tools import run_tool
@@ -228,3 +228,14 @@ def test_a_push_that_is_killed_at_any_point(publisher, tmp_path):
             break
     assert (len(versions) > 5, set(versions[:-1]), versions[-1]) == (True, {"1.0.0"}, "1.1.0")
     assert json.loads((tmp_path / "layout-1/oci-layout").read_text()) == {"imageLayoutVersion": "1.0.0"}
+
+
+def test_a_gibibyte_is_pushed_and_pulled_under_a_memory_cap(publisher, registry, tmp_path):
+    project, block = publisher.project(), random.Random(0).randbytes(1 << 20)
+    with (project / "weights.bin").open("wb") as file:
+        file.writelines([block] * 1024)
+    bundle = publisher.sign(agentpack.build(project).bundle)
+    assert run_capped("push", bundle, f"{registry.host}/app") == (0, [])
+    assert registry.stored_bytes() > 1 << 30
+    assert run_capped("pull", f"{registry.host}/app", "-o", tmp_path / "out", "--key", publisher.pub) == (0, [])
+    shutil.rmtree(tmp_path)
