@@ -147,9 +147,11 @@ def test_a_release_larger_than_the_disk_is_refused_before_it_is_written(cli, pub
     assert "is free" in result.finding("disk-error")["message"]
 
 
-@pytest.mark.parametrize("setting", ["FILES", "UNPACKED_BYTES", "PATH_BYTES", "DOCUMENT_BYTES", "LOCK_BYTES", "DEPTH"])
+@pytest.mark.parametrize(
+    "setting", ["FILES", "SETTINGS_BYTES", "UNPACKED_BYTES", "PATH_BYTES", "DOCUMENT_BYTES", "LOCK_BYTES", "DEPTH"]
+)
 def test_a_limit_names_its_setting(cli, publisher, monkeypatch, setting):
-    project = publisher.project()
+    project = publisher.project({".claude/settings.json": '{"a": 1}'})
     monkeypatch.setenv(f"AGENTPACK_MAX_{setting}", "2")
     assert f"AGENTPACK_MAX_{setting}" in cli.refused("build", project).finding("limit-exceeded")["hint"]
 

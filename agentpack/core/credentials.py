@@ -93,6 +93,9 @@ def credential_in(text: str) -> str | None:
 
 def redact(text: str) -> str:
     data = text.encode(errors="surrogatepass")
-    for found in reversed(list(find_credentials(data))):
-        data = data[: found.start] + b"[redacted]" + data[found.end :]
-    return re.sub(_URL_USERINFO, "[redacted]@", data.decode(errors="surrogatepass"))
+    kept, position = [], 0
+    for found in find_credentials(data):
+        kept.append(data[position : found.start])
+        position = max(position, found.end)
+    without_tokens = b"[redacted]".join([*kept, data[position:]]).decode(errors="surrogatepass")
+    return re.sub(_URL_USERINFO, "[redacted]@", without_tokens)

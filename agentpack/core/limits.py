@@ -46,6 +46,7 @@ UNPACKED_BYTES = Limit("AGENTPACK_MAX_UNPACKED_BYTES", 64 * GIB, "bytes unpacked
 PATH_BYTES = Limit("AGENTPACK_MAX_PATH_BYTES", KIB, "bytes in a path")
 DOCUMENT_BYTES = Limit("AGENTPACK_MAX_DOCUMENT_BYTES", 4 * MIB, "bytes in a document")
 DOCUMENT_VALUES = Limit("AGENTPACK_MAX_DOCUMENT_VALUES", 100_000, "values in a document")
+SETTINGS_BYTES = Limit("AGENTPACK_MAX_SETTINGS_BYTES", 16 * MIB, "bytes of settings and frontmatter in all")
 DEPTH = Limit("AGENTPACK_MAX_DEPTH", 64, "levels of nesting")
 LOCK_BYTES = Limit("AGENTPACK_MAX_LOCK_BYTES", 128 * MIB, "bytes in a lock")
 RECORD_BYTES = Limit("AGENTPACK_MAX_RECORD_BYTES", 16 * MIB, "bytes in a release record")

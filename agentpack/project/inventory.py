@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from agentpack.core.documents import Document
 from agentpack.core.findings import Finding
@@ -67,6 +68,11 @@ class Inventory:
     subagent_headers: frozenset[str]
     files: NativeFiles
     findings: tuple[Finding, ...]
+
+    @cached_property
+    def server_ids(self) -> frozenset[int]:
+        """Tells which objects in a document's data are servers."""
+        return frozenset(id(server.definition) for server in self.servers)
 
 
 def take_inventory(files: NativeFiles, manifest: Manifest | None) -> Inventory:
@@ -229,6 +235,7 @@ class _Search:
     def _follow(self, kind: str, root: str, named: str) -> None:
         if len(named) > 256 or "{" in named or named.count("*") > 3:
             return
+        self._files.charge(8 * len(self._tree.starting_with(root + named.partition("*")[0])), root + named)
         for path in find(self._tree, root, named) or (find(self._tree, root, f"{named}/**/*.md") if named else []):
             self.add(kind, path)
             if kind == "tool":
@@ -236,9 +243,9 @@ class _Search:
 
     def _read_eve_sources(self, root: str) -> None:
         """eve's config is TypeScript, so only literal values can be seen."""
-        self.models.update(re.findall(r"""\bmodel:\s*["']([^"'\n]+)["']""", self._files.text(f"{root}agent.ts")))
+        self.models.update(self._files.find_all(f"{root}agent.ts", r"""\bmodel:\s*["']([^"'\n]+)["']"""))
         for path in find(self._tree, root, "connections/*.ts"):
-            text = self._files.text(path)
-            urls = re.findall(r"""\burl:\s*["'`](https?://[^"'`\s]+)""", text)
-            definition = {"env_vars": re.findall(r"process\.env\.(\w+)", text)} | ({"url": urls[0]} if urls else {})
+            urls = self._files.find_all(path, r"""\burl:\s*["'`](https?://[^"'`\s]+)""")
+            variables = self._files.find_all(path, r"process\.env\.(\w+)")
+            definition = {"env_vars": variables} | ({"url": urls[0]} if urls else {})
             self.servers.append(Server(path.rpartition("/")[2].removesuffix(".ts"), path, 1, definition))

@@ -1,6 +1,7 @@
 """A framework's own documents, read once and forgivingly: the framework decides what is valid, not agentpack."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 
 from agentpack.core import limits
@@ -8,33 +9,38 @@ from agentpack.core.documents import Document, decode, read_document
 from agentpack.core.documents.frontmatter import UNQUOTED_TEXT, read_frontmatter, recover_yaml
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding
-from agentpack.core.jsondata import JsonObject, as_object, dig, select_texts
+from agentpack.core.jsondata import JsonObject, as_object, dig, parse_object, select_texts
 from agentpack.core.paths import normalise
 from agentpack.core.tree import Tree
 
 _RECIPE_KEYS = [re.compile(rf"""(?m)(?:^[ \t]*+|")(?:{key})["']?\s*:""") for key in ("title", "instructions|prompt")]
-# One file behind thousands of links, or thousands of dense files, must not take minutes to read.
-_LINKED_BYTES, _DOCUMENTS_WORTH_OF_VALUES = 64 * limits.MIB, 5
 # A test case often has a title, a description and a prompt too.
 _NO_RECIPES = re.compile(r"^knowledge/|(?:^|/)(?:evals?|tests?|fixtures?)/")
+# What a value costs besides its text, and how much less a byte costs that is read but not kept.
+_VALUE_BYTES, _PASSING_SHARE = 128, 16
 
 
 class NativeFiles:
+    """All that is read counts against one limit, so that a small bundle cannot make a huge report."""
+
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self._documents: dict[str, Document] = {}
-        self._linked_bytes_left = _LINKED_BYTES
-        self._values_left = _DOCUMENTS_WORTH_OF_VALUES * limits.DOCUMENT_VALUES.value
+        self._matches: dict[tuple[str, str, str | None], list[str]] = {}
+        self._known_recipes: dict[str, bool] = {}
+        self._bytes_left = limits.SETTINGS_BYTES.value
         # Documents that were not read whole, so that nobody takes silence for an answer.
         self.doubtful: set[str] = set()
 
+    def charge(self, size: int, path: str) -> None:
+        self._bytes_left -= size
+        if self._bytes_left < 0:
+            raise limits.SETTINGS_BYTES.exceeded(path)
+
     def document(self, path: str) -> Document:
         if path not in self._documents:
-            try:
-                document = self._parse_within_budget(path)
-            except CheckFailed as failure:
-                document = Document(path, findings=list(failure.findings))
-            document.findings = [replace(finding, severity="warning") for finding in document.findings]
+            document = self._load(path)
+            self.charge(_weight(document), path)
             if any(finding.code != UNQUOTED_TEXT for finding in document.findings):
                 self.doubtful.add(path)
             self._documents[path] = document
@@ -46,13 +52,25 @@ class NativeFiles:
     def text(self, path: str) -> str:
         """Empty if the file is missing or too large."""
         try:
-            return decode(path, self._read(path), "replace")
+            content = self.tree.read(path)
         except CheckFailed:
             return ""
+        if self.tree.resolve(path) != path:  # One file can lie behind thousands of links.
+            self.charge(len(content) // _PASSING_SHARE, path)
+        return decode(path, content, "replace")
+
+    def find_all(self, path: str, pattern: str, text: str | None = None) -> list[str]:
+        """The first group of each match in this file, or in `text`, which is one of its values."""
+        if (path, pattern, text) not in self._matches:
+            matches = []
+            for match in re.finditer(pattern, self.text(path) if text is None else text):
+                self.charge(_VALUE_BYTES + len(path) + len(match[1]), path)
+                matches.append(match[1])
+            self._matches[path, pattern, text] = matches
+        return self._matches[path, pattern, text]
 
     def recipe(self, path: str) -> JsonObject:
-        data = self.data(path)
-        return as_object(data.get("recipe")) or data
+        return _recipe_in(self.data(path))
 
     def recipes(self, root: str) -> tuple[list[str], list[str]]:
         """Goose recipes, which may have any name, and the sub-recipes that they call."""
@@ -61,7 +79,7 @@ class NativeFiles:
             for path in self.tree.starting_with(root)
             if path.endswith((".yaml", ".yml", ".json")) and not _NO_RECIPES.search(path) and self._is_recipe(path)
         ]
-        called: list[str] = []
+        called: dict[str, None] = {}
         for path in (queue := list(found)):
             for _, target in select_texts(self.recipe(path), "sub_recipes.*.path"):
                 relative = re.sub(r"^\{\{\s*recipe_dir\s*\}\}/", "", target)
@@ -70,45 +88,74 @@ class NativeFiles:
                 )
                 real = next((option for option in options if option and self.tree.is_file(option)), None)
                 if real and real not in called:
-                    called.append(real)
+                    called[real] = None
                     queue.append(real)
-        return [path for path in found if path not in called], called
+        return [path for path in found if path not in called], list(called)
 
     def _is_recipe(self, path: str) -> bool:
-        text = self.text(path)
-        if text.lstrip().startswith("{% extends"):
+        # The suffix decides how a file is parsed, so a link with another one is judged on its own.
+        key = f"{self.tree.resolve(path)}\0{path.rpartition('.')[2]}"
+        if key not in self._known_recipes:
+            self._known_recipes[key] = self._reads_as_recipe(path)
+        return self._known_recipes[key]
+
+    def _reads_as_recipe(self, path: str) -> bool:
+        text = self.text(path).lstrip()
+        if text.startswith("{% extends"):
             return True
-        if "title" not in text or not all(key.search(text) for key in _RECIPE_KEYS):
+        if text.startswith(("[", "- ")) or "title" not in text or not all(key.search(text) for key in _RECIPE_KEYS):
             return False
-        recipe = self.recipe(path)
-        return {"title", "description"} <= recipe.keys() and bool(dig(recipe, "instructions") or dig(recipe, "prompt"))
+        with suppress(ValueError):  # Far quicker than the tolerant reader, and data sets are usually plain JSON.
+            return _holds_recipe(parse_object(text.encode()))
+        document = self._load(path)
+        self.charge(_weight(document) // _PASSING_SHARE, path)
+        # One that cannot be read may be a recipe, and reports must show that nobody can tell what it grants.
+        return "description" in text if document.data is None else _holds_recipe(document.data)
 
-    def _read(self, path: str) -> bytes:
-        is_linked = self.tree.resolve(path) != path
-        if is_linked and self._linked_bytes_left < 0:
-            raise CheckFailed.of("limit-exceeded", "too much lies behind links for this to be read", path=path)
-        content = self.tree.read(path)
-        self._linked_bytes_left -= len(content) if is_linked else 0
-        return content
-
-    def _parse_within_budget(self, path: str) -> Document:
-        if self._values_left < 0:
-            raise limits.DOCUMENT_VALUES.exceeded(path)
-        content = self._read(path)
-        # A document that fails is charged by its size, and one that does not by what it holds.
-        self._values_left -= len(content) // 4
-        document = self._parse(path, content)
-        self._values_left += len(content) // 4 - len(document.lines)
-        return document
-
-    def _parse(self, path: str, content: bytes) -> Document:
-        if not path.endswith((".md", ".yaml", ".yml")):
-            return read_document(path, content)
-        findings: list[Finding] = []
+    def _load(self, path: str) -> Document:
+        content = b""
         try:
-            text = decode(path, content)
+            content = self.tree.read(path)
+            document = _parse(path, content)
         except CheckFailed as failure:
-            text, findings = decode(path, content, "replace"), list(failure.findings)
-        document = read_frontmatter(path, text, recover=True) if path.endswith(".md") else recover_yaml(path, text)
-        document.findings += findings
+            document = Document(path, findings=list(failure.findings))
+        # Parsing that fails has taken time, and leaves no values to weigh.
+        self.charge(len(content) if document.findings and not document.lines else len(content) // _PASSING_SHARE, path)
+        document.findings = [replace(finding, severity="warning") for finding in document.findings]
         return document
+
+
+def _parse(path: str, content: bytes) -> Document:
+    if not path.endswith((".md", ".yaml", ".yml")):
+        return read_document(path, content)
+    findings: list[Finding] = []
+    try:
+        text = decode(path, content)
+    except CheckFailed as failure:
+        text, findings = decode(path, content, "replace"), list(failure.findings)
+    document = read_frontmatter(path, text, recover=True) if path.endswith(".md") else recover_yaml(path, text)
+    document.findings += findings
+    return document
+
+
+def _recipe_in(data: object) -> JsonObject:
+    return as_object(dig(data, "recipe")) or as_object(data)
+
+
+def _holds_recipe(data: object) -> bool:
+    recipe = _recipe_in(data)
+    return {"title", "description"} <= recipe.keys() and bool(recipe.get("instructions") or recipe.get("prompt"))
+
+
+def _weight(document: Document) -> int:
+    """Its size with each value under its file's name and all its keys, which is how a report may show it."""
+    each = _VALUE_BYTES + len(document.path)
+    return each * len(document.findings) + _flat_size(document.data, each)
+
+
+def _flat_size(value: object, name_size: int) -> int:
+    if isinstance(value, dict):
+        return name_size + sum(_flat_size(item, name_size + len(key) + 8) for key, item in value.items())
+    if isinstance(value, list):
+        return name_size + sum(_flat_size(item, name_size + 8) for item in value)
+    return name_size + (len(value) if isinstance(value, str) else 0)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from agentpack.core.credentials import redact
 from agentpack.core.jsondata import as_list, as_object, dig
+from agentpack.core.text import shortened
 
 Effect = Literal["widened", "narrowed", "neutral"]
 NOT_STATED = "not stated"
@@ -131,8 +132,7 @@ def from_to(old: Any, new: Any) -> str:
 
 
 def describe(value: Any) -> str:
-    text = redact(_words(value, nested=False))
-    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}... ({len(text):,} characters)"
+    return shortened(redact(_words(value, nested=False)), _LONGEST_VALUE)
 
 
 def _words(value: Any, *, nested: bool) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from agentpack.core.credentials import redact
 from agentpack.core.findings import Finding, warning
 from agentpack.core.jsondata import JsonObject, dig, pick
+from agentpack.core.limits import MIB
 from agentpack.core.text import counted
 from agentpack.manifests.claims import stage_name
 from agentpack.review.changes import Change, Comparison, describe, from_to, same
@@ -17,7 +18,8 @@ from agentpack.review.snapshot import Snapshot
 
 _EFFECT_ORDER = ("widened", "narrowed", "neutral")
 # difflib takes quadratic time at worst.
-_LONGEST_PATCHED_FILE, _PATCH_BUDGET = 4000, 100_000
+_LONGEST_PATCHED_FILE, _PATCHED_LINES, _PATCHED_BYTES = 4000, 100_000, 4 * MIB
+_NO_PATCH = "(no text diff: it is binary or too large, or only its mode or line ends changed)"
 
 
 @dataclass(frozen=True)
@@ -110,19 +112,22 @@ def _files(old: Side, new: Side) -> Iterator[Change]:
 def _patches(old: Side, new: Side) -> dict[str, str]:
     readable = ("instructions", "agent-skill", "subagent")
     components = old.paths_of(*readable) | new.paths_of(*readable)
-    patches, budget = {}, _PATCH_BUDGET
+    patches, lines_left, bytes_left = {}, _PATCHED_LINES, _PATCHED_BYTES
     for path in changed_paths(old, new):
         # A file that is also reached through a link is shown once.
         is_alias = all(path not in side.contents.lock.files or path in side.contents.lock.links for side in (old, new))
         real = new.contents.tree.resolve(path)
         if not owner(path, components) or (is_alias and real != path and real in patches):
             continue
+        patches[path] = _NO_PATCH
+        size = sum(side.entries[path].size for side in (old, new) if path in side.entries)
+        if size > min(bytes_left, _PATCHED_BYTES // 4):
+            continue
         before, after = (side.inventory.files.text(path) if path in side.entries else "" for side in (old, new))
         length = max(before.count("\n"), after.count("\n"))
-        budget -= length
-        if "\0" in before + after or length > _LONGEST_PATCHED_FILE or budget < 0 or before == after:
-            patches[path] = "(no text diff: it is binary or too large, or only its mode or line ends changed)"
+        if "\0" in before + after or length > min(lines_left, _LONGEST_PATCHED_FILE) or before == after:
             continue
+        lines_left, bytes_left = lines_left - length, bytes_left - size
         lines = [redact(text).removesuffix("\n").split("\n") if text else [] for text in (before, after)]
         patches[path] = "\n".join(difflib.unified_diff(lines[0], lines[1], f"old/{path}", f"new/{path}", lineterm=""))
     return patches

@@ -1,10 +1,12 @@
 """What a framework's own files grant, compared: MCP servers, hooks and permission settings."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from agentpack.core.digests import digest_of
 from agentpack.core.jsondata import JsonObject, as_list, as_object, dig, leaves, objects_in, texts_in
 from agentpack.project.inventory import Inventory
 from agentpack.project.mcp import Server
@@ -34,8 +36,9 @@ _HARMLESS = frozenset(
 _POINTERS = ("skills", "commands", "agents", "outputStyles")
 # Frontmatter is free-form, so there it is the other way round.
 _GRANTING_HEADER = re.compile(r"(?i)tool|permission|hook|mcp|sandbox|approval|mode$|shell|invocation|memory")
-# Claude Code and OpenCode run !`command` when they load a prompt; Gemini runs !{command}.
-_INLINE_SHELL = re.compile(r"!`([^`]{1,2000})`|!\{([^}]{1,2000})\}|```!\n([^`]{1,2000})")
+# Claude Code and OpenCode run !`command` when they load a prompt; Gemini runs !{command}. An unclosed one counts too.
+_INLINE_SHELL = (r"!`([^`]+)`?", r"!\{([^}]+)", r"(?s)```!\s(.+?)(?:```|\Z)")
+_TOOL_NAME = r"((?:[^\s,(]++|\([^()]*+\)|\()++)"
 _TOOL_LISTS = ("tools", "allowed-tools", "allowedTools", "disallowedTools")
 # A hook on any other event may refuse something, so taking it away may allow more.
 _ONLOOKING_EVENTS = frozenset(
@@ -105,13 +108,17 @@ def hooks_in(inventory: Inventory) -> dict[str, tuple[str, str]]:
     for path, document in (*inventory.configs.items(), *inventory.headers.items()):
         for event, groups in as_object(dig(document.data, "hooks")).items():
             for group in as_list(groups) or [groups]:
+                around = {key: value for key, value in as_object(group).items() if key != "hooks"}
+                matcher = f" (for {describe(around['matcher'])})" if around.get("matcher") else ""
+                group_key = _fingerprint([path, event, around])
                 for hook in objects_in(dig(group, "hooks")) or [group]:
-                    around = {key: value for key, value in as_object(group).items() if key != "hooks"}
                     action = dig(hook, "command") or dig(hook, "url") or dig(hook, "prompt") or hook
-                    matcher = f" (for {describe(around['matcher'])})" if around.get("matcher") else ""
-                    key = repr((path, event, sorted(map(repr, leaves([around, hook])))))
-                    found[key] = (event, f"{path}: {describe(action)}{matcher}")
+                    found[_fingerprint([group_key, hook])] = (event, f"{path}: {describe(action)}{matcher}")
     return found
+
+
+def _fingerprint(value: object) -> str:
+    return digest_of(json.dumps(value, sort_keys=True, default=str).encode())
 
 
 def compare_settings(old: Inventory, new: Inventory) -> Iterator[Change]:
@@ -139,16 +146,16 @@ def settings_in(inventory: Inventory, path: str) -> JsonObject:
         chosen = {
             key: value for key, value in as_object(inventory.headers[path].data).items() if _GRANTING_HEADER.search(key)
         }
-        chosen["runs"] = ["".join(groups) for groups in _INLINE_SHELL.findall(inventory.files.text(path))] or None
+        chosen["runs"] = [run for shape in _INLINE_SHELL for run in inventory.files.find_all(path, shape)] or None
     else:
         return {}
     if isinstance(chosen.get("hooks"), dict):
         del chosen["hooks"]
     for key in (key for key in _TOOL_LISTS if isinstance(chosen.get(key), str)):
-        chosen[key] = re.findall(r"(?:[^\s,(]|\([^()]*\)|\()+", chosen[key])
+        chosen[key] = inventory.files.find_all(path, _TOOL_NAME, chosen[key])
     if path in inventory.subagent_headers and chosen.get("tools") is None:
         chosen["tools"] = _ALL_TOOLS
-    return as_object(_pruned(chosen, {id(server.definition) for server in inventory.servers if server.path == path}))
+    return as_object(_pruned(chosen, inventory.server_ids))
 
 
 def _granting(data: JsonObject) -> JsonObject:
@@ -157,7 +164,7 @@ def _granting(data: JsonObject) -> JsonObject:
     }
 
 
-def _pruned(value: Any, servers: set[int]) -> Any:
+def _pruned(value: Any, servers: frozenset[int]) -> Any:
     """Without the servers, and without any container that held nothing else."""
     if id(value) in servers or not (isinstance(value, dict | list) and value):
         return None if id(value) in servers else value

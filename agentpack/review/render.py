@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from agentpack.core.credentials import redact
-from agentpack.core.text import visible
+from agentpack.core.text import shortened, visible
 from agentpack.review.report import Report, Section
 
-_WIDEST_COLUMN = 40
+_WIDEST_COLUMN, _LONGEST_CELL = 40, 2000
 _STYLE_FILE = Path(__file__).with_name("report.css")
 _PATCH_CLASSES = {"+": "added", "-": "removed", "@": "place"}
 
@@ -68,7 +68,7 @@ RENDERERS: dict[str, Callable[[Report], str]] = {"text": as_text, "markdown": as
 
 
 def _inert(text: str) -> str:
-    return visible(redact(text))
+    return visible(shortened(redact(text), _LONGEST_CELL))
 
 
 def _patch_lines(patch: str) -> list[str]:
