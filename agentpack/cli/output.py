@@ -11,7 +11,8 @@ from agentpack.core.text import visible
 
 def print_json(outcome: Outcome, *, ok: bool) -> None:
     result = {"ok": ok, **outcome.data, "findings": [_redacted(finding).to_json() for finding in outcome.findings]}
-    sys.stdout.write(json.dumps(result, indent=2) + "\n")
+    json.dump(result, sys.stdout, indent=2)  # In pieces: escaped, a bundle's text can be many times its size.
+    sys.stdout.write("\n")
 
 
 def print_text(outcome: Outcome) -> None:
