@@ -68,9 +68,18 @@ def test_progress_bars_appear_on_a_terminal_only(publisher):
     os.close(theirs)
 
 
-def test_help_loads_no_heavy_library():
+def modules_loaded_by(*arguments):
     report = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
-    loaded = set(run_apart("--help", prelude=report).stderr.decode().split())
+    return set(run_apart(*arguments, prelude=report).stderr.decode().split())
+
+
+def test_verifying_a_json_manifest_loads_no_yaml(publisher):
+    loaded = modules_loaded_by("verify", publisher.release(), "--key", publisher.pub)
+    assert ("cryptography" in loaded, "yaml" in loaded) == (True, False)
+
+
+def test_help_loads_no_heavy_library():
+    loaded = modules_loaded_by("--help")
     assert "click" in loaded
     assert loaded.isdisjoint({"oras", "requests", "jsonschema", "rich", "cryptography", "yaml", "pathspec"})
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from agentpack.core import limits
 from agentpack.core.documents import Document, decode, read_document
-from agentpack.core.documents.frontmatter import UNQUOTED_TEXT, read_frontmatter, recover_yaml
+from agentpack.core.documents.document import UNQUOTED_TEXT
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding
 from agentpack.core.jsondata import JsonObject, as_object, dig, parse_object, select_texts
@@ -128,6 +128,9 @@ class NativeFiles:
 def _parse(path: str, content: bytes) -> Document:
     if not path.endswith((".md", ".yaml", ".yml")):
         return read_document(path, content)
+    # Every command loads this module, and most read no YAML.
+    from agentpack.core.documents.frontmatter import read_frontmatter, recover_yaml
+
     findings: list[Finding] = []
     try:
         text = decode(path, content)

@@ -8,6 +8,9 @@ from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding
 from agentpack.core.jsondata import Pointer
 
+# The code for one line that was read as text, which leaves no doubt about the rest.
+UNQUOTED_TEXT = "unquoted-text"
+
 
 @dataclass
 class Document:

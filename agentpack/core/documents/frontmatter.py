@@ -3,12 +3,9 @@
 import re
 from dataclasses import replace
 
-from agentpack.core.documents.document import Document, syntax_error
+from agentpack.core.documents.document import UNQUOTED_TEXT, Document, syntax_error
 from agentpack.core.documents.yaml_reader import read_yaml
 from agentpack.core.errors import CheckFailed
-
-# The code for one line that was read as text, which leaves no doubt about the rest.
-UNQUOTED_TEXT = "unquoted-text"
 
 _OPENING = re.compile(r"\s*+^---[ \t]*\n", re.MULTILINE)
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
