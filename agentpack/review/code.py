@@ -58,10 +58,10 @@ def changed_paths(old: Side, new: Side) -> list[str]:
     return sorted(path for path in old.entries | new.entries if old.entries.get(path) != new.entries.get(path))
 
 
-def compare_code(old: Side, new: Side) -> Iterator[Change]:
+def compare_code(old: Side, new: Side, paths: list[str]) -> Iterator[Change]:
     tools = old.paths_of("tool") | new.paths_of("tool")
     mentions = _mentions(new)
-    for path in changed_paths(old, new):
+    for path in paths:
         verb = "removed" if path not in new.entries else "changed" if path in old.entries else "added"
         is_config = path in old.inventory.configs or path in new.inventory.configs
         is_run = path in mentions or (path in new.entries and new.entries[path].executable)

@@ -37,20 +37,21 @@ class Diff:
 
 def compare(old: Snapshot, new: Snapshot) -> Diff:
     before, after = _side(old), _side(new)
+    paths = changed_paths(before, after)
     changes = [
         *compare_requests(old.record, new.record),
         *compare_servers(before.inventory, after.inventory),
         *compare_hooks(before.inventory, after.inventory),
         *compare_settings(before.inventory, after.inventory),
-        *compare_code(before, after),
+        *compare_code(before, after, paths),
         *_models(old.facts, new.facts),
         *_descriptor(before, after),
         *_components(old.facts, new.facts),
         *_release(old.record, new.record),
-        *_files(before, after),
+        *_files(paths),
     ]
     changes.sort(key=lambda change: _EFFECT_ORDER.index(change.effect))
-    return Diff(tuple(changes), _patches(before, after), tuple(_flags(old.facts, new.facts)))
+    return Diff(tuple(changes), _patches(before, after, paths), tuple(_flags(old.facts, new.facts)))
 
 
 def _side(snapshot: Snapshot) -> Side:
@@ -104,16 +105,16 @@ def _release(old: JsonObject, new: JsonObject) -> Iterator[Change]:
             yield Change("widened" if is_other_framework else "neutral", "release", member, detail)
 
 
-def _files(old: Side, new: Side) -> Iterator[Change]:
-    if paths := changed_paths(old, new):
+def _files(paths: list[str]) -> Iterator[Change]:
+    if paths:
         yield Change("neutral", "files", counted(len(paths), "file"), describe(paths))
 
 
-def _patches(old: Side, new: Side) -> dict[str, str]:
+def _patches(old: Side, new: Side, paths: list[str]) -> dict[str, str]:
     readable = ("instructions", "agent-skill", "subagent")
     components = old.paths_of(*readable) | new.paths_of(*readable)
     patches, lines_left, bytes_left = {}, _PATCHED_LINES, _PATCHED_BYTES
-    for path in changed_paths(old, new):
+    for path in paths:
         # A file that is also reached through a link is shown once.
         is_alias = all(path not in side.contents.lock.files or path in side.contents.lock.links for side in (old, new))
         real = new.contents.tree.resolve(path)

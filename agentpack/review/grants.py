@@ -75,7 +75,7 @@ _RULES: dict[str, Rule] = {
     "approval_policy": ordered("untrusted", "on-request", "on-failure", "never"),
     "sandbox_mode": ordered("read-only", "workspace-write", "danger-full-access"),
 }
-_HEADER_RULES = _RULES | {"tools": _subagent_tools}
+_CONFIGS, _HEADERS = Comparison(_RULES), Comparison(_RULES | {"tools": _subagent_tools})
 
 
 def compare_servers(old: Inventory, new: Inventory) -> Iterator[Change]:
@@ -123,9 +123,9 @@ def _fingerprint(value: object) -> str:
 
 def compare_settings(old: Inventory, new: Inventory) -> Iterator[Change]:
     for path in sorted(old.configs.keys() | new.configs.keys()):
-        yield from _compare(_RULES, path, settings_in(old, path), settings_in(new, path))
+        yield from _compare(_CONFIGS, path, settings_in(old, path), settings_in(new, path))
     for path in sorted(new.headers.keys() - new.configs.keys()):
-        yield from _compare(_HEADER_RULES, path, settings_in(old, path), settings_in(new, path))
+        yield from _compare(_HEADERS, path, settings_in(old, path), settings_in(new, path))
 
 
 def permissions_in(inventory: Inventory) -> Iterator[tuple[str, str]]:
@@ -173,12 +173,12 @@ def _pruned(value: Any, servers: frozenset[int]) -> Any:
     return {key: kept for key, item in value.items() if (kept := _pruned(item, servers)) is not None} or None
 
 
-def _compare(rules: dict[str, Rule], path: str, old: JsonObject, new: JsonObject) -> Iterator[Change]:
+def _compare(comparison: Comparison, path: str, old: JsonObject, new: JsonObject) -> Iterator[Change]:
     before, after = ([at for at, _ in leaves(side) if "permission" in at] for side in (old, new))
     shared = set(before) & set(after)
     if [at for at in before if at in shared] != [at for at in after if at in shared]:
         yield Change("widened", "permissions", "permission", f"reordered, and the last match wins, in {path}")
-    for step in Comparison(rules).steps((), old, new):
+    for step in comparison.steps((), old, new):
         is_private = any(_PRIVATE_MEMBERS.search(name) for name in step.path) and " -> " in step.detail
         yield Change(
             step.effect, "permissions", " ".join(step.path), f"{'changed' if is_private else step.detail} in {path}"
