@@ -10,6 +10,7 @@ from agentpack.core.digests import digest_of
 from tests.support.forgery import Forgery, entry, zeros_member
 from tests.support.processes import run_capped
 from tests.support.projects import APP_ID, snapshot
+from tests.support.publisher import signatures_of
 
 ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 30))
 
@@ -158,5 +159,5 @@ def test_a_limit_names_its_setting(cli, publisher, monkeypatch, setting):
 
 def test_too_many_signatures(cli, publisher):
     bundle = publisher.build()
-    bundle.with_name(bundle.name + ".sigstore.jsonl").write_text((json.dumps({}) + "\n") * 65)
+    signatures_of(bundle).write_text((json.dumps({}) + "\n") * 65)
     assert cli.refused("verify", bundle, "--key", publisher.pub).errors == ["limit-exceeded"]

@@ -44,6 +44,10 @@ def info(
     return Finding("info", code, message, path, line, hint)
 
 
+def by_place(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: (finding.path or "", finding.line or 0))
+
+
 def has_errors(findings: Iterable[Finding]) -> bool:
     return any(finding.severity == "error" for finding in findings)
 

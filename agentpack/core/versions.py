@@ -25,9 +25,17 @@ def tag_for(version: str) -> str:
     return version.replace("+", "_")
 
 
+def version_in(tag: str) -> str:
+    return tag.removeprefix("v").replace("_", "+")
+
+
+def tag_names(tag: str, version: str) -> bool:
+    return tag.removeprefix("v") == tag_for(version).removeprefix("v")
+
+
 def tag_misnames(tag: str, version: str) -> bool:
     """Whether `tag` is a version, but not this one."""
-    return rank(tag) is not None and tag.removeprefix("v") != tag_for(version).removeprefix("v")
+    return rank(tag) is not None and not tag_names(tag, version)
 
 
 def in_order(tags: Iterable[str]) -> list[str]:
@@ -45,7 +53,7 @@ def satisfies(version: str, wanted: str | None) -> bool:
         return False
     spelling = re.sub(r"([<>=^~]+)\s+", r"\1", " ".join((wanted or "*").replace(",", " ").split()))
     try:
-        parsed = semantic_version.Version.coerce(version.removeprefix("v").replace("_", "+"))
+        parsed = semantic_version.Version.coerce(version_in(version))
         return parsed in semantic_version.NpmSpec(spelling)
     except ValueError:
         return False

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from agentpack.core.documents import Document
-from agentpack.core.findings import Finding
+from agentpack.core.findings import Finding, by_place
 from agentpack.core.jsondata import as_object, dig, select, select_texts, texts_in
 from agentpack.core.paths import normalise, parents
 from agentpack.manifests.model import COMPONENT_TYPES, Manifest
@@ -98,7 +98,7 @@ def take_inventory(files: NativeFiles, manifest: Manifest | None) -> Inventory:
         search.headers,
         frozenset(search.subagent_headers),
         files,
-        tuple(sorted([*unread, *search.findings], key=lambda finding: (finding.path or "", finding.line or 0))),
+        tuple(by_place([*unread, *search.findings])),
     )
 
 

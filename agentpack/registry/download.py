@@ -32,9 +32,9 @@ def download(
             return 0
         return _fetch_part(published, layer, workshop / hex_of(layer.digest), transfers)
 
-    downloaded = transfers.run(fetch, {layer.digest: layer for layer in published.layers}.values())
-    tarball = workshop / "tarball"
     last_use = {layer.digest: layer for layer in published.layers}
+    downloaded = transfers.run(fetch, last_use.values())
+    tarball = workshop / "tarball"
     with tarball.open("wb") as output:
         for layer in published.layers:
             part = workshop / hex_of(layer.digest)

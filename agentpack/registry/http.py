@@ -39,7 +39,7 @@ class Passing(Exception):
 
 
 def with_retries(attempt: Callable[[], _Result]) -> _Result:
-    pauses = iter(_PAUSES)
+    pauses = fresh_pauses()
     while True:
         try:
             return attempt()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from agentpack.core.digests import digest_of
 from agentpack.core.errors import CheckFailed
-from agentpack.core.versions import newest, rank, satisfies, tag_for
+from agentpack.core.versions import newest, rank, satisfies, tag_for, version_in
 from agentpack.registry.connect import Network
 from agentpack.registry.reference import looks_like_reference, parse_reference
 
@@ -28,4 +28,4 @@ def resolve_plugin(source: str, wanted: str | None, root: Path, network: Network
     manifest = store.get_manifest(reference.digest or tag or "")
     if manifest is None:
         raise CheckFailed.of("plugin-unresolved", "the registry does not have it")
-    return tag.removeprefix("v").replace("_", "+") if tag and rank(tag) else wanted or tag, digest_of(manifest)
+    return version_in(tag) if tag and rank(tag) else wanted or tag, digest_of(manifest)

@@ -32,6 +32,11 @@ class Published:
     def pinned(self) -> str:
         return str(self.reference.pinned(self.digest))
 
+    @property
+    def tarball_digest(self) -> str | None:
+        """`None` for several layers, where only a signature or a download tells."""
+        return self.layers[0].digest if len(self.layers) == 1 else None
+
     def blob(self, layer: Layer) -> Blob:
         return Blob(layer.digest, layer.size, lambda: self.store.read_blob(layer.digest, layer.size))
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from agentpack.core.digests import digest_of
 from agentpack.core.errors import CheckFailed, UsageError
 from agentpack.core.progress import Meter, Progress
-from agentpack.core.versions import tag_for, tag_misnames
+from agentpack.core.versions import tag_for, tag_misnames, tag_names
 from agentpack.registry import signatures
 from agentpack.registry.parallel import Transfers
 from agentpack.registry.reference import Reference
@@ -28,7 +28,6 @@ class Upload:
 
 @dataclass(frozen=True)
 class Sent:
-    tag: str | None
     size: int
     signatures: int
     was_there: bool
@@ -48,7 +47,7 @@ def publish(store: Store, upload: Upload, *, force: bool, progress: Progress | N
 
     def tag_is_set() -> bool:
         current = store.get_manifest(tag) if tag else None
-        is_version = tag is not None and tag.removeprefix("v") == tag_for(upload.version).removeprefix("v")
+        is_version = tag is not None and tag_names(tag, upload.version)
         if current not in (None, upload.manifest) and is_version and not force:
             message = f"version {upload.version} is already published with other content"
             hint = "raise the version, or pass --force to replace it"
@@ -63,7 +62,7 @@ def publish(store: Store, upload: Upload, *, force: bool, progress: Progress | N
     # Asked again, as someone else may have published this version during a long upload.
     if tag and not tag_is_set():
         store.put_manifest(upload.manifest, tag)
-    return Sent(tag, size, added, was_there)
+    return Sent(size, added, was_there)
 
 
 def _send_blobs(store: Store, upload: Upload, progress: Progress | None) -> int:

@@ -10,7 +10,7 @@ from agentpack.bundle.lock import Lock
 from agentpack.bundle.record import bundle_name
 from agentpack.bundle.writer import BundleWriter
 from agentpack.core.about import LOCK_PATH, SIGNATURES_SUFFIX
-from agentpack.core.atomic import folder_lock, making_folder, replacing, sweep_leftovers
+from agentpack.core.atomic import folder_lock, making_folder, replacing, sweep_leftovers, write_atomically
 from agentpack.core.errors import CheckFailed, UsageError, disk_errors, raise_on_errors
 from agentpack.core.findings import Finding, strictly, warning
 from agentpack.core.jsondata import JsonObject, stated
@@ -117,12 +117,12 @@ def _write(writer: BundleWriter, contents: Contents, bundle: Path, lock_path: Pa
             digest = writer.finish(contents.record_bytes, contents.lock_bytes, output)
             output.flush()
             if lock_path is not None:
-                with replacing(lock_path) as lock_file:
-                    lock_file.write(contents.lock_bytes)
+                write_atomically(lock_path, contents.lock_bytes)
         return digest, _drop_stale_signatures(bundle, digest)
 
 
 def _drop_stale_signatures(bundle: Path, digest: str) -> list[Finding]:
+    # Not `beside`: its module loads cryptography, which most builds do not need.
     path = bundle.with_name(bundle.name + SIGNATURES_SUFFIX)
     if not path.exists():
         return []

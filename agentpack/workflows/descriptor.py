@@ -26,9 +26,10 @@ def bind(path: Path, key: PrivateKey, handle: str | None) -> descriptor.Descript
         )
     file = _locate(path)
     bound = descriptor.bind(_load(file, check_signature=False), public, key.sign, handle)
-    raise_on_errors(descriptor.validate_descriptor(str(file), pretty(bound))[1])
-    write_atomically(file.resolve(), pretty(bound))
-    return descriptor.Descriptor(str(file), digest_of(pretty(bound)), bound)
+    content = pretty(bound)
+    raise_on_errors(descriptor.validate_descriptor(str(file), content)[1])
+    write_atomically(file.resolve(), content)
+    return descriptor.Descriptor(str(file), digest_of(content), bound)
 
 
 def card(path: Path, url: str, name: str | None) -> tuple[JsonObject, list[Finding]]:

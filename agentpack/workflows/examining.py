@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,7 @@ from agentpack.core import limits
 from agentpack.core.about import DESCRIPTOR_PATH, LOCK_PATH, SETTINGS_PATH
 from agentpack.core.digests import digest_of
 from agentpack.core.errors import CheckFailed, raise_on_errors
-from agentpack.core.findings import Finding, warning
+from agentpack.core.findings import Finding, by_place, warning
 from agentpack.core.jsondata import JsonObject, stated
 from agentpack.core.paths import normalise
 from agentpack.core.reading import read_limited
@@ -25,6 +26,7 @@ from agentpack.manifests.settings import Settings, read_settings
 from agentpack.project.inventory import Inventory, take_inventory
 from agentpack.project.mcp import check_requested
 from agentpack.project.native import NativeFiles
+from agentpack.project.pins import Pinner
 from agentpack.project.selection import Selection
 from agentpack.project.source_file import changed_while_read
 
@@ -49,6 +51,13 @@ class Project:
         if self.manifest is None:
             raise CheckFailed(*self.findings)
         return self.manifest
+
+    def offline_pins(self) -> tuple[dict[str, JsonObject], list[Finding]]:
+        """From the earlier lock and from local folders."""
+        manifest, earlier = self.sound_manifest(), None
+        with suppress(CheckFailed):  # `build` reports a damaged lock.
+            earlier = earlier_lock(self.selection.root) if manifest.plugins else None
+        return Pinner(self.selection, earlier.plugins if earlier else {}, None).pin_all(manifest)
 
     def assess(
         self, pins: Mapping[str, JsonObject], evaluations: Sequence[JsonObject], source: JsonObject | None
@@ -89,7 +98,7 @@ def examine(
     others += selection.check_agent_ships(has_components=bool(inventory.components))
     if manifest is not None:
         others += check_requested(inventory.servers, manifest.requests.get("authority"))
-    own = sorted([*validation.findings, *selection.check_named(validation.named_paths)], key=_place)
+    own = by_place([*validation.findings, *selection.check_named(validation.named_paths)])
     return Project(selection, manifest, descriptor, settings, inventory, own, others, validation.report)
 
 
@@ -138,7 +147,3 @@ def _descriptor(selection: Selection, manifest: Manifest | None) -> tuple[Descri
 
 def _read_if_there(root: Path, name: str) -> bytes | None:
     return read_limited(root / name) if (root / name).exists() else None
-
-
-def _place(finding: Finding) -> tuple[str, int]:
-    return finding.path or "", finding.line or 0

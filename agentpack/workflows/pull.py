@@ -9,7 +9,6 @@ from pathlib import Path
 
 from agentpack.bundle.record import bundle_name
 from agentpack.bundle.sinks import Spool
-from agentpack.core import limits
 from agentpack.core.about import BUNDLE_SUFFIX, TEMP_PREFIX
 from agentpack.core.atomic import folder_lock, making_folder, move_into_place
 from agentpack.core.digests import hex_of
@@ -18,7 +17,7 @@ from agentpack.core.progress import Progress
 from agentpack.registry.connect import Network
 from agentpack.registry.download import download
 from agentpack.trust.policy import choose_policy
-from agentpack.trust.signature_file import beside, lines_about, read_signatures, write_signatures
+from agentpack.trust.signature_file import beside, read_signatures, write_signatures
 from agentpack.workflows.results import PathLike, Release
 from agentpack.workflows.targets import find_published
 
@@ -48,8 +47,7 @@ def pull(
             checked = target.check(tarball, attestations, trust, Spool(spool), progress)
         bundle = folder / bundle_name(checked.contents.record["application"])
         # A signature that was added here and not pushed yet stays.
-        lines = target.signatures_to_keep(checked) + lines_about(read_signatures(beside(bundle)), checked.digest or "")
-        write_signatures(beside(bundle), list(dict.fromkeys(lines))[: limits.SIGNATURES.value])
+        write_signatures(beside(bundle), target.signatures_to_keep(checked, read_signatures(beside(bundle))))
         move_into_place(tarball, bundle)
     return replace(target.release(checked), bundle=bundle, transferred=downloaded)
 

@@ -43,7 +43,7 @@ def push(
         hint = "sign it with `agentpack sign`, or pass --allow-unsigned"
         raise CheckFailed.of("unsigned", "this bundle has no signature", path=str(bundle), hint=hint)
     version = local.record["application"]["version"]
-    tag_to_write(destination, version)
+    tag_to_write(destination, version)  # Refuses before a layout is created.
     layers = [Blob(at.digest, at.size, partial(read_range, local.path, at.offset, at.size)) for at in local.layers]
     upload = Upload(version, local.manifest, [Blob.of(local.record_bytes), *layers], lines)
     sent = publish(Network(plain_http, ca_file).open(destination, writing=True), upload, force=force, progress=progress)
@@ -68,11 +68,11 @@ def copy(source: str, destination: str, *, force: bool, network: Network, progre
             limits.SIGNATURE_BYTES.check(size := size + len(line), source)
     blobs = [origin.blob(layer) for layer in (origin.config, *origin.layers)]
     version = record["application"]["version"]
-    tag_to_write(target, version)
+    tag_to_write(target, version)  # Refuses before a layout is created.
     upload = Upload(version, origin.manifest, blobs, lines, origin.reference)
     sent = publish(network.open(target, writing=True), upload, force=force, progress=progress)
     statement = claimed_statement(lines[0]) if lines else None
-    digest = origin.layers[0].digest if len(origin.layers) == 1 else statement.subjects[0] if statement else None
+    digest = origin.tarball_digest or (statement.subjects[0] if statement else None)
     reference = str(target.pinned(origin.digest))
     return Release(
         record=record, digest=digest, reference=reference, transferred=sent.size, findings=_notes(sent, lines)

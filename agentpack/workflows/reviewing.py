@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,13 +15,12 @@ from agentpack.core.errors import CheckFailed, disk_errors
 from agentpack.core.findings import Finding
 from agentpack.core.progress import Progress
 from agentpack.project.evaluations import suite_entry
-from agentpack.project.pins import Pinner
 from agentpack.registry.connect import Network
 from agentpack.review.diff import Diff, compare
 from agentpack.review.snapshot import Snapshot, Verdict
 from agentpack.trust.policy import Policy, choose_policy
 from agentpack.trust.verification import about_the_record, check_policy
-from agentpack.workflows.examining import draft, earlier_lock, examine
+from agentpack.workflows.examining import draft, examine
 from agentpack.workflows.results import PathLike
 from agentpack.workflows.targets import Target, find_target, signers_of
 
@@ -83,7 +82,7 @@ class Viewer:
         assert published is not None
         record_bytes = published.read_record()
         record = parse_record(record_bytes)
-        digest = published.layers[0].digest if len(published.layers) == 1 else None
+        digest = published.tarball_digest
         try:
             attestations = about_the_record(found.name, record_bytes, found.attest(self.policy), found.listing)
             signers = check_policy(record, attestations, self.policy, found.listing)
@@ -95,10 +94,8 @@ class Viewer:
 
     def _project(self, root: Path, reason: str, *, as_it_is: bool = False) -> Snapshot:
         project = examine(root, honour_ignores=not as_it_is)
-        manifest, earlier = project.sound_manifest(), None
-        with suppress(CheckFailed):
-            earlier = earlier_lock(root)
-        pins, _ = Pinner(project.selection, earlier.plugins if earlier else {}, None).pin_all(manifest)
+        manifest = project.sound_manifest()
+        pins, _ = project.offline_pins()
         entries, _ = survey(project.selection.files, self.progress)
         contents, _ = draft(project, entries, pins, [suite_entry(suite) for suite in manifest.evaluations])
         return Snapshot(Verdict(False, reason), contents.record, contents=contents)

@@ -63,9 +63,10 @@ class Target:
         with closing(Tarball(path, sink, progress, self.name)) as tarball:
             return check_content(tarball, attestations, policy, self.listing)
 
-    def signatures_to_keep(self, checked: Checked) -> list[bytes]:
+    def signatures_to_keep(self, checked: Checked, others: Sequence[bytes] = ()) -> list[bytes]:
         trusted = [attestation.line for attestation in checked.attestations]
-        return list(dict.fromkeys(trusted + lines_about(self._seen, checked.digest or "")))[: limits.SIGNATURES.value]
+        about_it = lines_about([*self._seen, *others], checked.digest or "")
+        return list(dict.fromkeys(trusted + about_it))[: limits.SIGNATURES.value]
 
     def release(self, checked: Checked) -> Release:
         findings = list(checked.warnings)

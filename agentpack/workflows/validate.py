@@ -1,14 +1,13 @@
 """`validate`: every finding for a project, or for one of its documents."""
 
 import os
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from agentpack.bundle.packing import survey
 from agentpack.core.about import DESCRIPTOR_PATH, SETTINGS_PATH
 from agentpack.core.documents import read_document
-from agentpack.core.errors import CheckFailed, UsageError
+from agentpack.core.errors import UsageError
 from agentpack.core.findings import Finding, error, has_errors, strictly
 from agentpack.core.jsondata import JsonObject, dig
 from agentpack.core.progress import Progress
@@ -21,10 +20,9 @@ from agentpack.manifests.model import Request
 from agentpack.manifests.settings import read_settings
 from agentpack.project.evaluations import run_suites, suite_entry
 from agentpack.project.native import NativeFiles
-from agentpack.project.pins import Pinner
 from agentpack.project.scan import judge
 from agentpack.project.skills import check_skill
-from agentpack.workflows.examining import Project, earlier_lock, examine
+from agentpack.workflows.examining import Project, examine
 
 
 @dataclass(frozen=True)
@@ -62,13 +60,10 @@ def validate(
 
 
 def _with_evidence(project: Project, findings: list[Finding], level: str | None, run_evals: bool) -> Validated:
-    manifest, root = project.manifest, project.selection.root
+    manifest = project.manifest
     if manifest is None:
         return Validated(findings, report=project.report)
-    earlier = None
-    with suppress(CheckFailed):  # `build` reports a damaged lock.
-        earlier = earlier_lock(root) if manifest.plugins else None
-    pins, pin_findings = Pinner(project.selection, earlier.plugins if earlier else {}, None).pin_all(manifest)
+    pins, pin_findings = project.offline_pins()
     evaluations, suite_findings = [suite_entry(suite) for suite in manifest.evaluations], list[Finding]()
     if run_evals and not has_errors(findings):
         evaluations, suite_findings = run_suites(
