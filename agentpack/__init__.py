@@ -7,11 +7,11 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from agentpack.authority.changes import Change
+    from agentpack.authority.diff import Diff
+    from agentpack.authority.snapshot import Signer
     from agentpack.core.errors import AgentpackError, CheckFailed, StorageError, UsageError
     from agentpack.core.findings import Finding
-    from agentpack.review.changes import Change
-    from agentpack.review.diff import Diff
-    from agentpack.review.snapshot import Signer
     from agentpack.workflows.build import build
     from agentpack.workflows.pull import pull
     from agentpack.workflows.push import push
@@ -48,11 +48,11 @@ _MODULES = {
     **dict.fromkeys(("AgentpackError", "CheckFailed", "StorageError", "UsageError"), "core.errors"),
     **{verb: f"workflows.{verb}" for verb in ("build", "pull", "push", "sign", "unpack", "verify")},
     "diff": "workflows.reviewing",
-    "Change": "review.changes",
-    "Diff": "review.diff",
+    "Change": "authority.changes",
+    "Diff": "authority.diff",
     "Finding": "core.findings",
     "Release": "workflows.results",
-    "Signer": "review.snapshot",
+    "Signer": "authority.snapshot",
 }
 
 if not TYPE_CHECKING:

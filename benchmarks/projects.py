@@ -8,8 +8,8 @@ import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
 
+from agentpack.builder.scan import is_suspect
 from agentpack.manifests.agentapp_schema import SCHEMA_URL
-from agentpack.project.scan import is_suspect
 
 MB = 1_000_000
 _SUFFIXES = (".py", ".pyi", ".h", ".hpp", ".c", ".md", ".rst", ".txt", ".js", ".ts", ".pm", ".pod", ".html")

@@ -15,10 +15,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import agentpack
-from agentpack.bundle import layering, tar
+from agentpack.builder import layering
+from agentpack.builder.source_file import SourceFile
+from agentpack.bundle import tar
 from agentpack.bundle.record import SCHEMA_FILE
 from agentpack.core.digests import digest_of
-from agentpack.project.source_file import SourceFile
 from tests.support.forgery import entry, members_of
 from tests.support.processes import command, dying_at, run_apart
 from tests.support.projects import APP_ID, snapshot, write_files, write_project

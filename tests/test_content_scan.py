@@ -6,7 +6,7 @@ import string
 
 import pytest
 
-from agentpack.project.scan import OVERLAP
+from agentpack.builder.scan import OVERLAP
 from agentpack.trust.keys import PrivateKey
 from tests.support.projects import write_files
 

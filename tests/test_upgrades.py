@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import agentpack
-from agentpack.bundle import installation
+from agentpack.installer import installation
 from tests.support.processes import dying_at, run_apart
 from tests.support.projects import snapshot, write_files
 from tests.support.tools import REPOSITORY
@@ -99,7 +99,7 @@ def test_what_an_agent_writes_during_the_upgrade_is_not_lost(publisher, installe
     assert snapshot(installed.with_name("agent.backup-1")) == {"AGENTS.md": (b"edited late", False)}
 
 
-WITHOUT_EXCHANGE = "from agentpack.bundle import installation; installation._exchange = lambda *_: False"
+WITHOUT_EXCHANGE = "from agentpack.installer import installation; installation._exchange = lambda *_: False"
 
 
 @pytest.mark.parametrize("system", ["", WITHOUT_EXCHANGE], ids=["with an atomic exchange", "with two renames"])

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import agentpack
-from agentpack.project.selection import Selection
+from agentpack.builder.selection import Selection
 from tests.support.projects import write_files, write_project
 from tests.support.tools import commit_all, git
 

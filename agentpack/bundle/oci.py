@@ -7,7 +7,7 @@ from agentpack.bundle.record import bundle_name
 from agentpack.bundle.stream import ByteStream, PinnedFile
 from agentpack.core.digests import digest_of
 from agentpack.core.errors import CheckFailed
-from agentpack.core.jsondata import JsonObject, canonical, dig, stated
+from agentpack.core.jsondata import JsonObject, canonical, dig, without_none
 from agentpack.core.reading import digest_chunks
 
 MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
@@ -74,7 +74,9 @@ def manifest_bytes(record: JsonObject, config: bytes, layers: Sequence[Layer]) -
                 }
                 for at, layer in enumerate(layers)
             ],
-            "annotations": {f"org.opencontainers.image.{key}": value for key, value in stated(annotations).items()},
+            "annotations": {
+                f"org.opencontainers.image.{key}": value for key, value in without_none(annotations).items()
+            },
         }
     )
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 from agentpack.bundle.lock import Lock
@@ -10,12 +10,11 @@ from agentpack.core import limits
 from agentpack.core.about import BUNDLE_SUFFIX, RECORD_PATH, VERSION
 from agentpack.core.documents import Document
 from agentpack.core.errors import CheckFailed
-from agentpack.core.jsondata import JsonObject, canonical, parse_object, pick, stated
+from agentpack.core.jsondata import JsonObject, canonical, parse_object, pick, without_none
 from agentpack.core.schema import check_schema
 from agentpack.core.tree import Tree
 from agentpack.manifests.descriptor import Descriptor
-from agentpack.manifests.model import REQUEST_MEMBERS, Manifest
-from agentpack.project.inventory import Inventory
+from agentpack.manifests.model import REQUEST_MEMBERS, Manifest, Suite
 
 FORMAT = "agentpack-release-v1"
 SCHEMA_FILE = Path(__file__).with_name("record.schema.json")
@@ -26,7 +25,9 @@ def facts_from_files(tree: Tree, lock: Lock, manifest: Manifest, descriptor: Des
     plugins = [
         {"name": plugin.name, "source": plugin.source}
         | pick(lock.plugins.get(plugin.name), "version", "revision", "digest")
-        | stated({"digest": plugin.digest, "activate": None if plugin.activate is None else list(plugin.activate)})
+        | without_none(
+            {"digest": plugin.digest, "activate": None if plugin.activate is None else list(plugin.activate)}
+        )
         for plugin in manifest.plugins
     ]
     reference = descriptor and {
@@ -41,7 +42,7 @@ def facts_from_files(tree: Tree, lock: Lock, manifest: Manifest, descriptor: Des
         "manifest": {"path": manifest.path, "format": manifest.format, "digest": lock.digest_of(tree, manifest.path)},
         "descriptor": reference,
         "dependencies": {"plugins": plugins},
-        **stated({"framework": manifest.framework}),
+        **without_none({"framework": manifest.framework}),
         **pick(manifest.requests, *REQUEST_MEMBERS),
     }
 
@@ -50,14 +51,8 @@ def lock_facts(lock: Lock, digest: str) -> JsonObject:
     return {"digest": digest, "files": len(lock.files), "size": lock.total_size}
 
 
-def with_inventory(record: JsonObject, lock: Lock, inventory: Inventory) -> JsonObject:
-    tree = inventory.files.tree
-    packages = [{"path": path, "digest": lock.digest_of(tree, path)} for path in inventory.package_manifests]
-    return record | {
-        "models": list(inventory.models),
-        "components": [asdict(item) | {"digest": lock.digest_of(tree, item.path)} for item in inventory.components],
-        "dependencies": record["dependencies"] | {"packageManifests": packages},
-    }
+def suite_entry(suite: Suite, result: str = "not_run") -> JsonObject:
+    return {"path": suite.path or ".", "kind": suite.kind, "required": suite.required, "result": result}
 
 
 def make_record(

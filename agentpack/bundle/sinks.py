@@ -15,7 +15,7 @@ from agentpack.core.text import human_size
 from agentpack.core.tree import Tree
 from agentpack.manifests.formats import INPUTS
 
-_REVIEW_BUDGET = 256 * limits.MIB
+_REPORT_BUDGET = 256 * limits.MIB
 _CONFIG_SUFFIXES = (".json", ".jsonc", ".toml", ".yaml", ".yml", "SKILL.md")
 
 
@@ -30,10 +30,10 @@ class Sink(Protocol):
 
 
 class Spool:
-    """Keeps the manifest and the descriptor; `for_review` also keeps what a report or a diff may want."""
+    """Keeps the manifest and the descriptor; `for_report` also keeps what a report or a diff may want."""
 
-    def __init__(self, file: IO[bytes], *, for_review: bool = False) -> None:
-        self._file, self._for_review = file, for_review
+    def __init__(self, file: IO[bytes], *, for_report: bool = False) -> None:
+        self._file, self._for_report = file, for_report
         self._wanted: set[str] = set()
         self._places: dict[str, tuple[int, int]] = {}
 
@@ -41,7 +41,7 @@ class Spool:
         largest = limits.DOCUMENT_BYTES.value
         small = {path: entry.size for path, entry in lock.files.items() if entry.size <= largest}
         self._wanted = {real for name in INPUTS if (real := tree.resolve(name)) in small}
-        budget = _REVIEW_BUDGET if self._for_review else -1
+        budget = _REPORT_BUDGET if self._for_report else -1
         by_worth = sorted(small, key=lambda p: (p.startswith("knowledge/"), not p.endswith(_CONFIG_SUFFIXES), small[p]))
         for path in by_worth:
             if small[path] <= budget:

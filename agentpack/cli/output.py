@@ -26,7 +26,7 @@ def print_text(outcome: Outcome) -> None:
 
 def _redacted(finding: Finding) -> Finding:
     """The last net: a message may quote a name or a path, and someone may have pasted a token there."""
-    from agentpack.core.credentials import redact
+    from agentpack.core.secrets import redact
 
     path, hint = finding.path and redact(finding.path), finding.hint and redact(finding.hint)
     return replace(finding, message=redact(finding.message), path=path, hint=hint)

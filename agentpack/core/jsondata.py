@@ -60,13 +60,13 @@ def dig(value: Any, *keys: str) -> Any:
     return value
 
 
-def stated(members: JsonObject) -> JsonObject:
+def without_none(members: JsonObject) -> JsonObject:
     """Without the members that are `None`."""
     return {key: value for key, value in members.items() if value is not None}
 
 
 def pick(value: object, *keys: str) -> JsonObject:
-    return stated({key: dig(value, key) for key in keys})
+    return without_none({key: dig(value, key) for key in keys})
 
 
 def leaves(value: Any, pointer: Pointer = ()) -> Iterator[tuple[Pointer, Any]]:

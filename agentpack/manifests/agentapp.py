@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from agentpack.core.credentials import credential_in
 from agentpack.core.documents import Document, read_document
 from agentpack.core.findings import Finding, has_errors
 from agentpack.core.jsondata import JsonObject, dig, dotted, pick, select, select_texts
 from agentpack.core.paths import normalise
 from agentpack.core.schema import check_schema
+from agentpack.core.secrets import secret_in
 from agentpack.core.tree import Tree
 from agentpack.manifests.agentapp_schema import PATH_PATTERN, SCHEMA
 from agentpack.manifests.cron import cron_problems
@@ -137,7 +137,7 @@ def _values(document: Document) -> Iterator[Finding]:
         message = "application.license is not an SPDX expression"
         yield document.error("license-invalid", message, "application", "license", hint=hint)
     for pointer, name in select_texts(document.data, "authority.secrets.*.name"):
-        if kind := credential_in(name):
+        if kind := secret_in(name):
             message = f"{dotted(pointer)} is {kind}, not the name of a secret"
             yield document.error("secret-value", message, *pointer, hint="revoke it, and write its name here")
     for pattern in ("dependencies.plugins.*.source", "application.repository", "application.homepage"):

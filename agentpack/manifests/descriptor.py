@@ -9,7 +9,7 @@ from agentpack.core.digests import digest_of
 from agentpack.core.documents import Document, read_document
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, has_errors
-from agentpack.core.jsondata import JsonObject, canonical, dig, stated
+from agentpack.core.jsondata import JsonObject, canonical, dig, without_none
 from agentpack.core.schema import OBJECT, STRING, TEXT, check_schema, list_of, members
 from agentpack.core.tree import Tree
 from agentpack.manifests.descriptor_rules import check_members
@@ -76,7 +76,7 @@ def bind(descriptor: Descriptor, public_key: bytes, sign: Callable[[bytes], byte
             path=descriptor.path,
             hint="use the key that it was bound with",
         )
-    bound = {**data, "subject": {**data.get("subject", {}), "id": subject_id, **stated({"handle": handle})}}
+    bound = {**data, "subject": {**data.get("subject", {}), "id": subject_id, **without_none({"handle": handle})}}
     others = [item for item in bound.pop("signatures", ()) if item.get("tag") != _SIGNATURE_TAG]
     try:
         signature = base64.b64encode(sign(_signed_bytes(bound))).decode()

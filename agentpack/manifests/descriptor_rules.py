@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from agentpack.core.credentials import CREDENTIAL_MEMBER, credential_in
 from agentpack.core.documents import Document
 from agentpack.core.findings import Finding
 from agentpack.core.jsondata import Pointer, dotted, leaves, select, select_texts
 from agentpack.core.schema import AMOUNT, FLAG, TEXT, check_schema, list_of, members, one_of, shaped
+from agentpack.core.secrets import SECRET_MEMBER, secret_in
 
 MEMBERS = (
     *("does", "agent_version", "subject", "offerings", "interaction", "refusals"),
@@ -93,9 +93,9 @@ def without_addresses(text: str) -> str:
 
 def _more_than_a_shape(pointer: Pointer, text: str) -> str | None:
     member = next(key for key in reversed(pointer) if isinstance(key, str))
-    if kind := credential_in(text):
+    if kind := secret_in(text):
         return kind
-    if re.search(r"://[^/@\s]*:[^/\s]*@", text) or re.fullmatch(CREDENTIAL_MEMBER, member):
+    if re.search(r"://[^/@\s]*:[^/\s]*@", text) or re.fullmatch(SECRET_MEMBER, member):
         return "a credential"
     if member.endswith("_ref") or pointer[0] in ("$schema", "agent_version", "signatures"):
         return None

@@ -9,11 +9,11 @@ from agentpack.core.findings import Finding, error, warning
 from agentpack.core.jsondata import JsonObject, as_list, canonical, dig
 from agentpack.manifests import gamestage
 from agentpack.manifests.claims import STAGES, STATUSES, provenance_kinds, stage_name, unsupported_status
-from agentpack.manifests.model import Claims, Manifest
+from agentpack.manifests.model import EvidenceClaims, Manifest
 
 
 @dataclass(frozen=True)
-class Facts:
+class ProjectState:
     """What the project shows beyond its manifest."""
 
     has_instructions: bool
@@ -50,7 +50,7 @@ def section_digest(manifest: Manifest, name: str) -> str:
     return digest_of(canonical(manifest.sections[name]))
 
 
-def assess(manifest: Manifest, decisions: Claims, facts: Facts) -> tuple[Evidence, list[Finding]]:
+def assess(manifest: Manifest, decisions: EvidenceClaims, state: ProjectState) -> tuple[Evidence, list[Finding]]:
     """Lay the `decisions` in agentpack.toml over what the manifest says itself, and climb the stages."""
     sections: dict[str, JsonObject] = {}
     findings = []
@@ -65,7 +65,7 @@ def assess(manifest: Manifest, decisions: Claims, facts: Facts) -> tuple[Evidenc
             item
             for item in section["provenance"]
             if item["kind"] == "generated_proposal"
-            or (is_same and (item["kind"] != "repository_evidence" or facts.ships(item["file"])))
+            or (is_same and (item["kind"] != "repository_evidence" or state.ships(item["file"])))
         ]
         if _at_least(status := section["status"], "confirmed") and (not is_same or unsupported_status(section)):
             reason = "has lost its evidence" if is_same else f"is not what was {status}"
@@ -75,7 +75,7 @@ def assess(manifest: Manifest, decisions: Claims, facts: Facts) -> tuple[Evidenc
             section["status"] = "proposed"
 
     ladder = _LADDERS.get(manifest.format, _agent_needs)
-    needs = list(ladder(manifest, sections, facts))
+    needs = list(ladder(manifest, sections, state))
     blocked = min((level for level, _ in needs), default=None)
     level = max(level for level in STAGES if blocked is None or level < blocked)
     missing = [need for at, need in needs if at == blocked]
@@ -102,33 +102,33 @@ def _below(level: str, sections: _Sections, least: str, *names: str) -> _Needs:
             yield level, f"{name} {least}{'' if least == 'approved' else ' or better'} (it is {status})"
 
 
-def _agent_needs(manifest: Manifest, sections: _Sections, facts: Facts) -> _Needs:
-    if not facts.has_instructions:
+def _agent_needs(manifest: Manifest, sections: _Sections, state: ProjectState) -> _Needs:
+    if not state.has_instructions:
         yield "L1", "instructions or a skill"
-    if not facts.has_descriptor:
+    if not state.has_descriptor:
         yield "L2", "an Agent Descriptor"
     yield from _below("L2", sections, "confirmed", "instances", "authority")
     for name, section in sections.items():
         if section["status"] == "proposed":
             yield "L3", f"a review of {name} (it is proposed)"
-    for name in facts.unpinned_plugins:
+    for name in state.unpinned_plugins:
         yield "L3", f"plugin {name} pinned"
     image = dig(manifest.requests, "environment", "image")
     if image is not None and "@sha256:" not in image:
         yield "L3", "environment.image pinned by digest"
-    for suite in facts.evaluations:
+    for suite in state.evaluations:
         if suite["required"] and suite["result"] != "passed":
             yield "L3", f"evaluation {suite['path']} passed (use --run-evals)"
     yield from _below("L4", sections, "approved", "instances", "authority")
-    if not any(suite["kind"] == "security" and suite["result"] == "passed" for suite in facts.evaluations):
+    if not any(suite["kind"] == "security" and suite["result"] == "passed" for suite in state.evaluations):
         yield "L4", "a security evaluation that passed"
-    if not facts.clean_revision:
+    if not state.clean_revision:
         yield "L4", "a git revision with no uncommitted change"
     if not any("platform_evidence" in provenance_kinds(section) for section in sections.values()):
         yield "L5", "platform_evidence of a deployment (`agentpack review --platform`)"
 
 
-def _gamestage_needs(manifest: Manifest, sections: _Sections, _facts: Facts) -> _Needs:
+def _gamestage_needs(manifest: Manifest, sections: _Sections, _state: ProjectState) -> _Needs:
     yield from _below("L1", sections, "confirmed", "app", "experience")
     platform = ("backend", "identity", "studio_app", "studio_surface", "interaction_cloud")
     yield from _below("L2", sections, "confirmed", *platform)
@@ -141,4 +141,4 @@ def _gamestage_needs(manifest: Manifest, sections: _Sections, _facts: Facts) -> 
         yield "L5", "a production environment in deployment"
 
 
-_LADDERS: dict[str, Callable[[Manifest, _Sections, Facts], _Needs]] = {gamestage.FORMAT: _gamestage_needs}
+_LADDERS: dict[str, Callable[[Manifest, _Sections, ProjectState], _Needs]] = {gamestage.FORMAT: _gamestage_needs}

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from agentpack.core.credentials import CREDENTIAL_MEMBER, credential_in
 from agentpack.core.documents import Document, read_document
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, has_errors
@@ -16,16 +15,17 @@ from agentpack.core.jsondata import (
     dotted,
     leaves,
     pick,
-    stated,
     texts_in,
+    without_none,
 )
 from agentpack.core.paths import normalise
 from agentpack.core.schema import check_schema, suggestion
+from agentpack.core.secrets import SECRET_MEMBER, secret_in
 from agentpack.core.tree import Tree
 from agentpack.manifests.claims import SECTION_MEMBERS, check_statuses, read_assurance
 from agentpack.manifests.gamestage_schema import REFUSED_ROUTES, ROUTE, SCHEMA, SECTIONS
 from agentpack.manifests.identity import check_identity
-from agentpack.manifests.model import Claims, Manifest, NamedPath, Request, Validation
+from agentpack.manifests.model import EvidenceClaims, Manifest, NamedPath, Request, Validation
 
 FORMAT = "gamestage"
 FILENAME = "gamestage.yaml"
@@ -68,11 +68,11 @@ def _load(document: Document, assurance: JsonObject) -> Manifest:
     return Manifest(
         format=FORMAT,
         path=document.path,
-        application=stated(application) | {"version": str(int(data["manifest"]["revision"]))},
+        application=without_none(application) | {"version": str(int(data["manifest"]["revision"]))},
         requests=_requests(sections),
         framework={"name": FORMAT},
         sections=sections,
-        claims=Claims(
+        claims=EvidenceClaims(
             {name: pick(section, *SECTION_MEMBERS) for name, section in present.items()},
             assurance,
             data["manifest"].get("conformance"),
@@ -91,9 +91,9 @@ def _requests(sections: JsonObject) -> JsonObject:
         "promotion": dig(sections, "operations", "promotion"),
     }
     environment = pick(sections.get("deployment"), "hosting", "environments")
-    return stated(
+    return without_none(
         {
-            "authority": stated(authority) or None,
+            "authority": without_none(authority) or None,
             "environment": environment | pick(sections.get("backend"), "route") or None,
             "interfaces": None if surfaces is None else [{"type": surface} for surface in surfaces],
         }
@@ -174,9 +174,9 @@ def _age_gate(document: Document) -> Iterator[Finding]:
 
 def _no_credentials(document: Document) -> Iterator[Finding]:
     for pointer, value in leaves(document.data):
-        is_slot = pointer[:1] == ("measurement",) and re.fullmatch(CREDENTIAL_MEMBER, str(pointer[-1]))
+        is_slot = pointer[:1] == ("measurement",) and re.fullmatch(SECRET_MEMBER, str(pointer[-1]))
         is_literal = not re.fullmatch(r"[A-Z][A-Z0-9_]*|\$.*|env:.*|", str(value))
-        if isinstance(value, str) and (kind := credential_in(value) or (is_slot and is_literal and "a key")):
+        if isinstance(value, str) and (kind := secret_in(value) or (is_slot and is_literal and "a key")):
             hint = "revoke it; keys and tokens never belong in the manifest"
             yield document.error("secret-value", f"{dotted(pointer)} holds {kind}", *pointer, hint=hint)
 

@@ -59,7 +59,7 @@ class Suite:
 
 
 @dataclass(frozen=True)
-class Claims:
+class EvidenceClaims:
     """Section status and provenance, assurance records and a claimed stage, as someone wrote them down."""
 
     sections: Mapping[str, JsonObject] = field(default_factory=dict)
@@ -90,7 +90,7 @@ class Manifest:
     # The content of each part that a person can review.
     sections: Mapping[str, Any] = field(default_factory=dict)
     # What the manifest itself says about its evidence, where the format has a place for that.
-    claims: Claims = field(default_factory=Claims)
+    claims: EvidenceClaims = field(default_factory=EvidenceClaims)
 
 
 @dataclass(frozen=True)

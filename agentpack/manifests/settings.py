@@ -9,7 +9,7 @@ from agentpack.core.findings import Finding, has_errors
 from agentpack.core.paths import normalise
 from agentpack.core.schema import FLAG, TEXT, check_schema, closed, list_of, map_of, one_of, shaped
 from agentpack.manifests.claims import SECTION_MEMBERS, STAGES, check_statuses, read_assurance
-from agentpack.manifests.model import Claims
+from agentpack.manifests.model import EvidenceClaims
 
 _SCHEMA = closed(
     conformance=one_of(*STAGES),
@@ -35,7 +35,7 @@ class Settings:
     strict: bool = False
     eval_timeout: int = 600
     allowances: tuple[Allowance, ...] = ()
-    claims: Claims = field(default_factory=Claims)
+    claims: EvidenceClaims = field(default_factory=EvidenceClaims)
 
 
 def read_settings(content: bytes | None, path: str = SETTINGS_PATH) -> tuple[Settings, list[Finding]]:
@@ -58,5 +58,7 @@ def read_settings(content: bytes | None, path: str = SETTINGS_PATH) -> tuple[Set
         Allowance(normalise(item["path"]), item["fingerprint"], item["reason"], document.line("allow", index))
         for index, item in enumerate(data.get("allow", ()))
     )
-    claims = Claims(data.get("sections", {}), assurance, data.get("conformance"), path, document.line("conformance"))
+    claims = EvidenceClaims(
+        data.get("sections", {}), assurance, data.get("conformance"), path, document.line("conformance")
+    )
     return Settings(**data.get("build", {}), allowances=allowances, claims=claims), findings

@@ -18,11 +18,11 @@ from agentpack.registry.store import digest_mismatch
 
 
 def download(
-    published: Published, workshop: Path, earlier: Iterable[Path], progress: Progress | None
+    published: Published, staging: Path, earlier: Iterable[Path], progress: Progress | None
 ) -> tuple[Path, int]:
-    """Returns the tarball, inside `workshop`, and the bytes downloaded. Parts left in `workshop` are resumed."""
+    """Returns the tarball, inside `staging`, and the bytes downloaded. Parts left in `staging` are resumed."""
     total = sum(layer.size for layer in published.layers)
-    require_space(workshop, total)
+    require_space(staging, total)
     at_hand = _reusable(published.layers, earlier)
     transfers = Transfers(Meter(progress, "Pulling", total))
 
@@ -30,14 +30,14 @@ def download(
         if layer.digest in at_hand:
             transfers.skip(layer.size)
             return 0
-        return _fetch_part(published, layer, workshop / hex_of(layer.digest), transfers)
+        return _fetch_part(published, layer, staging / hex_of(layer.digest), transfers)
 
     last_use = {layer.digest: layer for layer in published.layers}
     downloaded = transfers.run(fetch, last_use.values())
-    tarball = workshop / "tarball"
+    tarball = staging / "tarball"
     with tarball.open("wb") as output:
         for layer in published.layers:
-            part = workshop / hex_of(layer.digest)
+            part = staging / hex_of(layer.digest)
             output.writelines(read_range(*at_hand.get(layer.digest, (part, 0)), layer.size))
             if last_use[layer.digest] is layer:
                 part.unlink(missing_ok=True)

@@ -26,11 +26,11 @@ _Result = TypeVar("_Result")
 _FIRST_CONTACT = (3.5, 4.5)
 _PAUSES = (0.25, 0.5, 1.0, 2.0)
 _LONGEST_RETRY_AFTER = 30
-_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+_TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
 _READ_STEP = 256 * limits.KIB
 
 
-class Passing(Exception):
+class TransientError(Exception):
     """A failure that another attempt may not meet."""
 
     def __init__(self, host: str, reason: str, retry_after: float | None = None) -> None:
@@ -43,7 +43,7 @@ def with_retries(attempt: Callable[[], _Result]) -> _Result:
     while True:
         try:
             return attempt()
-        except Passing as failure:
+        except TransientError as failure:
             pause_after(failure, pauses)
 
 
@@ -51,7 +51,7 @@ def fresh_pauses() -> Iterator[float]:
     return iter(_PAUSES)
 
 
-def pause_after(failure: Passing, pauses: Iterator[float]) -> None:
+def pause_after(failure: TransientError, pauses: Iterator[float]) -> None:
     pause = next(pauses, None)
     if pause is None or (failure.retry_after or 0) > _LONGEST_RETRY_AFTER:
         hint = "run the command again later; what was transferred is kept"
@@ -89,10 +89,10 @@ class Connection:
         except (requests.RequestException, urllib3.exceptions.HTTPError, ValueError) as cause:
             raise _explain(host, cause, is_first) from None
         self._answered.add(host)
-        if response.status_code in _PASSING_STATUSES:
+        if response.status_code in _TRANSIENT_STATUSES:
             response.close()
             reason = f"it answered {response.status_code} {HTTPStatus(response.status_code).phrase}"
-            raise Passing(host, reason, _retry_after(response.headers.get("Retry-After", "")))
+            raise TransientError(host, reason, _retry_after(response.headers.get("Retry-After", "")))
         return response
 
 
@@ -136,7 +136,7 @@ def _reading(response: requests.Response) -> Iterator[None]:
     try:
         yield
     except (urllib3.exceptions.HTTPError, OSError):
-        raise Passing(host_of(response.url) or "", "the connection broke during a download") from None
+        raise TransientError(host_of(response.url) or "", "the connection broke during a download") from None
     finally:
         response.close()
 
@@ -158,7 +158,9 @@ def _explain(host: str, cause: Exception, is_first: bool) -> Exception:
         return StorageError.of(
             "registry-unreachable", reason, path=host, hint="check the host, the port and the network"
         )
-    return Passing(host, "it did not answer in time (AGENTPACK_TIMEOUT)" if timed_out else "the connection broke")
+    return TransientError(
+        host, "it did not answer in time (AGENTPACK_TIMEOUT)" if timed_out else "the connection broke"
+    )
 
 
 def _retry_after(value: str) -> float | None:

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass, replace
 
-from agentpack.core.credentials import redact
 from agentpack.core.digests import is_digest
 from agentpack.core.errors import UsageError
+from agentpack.core.secrets import redact
 from agentpack.core.versions import tag_for
 
 _LAYOUT = "oci-layout:"

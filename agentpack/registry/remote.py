@@ -10,7 +10,7 @@ from agentpack.bundle.oci import MANIFEST_TYPE
 from agentpack.core.digests import digest_of, is_digest
 from agentpack.core.errors import StorageError
 from agentpack.core.jsondata import JsonObject, canonical, objects_in, parse_object, texts_in
-from agentpack.registry.http import Passing, body_chunks, fresh_pauses, pause_after
+from agentpack.registry.http import TransientError, body_chunks, fresh_pauses, pause_after
 from agentpack.registry.reference import Reference
 from agentpack.registry.store import INDEX_TYPE, Blob, blob_missing, digest_mismatch
 from agentpack.registry.transport import Reply, Repository, Transport
@@ -69,7 +69,7 @@ class RemoteStore:
                     if offset > size:
                         return
                 return
-            except Passing as failure:
+            except TransientError as failure:
                 if offset == size:
                     return
                 pause_after(failure, pauses)

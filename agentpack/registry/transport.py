@@ -20,7 +20,7 @@ from agentpack.core.hosts import is_loopback
 from agentpack.core.jsondata import dig, objects_in, parse_object
 from agentpack.registry.auth import Authenticator
 from agentpack.registry.credentials import Credentials, find_credentials
-from agentpack.registry.http import Connection, Passing, origin_of, read_body, speaks_tls, with_retries
+from agentpack.registry.http import Connection, TransientError, origin_of, read_body, speaks_tls, with_retries
 from agentpack.registry.store import Blob
 
 _MOST_REDIRECTS = 5
@@ -88,11 +88,11 @@ class Transport(Registry):  # type: ignore[misc]
             target = f"{location}{'&' if '?' in location else '?'}digest={quote(blob.digest)}"
             try:
                 sent = self._reply(self.open("PUT", target, {"Content-Type": "application/octet-stream"}, _Body(blob)))
-            except Passing:
+            except TransientError:
                 self.authenticator.renew_soon()
                 raise
             if sent.status_code == 404:
-                raise Passing(self.api_host, "it lost the upload")
+                raise TransientError(self.api_host, "it lost the upload")
             self.require(sent, (200, 201, 202, 204), "uploading a blob")
             return True
 
@@ -134,7 +134,7 @@ class Transport(Registry):  # type: ignore[misc]
                 if challenges > 2 or not self.authenticator.answer(challenge, authorization, over_tls=over_tls):
                     raise self.authenticator.denied(detail)
                 if isinstance(data, _Body):
-                    raise Passing(self.api_host, "the token ran out during an upload")
+                    raise TransientError(self.api_host, "the token ran out during an upload")
 
     def require(self, reply: Reply, statuses: Collection[int], what: str) -> None:
         if reply.status_code not in statuses:
@@ -153,7 +153,7 @@ class Transport(Registry):  # type: ignore[misc]
             if not (may_be_tls and response.status_code == 400 and speaks_tls(self.api_host)):
                 return response
             response.close()
-        except Passing:
+        except TransientError:
             if not (may_be_tls and speaks_tls(self.api_host)):
                 raise
         self.prefix = "https"

@@ -37,7 +37,7 @@ class Envelope:
     signature: bytes
 
     def is_signed_by(self, key: PublicKey) -> bool:
-        return key.holds(self.signature, _signed_bytes(self.payload_type, self.payload))
+        return key.verify(self.signature, _signed_bytes(self.payload_type, self.payload))
 
     def statement(self) -> Statement:
         """Raises `ValueError` unless the payload is a statement about an agentpack release."""

@@ -46,7 +46,7 @@ class PublicKey:
     def ed25519_bytes(self) -> bytes | None:
         return self.key.public_bytes_raw() if isinstance(self.key, ed25519.Ed25519PublicKey) else None
 
-    def holds(self, signature: bytes, message: bytes) -> bool:
+    def verify(self, signature: bytes, message: bytes) -> bool:
         try:
             if isinstance(self.key, ed25519.Ed25519PublicKey):
                 self.key.verify(signature, message)

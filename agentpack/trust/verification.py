@@ -19,7 +19,7 @@ from agentpack.bundle.contents import Contents, open_tree
 from agentpack.bundle.folder import Folder
 from agentpack.bundle.lock import Lock, largest_lock, parse_lock
 from agentpack.bundle.reader import Tarball
-from agentpack.bundle.record import facts_from_files, lock_facts, parse_record
+from agentpack.bundle.record import facts_from_files, lock_facts, parse_record, suite_entry
 from agentpack.core import limits
 from agentpack.core.about import DESCRIPTOR_PATH, LOCK_PATH, RECORD_PATH
 from agentpack.core.digests import digest_of
@@ -31,7 +31,6 @@ from agentpack.core.versions import tag_misnames
 from agentpack.manifests.descriptor import load_descriptor
 from agentpack.manifests.formats import load_manifest
 from agentpack.manifests.model import REQUEST_MEMBERS, Manifest
-from agentpack.project.evaluations import suite_entry
 from agentpack.trust import refusals
 from agentpack.trust.ceilings import check_release
 from agentpack.trust.envelope import Statement, parse_envelope

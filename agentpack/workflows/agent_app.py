@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from agentpack.builder.selection import Selection
 from agentpack.core.errors import raise_on_errors
 from agentpack.manifests.app_md.pack import Pack, read_pack
-from agentpack.project.selection import Selection
 
 
 def open_pack(folder: Path) -> Pack:

@@ -4,24 +4,24 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from agentpack.bundle.backlog import Backlog
+from agentpack.builder.backlog import Backlog
+from agentpack.builder.evaluations import run_suites
+from agentpack.builder.locked import check_locked
+from agentpack.builder.pins import Pinner
+from agentpack.builder.project import Project, draft, earlier_lock, examine
+from agentpack.builder.scan import judge
+from agentpack.builder.writer import BundleWriter
 from agentpack.bundle.contents import Contents
 from agentpack.bundle.lock import Lock
-from agentpack.bundle.record import bundle_name
-from agentpack.bundle.writer import BundleWriter
+from agentpack.bundle.record import bundle_name, suite_entry
 from agentpack.core.about import LOCK_PATH, SIGNATURES_SUFFIX
 from agentpack.core.atomic import folder_lock, making_folder, replacing, sweep_leftovers, write_atomically
 from agentpack.core.errors import CheckFailed, UsageError, disk_errors, raise_on_errors
 from agentpack.core.findings import Finding, strictly, warning
-from agentpack.core.jsondata import JsonObject, stated
+from agentpack.core.jsondata import JsonObject, without_none
 from agentpack.core.progress import Progress
 from agentpack.core.reading import read_range
 from agentpack.manifests.model import PluginRequest
-from agentpack.project.evaluations import run_suites, suite_entry
-from agentpack.project.pins import Pinner
-from agentpack.project.scan import judge
-from agentpack.workflows.examining import Project, draft, earlier_lock, examine
-from agentpack.workflows.locked import check_locked
 from agentpack.workflows.results import PathLike, Release
 
 
@@ -106,7 +106,7 @@ def _resolve_oci(root: Path, plain_http: bool, ca_file: PathLike | None, plugin:
     from agentpack.registry.plugins import resolve_plugin
 
     found = resolve_plugin(plugin.source, plugin.version, root, Network(plain_http, ca_file))
-    return None if found is None else stated({"version": found[0], "digest": found[1]})
+    return None if found is None else without_none({"version": found[0], "digest": found[1]})
 
 
 def _write(writer: BundleWriter, contents: Contents, bundle: Path, lock_path: Path | None) -> tuple[str, list[Finding]]:

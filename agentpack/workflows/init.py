@@ -7,6 +7,8 @@ from pathlib import Path
 
 import tomli_w
 
+from agentpack.builder.proposal import draft_descriptor, propose, proposed_section, slug
+from agentpack.builder.selection import Selection
 from agentpack.core.about import DESCRIPTOR_PATH, SETTINGS_PATH
 from agentpack.core.atomic import making_folder, write_atomically
 from agentpack.core.digests import digest_of
@@ -15,14 +17,12 @@ from agentpack.core.findings import Finding, info, warning
 from agentpack.core.jsondata import canonical, pretty
 from agentpack.core.paths import is_safe_id
 from agentpack.core.schema import suggestion
+from agentpack.frameworks.inventory import take_inventory
+from agentpack.frameworks.native import NativeFiles
+from agentpack.frameworks.table import FRAMEWORKS, GENERIC, Detection, Strength, detect
 from agentpack.manifests import agentapp
 from agentpack.manifests.agentapp_schema import ID_PATTERN
 from agentpack.manifests.formats import FILENAMES, load_manifest
-from agentpack.project.frameworks import FRAMEWORKS, GENERIC, Detection, Rank, detect
-from agentpack.project.inventory import take_inventory
-from agentpack.project.native import NativeFiles
-from agentpack.project.proposal import draft_descriptor, propose, proposed_section, slug
-from agentpack.project.selection import Selection
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 _SETTINGS_HEADER = "# Each section is `proposed` until someone looks at it and runs `agentpack review SECTION`.\n\n"
@@ -95,7 +95,7 @@ def _agentpack_files(
     else:
         detections = detect(native)
         name = framework or (detections[0].name if detections else GENERIC)
-        chosen = next((found for found in detections if found.name == name), Detection(name, Rank.MANIFEST, []))
+        chosen = next((found for found in detections if found.name == name), Detection(name, Strength.MANIFEST, []))
         detections = [chosen, *(found for found in detections if found is not chosen)]
         proposal = propose(take_inventory(native, None), chosen, folder.resolve().name, app_id)
         application = proposal.manifest["application"]

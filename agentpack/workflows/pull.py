@@ -41,8 +41,8 @@ def pull(
     published = target.published
     assert published is not None
 
-    with making_folder(folder), folder_lock(folder), _workshop(folder, published.digest) as workshop:
-        tarball, downloaded = download(published, workshop, sorted(folder.glob(f"*{BUNDLE_SUFFIX}")), progress)
+    with making_folder(folder), folder_lock(folder), _staging(folder, published.digest) as staging:
+        tarball, downloaded = download(published, staging, sorted(folder.glob(f"*{BUNDLE_SUFFIX}")), progress)
         with tempfile.TemporaryFile() as spool:
             checked = target.check(tarball, attestations, trust, Spool(spool), progress)
         bundle = folder / bundle_name(checked.contents.record["application"])
@@ -53,18 +53,18 @@ def pull(
 
 
 @contextmanager
-def _workshop(folder: Path, manifest_digest: str) -> Iterator[Path]:
+def _staging(folder: Path, manifest_digest: str) -> Iterator[Path]:
     """Outlives a broken connection or a kill, so that the next pull resumes, but not a refusal."""
-    workshop = folder / f"{TEMP_PREFIX}pull-{hex_of(manifest_digest)[:16]}"
-    workshop.mkdir(exist_ok=True, mode=0o700)
+    staging = folder / f"{TEMP_PREFIX}pull-{hex_of(manifest_digest)[:16]}"
+    staging.mkdir(exist_ok=True, mode=0o700)
     try:
-        yield workshop
+        yield staging
     except CheckFailed:
-        shutil.rmtree(workshop)
+        shutil.rmtree(staging)
         raise
     except BaseException:
         with suppress(OSError):
-            if not any(part.stat().st_size for part in workshop.iterdir()):
-                shutil.rmtree(workshop)
+            if not any(part.stat().st_size for part in staging.iterdir()):
+                shutil.rmtree(staging)
         raise
-    shutil.rmtree(workshop)
+    shutil.rmtree(staging)

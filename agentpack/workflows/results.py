@@ -4,9 +4,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from agentpack.authority.snapshot import Signer
 from agentpack.core.findings import Finding
 from agentpack.core.jsondata import JsonObject
-from agentpack.review.snapshot import Signer
 
 PathLike = str | os.PathLike[str]
 

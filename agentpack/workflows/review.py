@@ -4,6 +4,7 @@ import datetime
 from collections.abc import Sequence
 from pathlib import Path
 
+from agentpack.builder.project import examine
 from agentpack.core.about import SETTINGS_PATH
 from agentpack.core.atomic import folder_lock, write_atomically
 from agentpack.core.documents import decode
@@ -15,7 +16,6 @@ from agentpack.core.toml_edit import set_table
 from agentpack.manifests.claims import unsupported_status
 from agentpack.manifests.evidence import section_digest
 from agentpack.manifests.settings import read_settings
-from agentpack.workflows.examining import examine
 
 
 def review(folder: Path, section: str, status: str, owner: str, evidence: Sequence[JsonObject]) -> JsonObject:

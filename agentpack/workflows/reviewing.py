@@ -7,20 +7,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from agentpack.authority.diff import Diff, compare
+from agentpack.authority.snapshot import Snapshot, Verdict
+from agentpack.builder.packing import survey
+from agentpack.builder.project import draft, examine
 from agentpack.bundle.folder import is_unpacked
-from agentpack.bundle.packing import survey
-from agentpack.bundle.record import parse_record
+from agentpack.bundle.record import parse_record, suite_entry
 from agentpack.bundle.sinks import Spool
 from agentpack.core.errors import CheckFailed, disk_errors
 from agentpack.core.findings import Finding
 from agentpack.core.progress import Progress
-from agentpack.project.evaluations import suite_entry
 from agentpack.registry.connect import Network
-from agentpack.review.diff import Diff, compare
-from agentpack.review.snapshot import Snapshot, Verdict
 from agentpack.trust.policy import Policy, choose_policy
 from agentpack.trust.verification import about_the_record, check_policy
-from agentpack.workflows.examining import draft, examine
 from agentpack.workflows.results import PathLike
 from agentpack.workflows.targets import Target, find_target, signers_of
 
@@ -59,7 +58,7 @@ class Viewer:
             yield self._record_only(found)
             return
         with found.on_disk(self.progress) as path, tempfile.TemporaryFile() as spool:
-            yield self._release(found, path, Spool(spool, for_review=True), tolerate_drift=not record_will_do)
+            yield self._release(found, path, Spool(spool, for_report=True), tolerate_drift=not record_will_do)
 
     def _release(self, found: Target, path: Path, spool: Spool, *, tolerate_drift: bool) -> Snapshot:
         try:

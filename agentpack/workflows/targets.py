@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from agentpack.authority.snapshot import Signer
 from agentpack.bundle.folder import Folder
 from agentpack.bundle.reader import Tarball
 from agentpack.bundle.sinks import Sink
@@ -21,7 +22,6 @@ from agentpack.registry.connect import Network
 from agentpack.registry.download import download
 from agentpack.registry.published import Published, look_up
 from agentpack.registry.reference import looks_like_reference, parse_reference
-from agentpack.review.snapshot import Signer
 from agentpack.trust.policy import Policy
 from agentpack.trust.signature_file import beside, lines_about, read_signatures
 from agentpack.trust.verification import Attestation, Checked, Listing, check_content, check_signatures
@@ -52,8 +52,8 @@ class Target:
         if self.path is not None:
             yield self.path
         elif self.published is not None:
-            with tempfile.TemporaryDirectory(dir=scratch) as workshop:
-                yield download(self.published, Path(workshop), (), progress)[0]
+            with tempfile.TemporaryDirectory(dir=scratch) as staging:
+                yield download(self.published, Path(staging), (), progress)[0]
 
     def check(
         self, path: Path, attestations: Sequence[Attestation], policy: Policy, sink: Sink, progress: Progress | None

@@ -5,9 +5,10 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from agentpack.authority.diff import compare
+from agentpack.authority.snapshot import Snapshot, Verdict
 from agentpack.bundle.contents import Contents, open_tree
 from agentpack.bundle.folder import Folder, copy_release, is_unpacked
-from agentpack.bundle.installation import Installation, installing
 from agentpack.bundle.record import parse_record, release_name
 from agentpack.bundle.sinks import Extractor
 from agentpack.core.about import LOCK_PATH, RECORD_PATH, SIGNATURES_PATH
@@ -16,12 +17,11 @@ from agentpack.core.findings import Finding, error, info, warning
 from agentpack.core.progress import Progress
 from agentpack.core.text import counted
 from agentpack.core.versions import rank
+from agentpack.installer.installation import Installation, installing
 from agentpack.manifests.descriptor import load_descriptor
 from agentpack.manifests.formats import load_manifest
 from agentpack.manifests.model import Manifest
 from agentpack.registry.connect import Network
-from agentpack.review.diff import compare
-from agentpack.review.snapshot import Snapshot, Verdict
 from agentpack.trust.policy import choose_policy
 from agentpack.trust.signature_file import write_signatures
 from agentpack.trust.verification import read_lock

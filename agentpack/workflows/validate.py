@@ -4,7 +4,11 @@ import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from agentpack.bundle.packing import survey
+from agentpack.builder.evaluations import run_suites
+from agentpack.builder.packing import survey
+from agentpack.builder.project import Project, examine
+from agentpack.builder.scan import judge
+from agentpack.bundle.record import suite_entry
 from agentpack.core.about import DESCRIPTOR_PATH, SETTINGS_PATH
 from agentpack.core.documents import read_document
 from agentpack.core.errors import UsageError
@@ -13,16 +17,13 @@ from agentpack.core.jsondata import JsonObject, dig
 from agentpack.core.progress import Progress
 from agentpack.core.reading import read_limited
 from agentpack.core.tree import Tree
+from agentpack.frameworks.native import NativeFiles
+from agentpack.frameworks.skills import check_skill
 from agentpack.manifests import descriptor
 from agentpack.manifests.evidence import Evidence
 from agentpack.manifests.formats import FILENAMES, WITHHELD, guess_format, validate_manifest
 from agentpack.manifests.model import Request
 from agentpack.manifests.settings import read_settings
-from agentpack.project.evaluations import run_suites, suite_entry
-from agentpack.project.native import NativeFiles
-from agentpack.project.scan import judge
-from agentpack.project.skills import check_skill
-from agentpack.workflows.examining import Project, examine
 
 
 @dataclass(frozen=True)

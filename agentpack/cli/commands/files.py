@@ -11,8 +11,8 @@ from agentpack.cli.frame import Outcome, command
 from agentpack.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from agentpack.project.ignore import Rule
-    from agentpack.project.selection import Selection
+    from agentpack.builder.ignore import IgnoreRule
+    from agentpack.builder.selection import Selection
 
 
 @command("files")
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @click.option("--why", metavar="PATH", type=click.Path(), help="Say why this path ships or does not.")
 def files(project: Path, why: str | None) -> Outcome:
     """List the files that would ship."""
-    from agentpack.project.selection import Selection
+    from agentpack.builder.selection import Selection
 
     selection = Selection(project)
     if why is not None:
@@ -50,5 +50,5 @@ def _explain(selection: "Selection", given: str) -> Outcome:
     raise UsageError.of("usage", "the project has no file there", path=given)
 
 
-def _rule_json(rule: "Rule | None") -> dict[str, Any]:
+def _rule_json(rule: "IgnoreRule | None") -> dict[str, Any]:
     return {"reason": str(rule), "rule": rule and {"pattern": rule.pattern, "file": rule.source, "line": rule.line}}

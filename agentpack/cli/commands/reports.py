@@ -15,7 +15,7 @@ from agentpack.cli.progress import progress_bars
 from agentpack.core.findings import error
 
 if TYPE_CHECKING:
-    from agentpack.review.snapshot import Snapshot
+    from agentpack.authority.snapshot import Snapshot
     from agentpack.workflows.reviewing import Viewer
 
 _FORMATS = ["text", "markdown", "html"]
@@ -28,9 +28,9 @@ _FORMATS = ["text", "markdown", "html"]
 @options.registry_options
 def inspect(target: str, form: str, **arguments: Any) -> Outcome:
     """Show what a release holds and asks for."""
-    from agentpack.review.render import RENDERERS
-    from agentpack.review.report import inspection
-    from agentpack.review.sbom import cyclonedx
+    from agentpack.reports.render import RENDERERS
+    from agentpack.reports.report import inspection
+    from agentpack.reports.sbom import cyclonedx
 
     with _viewer(**arguments) as viewer, viewer.open(target, record_will_do=True) as snapshot:
         document = (
@@ -52,9 +52,9 @@ def diff(old: str, new: str, form: str, fail_on: str | None, **arguments: Any) -
 
     Each side is a tarball, an unpacked folder, a project folder or a reference.
     """
-    from agentpack.review.diff import compare
-    from agentpack.review.render import RENDERERS
-    from agentpack.review.report import comparison
+    from agentpack.authority.diff import compare
+    from agentpack.reports.render import RENDERERS
+    from agentpack.reports.report import comparison
 
     with _viewer(**arguments) as viewer, viewer.open(old) as before, viewer.open(new) as after:
         result = compare(before, after)

@@ -73,7 +73,7 @@ def _path(policy: Path | None) -> Path:
 
 
 def _shown(policy: "Policy", given: Path | None) -> Outcome:
-    from agentpack.review.changes import describe
+    from agentpack.authority.changes import describe
 
     keys = [
         {

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, has_errors
-from agentpack.core.jsondata import JsonObject, dig, dotted, pick, select_texts, stated
+from agentpack.core.jsondata import JsonObject, dig, dotted, pick, select_texts, without_none
 from agentpack.core.paths import normalise
 from agentpack.core.tree import Tree
 from agentpack.manifests.app_md.pack import Pack, full_version, read_pack
@@ -119,10 +119,10 @@ def _requests(pack: Pack) -> JsonObject:
         "skillReferences": pack.get("skills", "references") or pack.get("skillRefs"),
         **pick(pack.properties, "runtimeTargets", "services", "workflows", "lifecycle", "agentRuntime"),
     }
-    return stated(
+    return without_none(
         {
             "authority": authority or None,
-            "environment": stated(environment) or None,
+            "environment": without_none(environment) or None,
             "workspace": pack.get("storage"),
             "triggers": dig(pack.properties, "events"),
             "interfaces": pack.get("entries"),

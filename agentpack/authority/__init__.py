@@ -1,0 +1,1 @@
+"""What one release may do that another could not."""

@@ -1,0 +1,148 @@
+"""What two manifests ask for, compared."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import Any
+
+from agentpack.authority.changes import (
+    GRANTS,
+    Change,
+    Comparison,
+    Effect,
+    Rule,
+    Step,
+    always,
+    by_member,
+    from_to,
+    items_by_name,
+    listing,
+    ordered,
+)
+from agentpack.core.hosts import any_covers
+from agentpack.core.jsondata import JsonObject, as_object, dig, pick, texts_in
+from agentpack.manifests.model import REQUEST_MEMBERS
+
+_Path = tuple[str, ...]
+_APPROVAL_RULES = ("never", "ask", "report", "silent")
+# Where a path starts -> its area. The first match wins; any other path is named after its last part here.
+_AREAS = {
+    ("authority", "network", "egress"): "egress",
+    ("environment", "capabilities"): "capabilities",
+    ("instances",): "privacy",
+}
+
+
+def _egress(_: Comparison, path: _Path, old: Any, new: Any) -> Iterator[Step]:
+    if new is None or (old is None and not new):
+        # An empty list asks for no network. An absent one says nothing, so anything may be reached.
+        yield Step("widened" if new is None else "narrowed", path, from_to(old, new))
+        return
+    before, after = texts_in(old), texts_in(new)
+    for host in (host for host in after if host not in before):
+        yield Step("neutral" if any_covers(before, host) else "widened", (*path, host), "added")
+    for host in (host for host in before if host not in after):
+        yield Step("neutral" if any_covers(after, host) else "narrowed", (*path, host), "removed")
+
+
+def _spending(_: Comparison, path: _Path, old: Any, new: Any) -> Iterator[Step]:
+    if dig(old, "currency") != dig(new, "currency"):
+        yield Step("widened", path, from_to(old, new))
+        return
+    for member in ("perAction", "perMonth"):
+        before, after = old.get(member), new.get(member)
+        if before != after:
+            is_lower = after is not None and (before is None or after < before)
+            yield Step("narrowed" if is_lower else "widened", (*path, member), from_to(before, after))
+
+
+def _approvals(_: Comparison, path: _Path, old: Any, new: Any) -> Iterator[Step]:
+    before, after = ({name: item["rule"] for name, item in items_by_name(side).items()} for side in (old, new))
+    for action in before | after:
+        was, now = before.get(action), after.get(action)
+        if was != now:
+            # A new rule may carve an exception out of a wildcard, or the other way round.
+            related = [rule for other, rule in before.items() if _may_overlap(action, other)]
+            yield Step(_approval_effect([was] if was else related, now), (*path, action), from_to(was, now))
+
+
+def _may_overlap(one: str, other: str) -> bool:
+    return ("*" in one and "*" in other) or fnmatchcase(one, other) or fnmatchcase(other, one)
+
+
+def _approval_effect(earlier: list[str], now: str | None) -> Effect:
+    strictest = min(map(_APPROVAL_RULES.index, earlier), default=_APPROVAL_RULES.index("ask"))
+    if now is None:
+        return "neutral" if _APPROVAL_RULES[strictest] == "silent" else "widened"
+    return "widened" if _APPROVAL_RULES.index(now) > strictest else "narrowed"
+
+
+def _access(_: Comparison, path: _Path, old: Any, new: Any) -> Iterator[Step]:
+    is_less = isinstance(old, str) and isinstance(new, str) and set(new.split("-")) < set(old.split("-"))
+    yield Step("narrowed" if is_less else "widened", path, from_to(old, new))
+
+
+def _identity(_: Comparison, path: _Path, old: Any, new: Any) -> Iterator[Step]:
+    yield Step("narrowed" if old == "either" and new is not None else "widened", path, from_to(old, new))
+
+
+def _privacy_domain(_: Comparison, path: _Path, old: Any, new: Any) -> Iterator[Step]:
+    # Only these nest; whether a job shares less than a channel cannot be told.
+    nested = ("person", "household", "organization"), ("person", "team", "organization")
+    is_smaller = any(old in scale and new in scale and scale.index(new) < scale.index(old) for scale in nested)
+    yield Step("narrowed" if is_smaller else "widened", path, from_to(old, new))
+
+
+def _prose(comparison: Comparison, path: _Path, old: Any, new: Any) -> Iterator[Step]:
+    # A connection or a permission may itself be named "description".
+    is_item = any(dig(side, key) is not None for side in (old, new) for key in ("name", "key"))
+    yield from (by_member if is_item else _NEUTRAL)(comparison, path, old, new)
+
+
+_NEUTRAL = always("neutral")
+_FLAG_THAT_GUARDS = ordered(True, False, absent=False)
+_FLAG_THAT_GRANTS = ordered(False, True)
+_MUST_BE_STATED = listing(added="widened", removed="narrowed", unstated="widened")
+_RULES: dict[str, Rule] = {
+    "authority.network.egress": _egress,
+    "authority.spending": _spending,
+    "authority.approvals": _approvals,
+    "authority.identity": _identity,
+    "authority.connections.*.access": _access,
+    "authority.permissions.*.access": _access,
+    "authority.connections.*.scopes": _MUST_BE_STATED,
+    "authority.integrations.*.access.*": _FLAG_THAT_GRANTS,
+    **{f"authority.{name}.*.required": ordered(False, True, absent=True) for name in ("connections", "secrets")},
+    "authority.operations.*.autoExecute": _FLAG_THAT_GRANTS,
+    "environment.capabilities": _MUST_BE_STATED,
+    "environment.workflows.*.humanReview": _FLAG_THAT_GUARDS,
+    "instances.privacyDomain": _privacy_domain,
+    "workspace.*": _NEUTRAL,
+    "plugins.*.version": _NEUTRAL,
+    "plugins.*.revision": _NEUTRAL,
+    **{f"authority.operations.*.{flag}Required": _FLAG_THAT_GUARDS for flag in ("approval", "dryRun", "evidence")},
+    **{f"authority.{name}": GRANTS for name in ("connections", "secrets", "permissions", "integrations", "operations")},
+    **{
+        f"environment.{name}": GRANTS
+        for name in ("packages.*", "installModes", "services", "workflows", "environments")
+    },
+    **dict.fromkeys(("triggers", "interfaces", "plugins", "plugins.*.activate", "authority.toolRefs"), GRANTS),
+    **dict.fromkeys(("interfaces.*.permissions", "interfaces.*.requiredCapabilities"), GRANTS),
+    **{f"**.{prose}{suffix}": _prose for prose in ("description", "title", "reason") for suffix in ("", "I18n")},
+}
+
+
+def compare_requests(old: JsonObject, new: JsonObject) -> Iterator[Change]:
+    """Verification has shown that these members of each record are the manifest's."""
+    for step in Comparison(_RULES).steps((), _requests(old), _requests(new)):
+        start = next((start for start in _AREAS if step.path[: len(start)] == start), None)
+        if start is None:
+            start = step.path[: 2 if step.path[0] == "authority" else 1]
+        area = _AREAS.get(start, start[-1])
+        yield Change(step.effect, area, " ".join(step.path[len(start) :]) or area, step.detail)
+
+
+def _requests(record: JsonObject) -> JsonObject:
+    requests = pick(record, *REQUEST_MEMBERS) | {"plugins": record["dependencies"]["plugins"]}
+    # Egress first: it is the request that operators ask about most.
+    authority = as_object(requests.get("authority"))
+    return requests | {"authority": {"network": authority.get("network")} | authority}

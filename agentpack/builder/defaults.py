@@ -1,0 +1,84 @@
+"""What never ships unless the publisher asks for it, and what never ships at all."""
+
+import os
+import re
+import zlib
+from functools import cache
+
+from agentpack.builder.ignore import IgnoreFile, IgnoreRule
+from agentpack.core.about import BUNDLE_SUFFIX, LOCK_PATH, RECORD_PATH, SIGNATURES_SUFFIX, STATE_FOLDER, TEMP_PREFIX
+from agentpack.core.reading import READ_FLAGS
+from agentpack.manifests.formats import WITHHELD
+
+OWN_OUTPUT = "agentpack's own output"
+GIT_DATA = "git's own data"
+# No "!" line brings these back.
+FINAL_REASONS = (OWN_OUTPUT, GIT_DATA)
+
+_PRIVATE_KEY = "a private key"
+_PACKAGES = "installed packages"
+_LOCAL_STATE = "local state"
+# What no framework takes settings or components from, even in a folder that it runs in.
+NEVER_LOADED = (*FINAL_REASONS, _PACKAGES, _LOCAL_STATE)
+
+_DEFAULTS = {
+    "may hold secrets": (
+        *(".env", ".env.*", ".env-*", ".env_*", ".env~", "*.env", ".envrc", ".dev.vars"),
+        *(f"!{name}" for kind in ("example", "sample", "template") for name in (f".env*{kind}", f"{kind}.env")),
+        *(".netrc", ".pypirc", ".git-credentials", ".ssh/", ".aws/", ".credentials.json*", ".claude.json*"),
+        *("**/.codex/auth.json*", "**/.gemini/*creds*.json", "**/.gemini/*tokens.json"),
+    ),
+    _PRIVATE_KEY: ("*.key", "*.p12", "*.pfx", "*.jks", "*.ppk", "*.nk", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"),
+    "one person's settings or memory": (
+        *("CLAUDE.local.md*", "settings.local.json*", "**/.goose/memory/"),
+        *("**/.claude/agent-memory-local/", "**/.claude/worktrees/", "**/.claude/projects/"),
+        *("**/.codex/config.local.toml", "**/.codex/history.jsonl", "**/.codex/sessions/"),
+    ),
+    _LOCAL_STATE: (".eve/", ".vercel/", ".workflow-data/", "__pycache__/", ".DS_Store"),
+    _PACKAGES: ("node_modules", ".venv"),
+    "its format does not publish it": tuple(f"/{name}" for name in WITHHELD),
+    OWN_OUTPUT: (f"/{LOCK_PATH}", f"/{STATE_FOLDER}", f"*{SIGNATURES_SUFFIX}", f"{TEMP_PREFIX}*"),
+    GIT_DATA: (".git",),
+}
+# A folder that holds one of these files is left out, whatever it is called.
+_FOLDER_MARKERS = {
+    "pyvenv.cfg": _PACKAGES,
+    "conda-meta/history": _PACKAGES,
+    RECORD_PATH: "an unpacked release",
+    "oci-layout": "a registry on disk",
+}
+
+
+@cache
+def _rules() -> IgnoreFile:
+    rules = (IgnoreRule(pattern, reason=reason) for reason, patterns in _DEFAULTS.items() for pattern in patterns)
+    return IgnoreFile(rules, ignore_case=True)
+
+
+def default_rule(path: str, name: str, disk_path: str, is_folder: bool) -> IgnoreRule | None:
+    if (rule := _rules().match(path, name, is_folder)) is not None:
+        return None if rule.includes else rule
+    if is_folder:
+        reason = next((why for mark, why in _FOLDER_MARKERS.items() if os.path.isfile(f"{disk_path}/{mark}")), None)
+        return IgnoreRule(f"{name}/", reason=reason) if reason else None
+    if name.endswith((BUNDLE_SUFFIX, ".tgz")) and _is_bundle(_start_of(disk_path)):
+        return IgnoreRule(name, reason=OWN_OUTPUT)
+    if name.endswith(".pem") and b"PRIVATE KEY" in _start_of(disk_path):
+        return IgnoreRule(name, reason=_PRIVATE_KEY)
+    if name == ".npmrc" and re.search(rb"_(?:auth|authToken|password) *= *[^$ ]", _start_of(disk_path)):
+        return IgnoreRule(name, reason="holds a login")
+    return None
+
+
+def _start_of(disk_path: str) -> bytes:
+    if not os.path.isfile(disk_path):
+        return b""
+    with open(os.open(disk_path, READ_FLAGS), "rb") as file:
+        return file.read(16384)
+
+
+def _is_bundle(start: bytes) -> bool:
+    try:
+        return f"/{RECORD_PATH}".encode() in zlib.decompressobj(31).decompress(start, 1024)
+    except zlib.error:
+        return False

@@ -1,0 +1,134 @@
+"""What git knows about a project: its index, its exclude files and its revision."""
+
+import os
+import re
+import subprocess
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from agentpack.core.jsondata import JsonObject
+from agentpack.core.paths import parents
+
+EXECUTABLE, LINK, SUBMODULE = "100755", "120000", "160000"
+
+# A hook sets these for its own repository, which need not be the one asked about.
+_LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
+
+
+class GitFailed(Exception):
+    """Git is missing or said no. The argument is its last line of explanation."""
+
+
+def git_command(folder: Path, *arguments: str) -> list[str]:
+    # A repository's settings can name a file monitor, which git would run.
+    return ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", str(folder), *arguments]
+
+
+def git_environment() -> dict[str, str]:
+    kept = {name: value for name, value in os.environ.items() if name not in _LOCATION_VARIABLES}
+    return kept | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+
+
+def run_git(folder: Path, *arguments: str, timeout: float | None = None) -> str:
+    try:
+        result = subprocess.run(
+            git_command(folder, *arguments),
+            env=git_environment(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=timeout,
+            start_new_session=timeout is not None,  # Keeps ssh from prompting on the terminal.
+        )
+    except FileNotFoundError:
+        raise GitFailed("git is not installed") from None
+    except subprocess.TimeoutExpired:
+        raise GitFailed("git did not answer in time") from None
+    if result.returncode:
+        lines = result.stderr.decode(errors="replace").splitlines()
+        raise GitFailed(next((line for line in lines if line.startswith("fatal:")), "git failed"))
+    return unicodedata.normalize("NFC", result.stdout.decode(errors="surrogateescape"))
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """The repository around `folder`. Paths in `modes` are relative to `folder`."""
+
+    folder: Path
+    top: Path
+    modes: dict[str, str] = field(default_factory=dict)
+    tracked_folders: frozenset[str] = frozenset()
+    config: dict[str, str] = field(default_factory=dict)
+    # Paths that `git status` does not look at: outside a sparse checkout, or assumed unchanged.
+    unwatched: tuple[str, ...] = ()
+    # Why git could not be asked, if so.
+    problem: str | None = None
+
+    def setting(self, name: str, default: bool) -> bool:
+        value = self.config.get(name)
+        return default if value is None else value.lower() not in ("false", "no", "off", "0")
+
+    def exclude_files(self) -> list[Path]:
+        """From the lowest precedence to the highest."""
+        config_home = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
+        personal = os.path.expanduser(self.config.get("core.excludesfile", f"{config_home}/git/ignore"))
+        local = self.top / ".git/info/exclude"
+        if not self.problem and not (self.top / ".git").is_dir():
+            local = self.top / run_git(self.top, "rev-parse", "--git-path", "info/exclude").rstrip("\n")
+        return [self.top / personal, local]
+
+
+def find_checkout(folder: Path) -> Checkout | None:
+    top = next((path for path in (folder, *folder.parents) if is_checkout_top(path)), None)
+    if top is None:
+        return None
+    try:
+        index = run_git(folder, "ls-files", "--stage", "-v", "-z")
+        settings = run_git(folder, "config", "--list", "-z")
+    except GitFailed as failure:
+        return Checkout(folder, top, problem=str(failure))
+    modes = {entry.partition("\t")[2]: entry[2:8] for entry in index.split("\0") if entry}
+    unwatched = tuple(entry.partition("\t")[2] for entry in index.split("\0") if entry[:1] in ("S", "s", "h"))
+    nearest = {path.rpartition("/")[0] for path in modes}
+    folders = frozenset(nearest.union(*map(parents, nearest)))
+    config = {name: value for name, _, value in (entry.partition("\n") for entry in settings.split("\0"))}
+    return Checkout(folder, top, modes, folders, config, unwatched)
+
+
+def is_checkout_top(folder: Path) -> bool:
+    return os.path.isfile(folder / ".git") or os.path.isfile(folder / ".git/HEAD")
+
+
+def describe_source(checkout: Checkout | None, matters: Callable[[str], bool]) -> JsonObject | None:
+    """The release record's `source`. A changed path is dirt only if it `matters` to the release."""
+    if checkout is None or checkout.problem:
+        return None
+    arguments = ("--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "--untracked-files=all", "-z")
+    try:
+        entries = run_git(checkout.folder, "status", *arguments, ".").split("\0")
+    except GitFailed:
+        return None
+    revision = entries[0].removeprefix("# branch.oid ")
+    if not re.fullmatch(r"[0-9a-f]{40,}", revision):
+        return None  # Nothing has been committed yet.
+    prefix = checkout.folder.relative_to(checkout.top).as_posix() + "/"
+    fields_before_path = {"1": 8, "u": 10, "?": 1}
+    changed = (
+        entry.split(" ", fields_before_path[entry[0]])[-1].removeprefix(prefix)
+        for entry in entries
+        if entry[:1] in fields_before_path
+    )
+    return {
+        "revision": revision,
+        "repository": _public_address(checkout.config.get("remote.origin.url", "")),
+        "dirty": any(matters(path.removesuffix("/")) for path in (*changed, *checkout.unwatched)),
+    }
+
+
+def _public_address(url: str) -> str | None:
+    """Without credentials. A remote on this disk would put a local path in the release."""
+    if found := re.fullmatch(r"(https?|ssh|git)://(?:.*@)?([^?#]+).*", url):
+        return f"{found[1]}://{found[2]}"
+    found = re.fullmatch(r"(?:[^/]*@)?([\w.-]{2,}):(?!//)/?(.+)", url)
+    return f"ssh://{found[1]}/{found[2]}" if found else None

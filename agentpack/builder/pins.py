@@ -1,0 +1,153 @@
+"""Pins each plugin that a manifest asks for to exact content."""
+
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from agentpack.builder import git
+from agentpack.builder.selection import Selection
+from agentpack.core import limits
+from agentpack.core.digests import digest_of_files
+from agentpack.core.errors import AgentpackError, CheckFailed, StorageError
+from agentpack.core.findings import Finding, error, warning
+from agentpack.core.jsondata import JsonObject, pick, without_none
+from agentpack.core.reading import CHUNK, digest_chunks
+from agentpack.core.secrets import redact
+from agentpack.core.versions import newest, rank, satisfies
+from agentpack.frameworks.native import NativeFiles
+from agentpack.manifests.model import Manifest, PluginRequest
+
+OciResolver = Callable[[PluginRequest], JsonObject | None]
+"""Gives `version` and `digest` for an OCI source, and `None` for a source of another kind."""
+
+_PLUGIN_MANIFESTS = ("plugin.json", ".claude-plugin/plugin.json")
+_GIT_SOURCE = re.compile(
+    r"(?:git\+)?((?:https?|ssh|git|file)://[^#]+|[\w.-]+@[\w.-]+:[^#]+|[^#-][^#]*\.git)(?:#(\w.*))?"
+)
+
+
+@dataclass(frozen=True)
+class Pinner:
+    project: Selection
+    earlier: Mapping[str, JsonObject]
+    # `None` keeps off the network: what is not pinned yet stays unpinned.
+    resolve_oci: OciResolver | None
+
+    def pin_all(self, manifest: Manifest) -> tuple[dict[str, JsonObject], list[Finding]]:
+        pins, findings = {}, []
+        for plugin in manifest.plugins:
+            subject, place = f'plugin "{plugin.name}"', (manifest.path, plugin.line)
+            try:
+                pin = self._pin(plugin)
+            except AgentpackError as failure:
+                message = f"{subject} cannot be resolved: {failure.findings[0].message}"
+                if plugin.digest is None:
+                    hint = 'correct its source, or give its "digest"'
+                    findings.append(error("plugin-unresolved", message, path=place[0], line=place[1], hint=hint))
+                    continue
+                message += "; its declared digest is taken unchecked"
+                findings.append(warning("plugin-unresolved", message, path=place[0], line=place[1]))
+                pin = without_none({"version": plugin.version, "digest": plugin.digest})
+            if pin is not None and plugin.digest not in (None, pin["digest"]):
+                message = f"{subject} declares {plugin.digest}, but its source has {pin['digest']}"
+                hint = "find out why it changed before you correct the digest"
+                findings.append(error("plugin-digest-mismatch", message, path=place[0], line=place[1], hint=hint))
+            elif pin is not None:
+                pins[plugin.name] = {"source": plugin.source, **pin}
+        return pins, findings
+
+    def _pin(self, plugin: PluginRequest) -> JsonObject | None:
+        path = plugin.source.removeprefix("file:")
+        is_local = "://" not in plugin.source and not plugin.source.endswith(".git")
+        if is_local and (path.startswith((".", "/")) or os.path.isdir(self.project.root / path)):
+            return self._pin_folder(path, plugin)
+        earlier = self.earlier.get(plugin.name, {})
+        if earlier.get("source") == plugin.source and _still_fits(earlier, plugin):
+            return pick(earlier, "version", "revision", "digest")
+        if self.resolve_oci is None:
+            return None
+        if found := _GIT_SOURCE.fullmatch(plugin.source):
+            return self._pin_git(found[1], found[2], plugin.version)
+        if (pin := self.resolve_oci(plugin)) is None:
+            raise CheckFailed.of("plugin-unresolved", "its source is no folder, git URL or OCI reference")
+        return pin
+
+    def _pin_folder(self, path: str, plugin: PluginRequest) -> JsonObject:
+        """Hashed at every build: it needs no network, and an old pin would hide an edit."""
+        selection, inside = self.project, self.project.tree.resolve(path) if path[:1] != "/" else None
+        if inside is None:
+            selection = Selection(self.project.root / path)
+        prefix, native = f"{inside}/" if inside else "", NativeFiles(selection.tree)
+        stated_versions = (native.data(prefix + name).get("version") for name in _PLUGIN_MANIFESTS)
+        version = next((version for version in stated_versions if isinstance(version, str)), None)
+        if version and plugin.version and not satisfies(version, plugin.version):
+            raise CheckFailed.of("plugin-unresolved", f'its folder has {version}, which is not in "{plugin.version}"')
+        digest = digest_of_files(
+            (
+                file.path.removeprefix(prefix),
+                f"link:{file.link}" if file.link else digest_chunks(file.chunks()),
+                file.executable,
+            )
+            for file in selection.files
+            if file.path.startswith(prefix)
+        )
+        return without_none({"version": version, "digest": digest})
+
+    def _pin_git(self, url: str, ref: str | None, wanted: str | None) -> JsonObject:
+        timeout = limits.TIMEOUT.value
+        url = str((self.project.root / url).resolve()) if ":" not in url else url
+        try:
+            with tempfile.TemporaryDirectory() as scratch:
+                clone = Path(scratch)
+                git.run_git(clone, "init", "--quiet", "--bare")
+                if ref is None and wanted is not None:
+                    listing = git.run_git(clone, "ls-remote", "--tags", "--refs", "--", url, timeout=timeout)
+                    ref = newest(re.findall(r"(?m)\trefs/tags/(.+)$", listing), wanted)
+                    if ref is None:
+                        raise CheckFailed.of("plugin-unresolved", f'no tag is in the range "{wanted}"')
+                elif ref and wanted and not satisfies(ref, wanted):
+                    raise CheckFailed.of("plugin-unresolved", f'"{ref}" is not a version in the range "{wanted}"')
+                git.run_git(clone, "fetch", "--quiet", "--depth=1", "--", url, ref or "HEAD", timeout=5 * timeout)
+                revision = git.run_git(clone, "rev-parse", "FETCH_HEAD^{commit}").strip()
+                digest = digest_of_files(_committed_files(clone, revision))
+        except git.GitFailed as failure:
+            raise StorageError.of("plugin-unresolved", redact(str(failure))) from None
+        version = ref.removeprefix("v") if ref and rank(ref) else wanted
+        return without_none({"version": version, "revision": revision, "digest": digest})
+
+
+def _still_fits(pin: JsonObject, plugin: PluginRequest) -> bool:
+    in_range = plugin.version is None or satisfies(pin.get("version", ""), plugin.version)
+    return in_range and plugin.digest in (None, pin["digest"])
+
+
+def _committed_files(clone: Path, revision: str) -> Iterable[tuple[str, str, bool]]:
+    """Straight from the objects, so that no attribute, filter or line-end setting changes the digest."""
+    listing = git.run_git(clone, "ls-tree", "-r", "-z", revision).split("\0")[:-1]
+    command = git.git_command(clone, "cat-file", "--batch")
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=git.git_environment()) as batch:
+        for entry in listing:
+            about, _, path = entry.partition("\t")
+            mode, _, name = about.split()
+            if mode == git.SUBMODULE:
+                yield path, f"commit:{name}", False
+            elif mode == git.LINK:
+                yield path, "link:" + b"".join(_object_chunks(batch, name)).decode(errors="replace"), False
+            else:
+                yield path, digest_chunks(_object_chunks(batch, name)), mode == git.EXECUTABLE
+
+
+def _object_chunks(batch: "subprocess.Popen[bytes]", name: str) -> Iterator[bytes]:
+    assert batch.stdin is not None
+    assert batch.stdout is not None
+    batch.stdin.write(f"{name}\n".encode())
+    batch.stdin.flush()
+    left = int(batch.stdout.readline().split()[2])
+    while left and (chunk := batch.stdout.read(min(left, CHUNK))):
+        left -= len(chunk)
+        yield chunk
+    batch.stdout.readline()

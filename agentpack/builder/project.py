@@ -1,0 +1,149 @@
+"""Reads a project and drafts its record: what `validate`, `build` and `diff` have in common."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from agentpack.builder.pins import Pinner
+from agentpack.builder.selection import Selection
+from agentpack.builder.source_file import changed_while_read
+from agentpack.bundle.contents import Contents
+from agentpack.bundle.lock import Entry, Lock, parse_lock
+from agentpack.bundle.record import facts_from_files, lock_facts, make_record, record_bytes
+from agentpack.core import limits
+from agentpack.core.about import DESCRIPTOR_PATH, LOCK_PATH, SETTINGS_PATH
+from agentpack.core.digests import digest_of
+from agentpack.core.errors import CheckFailed, raise_on_errors
+from agentpack.core.findings import Finding, by_place, warning
+from agentpack.core.jsondata import JsonObject, without_none
+from agentpack.core.paths import normalise
+from agentpack.core.reading import read_limited
+from agentpack.frameworks.inventory import Inventory, take_inventory, with_inventory
+from agentpack.frameworks.mcp import check_requested
+from agentpack.frameworks.native import NativeFiles
+from agentpack.manifests.descriptor import Descriptor, validate_descriptor
+from agentpack.manifests.evidence import Evidence, ProjectState, assess
+from agentpack.manifests.formats import FILENAMES, INPUTS, find_manifest, validate_manifest
+from agentpack.manifests.model import Manifest, Request
+from agentpack.manifests.settings import Settings, read_settings
+
+
+@dataclass(frozen=True)
+class Project:
+    selection: Selection
+    # `None` if it is too broken to load; `manifest_findings` then holds an error.
+    manifest: Manifest | None
+    descriptor: Descriptor | None
+    settings: Settings
+    inventory: Inventory
+    manifest_findings: Sequence[Finding]
+    other_findings: Sequence[Finding]
+    report: JsonObject
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [*self.manifest_findings, *self.other_findings]
+
+    def sound_manifest(self) -> Manifest:
+        if self.manifest is None:
+            raise CheckFailed(*self.findings)
+        return self.manifest
+
+    def offline_pins(self) -> tuple[dict[str, JsonObject], list[Finding]]:
+        """From the earlier lock and from local folders."""
+        manifest, earlier = self.sound_manifest(), None
+        with suppress(CheckFailed):  # `build` reports a damaged lock.
+            earlier = earlier_lock(self.selection.root) if manifest.plugins else None
+        return Pinner(self.selection, earlier.plugins if earlier else {}, None).pin_all(manifest)
+
+    def assess(
+        self, pins: Mapping[str, JsonObject], evaluations: Sequence[JsonObject], source: JsonObject | None
+    ) -> tuple[Evidence, list[Finding]]:
+        manifest = self.sound_manifest()
+        facts = ProjectState(
+            has_instructions=any(item.type in ("instructions", "agent-skill") for item in self.inventory.components),
+            has_descriptor=self.descriptor is not None,
+            unpinned_plugins=[item.name for item in manifest.plugins if item.name not in pins and not item.digest],
+            evaluations=evaluations,
+            clean_revision=source is not None and not source["dirty"],
+            ships=lambda path: self.selection.tree.is_file(normalise(path)),
+        )
+        return assess(manifest, self.settings.claims, facts)
+
+
+def examine(
+    root: Path, *, manifest_path: str | None = None, format_version: str | None = None, honour_ignores: bool = True
+) -> Project:
+    """Collects findings instead of raising them, so that one run shows them all."""
+    selection = Selection(root, honour_ignores=honour_ignores)
+    tree = selection.tree
+    hidden = [
+        finding for name in INPUTS if not tree.is_file(name) and (finding := selection.ignored(f'"{name}"', name, name))
+    ]
+    if not any(map(tree.is_file, FILENAMES)):
+        # A manifest that is there but would not ship needs other advice than "run init".
+        raise_on_errors(finding for finding in hidden + tree.check_links() if finding.path in FILENAMES)
+    read_beside = partial(_read_if_there, root)
+    request = Request(folder_name=root.resolve().name, format_version=format_version, read_withheld=read_beside)
+    validation = validate_manifest(tree, manifest_path or find_manifest(tree), request)
+    manifest = validation.manifest
+    # From the disk, as a project may keep this file out of its releases.
+    settings, settings_findings = read_settings(read_beside(SETTINGS_PATH))
+    descriptor, descriptor_findings = _descriptor(selection, manifest)
+    inventory = take_inventory(NativeFiles(tree), manifest)
+    others = [*hidden, *descriptor_findings, *settings_findings, *selection.check(), *inventory.findings]
+    others += selection.check_agent_ships(has_components=bool(inventory.components))
+    if manifest is not None:
+        others += check_requested(inventory.servers, manifest.requests.get("authority"))
+    own = by_place([*validation.findings, *selection.check_named(validation.named_paths)])
+    return Project(selection, manifest, descriptor, settings, inventory, own, others, validation.report)
+
+
+def earlier_lock(root: Path) -> Lock | None:
+    return parse_lock(read_limited(root / LOCK_PATH, limits.LOCK_BYTES)) if os.path.lexists(root / LOCK_PATH) else None
+
+
+def draft(
+    project: Project,
+    entries: Mapping[str, Entry],
+    pins: Mapping[str, JsonObject],
+    evaluations: Sequence[JsonObject],
+    layers: Sequence[JsonObject] = (),
+) -> tuple[Contents, list[Finding]]:
+    """The lock and the record for these hashes. The findings are about evidence."""
+    manifest, tree = project.sound_manifest(), project.selection.tree
+    for path, digest in project.selection.digests_read.items():
+        if entries[path].digest != digest:
+            raise changed_while_read(path)
+    lock = Lock(entries, pins)
+    lock_bytes = lock.to_bytes()
+    limits.LOCK_BYTES.check(len(lock_bytes), LOCK_PATH)
+    source = project.selection.source()
+    evidence, findings = project.assess(pins, evaluations, source)
+    record = make_record(
+        with_inventory(facts_from_files(tree, lock, manifest, project.descriptor), lock, project.inventory),
+        lock=lock_facts(lock, digest_of(lock_bytes)),
+        source=source,
+        evaluations=evaluations,
+        evidence=evidence.to_json(),
+    ) | without_none({"layers": list(layers) or None})
+    return Contents(record, record_bytes(record), lock, lock_bytes, tree, manifest, project.descriptor), findings
+
+
+def _descriptor(selection: Selection, manifest: Manifest | None) -> tuple[Descriptor | None, list[Finding]]:
+    if not selection.tree.is_file(DESCRIPTOR_PATH):
+        message = "there is no Agent Descriptor, so the release does not say what the agent does"
+        return None, [warning("descriptor-missing", message, path=DESCRIPTOR_PATH, hint="`agentpack init` drafts one")]
+    descriptor, findings = validate_descriptor(DESCRIPTOR_PATH, selection.tree.read(DESCRIPTOR_PATH))
+    if descriptor and manifest and descriptor.data["agent_version"] != manifest.application["version"]:
+        versions = descriptor.data["agent_version"], manifest.path, manifest.application["version"]
+        message = "agent_version is {}, but {} has {}".format(*versions)
+        findings.append(warning("descriptor-version", message, path=DESCRIPTOR_PATH, hint="make them the same"))
+    return descriptor, findings
+
+
+def _read_if_there(root: Path, name: str) -> bytes | None:
+    return read_limited(root / name) if (root / name).exists() else None

@@ -1,0 +1,132 @@
+"""The files that a project would ship, checked, with the reason for every choice."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from agentpack.builder.defaults import FINAL_REASONS, default_rule
+from agentpack.builder.git import describe_source
+from agentpack.builder.ignore import IgnoreRule
+from agentpack.builder.walk import OWN_IGNORE_FILE, walk
+from agentpack.core import limits
+from agentpack.core.digests import digest_of
+from agentpack.core.errors import UsageError
+from agentpack.core.findings import Finding, error, info, warning
+from agentpack.core.jsondata import JsonObject
+from agentpack.core.paths import check_paths, parents
+from agentpack.core.tree import Tree
+from agentpack.manifests.model import NamedPath
+
+_BAD_ON_WINDOWS = re.compile(r'[<>:"|?*]|[. ]/|/(?:con|prn|aux|nul|com[1-9]|lpt[1-9])[./]')
+_MOST_NAMED = 8
+_AGENT_FILES = frozenset(
+    (
+        *("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".goosehints", ".mcp.json", "opencode.json", "skills/", "agents/"),
+        *(".agents/", ".claude/", ".codex/", ".deepagents/", ".gemini/", ".goose/", ".opencode/"),
+    )
+)
+_LFS_POINTER = b"version https://git-lfs."
+
+
+class Selection:
+    def __init__(self, root: Path, *, honour_ignores: bool = True) -> None:
+        if not root.is_dir():
+            raise UsageError.of("usage", "there is no such folder", path=str(root))
+        self.root = root
+        self._walk = walk(root, honour_ignores=honour_ignores)
+        self.files = self._walk.files
+        self.left_out = dict(sorted(self._walk.left_out.items()))
+        self.by_path = {file.path: file for file in self.files}
+        # The digest of each file as `tree` read it, so that a build can prove that it packed the same.
+        self.digests_read: dict[str, str] = {}
+        links = {file.path: file.link for file in self.files if file.link is not None}
+        self.tree = Tree((file.path for file in self.files if file.link is None), links, self._read)
+        limits.UNPACKED_BYTES.check(sum(file.size for file in self.files))
+
+    def check(self) -> list[Finding]:
+        findings = [*self._walk.findings, *check_paths(file.path for file in self.files), *self.tree.check_links()]
+        findings += [
+            warning("path-not-portable", "Windows cannot unpack a file of this name", path=path, hint="rename it")
+            for path in self.by_path
+            if _BAD_ON_WINDOWS.search(f"/{path.lower()}/")
+        ]
+        findings += self._lfs_pointers()
+        private = [path for path, rule in self.left_out.items() if rule.reason not in (None, *FINAL_REASONS)]
+        if private:
+            more = f" and {len(private) - _MOST_NAMED} more" if len(private) > _MOST_NAMED else ""
+            message = f"left out by default: {', '.join(private[:_MOST_NAMED])}{more}"
+            findings.append(info("left-out", message, hint="`agentpack files --why PATH` gives the reason"))
+        return findings
+
+    def check_agent_ships(self, *, has_components: bool) -> Iterator[Finding]:
+        """Many repositories keep their agent's own files out of git."""
+        for path, rule in self.left_out.items():
+            if path in _AGENT_FILES and rule.source not in (None, OWN_IGNORE_FILE):
+                severity, hint = (
+                    info if has_components else warning,
+                    f'if it should, add "!{path}" to {OWN_IGNORE_FILE}',
+                )
+                yield severity("agent-ignored", f"this would not ship: {rule}", path=path, hint=hint)
+
+    def hiding(self, path: str) -> tuple[str, IgnoreRule] | None:
+        """The path itself or the folder above it that is left out, and the rule for that."""
+        for candidate in (path, *(f"{folder}/" for folder in (path, *parents(path)))):
+            if candidate in self.left_out:
+                return candidate, self.left_out[candidate]
+        inside = (hidden for hidden in self.left_out if hidden.startswith(f"{path}/"))
+        hidden = next(inside, None) if self.tree.resolve(path) is None else None
+        return (hidden, self.left_out[hidden]) if hidden else None
+
+    def bringing_back(self, path: str) -> str:
+        """Why a path that ships does so."""
+        for candidate in (path, *parents(path)):
+            if candidate in self._walk.brought_back:
+                return str(self._walk.brought_back[candidate] or "git tracks it, although a rule ignores it")
+        return "no rule hides it"
+
+    def check_named(self, named_paths: Iterable[NamedPath]) -> Iterator[Finding]:
+        for named in named_paths:
+            if self.tree.resolve(named.path) is not None:
+                continue
+            subject, place = f'{named.role} "{named.path}"', (named.source, named.line)
+            if ignored := self.ignored(subject, named.path, *place):
+                yield ignored
+            else:
+                state = "holds no file" if os.path.isdir(self.root / named.path) else "does not exist"
+                hint = "create it, or correct the path: it is relative to the manifest, and case matters"
+                severity = warning if named.may_be_missing else error
+                yield severity("path-missing", f"{subject} {state}", path=place[0], line=place[1], hint=hint)
+
+    def ignored(self, subject: str, path: str, source: str, line: int | None = None) -> Finding | None:
+        """An error if `path` is on disk but a rule hides it."""
+        hiding = self.hiding(path)
+        if hiding is None or not os.path.lexists(self.root / path):
+            return None
+        hidden, rule = hiding
+        hint = "move it" if rule.reason in FINAL_REASONS else f'add "!{hidden}" to {OWN_IGNORE_FILE}'
+        return error("path-ignored", f"{subject} would not ship: {rule}", path=source, line=line, hint=hint)
+
+    def source(self) -> JsonObject | None:
+        return describe_source(self._walk.checkout, self._matters)
+
+    def _lfs_pointers(self) -> Iterator[Finding]:
+        checkout = self._walk.checkout
+        if ".gitattributes" in self.by_path or (checkout and (checkout.top / ".gitattributes").exists()):
+            for file in (file for file in self.files if 120 < file.size < 160 and file.read().startswith(_LFS_POINTER)):
+                message = "this is a Git LFS pointer, not the file itself"
+                yield warning("lfs-pointer", message, path=file.path, hint="run `git lfs pull`")
+
+    def _matters(self, path: str) -> bool:
+        if self.tree.resolve(path) is not None or path in self.by_path:
+            return True
+        # A deleted file is dirt too, unless it would not have shipped.
+        gone = not os.path.lexists(self.root / path)
+        return gone and default_rule(path, path.rpartition("/")[2], str(self.root / path), False) is None
+
+    def _read(self, path: str) -> bytes:
+        file = self.by_path[path]
+        limits.DOCUMENT_BYTES.check(file.size, path)
+        content = file.read()
+        self.digests_read[path] = digest_of(content)
+        return content

@@ -1,0 +1,224 @@
+"""Walks a project and decides, entry by entry, what ships."""
+
+import os
+import stat
+import unicodedata
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from agentpack.builder import git
+from agentpack.builder.defaults import FINAL_REASONS, NEVER_LOADED, default_rule
+from agentpack.builder.ignore import IgnoreFile, IgnoreRule, read_rules
+from agentpack.builder.source_file import SourceFile, stamp_of
+from agentpack.core import limits
+from agentpack.core.findings import Finding, warning
+from agentpack.core.paths import from_disk
+
+OWN_IGNORE_FILE = ".agentpackignore"
+
+_NOT_A_FILE = "a socket, a FIFO or a device"
+
+
+@dataclass
+class Walk:
+    files: list[SourceFile] = field(default_factory=list)
+    # The topmost paths that stay out, with the rule for each. A folder's path ends in "/".
+    left_out: dict[str, IgnoreRule] = field(default_factory=dict)
+    # Paths that ship although a rule hides them: by this "!" line or, for `None`, because git tracks them.
+    brought_back: dict[str, IgnoreRule | None] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    checkout: git.Checkout | None = None
+
+
+@dataclass(frozen=True)
+class _Scope:
+    """The rules in force in one folder, innermost first."""
+
+    git_rules: tuple[IgnoreFile, ...] = ()
+    own_rules: tuple[IgnoreFile, ...] = ()
+    checkout: git.Checkout | None = None
+    # The length of the project path at which the repository's own paths start.
+    checkout_start: int = 0
+    ignore_case: bool = False
+    # Set inside a folder that git ignores but that is entered for the tracked files in it.
+    hidden_by: IgnoreRule | None = None
+    honours_ignores: bool = True
+
+
+def walk(root: Path, *, honour_ignores: bool = True) -> Walk:
+    """An installed release is walked without `honour_ignores`: a framework loads its files whatever git thinks."""
+    result = Walk()
+    scope = _scope_at_root(root.resolve(), result) if honour_ignores else _Scope(honours_ignores=False)
+    result.checkout = scope.checkout
+    pending = [(os.fspath(root), "", scope)]
+    while pending:
+        pending += _visit(*pending.pop(), result)
+        limits.FILES.check(len(result.files))
+    result.files.sort(key=lambda file: file.path)
+    return result
+
+
+def _scope_at_root(root: Path, result: Walk) -> _Scope:
+    checkout = git.find_checkout(root)
+    if checkout is None:
+        return _Scope()
+    steps = root.relative_to(checkout.top).parts
+    scope = _entering(checkout, _Scope(), "", result)
+    # Each outer file's rules, and how many steps down from the top it lies.
+    outer = [(_exclude_rules(checkout), 0)]
+    for depth in range(len(steps)):
+        label = "../" * (len(steps) - depth) + ".gitignore"
+        outer.insert(0, (read_rules(checkout.top.joinpath(*steps[:depth], ".gitignore"), label), depth))
+    hidden_by = _hiding_an_ancestor(outer, steps)
+    if hidden_by and not checkout.modes:
+        # The repository disowns the whole folder, so it is a project outside git. What else it hides stays hidden.
+        outer = [
+            ([rule for rule in rules if not _hiding_an_ancestor([([rule], at)], steps)], at) for rules, at in outer
+        ]
+        scope, hidden_by = _Scope(), None
+    sets = tuple(
+        IgnoreFile(rules, above="".join(f"{step}/" for step in steps[at:]), ignore_case=scope.ignore_case)
+        for rules, at in outer
+        if rules
+    )
+    return replace(scope, git_rules=sets, hidden_by=hidden_by)
+
+
+def _hiding_an_ancestor(outer: list[tuple[list[IgnoreRule], int]], steps: tuple[str, ...]) -> IgnoreRule | None:
+    sets = [(IgnoreFile(rules), at) for rules, at in outer] if steps else []
+    for depth, step in enumerate(steps):
+        matches = (rules.match("/".join(steps[at : depth + 1]), step, True) for rules, at in sets if at <= depth)
+        if (rule := next(filter(None, matches), None)) and not rule.includes:
+            return rule
+    return None
+
+
+def _exclude_rules(checkout: git.Checkout) -> list[IgnoreRule]:
+    personal, local = checkout.exclude_files()
+    return read_rules(personal, str(personal)) + read_rules(local, ".git/info/exclude")
+
+
+def _entering(checkout: git.Checkout, scope: _Scope, prefix: str, result: Walk) -> _Scope:
+    if checkout.problem:
+        message = f"git could not be asked what it tracks ({checkout.problem}), so ignore files alone decide"
+        hint = "install git, or mend what it reports"
+        result.findings.append(warning("git-unavailable", message, path=prefix or None, hint=hint))
+    if checkout.unwatched:
+        message = f"git does not watch {checkout.unwatched[0]} (sparse checkout or skip-worktree), so it may differ"
+        result.findings.append(warning("git-partial", message, hint="build from a full checkout"))
+    ignore_case = checkout.setting("core.ignorecase", False)
+    return replace(scope, checkout=checkout, checkout_start=len(prefix), ignore_case=ignore_case)
+
+
+def _visit(folder: str, prefix: str, scope: _Scope, result: Walk) -> list[tuple[str, str, _Scope]]:
+    with os.scandir(folder) as listing:
+        entries = {entry.name: entry for entry in listing}
+    if scope.honours_ignores:
+        scope = _with_rules_in(Path(folder), prefix, entries, scope, result)
+    subfolders = []
+    for name, entry in entries.items():
+        name = name if name.isascii() else _as_nfc(name)
+        path, is_folder = prefix + name, entry.is_dir(follow_symlinks=False)
+        shown = f"{path}/" if is_folder else path
+        rule, inherited = _judge(path, name, entry.path, is_folder, scope, result)
+        if rule is not None:
+            result.left_out[shown] = rule
+        elif is_folder:
+            subfolders.append((entry.path, shown, replace(scope, hidden_by=inherited)))
+        elif (file := _source_file(path, entry, scope)) is not None:
+            result.files.append(file)
+        else:
+            result.left_out[path] = IgnoreRule(name, reason=_NOT_A_FILE)
+    if not entries and _index_mode(prefix.removesuffix("/"), scope) == git.SUBMODULE:
+        hint = "run `git submodule update --init`"
+        result.findings.append(warning("submodule-empty", "this submodule is empty", path=prefix, hint=hint))
+    return subfolders
+
+
+def _with_rules_in(
+    folder: Path, prefix: str, names: dict[str, os.DirEntry[str]], scope: _Scope, result: Walk
+) -> _Scope:
+    def rule_sets(rules: list[IgnoreRule]) -> tuple[IgnoreFile, ...]:
+        return (IgnoreFile(rules, below=prefix, ignore_case=scope.ignore_case),) if rules else ()
+
+    if prefix and ".git" in names and git.is_checkout_top(folder) and (nested := git.find_checkout(folder)):
+        scope = _entering(nested, scope, prefix, result)
+        scope = replace(scope, git_rules=rule_sets(_exclude_rules(nested)) + scope.git_rules, hidden_by=None)
+    if ".gitignore" in names:
+        rules = read_rules(folder / ".gitignore", f"{prefix}.gitignore")
+        scope = replace(scope, git_rules=rule_sets(rules) + scope.git_rules)
+    if OWN_IGNORE_FILE in names:
+        rules = read_rules(folder / OWN_IGNORE_FILE, prefix + OWN_IGNORE_FILE)
+        scope = replace(scope, own_rules=rule_sets(rules) + scope.own_rules)
+    return scope
+
+
+def _judge(
+    path: str, name: str, disk_path: str, is_folder: bool, scope: _Scope, result: Walk
+) -> tuple[IgnoreRule | None, IgnoreRule | None]:
+    """The rule that leaves the entry out; or, for a folder that is entered, the one that hides what is untracked."""
+    own, own_depth = _innermost(scope.own_rules, path, name, is_folder)
+    if own and not own.includes:
+        return own, None
+    default = default_rule(path, name, disk_path, is_folder) or _other_checkout(path, disk_path, is_folder, scope)
+    if default and (scope.honours_ignores or default.reason in NEVER_LOADED):
+        if not own or default.reason in FINAL_REASONS or not _names(own, default):
+            return default, None
+        result.brought_back[path] = own
+    rule, depth = (scope.hidden_by, -1) if scope.hidden_by else _innermost(scope.git_rules, path, name, is_folder)
+    if rule is None or rule.includes:
+        return None, None
+    if own and own_depth >= depth:
+        result.brought_back[path] = own
+        return None, None
+    if _index_mode(path, scope):
+        result.brought_back[path] = None
+        return None, rule
+    if is_folder and scope.checkout and path[scope.checkout_start :] in scope.checkout.tracked_folders:
+        return None, rule
+    return rule, None
+
+
+def _names(line: IgnoreRule, default: IgnoreRule) -> bool:
+    """`!*.json` and `!docs/**` are about other files: only a line that names it brings a private file back."""
+    last, default_last = (rule.pattern.removeprefix("!").rstrip("/").rpartition("/")[2] for rule in (line, default))
+    return last == default_last or not set(last) & set("*?[")
+
+
+def _other_checkout(path: str, disk_path: str, is_folder: bool, scope: _Scope) -> IgnoreRule | None:
+    """Git would add none of the files in a worktree, or in a clone that is no submodule."""
+    if not is_folder or not scope.checkout or not git.is_checkout_top(Path(disk_path)):
+        return None
+    is_tracked = _index_mode(path, scope) or path[scope.checkout_start :] in scope.checkout.tracked_folders
+    return None if is_tracked else IgnoreRule(f"{path}/", reason="another git checkout")
+
+
+def _innermost(sets: tuple[IgnoreFile, ...], path: str, name: str, is_folder: bool) -> tuple[IgnoreRule | None, int]:
+    for rules in sets:
+        if rule := rules.match(path, name, is_folder):
+            return rule, rules.depth
+    return None, 0
+
+
+def _index_mode(path: str, scope: _Scope) -> str | None:
+    return scope.checkout.modes.get(path[scope.checkout_start :]) if scope.checkout else None
+
+
+def _source_file(path: str, entry: os.DirEntry[str], scope: _Scope) -> SourceFile | None:
+    status = entry.stat(follow_symlinks=False)
+    if stat.S_ISLNK(status.st_mode):
+        return SourceFile(path, entry.path, 0, False, _as_nfc(os.readlink(entry.path)), stamp_of(status))
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    executable = bool(status.st_mode & stat.S_IXUSR)
+    if scope.checkout and (mode := _index_mode(path, scope)):
+        # Where the file system has no links or no exec bits, only the index knows.
+        if mode == git.LINK and not scope.checkout.setting("core.symlinks", True) and status.st_size < 4096:
+            target = _as_nfc(os.fsdecode(Path(entry.path).read_bytes()))
+            return SourceFile(path, entry.path, 0, False, target, stamp_of(status))
+        executable = mode == git.EXECUTABLE or (executable and scope.checkout.setting("core.filemode", True))
+    return SourceFile(path, entry.path, status.st_size, executable, None, stamp_of(status))
+
+
+def _as_nfc(name: str) -> str:
+    return unicodedata.normalize("NFC", from_disk(name))

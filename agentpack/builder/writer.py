@@ -1,0 +1,73 @@
+"""Writes a bundle. The record and the lock come first in it but are known last, so the files wait in a backlog."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
+from typing import IO
+
+from agentpack.builder import layering
+from agentpack.builder.backlog import Backlog
+from agentpack.builder.compression import LARGE_FILE, SMALL_FILES, WHOLE_BUNDLE, gzip_member
+from agentpack.builder.packing import Block, Packer
+from agentpack.builder.source_file import SourceFile
+from agentpack.bundle import tar
+from agentpack.core.about import LOCK_PATH, RECORD_PATH
+from agentpack.core.digests import spell
+from agentpack.core.jsondata import JsonObject
+from agentpack.core.progress import Meter, Progress
+
+
+class BundleWriter:
+    """Creating one packs the files; `finish` then writes the tarball."""
+
+    def __init__(self, app_id: str, files: Sequence[SourceFile], backlog: Backlog, progress: Progress | None) -> None:
+        self._prefix, self._backlog, self._progress = f"{app_id}/", backlog, progress
+        self._plain: list[bytes] = []
+        # The layers after the first, as the record lists them.
+        self.layers: list[JsonObject] = []
+        if layering.fits_one_layer(files):
+            packer = Packer(self._prefix, [files], progress)
+            self._plain = [data for _, data in packer.run(lambda _block, data: data)]
+        else:
+            packer = Packer(self._prefix, layering.group(files), progress)
+            for _, members in groupby(packer.run(_compress), itemgetter(0)):
+                self._add_layer(member for _, member in members)
+            # On its own, so that adding a file at the end leaves the last layer alone.
+            self._add_layer([gzip_member(tar.END, SMALL_FILES)])
+        self.entries = packer.entries
+        self.hits = packer.hits()
+
+    def finish(self, record: bytes, lock: bytes, output: IO[bytes]) -> str:
+        """Returns the tarball's digest."""
+        hasher = hashlib.sha256()
+        meter = Meter(self._progress, "Writing", self._backlog.size)
+        for chunk in self._chunks(record, lock):
+            hasher.update(chunk)
+            output.write(chunk)
+            meter.add(len(chunk))
+        return spell(hasher)
+
+    def _chunks(self, record: bytes, lock: bytes) -> Iterator[bytes | bytearray]:
+        head = [
+            part
+            for path, content in ((RECORD_PATH, record), (LOCK_PATH, lock))
+            for part in (tar.header(self._prefix + path, len(content)), content, tar.padding(len(content)))
+        ]
+        if self.layers:
+            yield gzip_member(b"".join(head), SMALL_FILES)
+        else:
+            yield gzip_member(b"".join([*head, *self._plain, tar.END]), WHOLE_BUNDLE)
+        yield from self._backlog.drain()
+
+    def _add_layer(self, members: Iterable[bytearray]) -> None:
+        hasher, size = hashlib.sha256(), 0
+        for member in members:
+            hasher.update(member)
+            self._backlog.write(member)
+            size += len(member)
+        self.layers.append({"digest": spell(hasher), "size": size})
+
+
+def _compress(block: Block, data: bytes) -> bytearray:
+    return gzip_member(data, SMALL_FILES if block.overlap is None else LARGE_FILE)

@@ -1,0 +1,1 @@
+"""What agentpack knows about each agent tool: its markers, its components and what its files grant."""

@@ -1,0 +1,1 @@
+"""Installing is a plan, then its application."""

@@ -1,1 +1,0 @@
-"""A project folder: which files ship, what they are, and what must not be in them."""

@@ -1,0 +1,1 @@
+"""Releases and their differences as text, Markdown, HTML and an SBOM."""

@@ -1,1 +1,0 @@
-"""What a release holds and what changed, for people and for SBOM tools."""
