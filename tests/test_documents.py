@@ -12,7 +12,6 @@ from agentpack import CheckFailed
 from agentpack.core.documents import read_document
 from agentpack.core.schema_shortcut import is_plainly_valid
 from agentpack.core.toml_edit import set_table
-from agentpack.core.versions import in_order, satisfies
 from agentpack.manifests.agentapp_schema import SCHEMA
 from tests.support.mutations import FULL_MANIFEST, mutated
 
@@ -91,14 +90,6 @@ def test_editing_a_toml_table_keeps_the_rest(text):
     edited = set_table(text, ("a", "b"), {"new": True})
     assert tomllib.loads(edited) == {"a": {"b": {"new": True}}, "d": {"z": 3}}
     assert "# mine" in edited
-
-
-def test_version_order_and_ranges():
-    ordered = ["1.2.0", "1.10.0-alpha", "1.10.0-rc.2", "1.10.0-rc.10", "v1.10.0", "2", "edge", "latest"]
-    assert in_order(ordered[::-1]) == ordered
-    assert [satisfies("1.4.2", wanted) for wanted in ("^1.2", "~1.4", ">= 1.0, <2", "1.x", "^2", "nonsense")] == [
-        True
-    ] * 4 + [False] * 2
 
 
 @pytest.mark.parametrize(

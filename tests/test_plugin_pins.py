@@ -94,3 +94,14 @@ def test_declared_digests(cli, publisher, upstream):
         ["plugin-unresolved"],
         digest,
     )
+
+
+def test_an_invalid_range_is_an_error_whatever_the_source(cli, publisher, upstream):
+    for plugin in (
+        {"source": f"file://{upstream}"},
+        {"source": "."},
+        {"source": "crm", "digest": f"sha256:{'a' * 64}"},
+    ):
+        for verb in ("validate", "build"):
+            refusal = cli.refused(verb, wanting(publisher, version=">=banana", **plugin))
+            assert "not a version range" in refusal.finding("plugin-unresolved")["message"]

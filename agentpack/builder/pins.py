@@ -15,9 +15,10 @@ from agentpack.core.digests import digest_of_files
 from agentpack.core.errors import AgentpackError, CheckFailed, StorageError
 from agentpack.core.findings import Finding, error, warning
 from agentpack.core.jsondata import JsonObject, pick, without_none
+from agentpack.core.ranges import InvalidRange, parse_wanted, resolve_tag, satisfies
 from agentpack.core.reading import CHUNK, digest_chunks
 from agentpack.core.secrets import redact
-from agentpack.core.versions import newest, rank, satisfies
+from agentpack.core.versions import is_version
 from agentpack.frameworks.native import NativeFiles
 from agentpack.manifests.model import Manifest, PluginRequest
 
@@ -43,6 +44,11 @@ class Pinner:
             subject, place = f'plugin "{plugin.name}"', (manifest.path, plugin.line)
             try:
                 pin = self._pin(plugin)
+            except InvalidRange:
+                message = f'{subject} asks for "{plugin.version}", which is not a version range'
+                hint = 'write a range such as "^1.2" or ">=1.2 <2", or the name of a tag'
+                findings.append(error("plugin-unresolved", message, path=place[0], line=place[1], hint=hint))
+                continue
             except AgentpackError as failure:
                 message = f"{subject} cannot be resolved: {failure.findings[0].message}"
                 if plugin.digest is None:
@@ -61,11 +67,13 @@ class Pinner:
         return pins, findings
 
     def _pin(self, plugin: PluginRequest) -> JsonObject | None:
+        earlier = self.earlier.get(plugin.name, {})
+        if earlier.get("version") != plugin.version:
+            parse_wanted(plugin.version)  # Also where the source has no version to hold against it.
         path = plugin.source.removeprefix("file:")
         is_local = "://" not in plugin.source and not plugin.source.endswith(".git")
         if is_local and (path.startswith((".", "/")) or os.path.isdir(self.project.root / path)):
             return self._pin_folder(path, plugin)
-        earlier = self.earlier.get(plugin.name, {})
         if earlier.get("source") == plugin.source and _still_fits(earlier, plugin):
             return pick(earlier, "version", "revision", "digest")
         if self.resolve_oci is None:
@@ -78,10 +86,12 @@ class Pinner:
 
     def _pin_folder(self, path: str, plugin: PluginRequest) -> JsonObject:
         """Hashed at every build: it needs no network, and an old pin would hide an edit."""
-        selection, inside = self.project, self.project.tree.resolve(path) if path[:1] != "/" else None
+        selection = self.project
+        inside = None if path.startswith("/") else self.project.tree.resolve(path)
         if inside is None:
             selection = Selection(self.project.root / path)
-        prefix, native = f"{inside}/" if inside else "", NativeFiles(selection.tree)
+        prefix = f"{inside}/" if inside else ""
+        native = NativeFiles(selection.tree)
         stated_versions = (native.data(prefix + name).get("version") for name in _PLUGIN_MANIFESTS)
         version = next((version for version in stated_versions if isinstance(version, str)), None)
         if version and plugin.version and not satisfies(version, plugin.version):
@@ -99,14 +109,15 @@ class Pinner:
 
     def _pin_git(self, url: str, ref: str | None, wanted: str | None) -> JsonObject:
         timeout = limits.TIMEOUT.value
-        url = str((self.project.root / url).resolve()) if ":" not in url else url
+        if ":" not in url:
+            url = str((self.project.root / url).resolve())
         try:
             with tempfile.TemporaryDirectory() as scratch:
                 clone = Path(scratch)
                 git.run_git(clone, "init", "--quiet", "--bare")
                 if ref is None and wanted is not None:
                     listing = git.run_git(clone, "ls-remote", "--tags", "--refs", "--", url, timeout=timeout)
-                    ref = newest(re.findall(r"(?m)\trefs/tags/(.+)$", listing), wanted)
+                    ref = resolve_tag(re.findall(r"(?m)\trefs/tags/(.+)$", listing), wanted)
                     if ref is None:
                         raise CheckFailed.of("plugin-unresolved", f'no tag is in the range "{wanted}"')
                 elif ref and wanted and not satisfies(ref, wanted):
@@ -116,7 +127,9 @@ class Pinner:
                 digest = digest_of_files(_committed_files(clone, revision))
         except git.GitFailed as failure:
             raise StorageError.of("plugin-unresolved", redact(str(failure))) from None
-        version = ref.removeprefix("v") if ref and rank(ref) else wanted
+        version = wanted
+        if ref and is_version(ref):
+            version = ref.removeprefix("v")
         return without_none({"version": version, "revision": revision, "digest": digest})
 
 

@@ -1,24 +1,90 @@
-"""Application versions: their order, their ranges, and their spelling as a registry tag."""
+"""Application versions: their grammar, their order, and their spelling as a registry tag."""
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import total_ordering
 
-_VERSION = re.compile(r"v?([0-9]{1,30}(?:\.[0-9]{1,30})+)[-.]?([0-9A-Za-z.-]*)(?:[+_].*)?|v?([0-9]{1,30})")
+# Wider than Semantic Versioning, and it must stay so: a tag that parses has to name its release's version.
+_VERSION = re.compile(
+    r"""v?(?:
+        (?P<numbers>[0-9]{1,30}(?:\.[0-9]{1,30})+) [-.]?(?P<prerelease>[0-9A-Za-z.-]*) (?:[+_].*)?
+        | (?P<number>[0-9]{1,30})
+    )""",
+    re.VERBOSE,
+)
 
-Rank = tuple[tuple[int, ...], bool, tuple[tuple[bool, int, str], ...]]
+
+@total_ordering
+@dataclass(frozen=True)
+class Version:
+    """Ordered by the rules of Semantic Versioning, for any count of numbers. Build metadata plays no part."""
+
+    # At least three, and no zero at the end beyond those, so that `1.2` equals `1.2.0.0`.
+    numbers: tuple[int, ...]
+    # Numeric identifiers have no leading zeros.
+    prerelease: tuple[str, ...] = ()
+
+    @staticmethod
+    def parse(text: str) -> "Version | None":
+        """Reads a version or its tag. `None` for a name such as `nightly`."""
+        found = _VERSION.fullmatch(text)
+        if found is None:
+            return None
+        dotted = found["numbers"] or found["number"]
+        return Version.of(map(int, dotted.split(".")), found["prerelease"])
+
+    @staticmethod
+    def of(numbers: Iterable[int], prerelease: str | None = None) -> "Version":
+        padded = [*numbers, 0, 0, 0]
+        while len(padded) > 3 and padded[-1] == 0:
+            padded.pop()
+        identifiers = prerelease.split(".") if prerelease else []
+        return Version(tuple(padded), tuple(map(_without_leading_zeros, identifiers)))
+
+    def __lt__(self, other: "Version") -> bool:
+        if self.numbers != other.numbers:
+            return self.numbers < other.numbers
+        if not self.prerelease or not other.prerelease:
+            return len(self.prerelease) > len(other.prerelease)
+        return list(map(_identifier_order, self.prerelease)) < list(map(_identifier_order, other.prerelease))
 
 
-def rank(version: str) -> Rank | None:
-    """A sort key by the rules of Semantic Versioning, for any count of numbers. `None` if it is no version."""
-    found = _VERSION.fullmatch(version)
-    if found is None:
+def _without_leading_zeros(identifier: str) -> str:
+    if not identifier.isdigit():
+        return identifier
+    return identifier.lstrip("0") or "0"
+
+
+def _identifier_order(identifier: str) -> tuple[int, int, str]:
+    """Numbers come before words. They are compared as text, because `int` refuses a very long one."""
+    if identifier.isdigit():
+        return 0, len(identifier), identifier
+    return 1, 0, identifier
+
+
+def is_older(version: str, than: str) -> bool | None:
+    """`None` if either is no version, so that they have no order."""
+    first, second = Version.parse(version), Version.parse(than)
+    if first is None or second is None:
         return None
-    numbers = [int(number) for number in (found[1] or found[3]).split(".")]
-    while numbers and numbers[-1] == 0:
-        numbers.pop()
-    prerelease = found[2].split(".") if found[2] else []
-    parts = tuple((False, int(part), "") if part.isdigit() else (True, 0, part) for part in prerelease)
-    return tuple(numbers), not prerelease, parts
+    return first < second
+
+
+def is_version(text: str) -> bool:
+    return Version.parse(text) is not None
+
+
+def in_order(tags: Iterable[str]) -> list[str]:
+    """Versions from old to new, then the other tags by name."""
+    versions, names = [], []
+    for tag in tags:
+        version = Version.parse(tag)
+        if version is None:
+            names.append(tag)
+        else:
+            versions.append((version, tag))
+    return [tag for _, tag in sorted(versions)] + sorted(names)
 
 
 def tag_for(version: str) -> str:
@@ -35,30 +101,4 @@ def tag_names(tag: str, version: str) -> bool:
 
 def tag_misnames(tag: str, version: str) -> bool:
     """Whether `tag` is a version, but not this one."""
-    return rank(tag) is not None and not tag_names(tag, version)
-
-
-def in_order(tags: Iterable[str]) -> list[str]:
-    """Versions from old to new, then the other tags by name."""
-    return sorted(tags, key=lambda tag: (rank(tag) is None, rank(tag) or (), tag))
-
-
-def satisfies(version: str, wanted: str | None) -> bool:
-    """Whether `version` is `wanted` itself or in that npm-style range. No range means any release."""
-    import semantic_version
-
-    if wanted is not None and tag_for(version) == tag_for(wanted):
-        return True
-    if rank(version) is None:
-        return False
-    spelling = re.sub(r"([<>=^~]+)\s+", r"\1", " ".join((wanted or "*").replace(",", " ").split()))
-    try:
-        parsed = semantic_version.Version.coerce(version_in(version))
-        return parsed in semantic_version.NpmSpec(spelling)
-    except ValueError:
-        return False
-
-
-def newest(tags: Iterable[str], wanted: str | None = None) -> str | None:
-    matching = in_order(tag for tag in tags if satisfies(tag, wanted))
-    return matching[-1] if matching else None
+    return is_version(tag) and not tag_names(tag, version)

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from agentpack.core.digests import digest_of
 from agentpack.core.errors import CheckFailed
-from agentpack.core.versions import newest, rank, satisfies, tag_for, version_in
+from agentpack.core.ranges import resolve_tag, satisfies
+from agentpack.core.versions import is_version, version_in
 from agentpack.registry.connect import Network
 from agentpack.registry.reference import looks_like_reference, parse_reference
 
@@ -19,13 +20,14 @@ def resolve_plugin(source: str, wanted: str | None, root: Path, network: Network
         reference = replace(reference, repository=str(root / reference.repository))
     store, tag = network.open(reference), reference.tag
     if tag is None and reference.digest is None:
-        tags = store.tags()
-        tag = newest(tags, wanted) or (tag_for(wanted or "latest") if tag_for(wanted or "latest") in tags else None)
+        tag = resolve_tag(store.tags(), wanted)
         if tag is None:
             raise CheckFailed.of("plugin-unresolved", f'no tag is in the range "{wanted or "*"}"')
-    elif tag and wanted and rank(tag) and not satisfies(tag, wanted):
+    elif tag and wanted and is_version(tag) and not satisfies(tag, wanted):
         raise CheckFailed.of("plugin-unresolved", f'the tag {tag} is not in the range "{wanted}"')
     manifest = store.get_manifest(reference.digest or tag or "")
     if manifest is None:
         raise CheckFailed.of("plugin-unresolved", "the registry does not have it")
-    return version_in(tag) if tag and rank(tag) else wanted or tag, digest_of(manifest)
+    if tag and is_version(tag):
+        return version_in(tag), digest_of(manifest)
+    return wanted or tag, digest_of(manifest)

@@ -8,7 +8,8 @@ from agentpack.core import limits
 from agentpack.core.digests import digest_of, is_digest
 from agentpack.core.errors import CheckFailed, StorageError
 from agentpack.core.jsondata import JsonObject, as_list, dig, parse_object
-from agentpack.core.versions import in_order, newest
+from agentpack.core.ranges import LATEST, resolve_tag
+from agentpack.core.versions import in_order
 from agentpack.registry.reference import Reference
 from agentpack.registry.store import Blob, Store
 
@@ -54,7 +55,7 @@ def look_up(store: Store) -> Published:
     """With neither tag nor digest: the newest version, or else `latest`."""
     reference = store.reference
     if reference.tag is None and reference.digest is None:
-        reference = replace(reference, tag=newest(release_tags(store)) or "latest")
+        reference = replace(reference, tag=resolve_tag(release_tags(store)) or LATEST)
     content = store.get_manifest(reference.digest or reference.tag or "")
     if content is None:
         hint = "`agentpack tags` lists what is there"

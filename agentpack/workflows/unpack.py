@@ -16,7 +16,7 @@ from agentpack.core.errors import CheckFailed, disk_errors, raise_on_errors
 from agentpack.core.findings import Finding, error, info, warning
 from agentpack.core.progress import Progress
 from agentpack.core.text import counted
-from agentpack.core.versions import rank
+from agentpack.core.versions import is_older
 from agentpack.installer.installation import Installation, installing
 from agentpack.manifests.descriptor import load_descriptor
 from agentpack.manifests.formats import load_manifest
@@ -101,9 +101,9 @@ def _upgrade_findings(old: Contents, new: Contents, allow_downgrade: bool, accep
     if before["id"] != after["id"]:
         message = f"this folder holds {release_name(old.record)}, not {after['id']}"
         raise CheckFailed.of("other-application", message, hint="unpack into another folder")
-    old_rank, new_rank = rank(before["version"]), rank(after["version"])
-    if before["version"] != after["version"] and (old_rank is None or new_rank is None or new_rank < old_rank):
-        relation = "is older than" if old_rank and new_rank else "cannot be shown to be newer than"
+    older = is_older(after["version"], than=before["version"])
+    if before["version"] != after["version"] and older is not False:
+        relation = "is older than" if older else "cannot be shown to be newer than"
         message = f"{after['version']} {relation} the installed {before['version']}"
         yield (
             warning("downgrade", message)
