@@ -3,10 +3,17 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 PIP := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: test demo lint format bench fuzz
+.PHONY: test test-slow mutate demo lint format bench fuzz
 
 test: $(VENV)/for-development
-	"$(BIN)/pytest" -n auto
+	"$(BIN)/pytest" -n auto -m "not slow"
+
+test-slow: $(VENV)/for-development
+	"$(BIN)/pytest" -n auto -m slow
+
+# ONLY is part of a dotted name, such as `installer` or `bundle.tar.header`. TESTS names other test files to use.
+mutate: $(VENV)/for-development
+	"$(BIN)/python" -m mutation --only "$(ONLY)" $(TESTS)
 
 demo: $(VENV)/for-use
 	PATH="$(BIN):$$PATH" sh examples/demo.sh
