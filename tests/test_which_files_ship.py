@@ -10,7 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import agentpack
+from agentpack.builder.ignore import IgnoreFile, IgnoreRule
 from agentpack.builder.selection import Selection
+from agentpack.builder.walk import walk
 from tests.support.projects import write_files, write_project
 from tests.support.tools import commit_all, git
 
@@ -47,6 +49,10 @@ PARTS = [
     "a**",
     "e\\ ",
     "[",
+    "[]a]",
+    "[[:alpha:]]*",
+    "*[![:lower:]]*",
+    "***",
     "c\\",
 ]
 RULES = st.builds(
@@ -76,6 +82,49 @@ def test_the_walk_agrees_with_git(files, ignores, root, forced):
         git(top, "--literal-pathspecs", "add", "-f", "a/tracked", *sorted(files)[:forced])
         expected = set(git(top / root, "ls-files", "-coz", "--exclude-standard").split("\0")[:-1])
         assert {file.path for file in Selection(top / root).files} == expected
+
+
+POSIX_CLASSES = [
+    "alnum",
+    "alpha",
+    "blank",
+    "cntrl",
+    "digit",
+    "graph",
+    "lower",
+    "print",
+    "punct",
+    "space",
+    "upper",
+    "xdigit",
+]
+GLOBS_WITHOUT_SPACES = r"""
+x[]] x[!]] x[]-a] x[] x[!] x[^a] x[a^] x[a-] x[-a] x[z-a] x[a-c-z] x[--a] x[[] x[[:a] x[:digit:] x[[:digit:]
+x[[:digit:]-z] x[a[:upper:]1] x[\]] x[\\] x[\a-\c] x[a\-z] x[a\] x[a&&~~||] x[*?] x[a/] a[/]b a[!x]b a[+-9]b
+x\* x\? x\[ x\\ x\a \x? a\/b a?b a*b x\ **/b a/** a/**/ a/**/b a/***/b **/a/**/b/** **/**/b /**/b **b
+"""
+GLOBS = [
+    *GLOBS_WITHOUT_SPACES.split(),
+    *(f"x[{negation}[:{name}:]]" for name in [*POSIX_CLASSES, "nothing", ""] for negation in ("", "!")),
+    *["a/**b", "**/a/*/b", "**/a/b/**/b", "a//b", "*/", "/*/*/", "*a*b*", "*a*ab", "x\\  ", "x\\\\ ", "x[ ] "],
+]
+
+
+def test_brackets_escapes_and_stars_mean_what_they_mean_to_git(tmp_path):
+    names = [f"x{character}" for character in "abczFG1 \t\x01-]![^:*?\\&~"]
+    names += ["a/b", "a/a/b/b", "a/a/a/b", "c/a/c/b/c", "c/b", "a-b", "aabab", "x"]
+    git(write_files(tmp_path, dict.fromkeys(names, "")), "init", "-q")
+    for glob in GLOBS:
+        write_files(tmp_path, {".gitignore": f"{glob}\n"})
+        expected = set(git(tmp_path, "ls-files", "-oz", "--exclude-standard").split("\0")[:-1])
+        assert {file.path for file in walk(tmp_path).files} == expected, glob
+
+
+@pytest.mark.parametrize(("glob", "path"), [("*a" * 40 + "b", "a" * 250), ("**/a/" * 40 + "b", "a/" * 250 + "a")])
+def test_many_stars_never_hang_a_walk(glob, path):
+    rules = IgnoreFile([IgnoreRule(glob)])
+    for candidate, matches in ((path, False), (path[:-1] + "b", True)):
+        assert (rules.match(candidate, candidate.rpartition("/")[2], False) is not None) == matches
 
 
 @pytest.mark.parametrize(
