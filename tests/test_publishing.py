@@ -4,12 +4,14 @@ import json
 import random
 import shutil
 import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import agentpack
 from agentpack.core.digests import digest_of
+from agentpack.registry.layout import LayoutStore
 from agentpack.registry.reference import Reference, parse_reference
 from tests.support.processes import command, dying_at, run_apart, run_capped
 from tests.support.projects import write_project
@@ -118,6 +120,24 @@ def test_several_processes_write_one_layout(cli, publisher, tmp_path):
     assert [push.wait() for push in [subprocess.Popen(each, stdout=subprocess.DEVNULL) for each in commands]] == [0] * 5
     assert cli.ok("tags", layout).json["tags"] == versions
     assert all(agentpack.verify(f"{layout}:{version}", keys=[publisher.pub]).verified for version in versions)
+
+
+def test_of_different_pushes_of_one_version_at_once_exactly_one_wins(publisher, tmp_path, monkeypatch):
+    bundles = [publisher.release({"a": str(number)}) for number in range(4)]
+    together, set_tag = threading.Barrier(len(bundles), timeout=60), LayoutStore.set_tag
+
+    def set_tag_together(*arguments, **options):
+        together.wait()
+        return set_tag(*arguments, **options)
+
+    monkeypatch.setattr(LayoutStore, "set_tag", set_tag_together)
+    for attempt in range(5):
+        layout = f"oci-layout:{tmp_path}/layout-{attempt}"
+        with ThreadPoolExecutor(len(bundles)) as pool:
+            pushes = [pool.submit(agentpack.push, bundle, layout) for bundle in bundles]
+        (winner,) = [push.result() for push in pushes if push.exception() is None]
+        assert [push.exception().findings[0].code for push in pushes if push.exception()] == ["version-exists"] * 3
+        assert agentpack.verify(f"{layout}:1.0.0", keys=[publisher.pub]).record == winner.record
 
 
 def test_copy_keeps_digest_and_signatures_and_mounts(cli, publisher, stranger, registry, tmp_path):

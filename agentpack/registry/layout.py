@@ -37,10 +37,22 @@ class LayoutStore:
             raise digest_mismatch(digest)
         return content
 
-    def put_manifest(self, content: bytes, tag: str | None = None) -> None:
+    def put_manifest(self, content: bytes) -> None:
         self.put_blob(Blob.of(content))
-        annotations = {"annotations": {_TAG_ANNOTATION: tag}} if tag else {}
-        self._list([describe(MANIFEST_TYPE, content) | annotations])
+        with folder_lock(self._root):
+            self._add_to_index([describe(MANIFEST_TYPE, content)])
+
+    def set_tag(self, tag: str, content: bytes, *, may_move: bool) -> bool:
+        """Compares and writes under one lock, so of several writers at once exactly one gets a new tag."""
+        with folder_lock(self._root):
+            current = self.get_manifest(tag)
+            if current == content:
+                return True
+            if current is not None and not may_move:
+                return False
+            self.put_blob(Blob.of(content))
+            self._add_to_index([describe(MANIFEST_TYPE, content) | {"annotations": {_TAG_ANNOTATION: tag}}])
+        return True
 
     def has_blob(self, digest: str) -> bool:
         return self._path(digest).is_file()
@@ -56,7 +68,7 @@ class LayoutStore:
         return read_range(self._path(digest), offset, size - offset + 1)
 
     def tags(self) -> list[str]:
-        return [tag for entry in self._entries() if (tag := _tag(entry))]
+        return [tag for tag in map(_tag, self._entries()) if tag]
 
     def referrers(self, subject: str) -> list[JsonObject]:
         # A layout has no index of referrers: they are the untagged manifests that name the subject.
@@ -65,7 +77,8 @@ class LayoutStore:
     def put_referrers(self, subject: str, referrers: list[tuple[JsonObject, bytes]]) -> None:
         for _, content in referrers:
             self.put_blob(Blob.of(content))
-        self._list([descriptor for descriptor, _ in referrers])
+        with folder_lock(self._root):
+            self._add_to_index([descriptor for descriptor, _ in referrers])
 
     def _subject_of(self, entry: JsonObject) -> object:
         digest = entry.get("digest")
@@ -90,13 +103,13 @@ class LayoutStore:
                 empty = {"schemaVersion": 2, "mediaType": INDEX_TYPE, "manifests": []}
                 write_atomically(self._root / "index.json", pretty(empty))
 
-    def _list(self, additions: list[JsonObject]) -> None:
-        with folder_lock(self._root):
-            index = self._index()
-            entries = objects_in(index.get("manifests"))
-            for new in additions:
-                entries = _with_entry(entries, new)
-            write_atomically(self._root / "index.json", pretty(index | {"manifests": entries}))
+    def _add_to_index(self, additions: list[JsonObject]) -> None:
+        """The caller holds the folder's lock."""
+        index = self._index()
+        entries = objects_in(index.get("manifests"))
+        for new in additions:
+            entries = _with_entry(entries, new)
+        write_atomically(self._root / "index.json", pretty(index | {"manifests": entries}))
 
     def _entries(self) -> list[JsonObject]:
         return objects_in(self._index().get("manifests"))
@@ -122,6 +135,12 @@ def _with_entry(entries: list[JsonObject], new: JsonObject) -> list[JsonObject]:
     """A manifest that loses its tag stays listed, so that references by digest keep working in other tools."""
     tag = _tag(new)
     if tag is None:
-        return entries if any(entry.get("digest") == new["digest"] for entry in entries) else [*entries, new]
-    untagged = (entry | {"annotations": {}} if _tag(entry) == tag else entry for entry in entries)
-    return [*(entry for entry in untagged if _tag(entry) or entry.get("digest") != new["digest"]), new]
+        is_listed = any(entry.get("digest") == new["digest"] for entry in entries)
+        return entries if is_listed else [*entries, new]
+    kept = []
+    for entry in entries:
+        if _tag(entry) == tag:
+            entry = entry | {"annotations": {}}
+        if _tag(entry) or entry.get("digest") != new["digest"]:
+            kept.append(entry)
+    return [*kept, new]

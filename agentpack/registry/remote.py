@@ -43,8 +43,18 @@ class RemoteStore:
             raise digest_mismatch(expected)
         return reply.body
 
-    def put_manifest(self, content: bytes, tag: str | None = None) -> None:
+    def put_manifest(self, content: bytes) -> None:
+        self._put(content, MANIFEST_TYPE)
+
+    def set_tag(self, tag: str, content: bytes, *, may_move: bool) -> bool:
+        """The protocol cannot compare and write in one step. Only a registry's own immutable tags close that gap."""
+        current = self.get_manifest(tag)
+        if current == content:
+            return True
+        if current is not None and not may_move:
+            return False
         self._put(content, MANIFEST_TYPE, tag)
+        return True
 
     def has_blob(self, digest: str) -> bool:
         return bool(self._transport.blob_exists({"digest": digest}, self._repository))
@@ -137,7 +147,9 @@ class RemoteStore:
             raise self._transport.failure(f"reading a blob failed with status {response.status_code}")
         # A server may ignore the range and start from the beginning.
         start = re.match(r"bytes ([0-9]{1,20})-", response.headers.get("Content-Range", ""))
-        skip = offset - (int(start[1]) if start and response.status_code == 206 else 0)
+        skip = offset
+        if start and response.status_code == 206:
+            skip -= int(start[1])
         for chunk in body_chunks(response):
             if skip < len(chunk):
                 yield chunk[max(skip, 0) :]

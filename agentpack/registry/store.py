@@ -47,7 +47,11 @@ class Store(Protocol):
     def get_manifest(self, tag_or_digest: str) -> bytes | None:
         """The exact bytes, checked against the digest where one is known. `None` if there is none."""
 
-    def put_manifest(self, content: bytes, tag: str | None = None) -> None: ...
+    def put_manifest(self, content: bytes) -> None:
+        """Under its digest alone."""
+
+    def set_tag(self, tag: str, content: bytes, *, may_move: bool) -> bool:
+        """Points `tag` at this manifest. Returns `False`, and leaves it, if it names another and may not move."""
 
     def has_blob(self, digest: str) -> bool: ...
 

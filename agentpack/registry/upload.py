@@ -37,7 +37,9 @@ def tag_to_write(reference: Reference, version: str) -> str | None:
     if reference.tag is not None and tag_misnames(reference.tag, version):
         message = f"the tag {reference.tag} is a version, but this release is {version}, so it would never verify"
         raise CheckFailed.of("tag-mismatch", message, hint="leave the tag out, or use a name such as latest")
-    return reference.tag or (None if reference.digest else tag_for(version))
+    if reference.tag or reference.digest:
+        return reference.tag
+    return tag_for(version)
 
 
 def publish(store: Store, upload: Upload, *, force: bool, progress: Progress | None) -> Sent:
@@ -45,24 +47,27 @@ def publish(store: Store, upload: Upload, *, force: bool, progress: Progress | N
     if store.reference.digest not in (None, digest):
         raise UsageError.of("reference-invalid", f"this release's digest is {digest}", path=str(store.reference))
 
-    def tag_is_set() -> bool:
-        current = store.get_manifest(tag) if tag else None
-        is_version = tag is not None and tag_names(tag, upload.version)
-        if current not in (None, upload.manifest) and is_version and not force:
-            message = f"version {upload.version} is already published with other content"
-            hint = "raise the version, or pass --force to replace it"
-            raise CheckFailed.of("version-exists", message, path=str(store.reference), hint=hint)
-        return current == upload.manifest
+    is_version = tag is not None and tag_names(tag, upload.version)
+    may_move = force or not is_version
+    current = store.get_manifest(tag) if tag else None
+    if current not in (None, upload.manifest) and not may_move:
+        raise _version_exists(store.reference, upload.version)
 
-    was_there = tag_is_set() or store.get_manifest(digest) is not None
+    was_there = current == upload.manifest or store.get_manifest(digest) is not None
     size = _send_blobs(store, upload, progress)
     if not was_there:
         store.put_manifest(upload.manifest)
     added = signatures.attach(store, upload.manifest, upload.signatures)
-    # Asked again, as someone else may have published this version during a long upload.
-    if tag and not tag_is_set():
-        store.put_manifest(upload.manifest, tag)
+    # Someone else may have published this version during the upload.
+    if tag and not store.set_tag(tag, upload.manifest, may_move=may_move):
+        raise _version_exists(store.reference, upload.version)
     return Sent(size, added, was_there)
+
+
+def _version_exists(reference: Reference, version: str) -> CheckFailed:
+    message = f"version {version} is already published with other content"
+    hint = "raise the version, or pass --force to replace it"
+    return CheckFailed.of("version-exists", message, path=str(reference), hint=hint)
 
 
 def _send_blobs(store: Store, upload: Upload, progress: Progress | None) -> int:
