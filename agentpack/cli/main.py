@@ -2,8 +2,6 @@
 
 import gc
 import importlib
-import io
-import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -13,6 +11,7 @@ import click
 
 from agentpack.cli.frame import Outcome, output_options
 from agentpack.cli.output import print_json, print_text
+from agentpack.cli.streams import give_up_output, prepare_streams
 from agentpack.core.about import VERSION
 from agentpack.core.errors import AgentpackError, StorageError, UsageError, disk_errors
 from agentpack.core.findings import error, has_errors
@@ -47,6 +46,15 @@ _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 class _Commands(click.Group):
+    # Click would answer a broken pipe by exiting with 1, so it is never shown an `OSError`.
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with disk_errors():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> object:
+        with disk_errors():
+            return super().invoke(ctx)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
@@ -112,9 +120,7 @@ def _explain(failure: Exception, *, as_json: bool) -> tuple[Outcome, int]:
 
 
 def run() -> NoReturn:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    prepare_streams()
     # Loading modules and listing files make many objects and no garbage, so collecting often only costs time.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # Clean up after `kill` as after Ctrl-C.
@@ -122,9 +128,9 @@ def run() -> NoReturn:
     try:
         code = main(sys.argv[1:])
         sys.stdout.flush()
-    except OSError:
-        # The output's reader has gone, or its disk is full. Keep Python from flushing again at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.stderr.flush()
+    except OSError as cause:
+        give_up_output(cause)
         code = StorageError.exit_code
     gc.freeze()  # Skips the last collection, which takes longer than a small build's hashing.
     sys.exit(code)

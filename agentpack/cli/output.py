@@ -16,8 +16,14 @@ def print_json(outcome: Outcome, *, ok: bool) -> None:
 
 
 def print_text(outcome: Outcome) -> None:
-    sys.stderr.writelines(_render(_redacted(finding)) for finding in outcome.findings)
-    sys.stderr.flush()
+    try:
+        sys.stderr.writelines(_render(_redacted(finding)) for finding in outcome.findings)
+        sys.stderr.flush()
+    finally:
+        _print_result(outcome)  # A broken standard error is no reason to lose the result too.
+
+
+def _print_result(outcome: Outcome) -> None:
     if outcome.document is not None:
         sys.stdout.write(outcome.document.removesuffix("\n") + "\n")
     else:
@@ -28,7 +34,8 @@ def _redacted(finding: Finding) -> Finding:
     """The last net: a message may quote a name or a path, and someone may have pasted a token there."""
     from agentpack.core.secrets import redact
 
-    path, hint = finding.path and redact(finding.path), finding.hint and redact(finding.hint)
+    path = redact(finding.path) if finding.path else finding.path
+    hint = redact(finding.hint) if finding.hint else finding.hint
     return replace(finding, message=redact(finding.message), path=path, hint=hint)
 
 
