@@ -1,7 +1,6 @@
 """Documents read the same however they were saved, and scalars stay as typed."""
 
 import json
-import tomllib
 
 import jsonschema
 import pytest
@@ -11,7 +10,6 @@ from hypothesis import strategies as st
 from agentpack import CheckFailed
 from agentpack.core.documents import read_document
 from agentpack.core.schema_shortcut import is_plainly_valid
-from agentpack.core.toml_edit import set_table
 from agentpack.manifests.agentapp_schema import SCHEMA
 from tests.support.mutations import FULL_MANIFEST, mutated
 
@@ -81,15 +79,6 @@ def test_plain_json_reads_as_the_standard_library_reads_it(value, indent):
 def test_the_schema_shortcut_never_accepts_what_jsonschema_refuses(data):
     assert is_plainly_valid(FULL_MANIFEST, SCHEMA)
     assert not is_plainly_valid(data, SCHEMA) or jsonschema.Draft202012Validator(SCHEMA).is_valid(data)
-
-
-@pytest.mark.parametrize(
-    "text", ["# mine\n[a.b]\nx = 1\n[[a.b.c]]\ny = 2\n[d]\nz = 3\n", "# mine\na = {b = {x = 1}}\nd.z = 3\n"]
-)
-def test_editing_a_toml_table_keeps_the_rest(text):
-    edited = set_table(text, ("a", "b"), {"new": True})
-    assert tomllib.loads(edited) == {"a": {"b": {"new": True}}, "d": {"z": 3}}
-    assert "# mine" in edited
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ from pathlib import Path
 from agentpack.core.atomic import folder_lock, write_atomically
 from agentpack.core.documents import decode
 from agentpack.core.errors import CheckFailed, UsageError
+from agentpack.core.jsondata import JsonObject
 from agentpack.core.reading import read_limited
-from agentpack.core.toml_edit import set_table
 from agentpack.trust.keys import PublicKey, load_public_key
 from agentpack.trust.policy import FINGERPRINT_PATTERN, POLICY_VERSION, RELEASE_PATTERN, Policy, parse_policy
 
@@ -24,7 +24,7 @@ def add_key(path: Path, name: str, key: PublicKey, applications: Sequence[str]) 
             hint = f"choose another name, or run `agentpack trust remove {name}` first"
             raise CheckFailed.of("key-exists", f'"{name}" is already another key', path=str(path), hint=hint)
         scope = list(applications or (known.applications if known else ["*"]))
-        return set_table(text, ("keys", name), {"applications": scope, "public_key": key.pem().decode()})
+        return _set_table(text, ("keys", name), {"applications": scope, "public_key": key.pem().decode()})
 
     if not re.fullmatch(r"\w[\w.@-]{0,63}", name):
         raise UsageError.of("usage", "a key's name is up to 64 letters, digits and . _ @ -")
@@ -35,7 +35,7 @@ def remove_key(path: Path, name: str) -> Policy:
     def change(text: str, policy: Policy) -> str:
         if name not in policy.table("keys"):
             raise CheckFailed.of("key-unknown", f'there is no key "{name}"', hint="see `agentpack trust list`")
-        return set_table(text, ("keys", name), None)
+        return _set_table(text, ("keys", name), None)
 
     return _edit(path, change)
 
@@ -48,11 +48,17 @@ def revoke(path: Path, key: str | None, release: str | None) -> Policy:
         for member, value in (("keys", key and _fingerprint(policy, key)), ("releases", release)):
             if value:
                 revoked[member] = list(dict.fromkeys([*revoked.get(member, ()), value]))
-        return set_table(text, ("revoked",), revoked)
+        return _set_table(text, ("revoked",), revoked)
 
     if release is not None and not re.fullmatch(RELEASE_PATTERN, release):
         raise UsageError.of("usage", "a release is a digest, sha256:<hex>, or <id>@<version>")
     return _edit(path, change)
+
+
+def _set_table(text: str, name: tuple[str, ...], table: JsonObject | None) -> str:
+    from agentpack.core.toml_edit import set_table  # Slow to load, and listing a policy does not need it.
+
+    return set_table(text, name, table)
 
 
 def _fingerprint(policy: Policy, key: str) -> str:
@@ -65,7 +71,7 @@ def _edit(path: Path, change: Callable[[str, Policy], str]) -> Policy:
     path.parent.mkdir(parents=True, exist_ok=True)
     with folder_lock(path.parent):
         content = read_limited(path) if path.exists() else f"version = {POLICY_VERSION}\n".encode()
-        edited = change(decode(str(path), content), parse_policy(str(path), content)).encode()
+        edited = change(decode(str(path), content, keep_crlf=True), parse_policy(str(path), content)).encode()
         policy = parse_policy(str(path), edited)
         write_atomically(path, edited, mode=path.stat().st_mode & 0o777 if path.exists() else 0o644)
     return policy

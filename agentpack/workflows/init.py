@@ -5,8 +5,6 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import tomli_w
-
 from agentpack.builder.proposal import draft_descriptor, propose, proposed_section, slug
 from agentpack.builder.selection import Selection
 from agentpack.core.about import DESCRIPTOR_PATH, SETTINGS_PATH
@@ -17,6 +15,7 @@ from agentpack.core.findings import Finding, info, warning
 from agentpack.core.jsondata import canonical, pretty
 from agentpack.core.paths import is_safe_id
 from agentpack.core.schema import suggestion
+from agentpack.core.toml_edit import to_toml
 from agentpack.frameworks.inventory import take_inventory
 from agentpack.frameworks.native import NativeFiles
 from agentpack.frameworks.table import FRAMEWORKS, GENERIC, Detection, Strength, detect
@@ -105,7 +104,7 @@ def _agentpack_files(
             if section != "$schema"
         }
         files[agentapp.FILENAMES[0]] = pretty(proposal.manifest)
-        files[SETTINGS_PATH] = (_SETTINGS_HEADER + tomli_w.dumps({"sections": sections})).encode()
+        files[SETTINGS_PATH] = (_SETTINGS_HEADER + to_toml({"sections": sections})).encode()
     files[DESCRIPTOR_PATH] = pretty(draft_descriptor(application))
     return {name: content for name, content in files.items() if not os.path.lexists(folder / name)}, detections
 

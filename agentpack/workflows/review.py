@@ -49,5 +49,7 @@ def review(folder: Path, section: str, status: str, owner: str, evidence: Sequen
         if lacking := unsupported_status(entry):
             hint = "add --file, --platform or --supplier, or use --status confirmed"
             raise CheckFailed.of("status-unsupported", f"{status} needs {lacking}", hint=hint)
-        write_atomically(path, set_table(decode(SETTINGS_PATH, content), ("sections", section), entry).encode())
+        write_atomically(
+            path, set_table(decode(SETTINGS_PATH, content, keep_crlf=True), ("sections", section), entry).encode()
+        )
     return entry

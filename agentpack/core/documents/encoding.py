@@ -25,8 +25,8 @@ def wide_encoding(start: bytes) -> str | None:
     return None
 
 
-def decode(path: str, data: bytes, errors: str = "strict") -> str:
-    """The text, without byte-order mark or DOS end-of-file mark, and with LF line ends."""
+def decode(path: str, data: bytes, errors: str = "strict", *, keep_crlf: bool = False) -> str:
+    """The text, without byte-order mark or DOS end-of-file mark, and with LF line ends unless `keep_crlf`."""
     encoding = wide_encoding(data) or "utf-8"
     try:
         text = data.decode(encoding, errors)
@@ -38,4 +38,7 @@ def decode(path: str, data: bytes, errors: str = "strict") -> str:
             line=data.count(b"\n", 0, cause.start) + 1,
             hint="save it as UTF-8",
         ) from None
-    return text.lstrip("\ufeff").rstrip("\x1a\0").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.lstrip("\ufeff").rstrip("\x1a\0")
+    if keep_crlf:
+        return "\r\n".join(piece.replace("\r", "\n") for piece in text.split("\r\n"))
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -37,7 +37,7 @@ def read_toml(path: str, text: str) -> Document:
     return recorder.document
 
 
-def table_header(line: str) -> tuple[str, ...] | None:
+def _table_header(line: str) -> tuple[str, ...] | None:
     found = _HEADER.fullmatch(line)
     return _parts(found[1]) if found else None
 
@@ -52,7 +52,7 @@ def _key_lines(text: str) -> dict[Pointer, int]:
     arrays: Counter[Pointer] = Counter()
     table: Pointer = ()
     for number, line in enumerate(text.split("\n"), 1):
-        if (header := table_header(line)) is not None:
+        if (header := _table_header(line)) is not None:
             table = ()
             for depth, part in enumerate(header, 1):
                 table = (*table, part)
