@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from agentpack.authority.changes import Change
     from agentpack.authority.diff import Diff
-    from agentpack.authority.snapshot import Signer
     from agentpack.core.errors import AgentpackError, CheckFailed, StorageError, UsageError
     from agentpack.core.findings import Finding
+    from agentpack.core.results import Release, Signer
     from agentpack.workflows.build import build
+    from agentpack.workflows.diff import diff
     from agentpack.workflows.pull import pull
     from agentpack.workflows.push import push
-    from agentpack.workflows.results import Release
-    from agentpack.workflows.reviewing import diff
     from agentpack.workflows.sign import sign
     from agentpack.workflows.unpack import unpack
     from agentpack.workflows.verify import verify
@@ -46,13 +45,12 @@ __all__ = [
 # Imported at first use, so that the command line starts quickly.
 _MODULES = {
     **dict.fromkeys(("AgentpackError", "CheckFailed", "StorageError", "UsageError"), "core.errors"),
-    **{verb: f"workflows.{verb}" for verb in ("build", "pull", "push", "sign", "unpack", "verify")},
-    "diff": "workflows.reviewing",
+    **{verb: f"workflows.{verb}" for verb in ("build", "diff", "pull", "push", "sign", "unpack", "verify")},
     "Change": "authority.changes",
     "Diff": "authority.diff",
     "Finding": "core.findings",
-    "Release": "workflows.results",
-    "Signer": "authority.snapshot",
+    "Release": "core.results",
+    "Signer": "core.results",
 }
 
 if not TYPE_CHECKING:

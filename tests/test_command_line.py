@@ -37,7 +37,7 @@ def test_a_failure_is_one_json_object_or_plain_words(cli, tmp_path, monkeypatch,
 
 
 def test_a_bug_shows_no_traceback_and_no_values(publisher, monkeypatch, capsys):
-    monkeypatch.setattr("agentpack.workflows.build.examine", lambda _: {}["hunter2"])
+    monkeypatch.setattr("agentpack.builder.pipeline.examine", lambda _: {}["hunter2"])
     assert main.main(["build", str(publisher.project())]) == 1
     shown = capsys.readouterr().err
     assert ("internal-error" in shown, "hunter2" in shown) == (True, False)

@@ -85,7 +85,10 @@ def compare_code(old: Side, new: Side, paths: list[str]) -> Iterator[Change]:
 def _mentions(side: Side) -> str:
     """Any file that a command, a setting or the set-up names may be run."""
     inventory = side.inventory
-    named = [side.contents.record.get("environment"), *(server.definition for server in inventory.servers)]
+    named = [
+        side.contents.record.facts.requests.get("environment"),
+        *(server.definition for server in inventory.servers),
+    ]
     for path, document in (*inventory.configs.items(), *inventory.headers.items()):
         settings = settings_in(inventory, path)
         # Permission lists name the files that may be read or edited, which does not run them.
@@ -98,7 +101,7 @@ def _is_beyond_reading(path: str, old: Side, new: Side, *, is_config: bool) -> b
         return path in old.inventory.files.doubtful or path in new.inventory.files.doubtful
     if path not in new.entries or path.startswith("knowledge/"):
         return False
-    is_goose = dig(new.contents.record, "framework", "name") == "goose"
+    is_goose = dig(new.contents.manifest.framework, "name") == "goose"
     may_be_recipe = is_goose and path.endswith((".yaml", ".yml", ".json"))
     is_misspelt = any(_LOADED_NAMES.get(part.lower(), part) != part for part in path.split("/"))
     return is_misspelt or (may_be_recipe and new.entries[path].size > limits.DOCUMENT_BYTES.value)

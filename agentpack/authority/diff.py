@@ -2,15 +2,17 @@
 
 import difflib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from agentpack.authority.changes import Change, Comparison, describe, from_to, same
 from agentpack.authority.code import Side, changed_paths, compare_code, owner
 from agentpack.authority.grants import compare_hooks, compare_servers, compare_settings
 from agentpack.authority.requests import compare_requests
 from agentpack.authority.snapshot import Snapshot
+from agentpack.bundle.claims import Parts
+from agentpack.bundle.record import Record
 from agentpack.core.findings import Finding, warning
-from agentpack.core.jsondata import JsonObject, dig, pick
+from agentpack.core.jsondata import JsonObject, dig, pick, without_none
 from agentpack.core.limits import MIB
 from agentpack.core.secrets import redact
 from agentpack.core.text import counted
@@ -39,19 +41,29 @@ def compare(old: Snapshot, new: Snapshot) -> Diff:
     before, after = _side(old), _side(new)
     paths = changed_paths(before, after)
     changes = [
-        *compare_requests(old.record, new.record),
+        *compare_requests(old.record.facts, new.record.facts),
         *compare_servers(before.inventory, after.inventory),
         *compare_hooks(before.inventory, after.inventory),
         *compare_settings(before.inventory, after.inventory),
         *compare_code(before, after, paths),
-        *_models(old.facts, new.facts),
+        *_models(old.parts, new.parts),
         *_descriptor(before, after),
-        *_components(old.facts, new.facts),
+        *_components(old.parts, new.parts),
         *_release(old.record, new.record),
         *_files(paths),
     ]
+    local = old.local_paths | new.local_paths
+    changes = [_without_local_text(change, local) for change in changes]
     changes.sort(key=lambda change: _EFFECT_ORDER.index(change.effect))
-    return Diff(tuple(changes), _patches(before, after, paths), tuple(_flags(old.facts, new.facts)))
+    shown = [path for path in paths if local.isdisjoint(side.contents.tree.resolve(path) for side in (before, after))]
+    return Diff(tuple(changes), _patches(before, after, shown), tuple(_flags(old, new)))
+
+
+def _without_local_text(change: Change, local_paths: frozenset[str]) -> Change:
+    source = next((path for path in local_paths if path in change.detail), None)
+    if source is None or change.area == "files":
+        return change
+    return Change(change.effect, change.area, source, "this file is the operator's own, so it is not shown")
 
 
 def _side(snapshot: Snapshot) -> Side:
@@ -60,9 +72,9 @@ def _side(snapshot: Snapshot) -> Side:
     return Side(snapshot.contents, snapshot.inventory)
 
 
-def _models(old: JsonObject, new: JsonObject) -> Iterator[Change]:
-    for model in sorted(set(old["models"]) ^ set(new["models"])):
-        yield Change("neutral", "models", model, "added" if model in new["models"] else "removed")
+def _models(old: Parts, new: Parts) -> Iterator[Change]:
+    for model in sorted(set(old.models) ^ set(new.models)):
+        yield Change("neutral", "models", model, "added" if model in new.models else "removed")
 
 
 def _descriptor(old: Side, new: Side) -> Iterator[Change]:
@@ -78,22 +90,27 @@ def _descriptor(old: Side, new: Side) -> Iterator[Change]:
             yield Change("widened" if is_other_agent else "neutral", "descriptor", " ".join(step.path), step.detail)
 
 
-def _components(old: JsonObject, new: JsonObject) -> Iterator[Change]:
+def _components(old: Parts, new: Parts) -> Iterator[Change]:
     before, after = (
-        {(item["type"], item["path"], item["name"]): item for item in side["components"]} for side in (old, new)
+        {(item.type, item.path, item.name): item.digest for item in side.components} for side in (old, new)
     )
-    for key, item in sorted((before | after).items()):
-        if dig(before.get(key), "digest") != dig(after.get(key), "digest"):
-            verb = "removed" if key not in after else "changed" if key in before else "added"
-            yield Change("neutral", "components", item["name"], f"{item['type']} {verb}: {item['path']}")
+    for key in sorted(before | after):
+        kind, path, name = key
+        if key not in before:
+            yield Change("neutral", "components", name, f"{kind} added: {path}")
+        elif key not in after:
+            yield Change("neutral", "components", name, f"{kind} removed: {path}")
+        elif before[key] != after[key]:
+            yield Change("neutral", "components", name, f"{kind} changed: {path}")
 
 
-def _release(old: JsonObject, new: JsonObject) -> Iterator[Change]:
-    def summary(record: JsonObject) -> JsonObject:
-        return pick(record["application"], "id", "name", "version", "publisher", "license") | {
-            "framework": record.get("framework"),
-            "stage": stage_name(record["evidence"]["stage"]["level"]),
-            **{f"evaluation {suite['path']}": suite["result"] for suite in record["evaluations"]},
+def _release(old: Record, new: Record) -> Iterator[Change]:
+    def summary(record: Record) -> JsonObject:
+        framework = record.facts.framework
+        return pick(asdict(record.facts.application), "id", "name", "version", "publisher", "license") | {
+            "framework": without_none(asdict(framework)) if framework else None,
+            "stage": stage_name(record.claims.stage),
+            **{f"evaluation {suite.path}": suite.result for suite in record.claims.evaluations},
         }
 
     before, after = summary(old), summary(new)
@@ -134,11 +151,11 @@ def _patches(old: Side, new: Side, paths: list[str]) -> dict[str, str]:
     return patches
 
 
-def _flags(old: JsonObject, new: JsonObject) -> Iterator[Finding]:
-    before, after = (dig(record, "workspace", "layoutVersion") for record in (old, new))
-    migrations = [{item["digest"] for item in side["components"] if item["type"] == "migration"} for side in (old, new)]
+def _flags(old: Snapshot, new: Snapshot) -> Iterator[Finding]:
+    before, after = (dig(side.record.facts.requests, "workspace", "layoutVersion") for side in (old, new))
+    migrations = [{item.digest for item in side.parts.components if item.type == "migration"} for side in (old, new)]
     if (before or 1) != (after or 1) and not migrations[1] - migrations[0]:
         message = f"workspace.layoutVersion changes ({from_to(before, after)}), but no migration comes with it"
         yield warning("migration-missing", message, hint="add one under migrations/, or existing workspaces may break")
-    if old["application"]["id"] != new["application"]["id"]:
+    if old.record.facts.application.id != new.record.facts.application.id:
         yield warning("other-application", "these are two different applications")

@@ -1,6 +1,7 @@
 """What two manifests ask for, compared."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -18,9 +19,9 @@ from agentpack.authority.changes import (
     listing,
     ordered,
 )
+from agentpack.bundle.facts import Facts
 from agentpack.core.hosts import any_covers
-from agentpack.core.jsondata import JsonObject, as_object, dig, pick, texts_in
-from agentpack.manifests.model import REQUEST_MEMBERS
+from agentpack.core.jsondata import JsonObject, as_object, dig, texts_in, without_none
 
 _Path = tuple[str, ...]
 _APPROVAL_RULES = ("never", "ask", "report", "silent")
@@ -131,7 +132,7 @@ _RULES: dict[str, Rule] = {
 }
 
 
-def compare_requests(old: JsonObject, new: JsonObject) -> Iterator[Change]:
+def compare_requests(old: Facts, new: Facts) -> Iterator[Change]:
     """Verification has shown that these members of each record are the manifest's."""
     for step in Comparison(_RULES).steps((), _requests(old), _requests(new)):
         start = next((start for start in _AREAS if step.path[: len(start)] == start), None)
@@ -141,8 +142,8 @@ def compare_requests(old: JsonObject, new: JsonObject) -> Iterator[Change]:
         yield Change(step.effect, area, " ".join(step.path[len(start) :]) or area, step.detail)
 
 
-def _requests(record: JsonObject) -> JsonObject:
-    requests = pick(record, *REQUEST_MEMBERS) | {"plugins": record["dependencies"]["plugins"]}
+def _requests(facts: Facts) -> JsonObject:
+    requests = facts.requests | {"plugins": [without_none(asdict(pin)) for pin in facts.plugins]}
     # Egress first: it is the request that operators ask about most.
     authority = as_object(requests.get("authority"))
     return requests | {"authority": {"network": authority.get("network")} | authority}

@@ -3,18 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from agentpack.bundle.claims import Parts
 from agentpack.bundle.contents import Contents
-from agentpack.core.jsondata import JsonObject
-from agentpack.frameworks.inventory import Inventory, take_inventory, with_inventory
+from agentpack.bundle.record import Record
+from agentpack.core.results import Signer
+from agentpack.frameworks.inventory import Inventory, parts_of, take_inventory
 from agentpack.frameworks.native import NativeFiles
-
-
-@dataclass(frozen=True)
-class Signer:
-    """A trusted key that signed a release: its name in the policy (or its file), and its fingerprint."""
-
-    name: str
-    fingerprint: str
 
 
 @dataclass(frozen=True)
@@ -28,13 +22,15 @@ class Verdict:
 @dataclass(frozen=True)
 class Snapshot:
     verdict: Verdict
-    record: JsonObject
+    record: Record
     # The tarball's.
     digest: str | None = None
     # `None` where only the record was fetched.
     contents: Contents | None = None
     # Pinned by digest, if it came from a registry.
     reference: str | None = None
+    # In an installed folder: what the operator added or edited. No report may quote these files.
+    local_paths: frozenset[str] = frozenset()
 
     @cached_property
     def inventory(self) -> Inventory | None:
@@ -43,8 +39,8 @@ class Snapshot:
         return take_inventory(NativeFiles(self.contents.tree), self.contents.manifest)
 
     @cached_property
-    def facts(self) -> JsonObject:
-        """The record, with components and models as found in the files, so that a signer can leave none out."""
+    def parts(self) -> Parts:
+        """As found in the files. Without the files there is only the signer's list, and a report must say so."""
         if self.contents is None or self.inventory is None:
-            return self.record
-        return with_inventory(self.record, self.contents.lock, self.inventory)
+            return self.record.claims.parts
+        return parts_of(self.inventory, self.contents.lock)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from agentpack.builder.source_file import SourceFile
-from agentpack.bundle.record import suite_entry
+from agentpack.bundle.facts import suite_entry
 from agentpack.core.findings import Finding, error, warning
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.paths import on_disk

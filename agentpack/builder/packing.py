@@ -16,9 +16,9 @@ from agentpack.builder.source_file import SourceFile, changed_while_read
 from agentpack.bundle import tar
 from agentpack.bundle.lock import Entry
 from agentpack.core import limits
+from agentpack.core.context import Context
 from agentpack.core.digests import digest_of, spell
 from agentpack.core.documents.encoding import wide_encoding
-from agentpack.core.progress import Meter, Progress
 from agentpack.core.reading import CHUNK, hashing
 
 _Result = TypeVar("_Result")
@@ -39,9 +39,9 @@ class Block:
 
 
 class Packer:
-    def __init__(self, prefix: str, groups: Sequence[Sequence[SourceFile]], progress: Progress | None) -> None:
+    def __init__(self, prefix: str, groups: Sequence[Sequence[SourceFile]], context: Context) -> None:
         self._prefix, self._groups = prefix, groups
-        self._meter = Meter(progress, "Packing", sum(file.size for files in groups for file in files))
+        self._meter = context.meter("Packing", sum(file.size for files in groups for file in files))
         self._suspects: set[str] = set()
         self.entries: dict[str, Entry] = {}
 
@@ -128,8 +128,8 @@ class Packer:
         return result
 
 
-def survey(files: Sequence[SourceFile], progress: Progress | None) -> tuple[dict[str, Entry], list[scan.Hit]]:
+def survey(files: Sequence[SourceFile], context: Context) -> tuple[dict[str, Entry], list[scan.Hit]]:
     """Hash and scan as a build would, and keep no archive."""
-    packer = Packer("", [files], progress)
+    packer = Packer("", [files], context)
     deque(packer.run(lambda _block, _data: None), maxlen=0)
     return packer.entries, packer.hits()

@@ -10,18 +10,20 @@ from pathlib import Path
 from agentpack.builder.pins import Pinner
 from agentpack.builder.selection import Selection
 from agentpack.builder.source_file import changed_while_read
+from agentpack.bundle.claims import ListedLayer
 from agentpack.bundle.contents import Contents
+from agentpack.bundle.facts import facts_in_files
 from agentpack.bundle.lock import Entry, Lock, parse_lock
-from agentpack.bundle.record import facts_from_files, lock_facts, make_record, record_bytes
+from agentpack.bundle.record import make_record
 from agentpack.core import limits
 from agentpack.core.about import DESCRIPTOR_PATH, LOCK_PATH, SETTINGS_PATH
 from agentpack.core.digests import digest_of
 from agentpack.core.errors import CheckFailed, raise_on_errors
 from agentpack.core.findings import Finding, by_place, warning
-from agentpack.core.jsondata import JsonObject, without_none
+from agentpack.core.jsondata import JsonObject
 from agentpack.core.paths import normalise
 from agentpack.core.reading import read_limited
-from agentpack.frameworks.inventory import Inventory, take_inventory, with_inventory
+from agentpack.frameworks.inventory import Inventory, parts_of, take_inventory
 from agentpack.frameworks.mcp import check_requested
 from agentpack.frameworks.native import NativeFiles
 from agentpack.manifests.descriptor import Descriptor, validate_descriptor
@@ -111,7 +113,7 @@ def draft(
     entries: Mapping[str, Entry],
     pins: Mapping[str, JsonObject],
     evaluations: Sequence[JsonObject],
-    layers: Sequence[JsonObject] = (),
+    layers: Sequence[ListedLayer] = (),
 ) -> tuple[Contents, list[Finding]]:
     """The lock and the record for these hashes. The findings are about evidence."""
     manifest, tree = project.sound_manifest(), project.selection.tree
@@ -124,13 +126,14 @@ def draft(
     source = project.selection.source()
     evidence, findings = project.assess(pins, evaluations, source)
     record = make_record(
-        with_inventory(facts_from_files(tree, lock, manifest, project.descriptor), lock, project.inventory),
-        lock=lock_facts(lock, digest_of(lock_bytes)),
+        facts_in_files(tree, lock, digest_of(lock_bytes), manifest, project.descriptor),
+        parts=parts_of(project.inventory, lock),
         source=source,
         evaluations=evaluations,
         evidence=evidence.to_json(),
-    ) | without_none({"layers": list(layers) or None})
-    return Contents(record, record_bytes(record), lock, lock_bytes, tree, manifest, project.descriptor), findings
+        layers=layers,
+    )
+    return Contents(record, lock, lock_bytes, tree, manifest, project.descriptor), findings
 
 
 def _descriptor(selection: Selection, manifest: Manifest | None) -> tuple[Descriptor | None, list[Finding]]:

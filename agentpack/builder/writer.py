@@ -12,25 +12,25 @@ from agentpack.builder.compression import LARGE_FILE, SMALL_FILES, WHOLE_BUNDLE,
 from agentpack.builder.packing import Block, Packer
 from agentpack.builder.source_file import SourceFile
 from agentpack.bundle import tar
+from agentpack.bundle.claims import ListedLayer
 from agentpack.core.about import LOCK_PATH, RECORD_PATH
+from agentpack.core.context import Context
 from agentpack.core.digests import spell
-from agentpack.core.jsondata import JsonObject
-from agentpack.core.progress import Meter, Progress
 
 
 class BundleWriter:
     """Creating one packs the files; `finish` then writes the tarball."""
 
-    def __init__(self, app_id: str, files: Sequence[SourceFile], backlog: Backlog, progress: Progress | None) -> None:
-        self._prefix, self._backlog, self._progress = f"{app_id}/", backlog, progress
+    def __init__(self, app_id: str, files: Sequence[SourceFile], backlog: Backlog, context: Context) -> None:
+        self._prefix, self._backlog, self._context = f"{app_id}/", backlog, context
         self._plain: list[bytes] = []
         # The layers after the first, as the record lists them.
-        self.layers: list[JsonObject] = []
+        self.layers: list[ListedLayer] = []
         if layering.fits_one_layer(files):
-            packer = Packer(self._prefix, [files], progress)
+            packer = Packer(self._prefix, [files], context)
             self._plain = [data for _, data in packer.run(lambda _block, data: data)]
         else:
-            packer = Packer(self._prefix, layering.group(files), progress)
+            packer = Packer(self._prefix, layering.group(files), context)
             for _, members in groupby(packer.run(_compress), itemgetter(0)):
                 self._add_layer(member for _, member in members)
             # On its own, so that adding a file at the end leaves the last layer alone.
@@ -41,7 +41,7 @@ class BundleWriter:
     def finish(self, record: bytes, lock: bytes, output: IO[bytes]) -> str:
         """Returns the tarball's digest."""
         hasher = hashlib.sha256()
-        meter = Meter(self._progress, "Writing", self._backlog.size)
+        meter = self._context.meter("Writing", self._backlog.size)
         for chunk in self._chunks(record, lock):
             hasher.update(chunk)
             output.write(chunk)
@@ -66,7 +66,7 @@ class BundleWriter:
             hasher.update(member)
             self._backlog.write(member)
             size += len(member)
-        self.layers.append({"digest": spell(hasher), "size": size})
+        self.layers.append(ListedLayer(spell(hasher), size))
 
 
 def _compress(block: Block, data: bytes) -> bytearray:

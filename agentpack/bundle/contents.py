@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from agentpack.bundle.lock import Lock
+from agentpack.bundle.record import Record
 from agentpack.core import limits
 from agentpack.core.digests import digest_of
 from agentpack.core.errors import CheckFailed
-from agentpack.core.jsondata import JsonObject
 from agentpack.core.tree import Tree
 from agentpack.manifests.descriptor import Descriptor
 from agentpack.manifests.model import Manifest
@@ -15,8 +15,7 @@ from agentpack.manifests.model import Manifest
 
 @dataclass(frozen=True)
 class Contents:
-    record: JsonObject
-    record_bytes: bytes
+    record: Record
     lock: Lock
     lock_bytes: bytes
     tree: Tree

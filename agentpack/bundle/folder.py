@@ -12,11 +12,11 @@ from agentpack.bundle.lock import Entry, Lock
 from agentpack.bundle.sinks import Extractor
 from agentpack.core import limits
 from agentpack.core.about import LOCK_PATH, RECORD_PATH, SIGNATURES_PATH
+from agentpack.core.context import Context
 from agentpack.core.digests import spell
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, warning
 from agentpack.core.paths import from_disk, on_disk
-from agentpack.core.progress import Meter, Progress
 from agentpack.core.reading import digest_chunks, hashing, read_limited, read_range
 from agentpack.core.text import counted
 from agentpack.core.tree import Tree
@@ -30,8 +30,13 @@ _NOT_READ = Entry("not read")
 
 
 class Folder:
-    def __init__(self, path: Path, progress: Progress | None = None) -> None:
-        self.path, self.name, self._progress = path, str(path), progress
+    """With an `extractor`, comparing also copies the release's files."""
+
+    def __init__(self, path: Path, context: Context, extractor: Extractor | None = None) -> None:
+        self.path = path
+        self.name = str(path)
+        self._context = context
+        self._extractor = extractor
 
     def read_record(self) -> bytes:
         return self._own_file(RECORD_PATH, limits.RECORD_BYTES)
@@ -43,7 +48,7 @@ class Folder:
         return read_limited(on_disk(self.path, path))
 
     def compare(self, lock: Lock, tree: Tree) -> list[Finding]:
-        meter, actual = Meter(self._progress, "Checking", lock.total_size), {}
+        meter, actual = self._context.meter("Checking", lock.total_size), {}
         for path, item in list_folder(self.path):
             actual[path] = read_entry(item, lock.files.get(path))
             meter.add(actual[path].size)
@@ -51,6 +56,9 @@ class Folder:
         for path in caches:
             del actual[path]
         findings = list(drift(lock.files, actual))
+        if self._extractor is not None and not findings:
+            self._extractor.prepare(lock, tree)
+            _copy_release(self.path, lock, self._extractor)
         if caches:
             message = f"{counted(len(caches), 'cache file')} not in the release: {', '.join(caches[:5])}"
             findings.append(
@@ -69,7 +77,7 @@ class Folder:
         return read_limited(self.path / path, limit)
 
 
-def copy_release(folder: Path, lock: Lock, extractor: Extractor) -> None:
+def _copy_release(folder: Path, lock: Lock, extractor: Extractor) -> None:
     """Hashes each file again as it is copied, in case it changed after it was checked."""
     for path, entry in lock.files.items():
         hasher = hashlib.sha256()

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from json.encoder import encode_basestring
 from typing import NamedTuple
 
@@ -32,7 +33,7 @@ class Lock:
     def total_size(self) -> int:
         return sum(entry.size for entry in self.files.values())
 
-    @property
+    @cached_property
     def links(self) -> dict[str, str]:
         return {path: entry.link for path, entry in self.files.items() if entry.link is not None}
 

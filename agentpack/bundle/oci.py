@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from agentpack.bundle.record import bundle_name
+from agentpack.bundle.claims import ListedLayer
+from agentpack.bundle.record import Record
 from agentpack.bundle.stream import ByteStream, PinnedFile
 from agentpack.core.digests import digest_of
 from agentpack.core.errors import CheckFailed
-from agentpack.core.jsondata import JsonObject, canonical, dig, without_none
+from agentpack.core.jsondata import JsonObject, canonical, without_none
 from agentpack.core.reading import digest_chunks
 
 MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
@@ -23,21 +24,21 @@ class Layer(NamedTuple):
     offset: int
 
 
-def laid_out(blobs: Iterable[JsonObject], start: int = 0) -> list[Layer]:
+def laid_out(listed: Iterable[ListedLayer], start: int = 0) -> list[Layer]:
     layers = []
-    for blob in blobs:
-        layers.append(Layer(blob["digest"], int(blob["size"]), start))
-        start += int(blob["size"])
+    for layer in listed:
+        layers.append(Layer(layer.digest, layer.size, start))
+        start += layer.size
     return layers
 
 
-def later_layers(record: JsonObject, tarball_size: int) -> list[Layer]:
+def later_layers(record: Record, tarball_size: int) -> list[Layer]:
     """Where the record says that the layers after the first are. Nothing is checked."""
-    listed = record.get("layers", [])
-    return laid_out(listed, tarball_size - sum(int(layer["size"]) for layer in listed))
+    listed = record.claims.layers
+    return laid_out(listed, tarball_size - sum(layer.size for layer in listed))
 
 
-def cut_layers(file: PinnedFile, record: JsonObject) -> list[Layer]:
+def cut_layers(file: PinnedFile, record: Record) -> list[Layer]:
     """Every layer, each checked against the file."""
     later = later_layers(record, file.size)
     if not later:
@@ -51,20 +52,18 @@ def cut_layers(file: PinnedFile, record: JsonObject) -> list[Layer]:
     raise CheckFailed.of("record-mismatch", message, path=str(file.path), hint="build it again")
 
 
-def manifest_bytes(record: JsonObject, config: bytes, layers: Sequence[Layer]) -> bytes:
-    name = bundle_name(record["application"])
-    annotations = {
-        "version": record["application"]["version"],
-        "source": dig(record, "source", "repository"),
-        "revision": dig(record, "source", "revision"),
-        "licenses": record["application"].get("license"),
-    }
+def manifest_bytes(record: Record, layers: Sequence[Layer]) -> bytes:
+    application = record.facts.application
+    name = application.bundle_name
+    annotations = {"version": application.version, "licenses": application.license}
+    if record.claims.source is not None:
+        annotations |= {"source": record.claims.source.repository, "revision": record.claims.source.revision}
     return canonical(
         {
             "schemaVersion": 2,
             "mediaType": MANIFEST_TYPE,
             "artifactType": ARTIFACT_TYPE,
-            "config": describe(CONFIG_TYPE, config),
+            "config": describe(CONFIG_TYPE, record.content),
             "layers": [
                 {
                     "mediaType": LAYER_TYPE,

@@ -16,7 +16,6 @@ from agentpack.core.digests import spell
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, error
 from agentpack.core.paths import path_problem
-from agentpack.core.progress import Progress
 from agentpack.core.reading import digest_chunks, hashing, read_range
 from agentpack.core.tree import Tree
 
@@ -28,11 +27,11 @@ _DIAGNOSIS_FINDINGS = 1000
 
 
 class Tarball:
-    """Creating one only hashes the file. Call `read_record`, `read_lock` and `compare` in that order."""
+    """Call `read_record`, `read_lock` and `compare` in that order."""
 
-    def __init__(self, path: Path, sink: Sink, progress: Progress | None = None, name: str | None = None) -> None:
-        self.file = PinnedFile(path, progress)
-        self.name = name or str(path)
+    def __init__(self, file: PinnedFile, sink: Sink, name: str) -> None:
+        self.file = file
+        self.name = name
         self._sink = sink
         self._pieces = read_ahead(inflate(self.file.chunks(), self.name))
         self._stream = ByteStream(self._pieces, self.name)

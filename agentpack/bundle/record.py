@@ -1,112 +1,86 @@
-"""The release record: what a signature says about a release."""
+"""The release record: what a signature says about a release. Only this package knows how it is spelt."""
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from agentpack.bundle.lock import Lock
+from agentpack.bundle.claims import Claims, ListedLayer, Parts
+from agentpack.bundle.facts import Facts
 from agentpack.core import limits
-from agentpack.core.about import BUNDLE_SUFFIX, RECORD_PATH, VERSION
+from agentpack.core.about import RECORD_PATH, VERSION
 from agentpack.core.documents import Document
 from agentpack.core.errors import CheckFailed
-from agentpack.core.jsondata import JsonObject, canonical, parse_object, pick, without_none
+from agentpack.core.jsondata import JsonObject, canonical, parse_object
 from agentpack.core.schema import check_schema
-from agentpack.core.tree import Tree
-from agentpack.manifests.descriptor import Descriptor
-from agentpack.manifests.model import REQUEST_MEMBERS, Manifest, Suite
 
 FORMAT = "agentpack-release-v1"
 SCHEMA_FILE = Path(__file__).with_name("record.schema.json")
 
 
-def facts_from_files(tree: Tree, lock: Lock, manifest: Manifest, descriptor: Descriptor | None) -> JsonObject:
-    """The members that follow from the files. A build writes them; verification works them out again."""
-    plugins = [
-        {"name": plugin.name, "source": plugin.source}
-        | pick(lock.plugins.get(plugin.name), "version", "revision", "digest")
-        | without_none(
-            {"digest": plugin.digest, "activate": None if plugin.activate is None else list(plugin.activate)}
-        )
-        for plugin in manifest.plugins
-    ]
-    reference = descriptor and {
-        "path": descriptor.path,
-        "digest": descriptor.digest,
-        "agentVersion": descriptor.data["agent_version"],
-        "state": descriptor.state,
-        "signed": descriptor.is_signed,
-    }
-    return {
-        "application": manifest.application,
-        "manifest": {"path": manifest.path, "format": manifest.format, "digest": lock.digest_of(tree, manifest.path)},
-        "descriptor": reference,
-        "dependencies": {"plugins": plugins},
-        **without_none({"framework": manifest.framework}),
-        **pick(manifest.requests, *REQUEST_MEMBERS),
-    }
+@dataclass(frozen=True)
+class Record:
+    """In an `Intact` or `Verified` release, `facts` have been held to the files. `claims` never are."""
 
+    facts: Facts
+    claims: Claims
+    # The bytes that are signed.
+    content: bytes
 
-def lock_facts(lock: Lock, digest: str) -> JsonObject:
-    return {"digest": digest, "files": len(lock.files), "size": lock.total_size}
-
-
-def suite_entry(suite: Suite, result: str = "not_run") -> JsonObject:
-    return {"path": suite.path or ".", "kind": suite.kind, "required": suite.required, "result": result}
+    def to_json(self) -> JsonObject:
+        """A copy to hand to the user, with the members that this version does not know."""
+        data: JsonObject = json.loads(self.content)
+        return data
 
 
 def make_record(
     facts: JsonObject,
     *,
-    lock: JsonObject,
+    parts: Parts,
     source: JsonObject | None,
     evaluations: Sequence[JsonObject],
     evidence: JsonObject,
-) -> JsonObject:
-    return {
+    layers: Sequence[ListedLayer],
+) -> Record:
+    """`facts` is what `facts_in_files` gives. The other arguments are the builder's claims."""
+    packages = [asdict(package) for package in parts.package_manifests]
+    data = facts | {
         "format": FORMAT,
-        **facts,
-        "lock": lock,
+        "models": list(parts.models),
+        "components": [asdict(component) for component in parts.components],
+        "dependencies": facts["dependencies"] | {"packageManifests": packages},
         "source": source,
         "evaluations": list(evaluations),
         "evidence": evidence,
         "builder": {"name": "agentpack", "version": VERSION},
     }
-
-
-def record_bytes(record: JsonObject) -> bytes:
+    if layers:
+        data["layers"] = [asdict(layer) for layer in layers]
     try:
-        content = canonical(record)
+        content = canonical(data)
     except ValueError:
         raise _invalid("it would hold a number or a name that JSON cannot carry exactly") from None
     limits.RECORD_BYTES.check(len(content), RECORD_PATH)
-    return content
+    return Record(Facts.from_json(data), Claims.from_json(data), content)
 
 
-def parse_record(content: bytes) -> JsonObject:
+def parse_record(content: bytes) -> Record:
     limits.RECORD_BYTES.check(len(content), RECORD_PATH)
     try:
-        record = parse_object(content)
-        is_canonical = canonical(record) == content
+        data = parse_object(content)
+        is_canonical = canonical(data) == content
     except ValueError as cause:
         raise _invalid(f"it is not valid JSON ({cause})") from None
-    found = str(record.get("format"))
+    found = str(data.get("format"))
     if found != FORMAT and found.startswith("agentpack-release-"):
         message = f'it has the format "{found[:60]}"; this agentpack reads "{FORMAT}"'
         raise CheckFailed.of("format-unsupported", message, path=RECORD_PATH, hint="upgrade agentpack")
-    if findings := check_schema(Document(RECORD_PATH, record), json.loads(SCHEMA_FILE.read_bytes()), "record-invalid"):
+    findings = check_schema(Document(RECORD_PATH, data), json.loads(SCHEMA_FILE.read_bytes()), "record-invalid")
+    if findings:
         raise CheckFailed(*(replace(finding, line=None, hint=None) for finding in findings))
     if not is_canonical:
         raise _invalid("it is not in the canonical form of RFC 8785")
-    return record
-
-
-def release_name(record: JsonObject) -> str:
-    return f"{record['application']['id']} {record['application']['version']}"
-
-
-def bundle_name(application: JsonObject) -> str:
-    return f"{application['id']}-{application['version']}{BUNDLE_SUFFIX}"
+    return Record(Facts.from_json(data), Claims.from_json(data), content)
 
 
 def _invalid(reason: str) -> CheckFailed:

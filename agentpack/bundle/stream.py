@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from agentpack.core import limits
+from agentpack.core.context import Context
 from agentpack.core.digests import spell
 from agentpack.core.errors import CheckFailed
-from agentpack.core.progress import Meter, Progress
 from agentpack.core.reading import CHUNK, read_range
 
 # zlib copies the input that it has not used yet on every call, so it gets a little at a time.
@@ -20,10 +20,10 @@ _FETCH_AGAIN = "build it or download it again"
 class PinnedFile:
     """A file that cannot change between being hashed and being read."""
 
-    def __init__(self, path: Path, progress: Progress | None = None) -> None:
-        self.path, self._progress = path, progress
+    def __init__(self, path: Path, context: Context) -> None:
+        self.path, self._context = path, context
         limits.check_tarball(path.stat().st_size, str(path))
-        hasher, meter = hashlib.sha256(), Meter(progress, "Hashing", path.stat().st_size)
+        hasher, meter = hashlib.sha256(), context.meter("Hashing", path.stat().st_size)
         self._checkpoints: list[bytes] = []
         self.size = 0
         for chunk in read_range(path):
@@ -34,7 +34,7 @@ class PinnedFile:
         self.digest = spell(hasher)
 
     def chunks(self) -> Iterator[bytes]:
-        hasher, meter = hashlib.sha256(), Meter(self._progress, "Checking", self.size)
+        hasher, meter = hashlib.sha256(), self._context.meter("Checking", self.size)
         again = read_range(self.path, 0, self.size)
         for checkpoint in self._checkpoints:
             hasher.update(chunk := next(again, b""))

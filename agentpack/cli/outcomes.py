@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from agentpack.cli.frame import Outcome
 
 if TYPE_CHECKING:
-    from agentpack.workflows.results import Release
+    from agentpack.core.results import Release
 
 
 def release_outcome(release: "Release", verb: str, *details: str) -> Outcome:

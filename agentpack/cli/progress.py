@@ -4,19 +4,28 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
+
+from agentpack.core.context import Context
+from agentpack.core.progress import Progress
 
 if TYPE_CHECKING:
     import rich.progress
-
-    from agentpack.core.progress import Progress
 
 # Importing rich takes about 0.1 s, which quick commands should not pay.
 _QUIET_SECONDS = 0.3
 
 
 @contextmanager
-def progress_bars() -> "Iterator[Progress | None]":
+def running(plain_http: bool = False, ca_file: Path | None = None) -> Iterator[Context]:
+    """The context of one command, with progress bars for as long as it is open."""
+    with progress_bars() as progress:
+        yield Context(plain_http=plain_http, ca_file=ca_file, progress=progress)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress | None]:
     """A callback for the library's `progress` argument, or `None` where stderr is no terminal."""
     if not sys.stderr.isatty():
         yield None

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 
+from agentpack.bundle.claims import ComponentPart, FilePart, Parts
 from agentpack.bundle.lock import Lock
 from agentpack.core.documents import Document
 from agentpack.core.findings import Finding, by_place
-from agentpack.core.jsondata import JsonObject, as_object, dig, select, select_texts, texts_in
+from agentpack.core.jsondata import as_object, dig, select, select_texts, texts_in
 from agentpack.core.paths import normalise, parents
 from agentpack.frameworks.globs import find
 from agentpack.frameworks.mcp import Server, find_servers, is_bare_list
@@ -103,14 +104,14 @@ def take_inventory(files: NativeFiles, manifest: Manifest | None) -> Inventory:
     )
 
 
-def with_inventory(record: JsonObject, lock: Lock, inventory: Inventory) -> JsonObject:
+def parts_of(inventory: Inventory, lock: Lock) -> Parts:
     tree = inventory.files.tree
-    packages = [{"path": path, "digest": lock.digest_of(tree, path)} for path in inventory.package_manifests]
-    return record | {
-        "models": list(inventory.models),
-        "components": [asdict(item) | {"digest": lock.digest_of(tree, item.path)} for item in inventory.components],
-        "dependencies": record["dependencies"] | {"packageManifests": packages},
-    }
+    components = (
+        ComponentPart(item.type, item.name, item.path, lock.digest_of(tree, item.path), item.origin)
+        for item in inventory.components
+    )
+    packages = (FilePart(path, lock.digest_of(tree, path)) for path in inventory.package_manifests)
+    return Parts(tuple(components), inventory.models, tuple(packages))
 
 
 def _is_worth_saying(document: Document) -> bool:

@@ -1,30 +1,30 @@
 """Fetches a release's layers into one tarball, reusing what is at hand and resuming what was broken off."""
 
+import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from agentpack.bundle.oci import Layer, later_layers
 from agentpack.bundle.reader import peek_record
 from agentpack.bundle.record import parse_record
 from agentpack.bundle.sinks import require_space
+from agentpack.core.about import TEMP_PREFIX
+from agentpack.core.context import Context
 from agentpack.core.digests import hex_of
 from agentpack.core.errors import CheckFailed
-from agentpack.core.progress import Meter, Progress
 from agentpack.core.reading import digest_chunks, read_range
 from agentpack.registry.parallel import Transfers
 from agentpack.registry.published import Published
 from agentpack.registry.store import digest_mismatch
 
 
-def download(
-    published: Published, staging: Path, earlier: Iterable[Path], progress: Progress | None
-) -> tuple[Path, int]:
+def download(published: Published, staging: Path, earlier: Iterable[Path], context: Context) -> tuple[Path, int]:
     """Returns the tarball, inside `staging`, and the bytes downloaded. Parts left in `staging` are resumed."""
     total = sum(layer.size for layer in published.layers)
     require_space(staging, total)
     at_hand = _reusable(published.layers, earlier)
-    transfers = Transfers(Meter(progress, "Pulling", total))
+    transfers = Transfers(context.meter("Pulling", total))
 
     def fetch(layer: Layer) -> int:
         if layer.digest in at_hand:
@@ -42,6 +42,24 @@ def download(
             if last_use[layer.digest] is layer:
                 part.unlink(missing_ok=True)
     return tarball, downloaded
+
+
+@contextmanager
+def resumable_staging(folder: Path, manifest_digest: str) -> Iterator[Path]:
+    """Outlives a broken connection or a kill, so that the next pull resumes, but not a refusal."""
+    staging = folder / f"{TEMP_PREFIX}pull-{hex_of(manifest_digest)[:16]}"
+    staging.mkdir(exist_ok=True, mode=0o700)
+    try:
+        yield staging
+    except CheckFailed:
+        shutil.rmtree(staging)
+        raise
+    except BaseException:
+        with suppress(OSError):
+            if not any(part.stat().st_size for part in staging.iterdir()):
+                shutil.rmtree(staging)
+        raise
+    shutil.rmtree(staging)
 
 
 def _fetch_part(published: Published, layer: Layer, part: Path, transfers: Transfers) -> int:

@@ -17,6 +17,7 @@ import urllib3
 
 from agentpack.core import limits
 from agentpack.core.about import VERSION
+from agentpack.core.context import PathLike
 from agentpack.core.errors import StorageError
 from agentpack.core.hosts import host_of, is_loopback
 
@@ -60,12 +61,12 @@ def pause_after(failure: TransientError, pauses: Iterator[float]) -> None:
 
 
 class Connection:
-    def __init__(self, session: requests.Session, ca_file: Path | None) -> None:
+    def __init__(self, session: requests.Session, ca_file: PathLike | None) -> None:
         self._session = session
-        self._verify = str(ca_file) if ca_file else True
+        self._verify = str(Path(ca_file)) if ca_file else True
         self._answered: set[str] = set()
         if ca_file:
-            _check_ca_file(ca_file)
+            _check_ca_file(Path(ca_file))
         # Any `auth` keeps requests from reading ~/.netrc; and a redirect's body is never read.
         session.auth = lambda request: request
         session.get_redirect_target = lambda resp: None  # type: ignore[method-assign]

@@ -3,22 +3,23 @@
 from dataclasses import replace
 from pathlib import Path
 
+from agentpack.core.context import Context
 from agentpack.core.digests import digest_of
 from agentpack.core.errors import CheckFailed
 from agentpack.core.ranges import resolve_tag, satisfies
 from agentpack.core.versions import is_version, version_in
-from agentpack.registry.connect import Network
+from agentpack.registry.connect import open_store
 from agentpack.registry.reference import looks_like_reference, parse_reference
 
 
-def resolve_plugin(source: str, wanted: str | None, root: Path, network: Network) -> tuple[str | None, str] | None:
+def resolve_plugin(source: str, wanted: str | None, root: Path, context: Context) -> tuple[str | None, str] | None:
     """`None` if `source` is no OCI reference."""
     if not looks_like_reference(source):
         return None
     reference = parse_reference(source)
     if reference.host is None:
         reference = replace(reference, repository=str(root / reference.repository))
-    store, tag = network.open(reference), reference.tag
+    store, tag = open_store(reference, context), reference.tag
     if tag is None and reference.digest is None:
         tag = resolve_tag(store.tags(), wanted)
         if tag is None:

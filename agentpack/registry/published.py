@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
+from agentpack.bundle.claims import ListedLayer
 from agentpack.bundle.oci import CONFIG_TYPE, Layer, laid_out
 from agentpack.core import limits
 from agentpack.core.digests import digest_of, is_digest
@@ -74,6 +75,7 @@ def look_up(store: Store) -> Published:
             raise CheckFailed.of("format-unsupported", f"it is {found}", path=str(reference), hint="upgrade agentpack")
         message = f"this is not a sound agentpack release; it is {found}"
         raise CheckFailed.of("bundle-invalid", message, path=str(reference), hint="check the reference")
-    layers = laid_out(manifest["layers"])
+    config, *listed = (ListedLayer(dig(blob, "digest"), dig(blob, "size")) for blob in blobs)
+    layers = laid_out(listed)
     limits.check_tarball(sum(layer.size for layer in layers), str(reference))
-    return Published(store, reference, content, laid_out([manifest["config"]])[0], tuple(layers))
+    return Published(store, reference, content, Layer(config.digest, config.size, 0), tuple(layers))

@@ -4,9 +4,9 @@ import random
 import re
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 from agentpack.bundle.oci import MANIFEST_TYPE
+from agentpack.core.context import Context
 from agentpack.core.digests import digest_of, is_digest
 from agentpack.core.errors import StorageError
 from agentpack.core.jsondata import JsonObject, canonical, objects_in, parse_object, texts_in
@@ -25,12 +25,10 @@ _SHORTEST_SETTLE = 0.15
 
 
 class RemoteStore:
-    def __init__(self, reference: Reference, *, writing: bool, plain_http: bool, ca_file: Path | None) -> None:
+    def __init__(self, reference: Reference, context: Context, *, writing: bool) -> None:
         self.reference = reference
         scope = f"repository:{reference.repository}:{'pull,push' if writing else 'pull'}"
-        self._transport = Transport(
-            reference.host or "", [scope], plain_http=plain_http, ca_file=ca_file, anonymous_will_do=not writing
-        )
+        self._transport = Transport(reference.host or "", [scope], context, anonymous_will_do=not writing)
         self._repository = Repository(reference.repository, self._transport.api_host)
 
     def get_manifest(self, tag_or_digest: str) -> bytes | None:

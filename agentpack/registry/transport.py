@@ -6,7 +6,6 @@ origins. Its `push` and `pull` are never called: they change manifests and check
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urljoin
 
@@ -15,6 +14,7 @@ from oras.container import Container
 from oras.provider import Registry
 
 from agentpack.core import limits
+from agentpack.core.context import Context
 from agentpack.core.errors import StorageError, disk_errors
 from agentpack.core.hosts import is_loopback
 from agentpack.core.jsondata import dig, objects_in, parse_object
@@ -50,16 +50,15 @@ class Transport(Registry):  # type: ignore[misc]
         self,
         host: str,
         scopes: list[str],
+        context: Context,
         *,
-        plain_http: bool,
-        ca_file: Path | None,
         credentials: Credentials | None = None,
         anonymous_will_do: bool = False,
     ) -> None:
-        super().__init__(host, insecure=plain_http or is_loopback(host))
+        super().__init__(host, insecure=context.plain_http or is_loopback(host))
         self.api_host = "registry-1.docker.io" if host == "docker.io" else host
-        self._may_be_tls = is_loopback(host) and not plain_http
-        self._connection = Connection(self.session, ca_file)
+        self._may_be_tls = is_loopback(host) and not context.plain_http
+        self._connection = Connection(self.session, context.ca_file)
         find: Callable[[], Credentials | None] = (
             (lambda: credentials) if credentials else lambda: find_credentials(host)
         )

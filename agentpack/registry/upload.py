@@ -6,9 +6,10 @@ Stopped at any point, that leaves the tag on the old release or on the whole new
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from agentpack.core.context import Context
 from agentpack.core.digests import digest_of
 from agentpack.core.errors import CheckFailed, UsageError
-from agentpack.core.progress import Meter, Progress
+from agentpack.core.findings import Finding, info, warning
 from agentpack.core.versions import tag_for, tag_misnames, tag_names
 from agentpack.registry import signatures
 from agentpack.registry.parallel import Transfers
@@ -31,6 +32,15 @@ class Sent:
     size: int
     signatures: int
     was_there: bool
+    is_signed: bool
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        if not self.is_signed:
+            return (warning("unsigned", "no signature was published with this release"),)
+        if self.was_there and not self.signatures:
+            return (info("already-published", "this release and its signatures were there already"),)
+        return ()
 
 
 def tag_to_write(reference: Reference, version: str) -> str | None:
@@ -42,7 +52,7 @@ def tag_to_write(reference: Reference, version: str) -> str | None:
     return tag_for(version)
 
 
-def publish(store: Store, upload: Upload, *, force: bool, progress: Progress | None) -> Sent:
+def publish(store: Store, upload: Upload, *, force: bool, context: Context) -> Sent:
     digest, tag = digest_of(upload.manifest), tag_to_write(store.reference, upload.version)
     if store.reference.digest not in (None, digest):
         raise UsageError.of("reference-invalid", f"this release's digest is {digest}", path=str(store.reference))
@@ -54,14 +64,14 @@ def publish(store: Store, upload: Upload, *, force: bool, progress: Progress | N
         raise _version_exists(store.reference, upload.version)
 
     was_there = current == upload.manifest or store.get_manifest(digest) is not None
-    size = _send_blobs(store, upload, progress)
+    size = _send_blobs(store, upload, context)
     if not was_there:
         store.put_manifest(upload.manifest)
     added = signatures.attach(store, upload.manifest, upload.signatures)
     # Someone else may have published this version during the upload.
     if tag and not store.set_tag(tag, upload.manifest, may_move=may_move):
         raise _version_exists(store.reference, upload.version)
-    return Sent(size, added, was_there)
+    return Sent(size, added, was_there, is_signed=bool(upload.signatures))
 
 
 def _version_exists(reference: Reference, version: str) -> CheckFailed:
@@ -70,8 +80,8 @@ def _version_exists(reference: Reference, version: str) -> CheckFailed:
     return CheckFailed.of("version-exists", message, path=str(reference), hint=hint)
 
 
-def _send_blobs(store: Store, upload: Upload, progress: Progress | None) -> int:
-    transfers = Transfers(Meter(progress, "Pushing", sum(blob.size for blob in upload.blobs)))
+def _send_blobs(store: Store, upload: Upload, context: Context) -> int:
+    transfers = Transfers(context.meter("Pushing", sum(blob.size for blob in upload.blobs)))
 
     def send(blob: Blob) -> int:
         watched = replace(blob, source=lambda: transfers.watched(blob.source()))

@@ -1,17 +1,18 @@
 """What `inspect` and `diff` show, in a form that each output format renders its own way."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from agentpack.authority.changes import describe
 from agentpack.authority.diff import Diff
 from agentpack.authority.grants import hooks_in, permissions_in
 from agentpack.authority.snapshot import Snapshot
-from agentpack.bundle.record import release_name
-from agentpack.core.jsondata import JsonObject, as_object, dig
+from agentpack.bundle.claims import Claims
+from agentpack.bundle.facts import Facts
+from agentpack.core.jsondata import as_object, dig, without_none
 from agentpack.core.text import counted, human_size
 from agentpack.manifests import descriptor_rules
-from agentpack.manifests.claims import provenance_kinds, stage_name
+from agentpack.manifests.claims import stage_name
 
 Row = tuple[str, ...]
 # What an operator should see even where the release says nothing.
@@ -48,17 +49,22 @@ class Report:
 
 
 def inspection(snapshot: Snapshot) -> Report:
-    record = snapshot.facts
-    components = [(item["type"], item["name"], item["path"], item["digest"][:19]) for item in record["components"]]
+    facts = snapshot.record.facts
+    components = [(item.type, item.name, item.path, item.digest[:19]) for item in snapshot.parts.components]
+    components_title = "Components" if snapshot.contents else "Components, as the publisher lists them"
     sections = [
-        Section("Authority", ("Request", "Value"), list(_authority(record))),
+        Section("Authority", ("Request", "Value"), list(_authority(facts))),
         *_granted_in_files(snapshot),
-        Section("Components", ("Type", "Name", "Path", "Digest"), components),
+        Section(components_title, ("Type", "Name", "Path", "Digest"), components),
         Section("Release", ("Fact", "Value"), list(_release(snapshot))),
         Section("Descriptor", ("Member", "Value"), list(_descriptor(snapshot)), "This release has none."),
-        Section("Evidence", ("Subject", "Status", "Basis"), list(_evidence(record))),
+        Section(
+            "Evidence, as the publisher claims it",
+            ("Subject", "Status", "Basis"),
+            list(_evidence(snapshot.record.claims)),
+        ),
     ]
-    return Report(f"{record['application']['name']} ({release_name(record)})", [_verdict(snapshot)], sections)
+    return Report(f"{facts.application.name} ({facts.application})", [_verdict(snapshot)], sections)
 
 
 def comparison(old: Snapshot, new: Snapshot, diff: Diff) -> Report:
@@ -76,7 +82,7 @@ def comparison(old: Snapshot, new: Snapshot, diff: Diff) -> Report:
         ),
         Section("Other changes", ("Area", "Subject", "Change"), [row[1:] for row in rows if row[0] == "neutral"]),
     ]
-    title = f"{release_name(old.record)} -> {release_name(new.record)}"
+    title = f"{old.record.facts.application} -> {new.record.facts.application}"
     return Report(title, banners, sections, list(diff.patches.items()))
 
 
@@ -87,15 +93,15 @@ def _verdict(snapshot: Snapshot, prefix: str = "") -> Banner:
     return Banner(verdict.verified, prefix + ("VERIFIED" if verdict.verified else "NOT VERIFIED"), details)
 
 
-def _authority(record: JsonObject) -> Iterator[Row]:
-    egress = dig(record, "authority", "network", "egress")
+def _authority(facts: Facts) -> Iterator[Row]:
+    egress = dig(facts.requests, "authority", "network", "egress")
     yield from _rows("egress", "no network" if egress == [] else egress)
     for member, usual in _ALWAYS_SHOWN.items():
-        for name, value in (dict.fromkeys(usual) | as_object(record.get(member))).items():
+        for name, value in (dict.fromkeys(usual) | as_object(facts.requests.get(member))).items():
             yield from _rows(name, value) if name != "network" else ()
     for member in ("instances", "workspace", "triggers", "interfaces"):
-        yield from _rows(member, record.get(member))
-    yield from _rows("plugins", record["dependencies"]["plugins"])
+        yield from _rows(member, facts.requests.get(member))
+    yield from _rows("plugins", [without_none(asdict(pin)) for pin in facts.plugins])
 
 
 def _rows(label: str, value: object) -> Iterator[Row]:
@@ -119,43 +125,41 @@ def _granted_in_files(snapshot: Snapshot) -> Iterator[Section]:
 
 
 def _release(snapshot: Snapshot) -> Iterator[Row]:
-    record = snapshot.facts
-    for member in ("description", "publisher", "license"):
-        yield member, describe(record["application"].get(member))
-    yield "framework", describe(record.get("framework"))
-    yield "models", describe(record.get("models") or None)
-    yield "source", describe(record["source"])
-    yield "files", f"{record['lock']['files']:,} ({human_size(record['lock']['size'])})"
-    yield "content digest", record["lock"]["digest"]
+    facts = snapshot.record.facts
+    yield "description", describe(facts.application.description)
+    yield "publisher", describe(facts.application.publisher)
+    yield "license", describe(facts.application.license)
+    yield "framework", describe(without_none(asdict(facts.framework)) if facts.framework else None)
+    yield "models", describe(list(snapshot.parts.models) or None)
+    yield "files", f"{facts.lock.files:,} ({human_size(facts.lock.size)})"
+    yield "content digest", facts.lock.digest
     if snapshot.digest:
         yield "tarball digest", snapshot.digest
-    yield "built by", describe(record["builder"])
 
 
 def _descriptor(snapshot: Snapshot) -> Iterator[Row]:
-    reference = snapshot.record["descriptor"]
+    reference = snapshot.record.facts.descriptor
     if reference is None:
         return
-    is_unsigned = reference["state"] == "bound" and not reference.get("signed")
-    yield "state", reference["state"] + (", but not signed by its subject" if is_unsigned else "")
-    yield "digest", reference["digest"]
+    is_unsigned = reference.state == "bound" and not reference.signed
+    yield "state", reference.state + (", but not signed by its subject" if is_unsigned else "")
+    yield "digest", reference.digest
     if snapshot.contents and snapshot.contents.descriptor:
         data = snapshot.contents.descriptor.data
         for member in descriptor_rules.MEMBERS:
             yield from _rows(member, data.get(member))
 
 
-def _evidence(record: JsonObject) -> Iterator[Row]:
-    evidence = record["evidence"]
-    yield "stage", stage_name(evidence["stage"]["level"]), "as its builder worked it out"
-    for name, section in evidence["sections"].items():
-        owners = [f"by {describe(entry['owner'])}" for entry in section["provenance"] if "owner" in entry]
-        yield name, section["status"], ", ".join([*sorted(provenance_kinds(section)), *owners])
-    for suite in record["evaluations"]:
-        yield (
-            f"evaluation {suite['path']}",
-            suite["result"],
-            suite["kind"] + (", required" if suite["required"] else ""),
-        )
-    for name, check in evidence["assurance"].items():
+def _evidence(claims: Claims) -> Iterator[Row]:
+    yield "stage", stage_name(claims.stage), f"worked out by {claims.builder}"
+    if claims.source is not None:
+        state = "uncommitted changes" if claims.source.dirty else "committed"
+        yield "source", state, f"{claims.source.revision} {claims.source.repository or ''}"
+    for section in claims.sections:
+        kinds = sorted({str(entry.get("kind")) for entry in section.provenance})
+        owners = [f"by {describe(entry['owner'])}" for entry in section.provenance if "owner" in entry]
+        yield section.name, section.status, ", ".join([*kinds, *owners])
+    for suite in claims.evaluations:
+        yield f"evaluation {suite.path}", suite.result, suite.kind + (", required" if suite.required else "")
+    for name, check in claims.assurance.items():
         yield f"assurance {name}", describe(check.get("result")), describe([check.get("tool"), check.get("ran_at")])

@@ -12,8 +12,7 @@ from agentpack.manifests.identity import is_spdx
 
 
 def cyclonedx(snapshot: Snapshot) -> JsonObject:
-    record = snapshot.facts
-    components = list({part["bom-ref"]: part for part in _components(record)}.values())
+    components = list({part["bom-ref"]: part for part in _components(snapshot)}.values())
     services = [
         {"bom-ref": f"mcp:{index}:{server.name}", "name": server.name}
         | _properties(path=server.path, target=redact(server.target))
@@ -23,7 +22,7 @@ def cyclonedx(snapshot: Snapshot) -> JsonObject:
         "bomFormat": "CycloneDX",
         "specVersion": "1.6",
         # From the content, so that one release always has one bill.
-        "serialNumber": uuid.uuid5(uuid.NAMESPACE_URL, snapshot.digest or record["lock"]["digest"]).urn,
+        "serialNumber": uuid.uuid5(uuid.NAMESPACE_URL, snapshot.digest or snapshot.record.facts.lock.digest).urn,
         "version": 1,
         "metadata": {
             "tools": {"components": [{"type": "application", "name": "agentpack", "version": VERSION}]},
@@ -37,29 +36,34 @@ def cyclonedx(snapshot: Snapshot) -> JsonObject:
 
 
 def _application(snapshot: Snapshot) -> JsonObject:
-    application = snapshot.record["application"]
-    licence = application.get("license")
-    licences = licence and [{"expression": licence} if is_spdx(licence) else {"license": {"name": licence}}]
-    details = {"description": application.get("description"), "publisher": dig(application, "publisher", "name")}
+    application = snapshot.record.facts.application
+    licence = application.license
+    licences: list[JsonObject] = []
+    if licence and is_spdx(licence):
+        licences.append({"expression": licence})
+    elif licence:
+        licences.append({"license": {"name": licence}})
+    details = {"description": application.description, "publisher": dig(application.publisher, "name")}
     return (
-        _part("application", "application", application["id"], snapshot.digest)
-        | without_none({"version": application["version"], "licenses": licences or None, **details})
-        | _properties(contentDigest=snapshot.record["lock"]["digest"])
+        _part("application", "application", application.id, snapshot.digest)
+        | without_none({"version": application.version, "licenses": licences or None, **details})
+        | _properties(contentDigest=snapshot.record.facts.lock.digest)
     )
 
 
-def _components(record: JsonObject) -> Iterator[JsonObject]:
-    for item in record["components"]:
-        kind = "data" if item["type"] == "knowledge" else "file"
-        part = _part(kind, f"{item['type']}:{item['path']}#{item['name']}", item["name"], item["digest"])
-        yield part | _properties(type=item["type"], path=item["path"], origin=item["origin"])
-    for plugin in record["dependencies"]["plugins"]:
-        part = _part("library", f"plugin:{plugin['name']}", plugin["name"], plugin.get("digest"))
-        version = without_none({"version": plugin["version"][:1024] if "version" in plugin else None})
-        yield part | version | _properties(source=plugin["source"], activate=", ".join(plugin.get("activate", ())))
-    for package in record["dependencies"]["packageManifests"]:
-        yield _part("file", f"package-manifest:{package['path']}", package["path"], package["digest"])
-    for model in record.get("models", ()):
+def _components(snapshot: Snapshot) -> Iterator[JsonObject]:
+    for item in snapshot.parts.components:
+        kind = "data" if item.type == "knowledge" else "file"
+        part = _part(kind, f"{item.type}:{item.path}#{item.name}", item.name, item.digest)
+        yield part | _properties(type=item.type, path=item.path, origin=item.origin)
+    for pin in snapshot.record.facts.plugins:
+        part = _part("library", f"plugin:{pin.name}", pin.name, pin.digest)
+        if pin.version is not None:
+            part["version"] = pin.version[:1024]
+        yield part | _properties(source=pin.source, activate=", ".join(pin.activate or ()))
+    for package in snapshot.parts.package_manifests:
+        yield _part("file", f"package-manifest:{package.path}", package.path, package.digest)
+    for model in snapshot.parts.models:
         yield _part("machine-learning-model", f"model:{model}", model, None)
 
 

@@ -1,81 +1,111 @@
 """A policy's rules about the release itself. Where the release is silent, the rule fails."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any, TypeVar
 
+from agentpack.bundle.claims import Claims
+from agentpack.bundle.facts import Facts
+from agentpack.bundle.record import Record
 from agentpack.core.findings import Finding
 from agentpack.core.hosts import any_covers
-from agentpack.core.jsondata import JsonObject, as_list, as_object, dig
+from agentpack.core.jsondata import JsonObject, as_object, dig
 from agentpack.manifests.claims import stage_name
 from agentpack.trust.policy import Policy
 
 _SILENT = "the release does not state it"
+_Subject = TypeVar("_Subject", Facts, Claims)
+# A table and a key of the policy -> a function from the subject and that key's value to each reason to refuse.
+_Checks = Mapping[tuple[str, str], Callable[[_Subject, Any], Iterator[str]]]
 
 
-def check_release(policy: Policy, record: JsonObject, digests: Collection[str]) -> Iterator[Finding]:
+def check_release(policy: Policy, record: Record, digests: Collection[str]) -> Iterator[Finding]:
     """One error for each broken rule, at that rule's line. `digests` are all that name this release."""
-    names = {*digests, "{id}@{version}".format_map(record["application"])}
-    if revoked := names.intersection(policy.table("revoked").get("releases", ())):
+    application = record.facts.application
+    names = {*digests, record.facts.lock.digest, f"{application.id}@{application.version}"}
+    revoked = names.intersection(policy.table("revoked").get("releases", ()))
+    if revoked:
         message = f"revoked.releases: {min(revoked)} is revoked"
         yield policy.document.error("release-revoked", message, "revoked", "releases", hint="use another release")
-    for table, rule, check in (
-        ("ceilings", "egress", _egress),
-        ("ceilings", "capabilities", _capabilities),
-        ("ceilings", "spending", _spending),
-        ("require", "descriptor", _descriptor),
-        ("require", "evaluations", _evaluations),
-        ("require", "stage", _stage),
-    ):
-        for reason in check(record, policy.table(table)[rule]) if rule in policy.table(table) else ():
-            hint = "ask the publisher for a release that meets this rule, or change the rule"
-            yield policy.document.error("policy-refused", f"{table}.{rule}: {reason}", table, rule, hint=hint)
+    yield from _apply(policy, _ON_FACTS, record.facts)
+    yield from _apply(policy, _ON_CLAIMS, record.claims)
 
 
-def _egress(record: JsonObject, allowed: list[str]) -> Iterator[str]:
-    requested = dig(record, "authority", "network", "egress")
+def _apply(policy: Policy, checks: _Checks[_Subject], subject: _Subject) -> Iterator[Finding]:
+    hint = "ask the publisher for a release that meets this rule, or change the rule"
+    for (table, key), check in checks.items():
+        if key not in policy.table(table):
+            continue
+        for reason in check(subject, policy.table(table)[key]):
+            yield policy.document.error("policy-refused", f"{table}.{key}: {reason}", table, key, hint=hint)
+
+
+def _egress(facts: Facts, allowed: list[str]) -> Iterator[str]:
+    requested = dig(facts.requests, "authority", "network", "egress")
     if not isinstance(requested, list):
         yield _SILENT
-    yield from (
-        f"the release asks for {host}" for host in map(str, as_list(requested)) if not any_covers(allowed, host)
-    )
+        return
+    for host in map(str, requested):
+        if not any_covers(allowed, host):
+            yield f"the release asks for {host}"
 
 
-def _capabilities(record: JsonObject, allowed: list[str]) -> Iterator[str]:
-    requested = dig(record, "environment", "capabilities")
+def _capabilities(facts: Facts, allowed: list[str]) -> Iterator[str]:
+    requested = dig(facts.requests, "environment", "capabilities")
     if not isinstance(requested, list):
         yield _SILENT
-    yield from (f"the release asks for {name}" for name in map(str, as_list(requested)) if name not in allowed)
+        return
+    for name in map(str, requested):
+        if name not in allowed:
+            yield f"the release asks for {name}"
 
 
-def _spending(record: JsonObject, ceiling: JsonObject) -> Iterator[str]:
-    requested = as_object(dig(record, "authority", "spending"))
+def _spending(facts: Facts, ceiling: JsonObject) -> Iterator[str]:
+    requested = as_object(dig(facts.requests, "authority", "spending"))
     if not requested:
         yield _SILENT
-    elif requested.get("currency") != ceiling["currency"]:
+        return
+    if requested.get("currency") != ceiling["currency"]:
         yield f"the release asks for {requested.get('currency')}, not {ceiling['currency']}"
-    else:
-        for rule, member in (("per_action", "perAction"), ("per_month", "perMonth")):
-            if rule in ceiling and not isinstance(requested.get(member), int | float):
-                yield f"the release states no {member}"
-            elif rule in ceiling and requested[member] > ceiling[rule]:
-                yield f"the release asks for {member} {requested[member]}, above {ceiling[rule]}"
+        return
+    for key, member in (("per_action", "perAction"), ("per_month", "perMonth")):
+        if key not in ceiling:
+            continue
+        if not isinstance(requested.get(member), int | float):
+            yield f"the release states no {member}"
+        elif requested[member] > ceiling[key]:
+            yield f"the release asks for {member} {requested[member]}, above {ceiling[key]}"
 
 
-def _descriptor(record: JsonObject, wanted: str) -> Iterator[str]:
-    if record["descriptor"] is None:
+def _descriptor(facts: Facts, wanted: str) -> Iterator[str]:
+    if facts.descriptor is None:
         yield "the release has no descriptor"
-    elif wanted == "bound" and not record["descriptor"].get("signed"):
+    elif wanted == "bound" and not facts.descriptor.signed:
         yield "the release's descriptor is a draft, or its subject has not signed it"
 
 
-def _evaluations(record: JsonObject, kinds: list[str]) -> Iterator[str]:
+def _evaluations(claims: Claims, kinds: list[str]) -> Iterator[str]:
     for kind in kinds:
-        suites = [suite for suite in record["evaluations"] if suite["kind"] == kind]
+        suites = [suite for suite in claims.evaluations if suite.kind == kind]
         if not suites:
             yield f"the release has no {kind} evaluation"
-        yield from (f"{suite['path']} is {suite['result']}" for suite in suites if suite["result"] != "passed")
+        for suite in suites:
+            if suite.result != "passed":
+                yield f"{suite.path} is {suite.result}"
 
 
-def _stage(record: JsonObject, wanted: str) -> Iterator[str]:
-    reached = record["evidence"]["stage"]["level"]
-    if reached < wanted:
-        yield f"the release is at {stage_name(reached)}, below {stage_name(wanted)}"
+def _stage(claims: Claims, wanted: str) -> Iterator[str]:
+    if claims.stage < wanted:
+        yield f"the release is at {stage_name(claims.stage)}, below {stage_name(wanted)}"
+
+
+_ON_FACTS: _Checks[Facts] = {
+    ("ceilings", "egress"): _egress,
+    ("ceilings", "capabilities"): _capabilities,
+    ("ceilings", "spending"): _spending,
+    ("require", "descriptor"): _descriptor,
+}
+# These ask what the publisher vouches for. They can only refuse, and meeting one proves nothing about the files.
+_ON_CLAIMS: _Checks[Claims] = {
+    ("require", "evaluations"): _evaluations,
+    ("require", "stage"): _stage,
+}

@@ -3,7 +3,7 @@
 import base64
 from dataclasses import dataclass
 
-from agentpack.bundle.record import bundle_name
+from agentpack.bundle.facts import Application
 from agentpack.core.digests import hex_of, is_digest
 from agentpack.core.jsondata import JsonObject, as_list, canonical, dig, parse_object
 from agentpack.trust.keys import PrivateKey, PublicKey
@@ -23,7 +23,8 @@ class Statement:
     subjects: tuple[str, ...]
     # The record, in canonical form.
     predicate: bytes
-    application: JsonObject
+    # Its id and version only.
+    application: Application
     tarball_size: int | None
 
 
@@ -48,11 +49,21 @@ class Envelope:
             raise ValueError(f"its predicate type is not {PREDICATE_TYPE}")
         subjects = as_list(data.get("subject"))
         digests = tuple(f"sha256:{dig(subject, 'digest', 'sha256')}" for subject in subjects)
-        application = {member: dig(data, "predicate", "application", member) for member in ("id", "version")}
-        if not digests or not all(map(is_digest, digests)) or not all(isinstance(v, str) for v in application.values()):
+        if not digests or not all(map(is_digest, digests)):
             raise ValueError("it names no release")
         size = dig(subjects[0], "annotations", "size")
-        return Statement(digests, canonical(data["predicate"]), application, size if isinstance(size, int) else None)
+        if not isinstance(size, int):
+            size = None
+        application = named_application(data.get("predicate"))
+        return Statement(digests, canonical(data["predicate"]), application, size)
+
+
+def named_application(record: object) -> Application:
+    """The id and version in a record that has not been parsed. Raises `ValueError` if it has none."""
+    app_id, version = dig(record, "application", "id"), dig(record, "application", "version")
+    if not isinstance(app_id, str) or not isinstance(version, str):
+        raise ValueError("it names no release")
+    return Application(app_id, version)
 
 
 def parse_envelope(line: bytes) -> Envelope:
@@ -79,7 +90,7 @@ def claimed_statement(line: bytes) -> Statement | None:
 
 
 def make_payload(record: JsonObject, tarball_digest: str, tarball_size: int, manifest_digest: str) -> bytes:
-    tarball = {"name": bundle_name(record["application"]), "digest": {"sha256": hex_of(tarball_digest)}}
+    tarball = {"name": named_application(record).bundle_name, "digest": {"sha256": hex_of(tarball_digest)}}
     return canonical(
         {
             "_type": _STATEMENT_TYPE,

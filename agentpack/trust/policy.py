@@ -6,9 +6,11 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from agentpack.core.context import PathLike
 from agentpack.core.documents import Document, read_document
 from agentpack.core.errors import CheckFailed, UsageError, raise_on_errors
 from agentpack.core.jsondata import JsonObject
+from agentpack.core.paths import is_safe_id
 from agentpack.core.reading import read_limited
 from agentpack.core.schema import AMOUNT, TEXT, check_schema, closed, list_of, map_of, one_of, shaped
 from agentpack.manifests.agentapp_schema import CURRENCY, EVALUATION_KINDS, HOST
@@ -54,6 +56,8 @@ class Policy:
     keys: tuple[TrustedKey, ...] = ()
     # The file's content, and the line of each rule in it.
     document: Document = field(default_factory=lambda: Document("the trust policy", {}))
+    # The one application id that is wanted, from `--app`.
+    application: str | None = None
 
     def table(self, name: str) -> JsonObject:
         found: JsonObject = self.document.data.get(name, {})
@@ -73,13 +77,21 @@ def user_policy_path() -> Path:
     return Path(os.environ.get("AGENTPACK_HOME") or user_config_path("agentpack", appauthor=False)) / "trust.toml"
 
 
-def choose_policy(keys: Sequence[KeySource], path: str | os.PathLike[str] | None) -> Policy:
+def choose_policy(keys: Sequence[KeySource], path: PathLike | None, application: str | None = None) -> Policy:
     """The given keys, or the given file, or else the user's own policy."""
+    if application is not None and not is_safe_id(application):
+        raise UsageError.of("usage", "--app is one application id, such as com.example.notes")
+    return replace(_keys_or_file(keys, path), application=application)
+
+
+def _keys_or_file(keys: Sequence[KeySource], path: PathLike | None) -> Policy:
     sources = [keys] if isinstance(keys, str | os.PathLike) else keys
     if sources and path is not None:
         raise UsageError.of("usage", "give keys or a policy, not both", hint="add the key with `agentpack trust add`")
     file = user_policy_path() if path is None else Path(path)
-    stored = parse_policy(str(file), read_limited(file)) if path is not None or os.path.lexists(file) else Policy()
+    stored = Policy()
+    if path is not None or os.path.lexists(file):
+        stored = parse_policy(str(file), read_limited(file))
     if not sources:
         return stored
     loaded = (TrustedKey(os.fspath(source), load_public_key(source)) for source in sources)

@@ -5,29 +5,36 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import PurePath
 
-from agentpack.bundle.record import bundle_name
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, error
-from agentpack.core.jsondata import parse_object, pick
+from agentpack.core.jsondata import parse_object
 from agentpack.core.text import counted
-from agentpack.trust.envelope import Statement
+from agentpack.trust.envelope import Statement, named_application
 from agentpack.trust.policy import Policy, TrustedKey
 
 _ADD_A_KEY = "pass --key PUB, or run `agentpack trust add NAME PUB`"
 _FETCH_AGAIN = "do not use it; get it again from its publisher"
 
 
+class Unsigned(CheckFailed):
+    """There is no signature at all: neither a damaged one nor a stranger's."""
+
+
 def no_good_signature(name: str, policy: Policy, damage: Sequence[str], strangers: int) -> CheckFailed:
-    if not damage and not strangers:
-        hint = "get its signature from the publisher, or pass --allow-unsigned to go on without one"
-        unsigned = error("unsigned", "this release has no signature", path=name, hint=hint)
-        return CheckFailed(unsigned) if policy.keys else CheckFailed(unsigned, _no_key())
     if not policy.keys:
         return CheckFailed(_no_key())
     if damage:
         return CheckFailed.of("bad-signature", f"a signature is corrupt: {damage[0]}", path=name, hint=_FETCH_AGAIN)
     message = f"it has {counted(strangers, 'signature')}, but none by a trusted key"
     return CheckFailed.of("untrusted-key", message, path=name, hint=f"if you trust its publisher, {_ADD_A_KEY}")
+
+
+def unsigned(name: str, policy: Policy) -> Unsigned:
+    hint = "get its signature from the publisher, or pass --allow-unsigned to go on without one"
+    finding = error("unsigned", "this release has no signature", path=name, hint=hint)
+    if not policy.keys:
+        return Unsigned(finding, _no_key())
+    return Unsigned(finding)
 
 
 def _no_key() -> Finding:
@@ -41,13 +48,13 @@ def revoked(policy: Policy, signers: Sequence[TrustedKey]) -> CheckFailed:
 
 
 def other_release(name: str, statement: Statement) -> CheckFailed:
-    message = "the signature is for another release, {id} {version}".format_map(statement.application)
+    message = f"the signature is for another release, {statement.application}"
     return CheckFailed.of("signature-mismatch", message, path=name, hint="get this release's own signature")
 
 
 def not_the_signed_file(name: str, size: int, statement: Statement) -> CheckFailed:
     """Judges by name and size alone, because the file must not be opened."""
-    file_name, signed_name = PurePath(name).name, bundle_name(statement.application)
+    file_name, signed_name = PurePath(name).name, statement.application.bundle_name
     if re.fullmatch(r".+-v?[0-9][\w.+-]*\.tar\.gz", file_name) and not file_name.endswith(signed_name):
         return other_release(name, statement)
     difference = None if statement.tarball_size is None else size - statement.tarball_size
@@ -65,7 +72,7 @@ def not_the_signed_file(name: str, size: int, statement: Statement) -> CheckFail
 
 def not_the_signed_record(name: str, record_bytes: bytes, statement: Statement) -> CheckFailed:
     with suppress(ValueError):
-        if pick(parse_object(record_bytes).get("application"), "id", "version") != statement.application:
+        if named_application(parse_object(record_bytes)) != statement.application:
             return other_release(name, statement)
     message = "the release record is not the one that was signed"
     return CheckFailed.of("record-mismatch", message, path=name, hint=_FETCH_AGAIN)
@@ -80,6 +87,11 @@ def out_of_scope(policy: Policy, signer: TrustedKey, app_id: str) -> Finding:
 def below_threshold(policy: Policy, signers: Sequence[TrustedKey]) -> Finding:
     message = f"threshold: {policy.threshold} distinct signers are needed, but only {_names(signers)} signed"
     return policy.document.error("threshold-unmet", message, "threshold", hint="have another trusted key sign it")
+
+
+def other_application(wanted: str, found: str) -> Finding:
+    hint = "check the reference; if it is right, tell whoever runs the registry"
+    return error("other-application", f"this is a release of {found}, not of {wanted}", hint=hint)
 
 
 def moved_tag(tag: str, version: str) -> Finding:

@@ -13,32 +13,32 @@ Trust comes only from the `Policy` argument, never from the thing being checked.
 """
 
 from collections.abc import Iterable, Iterator, Sequence, Sized
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from agentpack.bundle.contents import Contents, open_tree
+from agentpack.bundle.facts import Facts, LockFacts, facts_in_files
 from agentpack.bundle.folder import Folder
 from agentpack.bundle.lock import Lock, largest_lock, parse_lock
 from agentpack.bundle.reader import Tarball
-from agentpack.bundle.record import facts_from_files, lock_facts, parse_record, suite_entry
+from agentpack.bundle.record import Record, parse_record
 from agentpack.core import limits
 from agentpack.core.about import DESCRIPTOR_PATH, LOCK_PATH, RECORD_PATH
 from agentpack.core.digests import digest_of
 from agentpack.core.errors import AgentpackError, CheckFailed, raise_on_errors
 from agentpack.core.findings import Finding, error
-from agentpack.core.jsondata import JsonObject, canonical, dig, pick
+from agentpack.core.jsondata import JsonObject, canonical
 from agentpack.core.paths import check_paths
+from agentpack.core.results import Signer
 from agentpack.core.versions import tag_misnames
 from agentpack.manifests.descriptor import load_descriptor
 from agentpack.manifests.formats import load_manifest
-from agentpack.manifests.model import REQUEST_MEMBERS, Manifest
+from agentpack.manifests.model import REQUEST_MEMBERS
 from agentpack.trust import refusals
 from agentpack.trust.ceilings import check_release
 from agentpack.trust.envelope import Statement, parse_envelope
 from agentpack.trust.policy import Policy, TrustedKey
 
-# The members that this version knows. A reader ignores the others.
-_IDENTITY = ("id", "name", "version", "description", "publisher", "license", "homepage", "repository")
-_PIN = ("name", "source", "version", "revision", "digest", "activate")
+Reader = Tarball | Folder
 
 
 @dataclass(frozen=True)
@@ -60,21 +60,46 @@ class Listing:
 
 
 @dataclass(frozen=True)
-class Checked:
+class Intact:
+    """The files, the lock and the record's facts agree. Anyone could have made them."""
+
     contents: Contents
     # The tarball's. For a folder it is known only from a signature.
     digest: str | None
-    # Empty only where the absence of signatures was allowed.
-    attestations: tuple[Attestation, ...]
     warnings: tuple[Finding, ...]
 
 
-def check_signatures(
-    lines: Iterable[bytes], policy: Policy, name: str, *, allow_unsigned: bool = False, listing: Listing | None = None
-) -> list[Attestation]:
+@dataclass(frozen=True)
+class Verified(Intact):
+    """All five steps have passed. Only `check_verified` makes one."""
+
+    # One for each distinct key that counts, so never none.
+    attestations: tuple[Attestation, ...]
+    # What a copy keeps: the lines of `attestations`, then other signers' lines, which nothing has checked.
+    signatures: tuple[bytes, ...] = ()
+
+    @property
+    def signers(self) -> tuple[Signer, ...]:
+        return signers_of(self.attestations)
+
+
+@dataclass(frozen=True)
+class SignedRecord:
+    """A record that trusted keys signed and the policy accepts. No file was read, so its facts are unchecked."""
+
+    record: Record
+    attestations: tuple[Attestation, ...]
+
+
+def signers_of(attestations: Iterable[Attestation]) -> tuple[Signer, ...]:
+    return tuple(Signer(item.signer.name, item.signer.key.fingerprint) for item in attestations)
+
+
+def check_signatures(lines: Iterable[bytes], policy: Policy, name: str, listing: Listing | None) -> list[Attestation]:
     """Step 1. In a registry it also settles that the manifest is a subject, before any layer is downloaded."""
     attestations: dict[tuple[str, bytes], Attestation] = {}
-    damage, strangers = [], 0
+    damage: list[str] = []
+    strangers = 0
     for line in _until_failure(lines, attestations):
         try:
             envelope = parse_envelope(line)
@@ -88,17 +113,63 @@ def check_signatures(
         except ValueError as cause:
             damage.append(str(cause))
 
+    if not attestations and not damage and not strangers:
+        raise refusals.unsigned(name, policy)
     if not attestations:
-        if allow_unsigned and not damage and not strangers:
-            return []
         raise refusals.no_good_signature(name, policy, damage, strangers)
-    held = [item for item in attestations.values() if not policy.is_revoked(item.signer.key)]
-    if not held:
+    unrevoked = [item for item in attestations.values() if not policy.is_revoked(item.signer.key)]
+    if not unrevoked:
         raise refusals.revoked(policy, [item.signer for item in attestations.values()])
-    about_it = [item for item in held if listing is None or listing.manifest_digest in item.statement.subjects]
+    if listing is None:
+        return unrevoked
+    about_it = [item for item in unrevoked if listing.manifest_digest in item.statement.subjects]
     if not about_it:
-        raise refusals.other_release(name, held[0].statement)
+        raise refusals.other_release(name, unrevoked[0].statement)
     return about_it
+
+
+def check_verified(
+    reader: Reader, attestations: Sequence[Attestation], policy: Policy, listing: Listing | None
+) -> Verified:
+    """Steps 2 to 5, on what `check_signatures` returned."""
+    if isinstance(reader, Tarball):
+        attestations = _about_the_tarball(reader, attestations)
+    record_bytes = reader.read_record()
+    attestations = _about_the_record(reader.name, record_bytes, attestations)
+    intact = _check_content(reader, record_bytes, listing)
+    signers = _check_signed(intact.contents.record, attestations, policy, listing)
+    digest = intact.digest or attestations[0].statement.subjects[0]
+    return Verified(intact.contents, digest, intact.warnings, signers)
+
+
+def check_intact(reader: Reader, listing: Listing | None) -> Intact:
+    """What is left of steps 3 and 4 without a signature."""
+    return _check_content(reader, reader.read_record(), listing)
+
+
+def check_unsigned(release: Intact, policy: Policy, listing: Listing | None) -> None:
+    """What is left of step 5 for a release that the user accepts without a signature."""
+    digests = set() if release.digest is None else {release.digest}
+    raise_on_errors(_broken_rules(release.contents.record, digests, policy, listing))
+
+
+def check_signed_record(
+    name: str, record: Record, attestations: Sequence[Attestation], policy: Policy, listing: Listing
+) -> SignedRecord:
+    """What is left of steps 3 and 5 without the files."""
+    attestations = _about_the_record(name, record.content, attestations)
+    return SignedRecord(record, _check_signed(record, attestations, policy, listing))
+
+
+def read_lock(reader: Reader, record: Record) -> tuple[bytes, Lock]:
+    facts = record.facts
+    try:
+        content = reader.read_lock(facts.application.id, largest_lock(facts.lock.files))
+        if digest_of(content) != facts.lock.digest:
+            raise CheckFailed.of("lock-mismatch", "this is not the lock that the record names", path=LOCK_PATH)
+        return content, parse_lock(content)
+    except MemoryError:
+        raise CheckFailed.of("limit-exceeded", "this is too large for the memory here", path=LOCK_PATH) from None
 
 
 def _until_failure(lines: Iterable[bytes], found: Sized) -> Iterator[bytes]:
@@ -110,119 +181,91 @@ def _until_failure(lines: Iterable[bytes], found: Sized) -> Iterator[bytes]:
             raise
 
 
-def check_content(
-    source: Tarball | Folder, attestations: Sequence[Attestation], policy: Policy, listing: Listing | None = None
-) -> Checked:
-    """Steps 2 to 5, on what `check_signatures` returned. With no attestation, the content only has to be sound."""
-    if isinstance(source, Tarball):
-        attestations = _about_the_tarball(source, attestations)
-
-    record_bytes = source.read_record()
-    attestations = about_the_record(source.name, record_bytes, attestations, listing)
-    contents, warnings = _check_files(source, record_bytes)
-
-    signed_digest = attestations[0].statement.subjects[0] if attestations else None
-    digest = source.file.digest if isinstance(source, Tarball) else signed_digest
-    signers = check_policy(contents.record, attestations, policy, listing, digest)
-    return Checked(contents, digest, signers, tuple(warnings))
-
-
 def _about_the_tarball(tarball: Tarball, attestations: Sequence[Attestation]) -> list[Attestation]:
     """Step 2."""
     about_it = [item for item in attestations if tarball.file.digest in item.statement.subjects]
-    if attestations and not about_it:
+    if not about_it:
         raise refusals.not_the_signed_file(tarball.name, tarball.file.size, attestations[0].statement)
     return about_it
 
 
-def about_the_record(
-    name: str, record_bytes: bytes, attestations: Sequence[Attestation], listing: Listing | None
-) -> list[Attestation]:
+def _about_the_record(name: str, record_bytes: bytes, attestations: Sequence[Attestation]) -> list[Attestation]:
     """Step 3, first part."""
     about_it = [item for item in attestations if item.statement.predicate == record_bytes]
-    if attestations and not about_it:
+    if not about_it:
         raise refusals.not_the_signed_record(name, record_bytes, attestations[0].statement)
-    if listing and listing.record_digest != digest_of(record_bytes):
-        raise CheckFailed.of("record-mismatch", "the registry shows another record than the one inside", path=name)
     return about_it
 
 
-def _check_files(source: Tarball | Folder, record_bytes: bytes) -> tuple[Contents, list[Finding]]:
+def _check_content(reader: Reader, record_bytes: bytes, listing: Listing | None) -> Intact:
     """The rest of step 3, and step 4."""
+    if listing is not None and listing.record_digest != digest_of(record_bytes):
+        message = "the registry shows another record than the one inside"
+        raise CheckFailed.of("record-mismatch", message, path=reader.name)
     record = parse_record(record_bytes)
-    limits.FILES.check(record["lock"]["files"], source.name)
-    lock_bytes, lock = read_lock(source, record)
-    limits.UNPACKED_BYTES.check(lock.total_size, source.name)
-    if pick(record["lock"], "digest", "files", "size") != lock_facts(lock, record["lock"]["digest"]):
+    said = record.facts
+    limits.FILES.check(said.lock.files, reader.name)
+    lock_bytes, lock = read_lock(reader, record)
+    limits.UNPACKED_BYTES.check(lock.total_size, reader.name)
+    if said.lock != LockFacts(said.lock.digest, len(lock.files), lock.total_size):
         raise CheckFailed.of("record-mismatch", "its count or size of files is not the lock's", path=RECORD_PATH)
     raise_on_errors(check_paths(lock.files))
-    tree = open_tree(lock, source.read_file)
+    tree = open_tree(lock, reader.read_file)
     raise_on_errors(tree.check_links())
 
-    warnings = raise_on_errors(source.compare(lock, tree))
+    warnings = raise_on_errors(reader.compare(lock, tree))
 
-    manifest, descriptor = load_manifest(tree), load_descriptor(tree)
-    raise_on_errors(_misstatements(record, facts_from_files(tree, lock, manifest, descriptor), manifest))
-    return Contents(record, record_bytes, lock, lock_bytes, tree, manifest, descriptor), warnings
-
-
-def read_lock(source: Tarball | Folder, record: JsonObject) -> tuple[bytes, Lock]:
-    try:
-        content = source.read_lock(record["application"]["id"], largest_lock(record["lock"]["files"]))
-        if digest_of(content) != record["lock"]["digest"]:
-            raise CheckFailed.of("lock-mismatch", "this is not the lock that the record names", path=LOCK_PATH)
-        return content, parse_lock(content)
-    except MemoryError:
-        raise CheckFailed.of("limit-exceeded", "this is too large for the memory here", path=LOCK_PATH) from None
+    manifest = load_manifest(tree)
+    descriptor = load_descriptor(tree)
+    true = Facts.from_json(facts_in_files(tree, lock, said.lock.digest, manifest, descriptor))
+    raise_on_errors(_misstatements(said, true))
+    digest = reader.file.digest if isinstance(reader, Tarball) else None
+    return Intact(Contents(record, lock, lock_bytes, tree, manifest, descriptor), digest, tuple(warnings))
 
 
-def _misstatements(record: JsonObject, facts: JsonObject, manifest: Manifest) -> Iterable[Finding]:
-    """A signer cannot understate what a release asks for: the record must say what the files say."""
-    if _known_part(record["descriptor"], facts["descriptor"]) != facts["descriptor"]:
-        yield error("descriptor-mismatch", "this is not the descriptor that the record names", path=DESCRIPTOR_PATH)
-    suites = [pick(suite, "path", "kind", "required") for suite in record["evaluations"]]
-    pairs = {
-        "manifest": (_known_part(record["manifest"], facts["manifest"]), facts["manifest"]),
-        "application": (pick(record["application"], *_IDENTITY), pick(facts["application"], *_IDENTITY)),
-        "framework": (pick(record.get("framework"), "name", "version"), facts.get("framework", {})),
-        "plugins": (
-            [pick(item, *_PIN) for item in record["dependencies"]["plugins"]],
-            dig(facts, "dependencies", "plugins"),
-        ),
-        "evaluations": (
-            suites,
-            [pick(suite_entry(suite), "path", "kind", "required") for suite in manifest.evaluations],
-        ),
-        **{member: (record.get(member), facts.get(member)) for member in REQUEST_MEMBERS},
-    }
-    for member, (said, true) in pairs.items():
-        if canonical(said) != canonical(true):
-            yield error("record-mismatch", f'its "{member}" is not what {manifest.path} says', path=RECORD_PATH)
+def _misstatements(said: Facts, true: Facts) -> Iterator[Finding]:
+    """A signer cannot understate what a release asks for: each field of `Facts` must be what the files say."""
+    true_members = _by_member(true)
+    for member, value in _by_member(said).items():
+        # As JSON, because Python takes `True` for `1`.
+        if canonical(value) == canonical(true_members[member]):
+            continue
+        if member == "descriptor":
+            yield error("descriptor-mismatch", "this is not the descriptor that the record names", path=DESCRIPTOR_PATH)
+        else:
+            yield error("record-mismatch", f'its "{member}" is not what {true.manifest.path} says', path=RECORD_PATH)
 
 
-def _known_part(said: JsonObject | None, true: JsonObject | None) -> JsonObject | None:
-    return pick(said, *true) if said and true else said
+def _by_member(facts: Facts) -> JsonObject:
+    members = asdict(facts)
+    requests = members.pop("requests")
+    return members | {member: requests.get(member) for member in REQUEST_MEMBERS}
 
 
-def check_policy(
-    record: JsonObject,
-    attestations: Sequence[Attestation],
-    policy: Policy,
-    listing: Listing | None,
-    digest: str | None = None,
+def _check_signed(
+    record: Record, attestations: Sequence[Attestation], policy: Policy, listing: Listing | None
 ) -> tuple[Attestation, ...]:
     """Step 5. Returns one attestation for each distinct key that may sign this application."""
-    application = record["application"]
-    signers = {item.signer.key.fingerprint: item for item in attestations if item.signer.may_sign(application["id"])}
+    app_id = record.facts.application.id
+    signers = {item.signer.key.fingerprint: item for item in attestations if item.signer.may_sign(app_id)}
     findings = []
-    if attestations and not signers:
-        findings.append(refusals.out_of_scope(policy, attestations[0].signer, application["id"]))
-    elif attestations and len(signers) < policy.threshold:
+    if not signers:
+        findings.append(refusals.out_of_scope(policy, attestations[0].signer, app_id))
+    elif len(signers) < policy.threshold:
         findings.append(refusals.below_threshold(policy, [item.signer for item in signers.values()]))
-    names = {subject for item in attestations for subject in item.statement.subjects}
-    names.update(filter(None, (digest, listing.manifest_digest if listing else None, record["lock"]["digest"])))
-    findings += check_release(policy, record, names)
-    if listing and listing.tag and tag_misnames(listing.tag, application["version"]):
-        findings.append(refusals.moved_tag(listing.tag, application["version"]))
+    subjects = {subject for item in attestations for subject in item.statement.subjects}
+    findings += _broken_rules(record, subjects, policy, listing)
     raise_on_errors(findings)
     return tuple(signers.values())
+
+
+def _broken_rules(record: Record, digests: set[str], policy: Policy, listing: Listing | None) -> Iterator[Finding]:
+    """The rules of step 5 that do not depend on who signed."""
+    application = record.facts.application
+    if policy.application not in (None, application.id):
+        yield refusals.other_application(str(policy.application), application.id)
+    if listing is not None:
+        digests = digests | {listing.manifest_digest}
+    yield from check_release(policy, record, digests)
+    if listing is not None and listing.tag is not None and tag_misnames(listing.tag, application.version):
+        yield refusals.moved_tag(listing.tag, application.version)

@@ -1,16 +1,16 @@
 """`login` and `logout`."""
 
-from agentpack.registry.connect import Network
+from agentpack.core.context import Context
 from agentpack.registry.credentials import Credentials, bare_host, erase_credentials, store_credentials
 from agentpack.registry.reference import parse_host
 
 
-def login(registry: str, credentials: Credentials, network: Network) -> tuple[str, str, bool]:
+def login(registry: str, credentials: Credentials, context: Context) -> tuple[str, str, bool]:
     """Stores only what the registry accepts. Returns the host, where they went, and whether it asked for any."""
     from agentpack.registry.transport import Transport
 
     host = parse_host(bare_host(registry))
-    transport = Transport(host, [], plain_http=network.plain_http, ca_file=network.ca_path, credentials=credentials)
+    transport = Transport(host, [], context, credentials=credentials)
     transport.require(transport.do_request(transport.url(f"{transport.api_host}/v2/")), (200,), "logging in")
     return host, store_credentials(host, credentials), transport.authenticator.header() is not None
 

@@ -1,28 +1,12 @@
 """`build`: a project folder to `app.lock.json` and a tarball."""
 
-from contextlib import closing
-from functools import partial
 from pathlib import Path
 
-from agentpack.builder.backlog import Backlog
-from agentpack.builder.evaluations import run_suites
-from agentpack.builder.locked import check_locked
-from agentpack.builder.pins import Pinner
-from agentpack.builder.project import Project, draft, earlier_lock, examine
-from agentpack.builder.scan import judge
-from agentpack.builder.writer import BundleWriter
-from agentpack.bundle.contents import Contents
-from agentpack.bundle.lock import Lock
-from agentpack.bundle.record import bundle_name, suite_entry
-from agentpack.core.about import LOCK_PATH, SIGNATURES_SUFFIX
-from agentpack.core.atomic import folder_lock, making_folder, replacing, sweep_leftovers, write_atomically
-from agentpack.core.errors import CheckFailed, UsageError, disk_errors, raise_on_errors
-from agentpack.core.findings import Finding, strictly, warning
-from agentpack.core.jsondata import JsonObject, without_none
+from agentpack.builder.pipeline import BuildOptions, build_project
+from agentpack.core.context import Context, PathLike
+from agentpack.core.errors import disk_errors
 from agentpack.core.progress import Progress
-from agentpack.core.reading import read_range
-from agentpack.manifests.model import PluginRequest
-from agentpack.workflows.results import PathLike, Release
+from agentpack.core.results import Release
 
 
 @disk_errors()
@@ -38,99 +22,24 @@ def build(
     ca_file: PathLike | None = None,
     progress: Progress | None = None,
 ) -> Release:
-    """Write `<project>/app.lock.json` and `<output_dir>/<id>-<version>.tar.gz`. A failed build writes neither."""
-    if locked and update:
-        raise UsageError.of("usage", "--locked keeps the lock and --update changes it", hint="give one of them")
-    root = Path(project)
-    folder = root / "dist" if output_dir is None else Path(output_dir)
-    examined = examine(root)
-    gate = _Gate(strict or examined.settings.strict)
-    gate.admit(examined.findings)
-    manifest, files = examined.sound_manifest(), examined.selection.files
+    """Write `<project>/app.lock.json` and `<output_dir>/<id>-<version>.tar.gz`. A failed build writes neither.
 
-    earlier = _earlier_lock(examined, locked=locked, update=update)
-    resolve_oci = None if locked else partial(_resolve_oci, root, plain_http, ca_file)
-    pins, findings = Pinner(examined.selection, earlier.plugins, resolve_oci).pin_all(manifest)
-    gate.admit(findings)
+    Args:
+        project: The project's folder.
+        output_dir: Where the tarball goes. Default: `<project>/dist`.
+        locked: Fail if the project differs from its lock, and leave that file alone.
+        update: Resolve every plugin anew.
+        run_evals: Run the evaluation suites. This runs the project's code.
+        strict: Treat warnings as errors.
+        plain_http: Use HTTP for a registry that is not on loopback.
+        ca_file: The CA bundle to hold the registry's certificate to.
+        progress: Called with a stage's name, the bytes done and the bytes in all, possibly from another thread.
 
-    with making_folder(folder), closing(Backlog(folder)) as backlog:
-        writer = BundleWriter(manifest.application["id"], files, backlog, progress)
-        findings = judge(writer.hits, examined.settings.allowances)
-        if locked:
-            wanted = [plugin.name for plugin in manifest.plugins]
-            findings += check_locked(earlier, Lock(writer.entries, pins), examined.selection.tree, wanted)
-        gate.admit(findings)
-
-        evaluations = [suite_entry(suite) for suite in manifest.evaluations]
-        if run_evals:
-            evaluations, findings = run_suites(manifest.evaluations, files, examined.settings.eval_timeout)
-            gate.admit(findings)
-        contents, findings = draft(examined, writer.entries, pins, evaluations, writer.layers)
-        gate.admit(findings)
-
-        bundle = folder / bundle_name(manifest.application)
-        digest, findings = _write(writer, contents, bundle, None if locked else root / LOCK_PATH)
-    return Release(record=contents.record, digest=digest, bundle=bundle, findings=(*gate.findings, *findings))
-
-
-class _Gate:
-    """Collects findings from step to step, and stops the build at the first step that has an error."""
-
-    def __init__(self, strict: bool) -> None:
-        self._strict = strict
-        self.findings: list[Finding] = []
-
-    def admit(self, findings: list[Finding]) -> None:
-        self.findings = raise_on_errors([*self.findings, *(strictly(findings) if self._strict else findings)])
-
-
-def _earlier_lock(project: Project, *, locked: bool, update: bool) -> Lock:
-    root = project.selection.root
-    try:
-        earlier = None if update else earlier_lock(root)
-    except CheckFailed as failure:
-        # A merge conflict in a lock without pins loses nothing. Anything else may be another tool's file.
-        found = failure.findings[0]
-        is_ours = found.code == "lock-invalid" and b'"lockVersion"' in b"".join(read_range(root / LOCK_PATH, 0, 200))
-        if is_ours and not locked and not project.sound_manifest().plugins:
-            return Lock({})
-        hint = found.hint or "restore it, or build with --update to replace it"
-        raise CheckFailed.of(found.code, found.message, path=LOCK_PATH, hint=hint) from None
-    if locked and earlier is None:
-        raise CheckFailed.of("lock-missing", "there is no lock", path=LOCK_PATH, hint="build once without --locked")
-    return earlier or Lock({})
-
-
-def _resolve_oci(root: Path, plain_http: bool, ca_file: PathLike | None, plugin: PluginRequest) -> JsonObject | None:
-    from agentpack.registry.connect import Network
-    from agentpack.registry.plugins import resolve_plugin
-
-    found = resolve_plugin(plugin.source, plugin.version, root, Network(plain_http, ca_file))
-    return None if found is None else without_none({"version": found[0], "digest": found[1]})
-
-
-def _write(writer: BundleWriter, contents: Contents, bundle: Path, lock_path: Path | None) -> tuple[str, list[Finding]]:
-    """Both files are complete on disk before either takes the place of an earlier one."""
-    with folder_lock(bundle.parent):
-        sweep_leftovers(bundle.parent)
-        with replacing(bundle) as output:
-            digest = writer.finish(contents.record_bytes, contents.lock_bytes, output)
-            output.flush()
-            if lock_path is not None:
-                write_atomically(lock_path, contents.lock_bytes)
-        return digest, _drop_stale_signatures(bundle, digest)
-
-
-def _drop_stale_signatures(bundle: Path, digest: str) -> list[Finding]:
-    # Not `beside`: its module loads cryptography, which most builds do not need.
-    path = bundle.with_name(bundle.name + SIGNATURES_SUFFIX)
-    if not path.exists():
-        return []
-    from agentpack.trust.signature_file import lines_about, read_signatures, write_signatures
-
-    lines = read_signatures(path)
-    if (kept := lines_about(lines, digest)) == lines:
-        return []
-    write_signatures(path, kept)
-    message = "the content changed, so the signatures of the earlier build were removed"
-    return [warning("signatures-removed", message, path=str(path), hint="sign it again")]
+    Raises:
+        CheckFailed: The project has an error, such as a secret in a file that would ship.
+        UsageError: There is no such folder, or the arguments contradict each other.
+        StorageError: The disk failed.
+    """
+    context = Context(plain_http=plain_http, ca_file=ca_file, progress=progress)
+    options = BuildOptions(output_dir=output_dir, locked=locked, update=update, run_evals=run_evals, strict=strict)
+    return build_project(Path(project), options, context)

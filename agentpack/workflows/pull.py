@@ -1,25 +1,22 @@
 """`pull`: download and verify. The tarball and its signatures appear only once they have passed."""
 
-import shutil
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from agentpack.bundle.record import bundle_name
-from agentpack.bundle.sinks import Spool
-from agentpack.core.about import BUNDLE_SUFFIX, TEMP_PREFIX
+from agentpack.core.about import BUNDLE_SUFFIX
 from agentpack.core.atomic import folder_lock, making_folder, move_into_place
-from agentpack.core.digests import hex_of
+from agentpack.core.context import Context, PathLike
 from agentpack.core.errors import CheckFailed, disk_errors
 from agentpack.core.progress import Progress
-from agentpack.registry.connect import Network
-from agentpack.registry.download import download
+from agentpack.core.reading import digest_chunks, read_range
+from agentpack.core.results import Release
+from agentpack.registry.download import resumable_staging
+from agentpack.sources.opening import as_result, merge_signatures, open_accepted, signatures_of
+from agentpack.sources.source import RegistrySource, find_published
 from agentpack.trust.policy import choose_policy
 from agentpack.trust.signature_file import beside, read_signatures, write_signatures
-from agentpack.workflows.results import PathLike, Release
-from agentpack.workflows.targets import find_published
 
 
 @disk_errors()
@@ -27,44 +24,54 @@ def pull(
     reference: str,
     *,
     output_dir: PathLike = ".",
+    force: bool = False,
     keys: Sequence[PathLike] = (),
     policy: PathLike | None = None,
+    app: str | None = None,
     allow_unsigned: bool = False,
     plain_http: bool = False,
     ca_file: PathLike | None = None,
     progress: Progress | None = None,
 ) -> Release:
-    """Fetch a release into `output_dir`, reusing the layers of bundles that are already there."""
-    trust, folder = choose_policy(keys, policy), Path(output_dir)
-    target = find_published(reference, Network(plain_http, ca_file))
-    attestations = target.attest(trust, allow_unsigned=allow_unsigned)
-    published = target.published
-    assert published is not None
+    """Download a release and verify it. Layers of the bundles in `output_dir` are not downloaded again.
 
-    with making_folder(folder), folder_lock(folder), _staging(folder, published.digest) as staging:
-        tarball, downloaded = download(published, staging, sorted(folder.glob(f"*{BUNDLE_SUFFIX}")), progress)
-        with tempfile.TemporaryFile() as spool:
-            checked = target.check(tarball, attestations, trust, Spool(spool), progress)
-        bundle = folder / bundle_name(checked.contents.record["application"])
+    Args:
+        reference: `host/repository[:tag]` or `oci-layout:DIR[:tag]`. No tag means the newest version.
+        output_dir: Where the tarball and its signatures go.
+        force: Replace another tarball of the same name, and drop its signatures.
+        keys: Trust just these public keys, each a file or `env:NAME`. The user's revocations still apply.
+        policy: Use this trust policy instead of the user's. It cannot be given with `keys`.
+        app: Refuse a release of any other application id.
+        allow_unsigned: Accept a release that has no signature at all. A bad or untrusted one is still refused.
+        plain_http: Use HTTP for a registry that is not on loopback.
+        ca_file: The CA bundle to hold the registry's certificate to.
+        progress: Called with a stage's name, the bytes done and the bytes in all, possibly from another thread.
+
+    Raises:
+        CheckFailed: Verification said no, or another tarball has that name. Nothing was written.
+        UsageError: The reference or a key cannot be used.
+        StorageError: The registry or the disk failed, or the registry has no such release.
+    """
+    context = Context(plain_http=plain_http, ca_file=ca_file, progress=progress)
+    trust = choose_policy(keys, policy, app)
+    folder = Path(output_dir)
+    published = find_published(reference, context)
+    with making_folder(folder), folder_lock(folder), resumable_staging(folder, published.digest) as staging:
+        source = RegistrySource(published, context, staging, sorted(folder.glob(f"*{BUNDLE_SUFFIX}")))
+        with open_accepted(source, trust, allow_unsigned=allow_unsigned) as release:
+            bundle = folder / release.contents.record.facts.application.bundle_name
+        if not force:
+            _refuse_other_file(bundle, source.file.digest)
         # A signature that was added here and not pushed yet stays.
-        write_signatures(beside(bundle), target.signatures_to_keep(checked, read_signatures(beside(bundle))))
-        move_into_place(tarball, bundle)
-    return replace(target.release(checked), bundle=bundle, transferred=downloaded)
+        lines = merge_signatures(signatures_of(release), read_signatures(beside(bundle)), release)
+        write_signatures(beside(bundle), lines)
+        move_into_place(source.file.path, bundle)
+    return replace(as_result(source, release), bundle=bundle, transferred=source.transferred)
 
 
-@contextmanager
-def _staging(folder: Path, manifest_digest: str) -> Iterator[Path]:
-    """Outlives a broken connection or a kill, so that the next pull resumes, but not a refusal."""
-    staging = folder / f"{TEMP_PREFIX}pull-{hex_of(manifest_digest)[:16]}"
-    staging.mkdir(exist_ok=True, mode=0o700)
-    try:
-        yield staging
-    except CheckFailed:
-        shutil.rmtree(staging)
-        raise
-    except BaseException:
-        with suppress(OSError):
-            if not any(part.stat().st_size for part in staging.iterdir()):
-                shutil.rmtree(staging)
-        raise
-    shutil.rmtree(staging)
+def _refuse_other_file(bundle: Path, digest: str) -> None:
+    if not os.path.lexists(bundle):
+        return
+    if not bundle.is_file() or digest_chunks(read_range(bundle)) != digest:
+        hint = "pull into another folder, or pass --force to replace it and its signatures"
+        raise CheckFailed.of("file-exists", "another file has this release's name", path=str(bundle), hint=hint)

@@ -2,17 +2,13 @@
 
 from pathlib import Path
 
-from agentpack.core.atomic import folder_lock
-from agentpack.core.digests import digest_of
-from agentpack.core.errors import disk_errors, raise_on_errors
-from agentpack.core.findings import Finding, error, info, warning
-from agentpack.core.jsondata import JsonObject
+from agentpack.core.context import Context, PathLike
+from agentpack.core.errors import disk_errors
 from agentpack.core.progress import Progress
-from agentpack.trust.envelope import make_line, make_payload, parse_envelope
+from agentpack.core.results import Release
+from agentpack.sources.local_bundle import LocalBundle, open_bundle
+from agentpack.sources.signing import add_signature
 from agentpack.trust.keys import PrivateKey, load_private_key
-from agentpack.trust.signature_file import beside, write_signatures
-from agentpack.workflows.local_bundle import open_bundle
-from agentpack.workflows.results import PathLike, Release
 
 
 @disk_errors()
@@ -24,44 +20,24 @@ def sign(
     allow_unevaluated: bool = False,
     progress: Progress | None = None,
 ) -> Release:
-    """Add a signature to `<bundle>.sigstore.jsonl`. `key` is a file or `env:NAME`. Signing twice adds nothing."""
-    return sign_with(Path(bundle), load_private_key(key, password), allow_unevaluated, progress)
+    """Add a signature to `<bundle>.sigstore.jsonl`. Signing twice with one key adds nothing.
+
+    Args:
+        bundle: A tarball from `build` or `pull`.
+        key: The private key: a file or `env:NAME`.
+        password: The key's password. Default: `AGENTPACK_KEY_PASSWORD`.
+        allow_unevaluated: Sign although a required evaluation did not run.
+        progress: Called with a stage's name, the bytes done and the bytes in all, possibly from another thread.
+
+    Raises:
+        CheckFailed: The bundle is not intact, a required evaluation did not pass, or the password is wrong.
+        UsageError: There is no such tarball, or the key cannot be used.
+        StorageError: The disk failed.
+    """
+    private = load_private_key(key, password)
+    return sign_bundle(open_bundle(Path(bundle), Context(progress=progress)), private, allow_unevaluated)
 
 
-def sign_with(path: Path, key: PrivateKey, allow_unevaluated: bool, progress: Progress | None) -> Release:
-    bundle = open_bundle(path, progress)
-    findings = raise_on_errors(_check_evaluations(bundle.record, allow_unevaluated))
-    payload = make_payload(bundle.record, bundle.digest, bundle.size, digest_of(bundle.manifest))
-    with folder_lock(path.parent):
-        own, stale = bundle.signatures()
-        envelopes = {line: parse_envelope(line) for line in own}
-        if any(envelope.is_signed_by(key.public) for envelope in envelopes.values()):
-            findings.append(info("already-signed", "this key has signed this bundle already"))
-            lines = own
-        else:
-            # A line that names this key but does not hold is damaged, and the new one takes its place.
-            lines = [line for line in own if envelopes[line].hint != key.public.hint] + [make_line(key, payload)]
-        if stale:
-            findings.append(
-                warning("signatures-removed", "signatures of other content were removed", path=str(beside(path)))
-            )
-        if stale or lines != own:
-            write_signatures(beside(path), lines)
-    return Release(record=bundle.record, digest=bundle.digest, bundle=path, findings=tuple(findings))
-
-
-def _check_evaluations(record: JsonObject, allow_unevaluated: bool) -> list[Finding]:
-    findings = []
-    for suite in (suite for suite in record["evaluations"] if suite["required"]):
-        if suite["result"] == "failed":
-            findings.append(error("evaluation-failed", "this required suite failed", path=suite["path"]))
-        elif suite["result"] == "not_run" and allow_unevaluated:
-            findings.append(
-                warning("evaluation-not-run", "the record says that this suite did not run", path=suite["path"])
-            )
-        elif suite["result"] == "not_run":
-            hint = "give it a runner and build with --run-evals, or sign with --allow-unevaluated"
-            findings.append(
-                error("evaluation-not-run", "this required suite did not run", path=suite["path"], hint=hint)
-            )
-    return findings
+def sign_bundle(bundle: LocalBundle, key: PrivateKey, allow_unevaluated: bool) -> Release:
+    findings = add_signature(bundle, key, allow_unevaluated=allow_unevaluated)
+    return Release(record=bundle.record.to_json(), digest=bundle.digest, bundle=bundle.path, findings=tuple(findings))

@@ -1,15 +1,14 @@
 """`verify`: is this exactly what a trusted key signed?"""
 
-import tempfile
 from collections.abc import Sequence
 
-from agentpack.bundle.sinks import Spool
+from agentpack.core.context import Context, PathLike
 from agentpack.core.errors import disk_errors
 from agentpack.core.progress import Progress
-from agentpack.registry.connect import Network
+from agentpack.core.results import Release
+from agentpack.sources.opening import as_result, open_accepted
+from agentpack.sources.source import find_source
 from agentpack.trust.policy import choose_policy
-from agentpack.workflows.results import PathLike, Release
-from agentpack.workflows.targets import find_target
 
 
 @disk_errors()
@@ -18,14 +17,30 @@ def verify(
     *,
     keys: Sequence[PathLike] = (),
     policy: PathLike | None = None,
+    app: str | None = None,
     allow_unsigned: bool = False,
     plain_http: bool = False,
     ca_file: PathLike | None = None,
     progress: Progress | None = None,
 ) -> Release:
-    """Check a tarball, an unpacked folder or a reference. Raises `CheckFailed` unless every check holds."""
-    trust = choose_policy(keys, policy)
-    found = find_target(target, Network(plain_http, ca_file))
-    attestations = found.attest(trust, allow_unsigned=allow_unsigned)
-    with found.on_disk(progress) as path, tempfile.TemporaryFile() as spool:
-        return found.release(found.check(path, attestations, trust, Spool(spool), progress))
+    """Check that a release is exactly what a trusted key signed, and that the trust policy accepts it.
+
+    Args:
+        target: A tarball, an unpacked folder or, as a `str`, a reference.
+        keys: Trust just these public keys, each a file or `env:NAME`. The user's revocations still apply.
+        policy: Use this trust policy instead of the user's. It cannot be given with `keys`.
+        app: Refuse a release of any other application id.
+        allow_unsigned: Accept a release that has no signature at all. A bad or untrusted one is still refused.
+        plain_http: Use HTTP for a registry that is not on loopback.
+        ca_file: The CA bundle to hold the registry's certificate to.
+        progress: Called with a stage's name, the bytes done and the bytes in all, possibly from another thread.
+
+    Raises:
+        CheckFailed: A signature, the content or a rule of the policy does not hold.
+        UsageError: There is no such target, or a key cannot be used.
+        StorageError: The registry or the disk failed, or the registry has no such release.
+    """
+    context = Context(plain_http=plain_http, ca_file=ca_file, progress=progress)
+    trust = choose_policy(keys, policy, app)
+    with find_source(target, context) as source, open_accepted(source, trust, allow_unsigned=allow_unsigned) as release:
+        return as_result(source, release)

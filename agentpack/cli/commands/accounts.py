@@ -9,6 +9,7 @@ from agentpack.cli import options
 from agentpack.cli.frame import Outcome, command
 from agentpack.cli.options import flag
 from agentpack.cli.passwords import ask
+from agentpack.core.context import Context
 from agentpack.core.errors import UsageError
 from agentpack.core.findings import warning
 
@@ -20,7 +21,6 @@ from agentpack.core.findings import warning
 @options.registry_options
 def login(registry: str, username: str | None, password_stdin: bool, plain_http: bool, ca_file: Path | None) -> Outcome:
     """Check registry credentials, then store them as Docker does."""
-    from agentpack.registry.connect import Network
     from agentpack.registry.credentials import Credentials
     from agentpack.workflows.accounts import login as run
 
@@ -30,7 +30,9 @@ def login(registry: str, username: str | None, password_stdin: bool, plain_http:
         raise UsageError.of(
             "usage", "a username and a password are needed", hint="pass --username and --password-stdin"
         )
-    host, place, was_asked = run(registry, Credentials(username, password), Network(plain_http, ca_file))
+    host, place, was_asked = run(
+        registry, Credentials(username, password), Context(plain_http=plain_http, ca_file=ca_file)
+    )
     findings = [] if was_asked else [warning("login-unchecked", "the registry asked for no login, so it checked none")]
     return Outcome([f"logged in to {host}; stored in {place}"], {"registry": host, "storedIn": place}, findings)
 

@@ -1,6 +1,6 @@
 """`agentpack init`."""
 
-from typing import Any
+from pathlib import Path
 
 import click
 
@@ -13,11 +13,11 @@ from agentpack.cli.frame import Outcome, command
 @click.option("--id", "app_id", metavar="ID", help="The application id, such as com.example.notes.")
 @click.option("--framework", metavar="NAME", help="Use this framework instead of the detected one.")
 @click.option("--template", metavar="NAME", help="Start a new project: agent-plugin, claude-code, deepagents or goose.")
-def init(**arguments: Any) -> Outcome:
+def init(folder: Path, app_id: str | None, framework: str | None, template: str | None) -> Outcome:
     """Write a manifest, a draft descriptor and agentpack.toml."""
     from agentpack.workflows.init import init as run
 
-    result = run(**arguments)
+    result = run(folder, app_id=app_id, framework=framework, template=template)
     found = [{"name": name, "evidence": evidence} for name, _, evidence in result.detections]
     lines = [
         f"{'also seen' if index else 'framework'}: {name}" + (f" (from {', '.join(evidence[:5])})" if evidence else "")

@@ -1,7 +1,6 @@
 """`agentpack push`, `copy` and `tags`."""
 
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -9,7 +8,7 @@ from agentpack.cli import options
 from agentpack.cli.frame import Outcome, command
 from agentpack.cli.options import flag
 from agentpack.cli.outcomes import release_outcome
-from agentpack.cli.progress import progress_bars
+from agentpack.cli.progress import progress_bars, running
 
 
 @command("push")
@@ -18,7 +17,9 @@ from agentpack.cli.progress import progress_bars
 @options.force_option
 @flag("--allow-unsigned", "Push although there is no signature.")
 @options.registry_options
-def push(**arguments: Any) -> Outcome:
+def push(
+    bundle: Path, reference: str, force: bool, allow_unsigned: bool, plain_http: bool, ca_file: Path | None
+) -> Outcome:
     """Publish a bundle and its signatures.
 
     REF is host[:port]/repository[:tag] or oci-layout:DIR[:tag]. The tag defaults to the version.
@@ -26,7 +27,16 @@ def push(**arguments: Any) -> Outcome:
     from agentpack.workflows.push import push as run
 
     with progress_bars() as progress:
-        return release_outcome(run(**arguments, progress=progress), "pushed")
+        release = run(
+            bundle,
+            reference,
+            force=force,
+            allow_unsigned=allow_unsigned,
+            plain_http=plain_http,
+            ca_file=ca_file,
+            progress=progress,
+        )
+    return release_outcome(release, "pushed")
 
 
 @command("copy")
@@ -36,11 +46,10 @@ def push(**arguments: Any) -> Outcome:
 @options.registry_options
 def copy(source: str, destination: str, force: bool, plain_http: bool, ca_file: Path | None) -> Outcome:
     """Copy a release and its signatures between registries and layouts."""
-    from agentpack.registry.connect import Network
-    from agentpack.workflows.push import copy as run
+    from agentpack.workflows.copy import copy as run
 
-    with progress_bars() as progress:
-        release = run(source, destination, force=force, network=Network(plain_http, ca_file), progress=progress)
+    with running(plain_http, ca_file) as context:
+        release = run(source, destination, context, force=force)
     return release_outcome(release, "copied")
 
 
@@ -49,9 +58,10 @@ def copy(source: str, destination: str, force: bool, plain_http: bool, ca_file: 
 @options.registry_options
 def tags(reference: str, plain_http: bool, ca_file: Path | None) -> Outcome:
     """List a repository's tags in version order."""
-    from agentpack.registry.connect import Network
+    from agentpack.registry.connect import open_store
     from agentpack.registry.published import release_tags
     from agentpack.registry.reference import parse_reference
 
-    found = release_tags(Network(plain_http, ca_file).open(parse_reference(reference)))
+    with running(plain_http, ca_file) as context:
+        found = release_tags(open_store(parse_reference(reference), context))
     return Outcome(found, {"tags": found})

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -14,6 +13,7 @@ from agentpack.cli.progress import progress_bars
 
 _checking_options = options.options(
     options.trust_options,
+    click.option("--app", metavar="ID", help="Refuse a release of any other application."),
     flag("--allow-unsigned", "Accept a release with no signature. A bad one is never accepted."),
     options.registry_options,
 )
@@ -22,19 +22,50 @@ _checking_options = options.options(
 @command("pull")
 @click.argument("reference", metavar="REF")
 @click.option("-o", "--output", "output_dir", type=options.FOLDER, default=".", help="Where the two files go.")
+@flag("--force", "Replace another tarball of the same name.")
 @_checking_options
-def pull(**arguments: Any) -> Outcome:
+def pull(
+    reference: str,
+    output_dir: Path,
+    force: bool,
+    keys: tuple[str, ...],
+    policy: Path | None,
+    app: str | None,
+    allow_unsigned: bool,
+    plain_http: bool,
+    ca_file: Path | None,
+) -> Outcome:
     """Download a release and verify it."""
     from agentpack.workflows.pull import pull as run
 
     with progress_bars() as progress:
-        return checked_outcome(run(**arguments, progress=progress), "pulled")
+        release = run(
+            reference,
+            output_dir=output_dir,
+            force=force,
+            keys=keys,
+            policy=policy,
+            app=app,
+            allow_unsigned=allow_unsigned,
+            plain_http=plain_http,
+            ca_file=ca_file,
+            progress=progress,
+        )
+    return checked_outcome(release, "pulled")
 
 
 @command("verify")
 @click.argument("target", type=click.Path())
 @_checking_options
-def verify(**arguments: Any) -> Outcome:
+def verify(
+    target: str,
+    keys: tuple[str, ...],
+    policy: Path | None,
+    app: str | None,
+    allow_unsigned: bool,
+    plain_http: bool,
+    ca_file: Path | None,
+) -> Outcome:
     """Check that a release is what a trusted key signed.
 
     TARGET is a tarball, an unpacked folder or a reference.
@@ -42,7 +73,17 @@ def verify(**arguments: Any) -> Outcome:
     from agentpack.workflows.verify import verify as run
 
     with progress_bars() as progress:
-        return checked_outcome(run(**arguments, progress=progress))
+        release = run(
+            target,
+            keys=keys,
+            policy=policy,
+            app=app,
+            allow_unsigned=allow_unsigned,
+            plain_http=plain_http,
+            ca_file=ca_file,
+            progress=progress,
+        )
+    return checked_outcome(release)
 
 
 @command("unpack")
@@ -52,10 +93,36 @@ def verify(**arguments: Any) -> Outcome:
 @flag("--allow-downgrade", "Go back to an older version.")
 @flag("--backup-conflicts", "Move edited files to DEST.backup-N instead of stopping.")
 @_checking_options
-def unpack(**arguments: Any) -> Outcome:
+def unpack(
+    target: str,
+    destination: Path,
+    accept_authority: bool,
+    allow_downgrade: bool,
+    backup_conflicts: bool,
+    keys: tuple[str, ...],
+    policy: Path | None,
+    app: str | None,
+    allow_unsigned: bool,
+    plain_http: bool,
+    ca_file: Path | None,
+) -> Outcome:
     """Verify a release, then install or upgrade DEST."""
     from agentpack.workflows.unpack import unpack as run
 
     with progress_bars() as progress:
-        outcome = checked_outcome(run(**arguments, progress=progress), "unpacked", f"into: {arguments['destination']}")
-    return replace(outcome, data=outcome.data | {"destination": str(arguments["destination"])})
+        release = run(
+            target,
+            destination,
+            accept_authority=accept_authority,
+            allow_downgrade=allow_downgrade,
+            backup_conflicts=backup_conflicts,
+            keys=keys,
+            policy=policy,
+            app=app,
+            allow_unsigned=allow_unsigned,
+            plain_http=plain_http,
+            ca_file=ca_file,
+            progress=progress,
+        )
+    outcome = checked_outcome(release, "unpacked", f"into: {destination}")
+    return replace(outcome, data=outcome.data | {"destination": str(destination)})

@@ -1,7 +1,6 @@
 """`agentpack release`."""
 
-from dataclasses import replace
-from typing import Any
+from pathlib import Path
 
 import click
 
@@ -9,7 +8,7 @@ from agentpack.cli import options
 from agentpack.cli.frame import Outcome, command
 from agentpack.cli.outcomes import release_outcome
 from agentpack.cli.passwords import unlock
-from agentpack.cli.progress import progress_bars
+from agentpack.cli.progress import running
 
 
 @command("release")
@@ -19,24 +18,29 @@ from agentpack.cli.progress import progress_bars
 @options.unevaluated_option
 @options.force_option
 @options.registry_options
-def release(reference: str, key: str, allow_unevaluated: bool, force: bool, **arguments: Any) -> Outcome:
+def release(
+    project: Path,
+    output_dir: Path | None,
+    locked: bool,
+    update: bool,
+    run_evals: bool,
+    strict: bool,
+    reference: str,
+    key: str,
+    allow_unevaluated: bool,
+    force: bool,
+    plain_http: bool,
+    ca_file: Path | None,
+) -> Outcome:
     """Build, sign and push."""
+    from agentpack.builder.pipeline import BuildOptions
     from agentpack.registry.reference import parse_reference
-    from agentpack.workflows.build import build
-    from agentpack.workflows.push import push
-    from agentpack.workflows.sign import sign_with
+    from agentpack.workflows.release import release as run
 
     # A wrong reference or password should not cost a build.
-    parse_reference(reference)
+    destination = parse_reference(reference)
     private = unlock(key)
-    network = {name: arguments[name] for name in ("plain_http", "ca_file")}
-    with progress_bars() as progress:
-        built = build(**arguments, progress=progress)
-        assert built.bundle is not None
-        signed = sign_with(built.bundle, private, allow_unevaluated, progress)
-        pushed = push(built.bundle, reference, force=force, progress=progress, **network)
-    # The earlier build's signatures are gone, but this command has just signed the new one.
-    findings = (
-        finding for step in (built, signed, pushed) for finding in step.findings if finding.code != "signatures-removed"
-    )
-    return release_outcome(replace(pushed, findings=tuple(findings)), "released", f"key: {private.public.fingerprint}")
+    flags = BuildOptions(output_dir=output_dir, locked=locked, update=update, run_evals=run_evals, strict=strict)
+    with running(plain_http, ca_file) as context:
+        result = run(project, destination, private, flags, context, allow_unevaluated=allow_unevaluated, force=force)
+    return release_outcome(result, "released", f"key: {private.public.fingerprint}")

@@ -1,8 +1,6 @@
 """`agentpack inspect` and `agentpack diff`."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,12 +9,11 @@ import click
 
 from agentpack.cli import options
 from agentpack.cli.frame import Outcome, command
-from agentpack.cli.progress import progress_bars
+from agentpack.cli.progress import running
 from agentpack.core.findings import error
 
 if TYPE_CHECKING:
     from agentpack.authority.snapshot import Snapshot
-    from agentpack.workflows.reviewing import Viewer
 
 _FORMATS = ["text", "markdown", "html"]
 
@@ -26,17 +23,26 @@ _FORMATS = ["text", "markdown", "html"]
 @click.option("--format", "form", type=click.Choice([*_FORMATS, "cyclonedx"]), default="text", show_default=True)
 @options.trust_options
 @options.registry_options
-def inspect(target: str, form: str, **arguments: Any) -> Outcome:
+def inspect(
+    target: str, form: str, keys: tuple[str, ...], policy: Path | None, plain_http: bool, ca_file: Path | None
+) -> Outcome:
     """Show what a release holds and asks for."""
     from agentpack.reports.render import RENDERERS
     from agentpack.reports.report import inspection
     from agentpack.reports.sbom import cyclonedx
+    from agentpack.reports.viewing import view_for_inspection
+    from agentpack.trust.policy import choose_policy
 
-    with _viewer(**arguments) as viewer, viewer.open(target, record_will_do=True) as snapshot:
+    trust = choose_policy(keys, policy)
+    with running(plain_http, ca_file) as context, view_for_inspection(target, trust, context) as snapshot:
         document = (
             json.dumps(cyclonedx(snapshot), indent=2) if form == "cyclonedx" else RENDERERS[form](inspection(snapshot))
         )
-    data = _summary(target, snapshot) | {"record": snapshot.record} | ({} if form == "text" else {"report": document})
+    data = (
+        _summary(target, snapshot)
+        | {"record": snapshot.record.to_json()}
+        | ({} if form == "text" else {"report": document})
+    )
     return Outcome(data=data, document=document)
 
 
@@ -47,7 +53,16 @@ def inspect(target: str, form: str, **arguments: Any) -> Outcome:
 @click.option("--fail-on", type=click.Choice(["widened"]), help="Exit 1 if NEW may do more than OLD.")
 @options.trust_options
 @options.registry_options
-def diff(old: str, new: str, form: str, fail_on: str | None, **arguments: Any) -> Outcome:
+def diff(
+    old: str,
+    new: str,
+    form: str,
+    fail_on: str | None,
+    keys: tuple[str, ...],
+    policy: Path | None,
+    plain_http: bool,
+    ca_file: Path | None,
+) -> Outcome:
     """Show what changed between two releases, authority first.
 
     Each side is a tarball, an unpacked folder, a project folder or a reference.
@@ -55,8 +70,15 @@ def diff(old: str, new: str, form: str, fail_on: str | None, **arguments: Any) -
     from agentpack.authority.diff import compare
     from agentpack.reports.render import RENDERERS
     from agentpack.reports.report import comparison
+    from agentpack.reports.viewing import view_for_diff
+    from agentpack.trust.policy import choose_policy
 
-    with _viewer(**arguments) as viewer, viewer.open(old) as before, viewer.open(new) as after:
+    trust = choose_policy(keys, policy)
+    with (
+        running(plain_http, ca_file) as context,
+        view_for_diff(old, trust, context) as before,
+        view_for_diff(new, trust, context) as after,
+    ):
         result = compare(before, after)
         document = RENDERERS[form](comparison(before, after, result))
     findings = list(result.findings)
@@ -64,22 +86,12 @@ def diff(old: str, new: str, form: str, fail_on: str | None, **arguments: Any) -
         findings.append(error("authority-widened", "the new release may do more than the old one"))
     data = {
         "widened": result.widened,
-        "old": _summary(old, before) | {"application": before.record["application"]},
-        "new": _summary(new, after) | {"application": after.record["application"]},
+        "old": _summary(old, before) | {"application": before.record.to_json()["application"]},
+        "new": _summary(new, after) | {"application": after.record.to_json()["application"]},
         "changes": [asdict(change) for change in result.changes],
         "patches": result.patches,
     }
     return Outcome(data=data | ({} if form == "text" else {"report": document}), findings=findings, document=document)
-
-
-@contextmanager
-def _viewer(keys: tuple[str, ...], policy: Path | None, plain_http: bool, ca_file: Path | None) -> "Iterator[Viewer]":
-    from agentpack.registry.connect import Network
-    from agentpack.trust.policy import choose_policy
-    from agentpack.workflows.reviewing import Viewer
-
-    with progress_bars() as progress:
-        yield Viewer(choose_policy(keys, policy), Network(plain_http, ca_file), progress)
 
 
 def _summary(target: str, snapshot: "Snapshot") -> dict[str, Any]:
@@ -90,5 +102,5 @@ def _summary(target: str, snapshot: "Snapshot") -> dict[str, Any]:
         "signers": [asdict(signer) for signer in verdict.signers],
         "bundle": target if snapshot.reference is None and Path(target).is_file() else None,
         "digest": snapshot.digest,
-        "contentDigest": snapshot.record["lock"]["digest"],
+        "contentDigest": snapshot.record.facts.lock.digest,
     } | ({"reference": snapshot.reference} if snapshot.reference else {})

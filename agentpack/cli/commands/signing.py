@@ -9,7 +9,7 @@ from agentpack.cli.frame import Outcome, command
 from agentpack.cli.options import flag
 from agentpack.cli.outcomes import release_outcome
 from agentpack.cli.passwords import new_key_password, unlock
-from agentpack.cli.progress import progress_bars
+from agentpack.cli.progress import running
 
 
 @command("keygen")
@@ -33,9 +33,10 @@ def keygen(prefix: str, algorithm: str, no_password: bool) -> Outcome:
 @options.unevaluated_option
 def sign(bundle: Path, key: str, allow_unevaluated: bool) -> Outcome:
     """Check a bundle, then add a signature beside it."""
-    from agentpack.workflows.sign import sign_with
+    from agentpack.sources.local_bundle import open_bundle
+    from agentpack.workflows.sign import sign_bundle
 
     private = unlock(key)
-    with progress_bars() as progress:
-        release = sign_with(bundle, private, allow_unevaluated, progress)
+    with running() as context:
+        release = sign_bundle(open_bundle(bundle, context), private, allow_unevaluated)
     return release_outcome(release, "signed", f"key: {private.public.fingerprint}")

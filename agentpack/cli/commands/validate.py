@@ -1,13 +1,13 @@
 """`agentpack validate`."""
 
-from typing import Any
+from pathlib import Path
 
 import click
 
 from agentpack.cli import options
 from agentpack.cli.frame import Outcome, command
 from agentpack.cli.options import flag
-from agentpack.cli.progress import progress_bars
+from agentpack.cli.progress import running
 from agentpack.core.text import counted
 
 
@@ -19,16 +19,16 @@ from agentpack.core.text import counted
 )
 @click.option("--version", "format_version", metavar="VERSION", help="For APP.md: the version to check against.")
 @flag("--run-evals", "Run the evaluation suites. This runs the project's code.")
-def validate(**arguments: Any) -> Outcome:
+def validate(path: Path, strict: bool, level: str | None, format_version: str | None, run_evals: bool) -> Outcome:
     """Report every finding in a project, a manifest or a descriptor."""
     from agentpack.core.jsondata import pick
     from agentpack.manifests.claims import stage_name
     from agentpack.workflows.validate import validate as run
 
-    with progress_bars() as progress:
-        result = run(**arguments, progress=progress)
+    with running() as context:
+        result = run(path, context, strict=strict, level=level, format_version=format_version, run_evals=run_evals)
     errors, warnings = (sum(item.severity == severity for item in result.findings) for severity in ("error", "warning"))
-    subject = "{id} {version}".format_map(result.application) if result.application else str(arguments["path"])
+    subject = "{id} {version}".format_map(result.application) if result.application else str(path)
     lines = [
         f"{'invalid' if errors else 'valid'}: {subject} ({counted(errors, 'error')}, {counted(warnings, 'warning')})"
     ]

@@ -1,20 +1,25 @@
 """What the library's functions return."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from agentpack.authority.snapshot import Signer
 from agentpack.core.findings import Finding
 from agentpack.core.jsondata import JsonObject
 
-PathLike = str | os.PathLike[str]
+
+@dataclass(frozen=True)
+class Signer:
+    """A trusted key that signed a release: its name in the policy (or its file), and its fingerprint."""
+
+    name: str
+    fingerprint: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class Release:
     """A release that was built, signed, pushed, pulled, verified or unpacked."""
 
+    # The release record, as JSON. docs/bundle-format.md says which members are checked and which are claims.
     record: JsonObject
     # The tarball's digest. `None` only for an unpacked folder with no signature.
     digest: str | None
@@ -36,4 +41,5 @@ class Release:
 
     @property
     def verified(self) -> bool:
+        """Whether a trusted key signed it. False after `build`, `sign` and `push`, which decide no trust."""
         return bool(self.signers)

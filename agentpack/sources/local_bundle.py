@@ -1,20 +1,16 @@
-"""A tarball that is about to be signed or pushed, checked as steps 3 and 4 of verification check it."""
+"""A tarball that is about to be signed or pushed, shown to be intact and cut into its layers."""
 
-import tempfile
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from agentpack.bundle.oci import Layer, cut_layers, manifest_bytes
-from agentpack.bundle.reader import Tarball
-from agentpack.bundle.sinks import Spool
+from agentpack.bundle.record import Record
+from agentpack.core.context import Context
 from agentpack.core.errors import CheckFailed, UsageError
-from agentpack.core.jsondata import JsonObject
-from agentpack.core.progress import Progress
+from agentpack.sources.opening import open_intact
+from agentpack.sources.source import TarballSource
 from agentpack.trust.envelope import parse_envelope
-from agentpack.trust.policy import Policy
 from agentpack.trust.signature_file import beside, read_signatures
-from agentpack.trust.verification import check_content
 
 
 @dataclass(frozen=True)
@@ -22,8 +18,7 @@ class LocalBundle:
     path: Path
     digest: str
     size: int
-    record: JsonObject
-    record_bytes: bytes
+    record: Record
     layers: list[Layer]
     manifest: bytes
 
@@ -39,17 +34,18 @@ class LocalBundle:
                 raise CheckFailed.of(
                     "bad-signature", message, path=str(beside(self.path)), line=number, hint=hint
                 ) from None
-            (own if self.digest in subjects else stale).append(line)
+            if self.digest in subjects:
+                own.append(line)
+            else:
+                stale.append(line)
         return own, stale
 
 
-def open_bundle(path: Path, progress: Progress | None) -> LocalBundle:
+def open_bundle(path: Path, context: Context) -> LocalBundle:
     if not path.is_file():
         raise UsageError.of("usage", "there is no such tarball", path=str(path), hint="make one with `agentpack build`")
-    with tempfile.TemporaryFile() as spool, closing(Tarball(path, Spool(spool), progress)) as tarball:
-        contents = check_content(tarball, (), Policy()).contents
-    layers = cut_layers(tarball.file, contents.record)
-    manifest = manifest_bytes(contents.record, contents.record_bytes, layers)
-    return LocalBundle(
-        path, tarball.file.digest, tarball.file.size, contents.record, contents.record_bytes, layers, manifest
-    )
+    source = TarballSource(path, context)
+    with open_intact(source) as release:
+        record = release.contents.record
+    layers = cut_layers(source.file, record)
+    return LocalBundle(path, source.file.digest, source.file.size, record, layers, manifest_bytes(record, layers))

@@ -1,0 +1,20 @@
+"""What every step of one operation shares. It is made once, at the edge, and handed down."""
+
+import os
+from dataclasses import dataclass
+
+from agentpack.core.progress import Meter, Progress
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    # Use HTTP for a registry that is not on loopback.
+    plain_http: bool = False
+    # The CA bundle that registries' certificates are held to.
+    ca_file: PathLike | None = None
+    progress: Progress | None = None
+
+    def meter(self, stage: str, total: int) -> Meter:
+        return Meter(self.progress, stage, total)

@@ -1,0 +1,122 @@
+"""Opens a release or a project for a report, trusted or not, and notes plainly which it is."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from agentpack.authority.snapshot import Snapshot, Verdict
+from agentpack.builder.packing import survey
+from agentpack.builder.project import draft, examine
+from agentpack.bundle.contents import Contents
+from agentpack.bundle.facts import suite_entry
+from agentpack.bundle.folder import Folder, is_unpacked
+from agentpack.bundle.lock import Lock
+from agentpack.bundle.record import parse_record
+from agentpack.bundle.sinks import Spool
+from agentpack.core.context import Context, PathLike
+from agentpack.core.errors import CheckFailed
+from agentpack.sources.opening import open_intact, open_verified
+from agentpack.sources.source import FolderSource, RegistrySource, Source, find_source, listing_of
+from agentpack.trust.policy import Policy
+from agentpack.trust.verification import check_signatures, check_signed_record, read_lock, signers_of
+
+
+@contextmanager
+def view_for_diff(target: PathLike, policy: Policy, context: Context) -> Iterator[Snapshot]:
+    """An installed folder has usually gained files. What it may do is what is there now."""
+    if _is_project(target):
+        yield _project(Path(target), context)
+        return
+    with ExitStack() as stack:
+        source = stack.enter_context(find_source(target, context))
+        try:
+            snapshot = _release(source, policy, stack)
+        except CheckFailed:
+            if not isinstance(source, FolderSource):
+                raise
+            snapshot = _changed_folder(source.path, context)
+        yield snapshot
+
+
+@contextmanager
+def view_for_inspection(target: PathLike, policy: Policy, context: Context) -> Iterator[Snapshot]:
+    if _is_project(target):
+        yield _project(Path(target), context)
+        return
+    with ExitStack() as stack:
+        source = stack.enter_context(find_source(target, context))
+        if isinstance(source, RegistrySource):
+            yield _record_only(source, policy)
+        else:
+            yield _release(source, policy, stack)
+
+
+def _is_project(target: PathLike) -> bool:
+    return os.path.isdir(target) and not is_unpacked(Path(target))
+
+
+def _release(source: Source, policy: Policy, stack: ExitStack) -> Snapshot:
+    """Missing trust goes into the verdict. Content that is not intact is refused."""
+
+    def spool() -> Spool:
+        return Spool(stack.enter_context(tempfile.TemporaryFile()), for_report=True)
+
+    try:
+        verified = stack.enter_context(open_verified(source, policy, spool()))
+    except CheckFailed as refusal:
+        intact = stack.enter_context(open_intact(source, spool()))
+        return Snapshot(_refused(refusal), intact.contents.record, intact.digest, intact.contents, source.reference)
+    verdict = Verdict(True, signers=verified.signers)
+    return Snapshot(verdict, verified.contents.record, verified.digest, verified.contents, source.reference)
+
+
+def _record_only(source: RegistrySource, policy: Policy) -> Snapshot:
+    record = parse_record(source.published.read_record())
+    listing = listing_of(source.published)
+    try:
+        attestations = check_signatures(source.signatures(), policy, source.name, listing)
+        signed = check_signed_record(source.name, record, attestations, policy, listing)
+    except CheckFailed as refusal:
+        return Snapshot(_refused(refusal), record, source.published.tarball_digest, reference=source.reference)
+    reason = "the record is signed, but the files were not downloaded; `agentpack verify` checks those"
+    verdict = Verdict(False, reason, signers_of(signed.attestations))
+    return Snapshot(verdict, record, signed.attestations[0].statement.subjects[0], reference=source.reference)
+
+
+def _project(root: Path, context: Context) -> Snapshot:
+    contents = _drafted(root, context, honour_ignores=True)
+    return Snapshot(Verdict(False, "this is a project folder, not a release"), contents.record, contents=contents)
+
+
+def _changed_folder(root: Path, context: Context) -> Snapshot:
+    contents = _drafted(root, context, honour_ignores=False)
+    unpacked = _unpacked_lock(root, context)
+    local_paths = frozenset(path for path, entry in contents.lock.files.items() if unpacked.files.get(path) != entry)
+    snapshot = Snapshot(Verdict(False, "this folder has changed since it was unpacked"), contents.record)
+    return replace(snapshot, contents=contents, local_paths=local_paths)
+
+
+def _unpacked_lock(root: Path, context: Context) -> Lock:
+    """Empty if it cannot be read: then no file is known to be the release's."""
+    folder = Folder(root, context)
+    try:
+        return read_lock(folder, parse_record(folder.read_record()))[1]
+    except CheckFailed:
+        return Lock({})
+
+
+def _drafted(root: Path, context: Context, *, honour_ignores: bool) -> Contents:
+    project = examine(root, honour_ignores=honour_ignores)
+    evaluations = [suite_entry(suite) for suite in project.sound_manifest().evaluations]
+    pins, _ = project.offline_pins()
+    entries, _ = survey(project.selection.files, context)
+    contents, _ = draft(project, entries, pins, evaluations)
+    return contents
+
+
+def _refused(refusal: CheckFailed) -> Verdict:
+    errors = [finding.message for finding in refusal.findings if finding.severity == "error"]
+    return Verdict(False, "; ".join(errors[:3]))

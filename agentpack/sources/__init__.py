@@ -1,0 +1,1 @@
+"""A tarball, a folder or a reference behind one protocol, and the only ways to open one."""

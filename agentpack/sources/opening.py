@@ -1,0 +1,105 @@
+"""The ways to open a source. The release's files can be read until the block ends.
+
+`sink` takes a tarball's files as they pass. Without one, only the manifest and the descriptor can be read later.
+"""
+
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+from agentpack.bundle.sinks import Sink, Spool
+from agentpack.core import limits
+from agentpack.core.findings import warning
+from agentpack.core.results import Release
+from agentpack.sources.source import Source
+from agentpack.trust.policy import Policy
+from agentpack.trust.refusals import Unsigned
+from agentpack.trust.signature_file import lines_about
+from agentpack.trust.verification import (
+    Intact,
+    Reader,
+    Verified,
+    check_intact,
+    check_signatures,
+    check_unsigned,
+    check_verified,
+)
+
+
+@contextmanager
+def open_verified(source: Source, policy: Policy, sink: Sink | None = None) -> Iterator[Verified]:
+    """Raises `CheckFailed` unless this is exactly what trusted keys signed, and the policy's rules hold."""
+    seen: list[bytes] = []
+    attestations = check_signatures(_noting(source.signatures(), seen), policy, source.name, source.listing)
+    with _reader(source, sink) as reader:
+        verified = check_verified(reader, attestations, policy, source.listing)
+        trusted = [attestation.line for attestation in verified.attestations]
+        yield replace(verified, signatures=merge_signatures(trusted, seen, verified))
+
+
+@contextmanager
+def open_intact(source: Source, sink: Sink | None = None) -> Iterator[Intact]:
+    """Raises `CheckFailed` unless the content agrees with itself. It looks at no signature and no policy."""
+    with _reader(source, sink) as reader:
+        yield check_intact(reader, source.listing)
+
+
+@contextmanager
+def open_accepted(
+    source: Source, policy: Policy, sink: Sink | None = None, *, allow_unsigned: bool
+) -> Iterator[Intact]:
+    """`Verified`; or, if that is allowed and there is no signature at all, `Intact` and within the policy's rules."""
+    with ExitStack() as stack:
+        release: Intact
+        try:
+            release = stack.enter_context(open_verified(source, policy, sink))
+        except Unsigned:
+            if not allow_unsigned:
+                raise
+            release = stack.enter_context(open_intact(source, sink))
+            check_unsigned(release, policy, source.listing)
+        yield release
+
+
+def signatures_of(release: Intact) -> tuple[bytes, ...]:
+    """The lines that a copy of this release keeps."""
+    return release.signatures if isinstance(release, Verified) else ()
+
+
+def merge_signatures(kept: Sequence[bytes], others: Sequence[bytes], release: Intact) -> tuple[bytes, ...]:
+    """`kept`, then as many of the `others` that are about this release as fit."""
+    merged = dict.fromkeys([*kept, *lines_about(others, str(release.digest))])
+    return tuple(merged)[: limits.SIGNATURES.value]
+
+
+def as_result(source: Source, release: Intact) -> Release:
+    result = Release(
+        record=release.contents.record.to_json(),
+        digest=release.digest,
+        bundle=source.bundle,
+        reference=source.reference,
+        findings=release.warnings,
+    )
+    if isinstance(release, Verified):
+        return replace(result, signers=release.signers)
+    unsigned = warning("unsigned", "this release has no signature, so anyone could have made it", path=source.name)
+    return replace(result, findings=(*release.warnings, unsigned))
+
+
+@contextmanager
+def _reader(source: Source, sink: Sink | None) -> Iterator[Reader]:
+    with ExitStack() as stack:
+        if sink is None:
+            sink = Spool(stack.enter_context(tempfile.TemporaryFile()))
+        yield stack.enter_context(source.reader(sink))
+
+
+def _noting(lines: Iterable[bytes], seen: list[bytes]) -> Iterator[bytes]:
+    """Passes every line on, and keeps those that fit: anyone who can push can add lines without end."""
+    room = limits.SIGNATURE_BYTES.value // 2
+    for line in lines:
+        if len(line) < room:
+            room -= len(line)
+            seen.append(line)
+        yield line

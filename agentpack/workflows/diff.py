@@ -1,0 +1,43 @@
+"""`diff`: what changed between two releases."""
+
+from collections.abc import Sequence
+
+from agentpack.authority.diff import Diff, compare
+from agentpack.core.context import Context, PathLike
+from agentpack.core.errors import disk_errors
+from agentpack.core.progress import Progress
+from agentpack.reports.viewing import view_for_diff
+from agentpack.trust.policy import choose_policy
+
+
+@disk_errors()
+def diff(
+    old: PathLike,
+    new: PathLike,
+    *,
+    keys: Sequence[PathLike] = (),
+    policy: PathLike | None = None,
+    plain_http: bool = False,
+    ca_file: PathLike | None = None,
+    progress: Progress | None = None,
+) -> Diff:
+    """Compare two releases, authority first. It decides no trust, so an unsigned release is compared too.
+
+    Args:
+        old: A tarball, an unpacked folder, a project folder or, as a `str`, a reference.
+        new: The same.
+        keys: Trust just these public keys, each a file or `env:NAME`. The user's revocations still apply.
+        policy: Use this trust policy instead of the user's. It cannot be given with `keys`.
+        plain_http: Use HTTP for a registry that is not on loopback.
+        ca_file: The CA bundle to hold the registry's certificate to.
+        progress: Called with a stage's name, the bytes done and the bytes in all, possibly from another thread.
+
+    Raises:
+        CheckFailed: One of the two is not intact, or is past a limit.
+        UsageError: There is no such target, or a key cannot be used.
+        StorageError: The registry or the disk failed, or the registry has no such release.
+    """
+    context = Context(plain_http=plain_http, ca_file=ca_file, progress=progress)
+    trust = choose_policy(keys, policy)
+    with view_for_diff(old, trust, context) as before, view_for_diff(new, trust, context) as after:
+        return compare(before, after)
