@@ -74,6 +74,7 @@ CORPUS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CORPUS)
 def test_it_is_shown_or_refused_under_a_memory_cap(publisher, name):
     forge, outcome = CORPUS[name]

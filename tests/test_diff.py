@@ -224,6 +224,27 @@ def test_after_authority_come_models_descriptor_components_and_text(publisher):
     assert result.patches["AGENTS.md"].endswith("-Keep the user's notes.\n+Be brief.")
 
 
+def test_making_a_file_executable_widens(publisher):
+    project = publisher.project({"notes.txt": "rm -r ~"})
+    old = publisher.build({"notes.txt": "rm -r ~"})
+    (project / "notes.txt").chmod(0o755)
+    changes = agentpack.diff(old, agentpack.build(project).bundle).changes
+    assert [change.subject for change in changes if change.effect == W] == ["notes.txt"]
+
+
+def test_a_patch_shows_no_credential_from_either_side(cli, publisher):
+    secrets = ["ghp_" + "a1B2c3" * 6, "https://user:d4E5f6g7H8@example.com"]
+    old, new = (
+        Forgery(publisher.build()).file("AGENTS.md", f"Use {secret} here.\n".encode()).write(publisher.private)
+        for secret in secrets
+    )
+    for pair in ((old, new), (new, old)):
+        assert agentpack.diff(*pair).patches["AGENTS.md"].count("[redacted]") == 2
+        shown = cli.ok("diff", *pair).out
+        assert "a1B2c3" not in shown
+        assert "d4E5f6" not in shown
+
+
 def test_a_layout_change_needs_a_new_migration(publisher):
     old = publisher.build({"migrations/1.sql": "a"}, workspace={"layoutVersion": 1})
     for files, codes in (({}, ["migration-missing"]), ({"migrations/2.sql": "b"}, [])):

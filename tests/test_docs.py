@@ -43,6 +43,7 @@ def test_the_commands_as_written(tmp_path, page, files):
         assert shown in result.stdout
 
 
+@pytest.mark.slow
 def test_the_demo(tmp_path):
     result = shell(f"sh '{REPOSITORY}/examples/demo.sh'", tmp_path)
     assert result.returncode == 0, result.stdout

@@ -110,16 +110,29 @@ CORPUS = {
 }
 
 
-@pytest.mark.parametrize("name", CORPUS)
-def test_it_is_refused_under_a_memory_cap(cli, publisher, tmp_path, name):
+def forged(publisher, name):
+    """The bundle, and the code that it must be refused with."""
     forge, code = CORPUS[name]
-    forge(forgery := Forgery(publisher.build()))
-    bundle = forgery.write(publisher.private)
+    forgery = Forgery(publisher.build())
+    forge(forgery)
+    return forgery.write(publisher.private), code
+
+
+@pytest.mark.parametrize("name", CORPUS)
+def test_it_is_refused_and_nothing_is_written(cli, publisher, tmp_path, name):
+    bundle, code = forged(publisher, name)
     before = snapshot(tmp_path)
-    exit_code, errors = run_capped("unpack", bundle, tmp_path / "a/b/installed", "--key", publisher.pub)
-    assert (exit_code, code in errors) == (1, True), errors
+    assert code in cli.refused("unpack", bundle, tmp_path / "a/b/installed", "--key", publisher.pub).errors
     assert code in cli.refused("inspect", bundle).errors
     assert snapshot(tmp_path) == before
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", CORPUS)
+def test_it_is_refused_under_a_memory_cap(publisher, tmp_path, name):
+    bundle, code = forged(publisher, name)
+    exit_code, errors = run_capped("unpack", bundle, tmp_path / "a/b/installed", "--key", publisher.pub)
+    assert (exit_code, code in errors) == (1, True), errors
 
 
 @pytest.mark.parametrize(

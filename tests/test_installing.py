@@ -10,6 +10,7 @@ import pytest
 from tests.support.tools import REPOSITORY, commit_all, run_tool
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_an_installed_copy_runs_the_demo_and_has_its_data(tmp_path, origin):
     source, environment = tmp_path / "source", tmp_path / "environment"

@@ -199,6 +199,7 @@ def test_junk_referrers_neither_block_nor_count(cli, publisher, registry, tmp_pa
     assert signatures_of(pulled.bundle).read_bytes() == signatures_of(bundle).read_bytes()
 
 
+@pytest.mark.slow
 def test_a_small_change_to_400_mb_moves_at_most_a_twentieth(cli, publisher, registry, tmp_path):
     chance, project, repository = random.Random(4), publisher.project(), f"{registry.host}/team/app"
     for index in range(2000):
@@ -250,6 +251,7 @@ def test_a_push_that_is_killed_at_any_point(publisher, tmp_path):
     assert json.loads((tmp_path / "layout-1/oci-layout").read_text()) == {"imageLayoutVersion": "1.0.0"}
 
 
+@pytest.mark.slow
 def test_a_gibibyte_is_pushed_and_pulled_under_a_memory_cap(publisher, registry, tmp_path):
     project, block = publisher.project(), random.Random(0).randbytes(1 << 20)
     with (project / "weights.bin").open("wb") as file:

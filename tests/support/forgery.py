@@ -31,9 +31,12 @@ class Forgery:
         self.record = json.loads(contents.pop(".agentpack/release.json"))
         self.lock = json.loads(contents.pop("app.lock.json"))
         self.prefix = self.record["application"]["id"]
+        self.contents = contents
         self.entries = {path: entry(f"{self.prefix}/{path}", content) for path, content in contents.items()}
         self.path = bundle.parent / "forged" / bundle.name
         self.lock_bytes = self.record_bytes = None
+        # What the record says of the lock, where that is not the truth.
+        self.lock_facts = {}
         self.end, self.after = bytes(1024), b""
 
     def file(self, path, content=b"x", *, locked=True, **fields):
@@ -56,6 +59,7 @@ class Forgery:
         lock = self.lock_bytes or json.dumps(self.lock).encode()
         size = sum(item.get("size", 0) for item in self.lock["files"].values())
         self.record["lock"] = {"digest": digest_of(lock), "files": len(self.lock["files"]), "size": size}
+        self.record["lock"] |= self.lock_facts
         record = self.record_bytes or canonical(self.record)
         head = entry(f"{self.prefix}/.agentpack/release.json", record) + entry(f"{self.prefix}/app.lock.json", lock)
         archive = head + b"".join(self.entries[path] for path in sorted(self.entries)) + self.end

@@ -36,6 +36,8 @@ def dying_at(number, events, signal="SIGKILL"):
     """A prelude that sends the process a signal at the `number`th of these audit events."""
     return f"""
 import itertools, os, signal, sys
+# A test run in a shell's background inherits an ignored SIGINT.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 count = itertools.count(1)
 def hook(event, _):
     if event in {events!r} and next(count) == {number}:
