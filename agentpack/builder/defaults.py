@@ -56,11 +56,14 @@ def _rules() -> IgnoreFile:
 
 
 def default_rule(path: str, name: str, disk_path: str, is_folder: bool) -> IgnoreRule | None:
-    if (rule := _rules().match(path, name, is_folder)) is not None:
+    rule = _rules().match(path, name, is_folder)
+    if rule is not None:
         return None if rule.includes else rule
     if is_folder:
-        reason = next((why for mark, why in _FOLDER_MARKERS.items() if os.path.isfile(f"{disk_path}/{mark}")), None)
-        return IgnoreRule(f"{name}/", reason=reason) if reason else None
+        for marker, reason in _FOLDER_MARKERS.items():
+            if os.path.isfile(f"{disk_path}/{marker}"):
+                return IgnoreRule(f"{name}/", reason=reason)
+        return None
     if name.endswith((BUNDLE_SUFFIX, ".tgz")) and _is_bundle(_start_of(disk_path)):
         return IgnoreRule(name, reason=OWN_OUTPUT)
     if name.endswith(".pem") and b"PRIVATE KEY" in _start_of(disk_path):

@@ -92,7 +92,10 @@ def find_checkout(folder: Path) -> Checkout | None:
     unwatched = tuple(entry.partition("\t")[2] for entry in index.split("\0") if entry[:1] in ("S", "s", "h"))
     nearest = {path.rpartition("/")[0] for path in modes}
     folders = frozenset(nearest.union(*map(parents, nearest)))
-    config = {name: value for name, _, value in (entry.partition("\n") for entry in settings.split("\0"))}
+    config = {}
+    for setting in settings.split("\0"):
+        name, _, value = setting.partition("\n")
+        config[name] = value
     return Checkout(folder, top, modes, folders, config, unwatched)
 
 

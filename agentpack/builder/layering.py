@@ -25,7 +25,9 @@ def group(files: Sequence[SourceFile]) -> list[Sequence[SourceFile]]:
     """Whether a cut lies between two files depends on those two alone, and on the target size."""
     folders = [file.path.partition("/")[0] if "/" in file.path else "" for file in files]
     folder_cuts = {index for index, (one, other) in enumerate(pairwise(folders), 1) if one != other}
-    fixed = {0, len(files)} | (folder_cuts if len(folder_cuts) <= _MOST_FOLDER_CUTS else set())
+    fixed = {0, len(files)}
+    if len(folder_cuts) <= _MOST_FOLDER_CUTS:
+        fixed |= folder_cuts
     # A file ends its layer with a chance of its weight over the target; its path throws the dice.
     weights = [file.size + BLOCK for file in files]
     dice = [int.from_bytes(hashlib.sha256(file.path.encode()).digest()[:4]) + 1 for file in files]

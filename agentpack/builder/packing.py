@@ -87,11 +87,13 @@ class Packer:
 
     def _add(self, file: SourceFile, block: Block) -> None:
         header = tar.header(self._prefix + file.path, file.size, file.executable, file.link)
-        content = file.read() if file.link is None else b""
         padding = tar.padding(file.size)
-        self.entries[file.path] = (
-            Entry(digest_of(content), file.size, file.executable) if file.link is None else Entry(link=file.link)
-        )
+        if file.link is None:
+            content = file.read()
+            self.entries[file.path] = Entry(digest_of(content), file.size, file.executable)
+        else:
+            content = b""
+            self.entries[file.path] = Entry(link=file.link)
         if wide_encoding(content):
             self._suspects.add(file.path)
         block.offsets.append(block.size)

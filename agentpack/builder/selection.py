@@ -63,10 +63,8 @@ class Selection:
         """Many repositories keep their agent's own files out of git."""
         for path, rule in self.left_out.items():
             if path in _AGENT_FILES and rule.source not in (None, OWN_IGNORE_FILE):
-                severity, hint = (
-                    info if has_components else warning,
-                    f'if it should, add "!{path}" to {OWN_IGNORE_FILE}',
-                )
+                severity = info if has_components else warning
+                hint = f'if it should, add "!{path}" to {OWN_IGNORE_FILE}'
                 yield severity("agent-ignored", f"this would not ship: {rule}", path=path, hint=hint)
 
     def hiding(self, path: str) -> tuple[str, IgnoreRule] | None:
@@ -74,9 +72,12 @@ class Selection:
         for candidate in (path, *(f"{folder}/" for folder in (path, *parents(path)))):
             if candidate in self.left_out:
                 return candidate, self.left_out[candidate]
-        inside = (hidden for hidden in self.left_out if hidden.startswith(f"{path}/"))
-        hidden = next(inside, None) if self.tree.resolve(path) is None else None
-        return (hidden, self.left_out[hidden]) if hidden else None
+        if self.tree.resolve(path) is None:
+            # Nothing in this folder ships, so any rule inside it is a reason.
+            for hidden, rule in self.left_out.items():
+                if hidden.startswith(f"{path}/"):
+                    return hidden, rule
+        return None
 
     def bringing_back(self, path: str) -> str:
         """Why a path that ships does so."""
@@ -113,16 +114,18 @@ class Selection:
     def _lfs_pointers(self) -> Iterator[Finding]:
         checkout = self._walk.checkout
         if ".gitattributes" in self.by_path or (checkout and (checkout.top / ".gitattributes").exists()):
-            for file in (file for file in self.files if 120 < file.size < 160 and file.read().startswith(_LFS_POINTER)):
-                message = "this is a Git LFS pointer, not the file itself"
-                yield warning("lfs-pointer", message, path=file.path, hint="run `git lfs pull`")
+            for file in self.files:
+                if 120 < file.size < 160 and file.read().startswith(_LFS_POINTER):
+                    message = "this is a Git LFS pointer, not the file itself"
+                    yield warning("lfs-pointer", message, path=file.path, hint="run `git lfs pull`")
 
     def _matters(self, path: str) -> bool:
         if self.tree.resolve(path) is not None or path in self.by_path:
             return True
         # A deleted file is dirt too, unless it would not have shipped.
-        gone = not os.path.lexists(self.root / path)
-        return gone and default_rule(path, path.rpartition("/")[2], str(self.root / path), False) is None
+        if os.path.lexists(self.root / path):
+            return False
+        return default_rule(path, path.rpartition("/")[2], str(self.root / path), False) is None
 
     def _read(self, path: str) -> bytes:
         file = self.by_path[path]

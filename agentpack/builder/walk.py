@@ -88,7 +88,8 @@ def _hiding_an_ancestor(outer: list[tuple[list[IgnoreRule], int]], steps: tuple[
     sets = [(IgnoreFile(rules), at) for rules, at in outer] if steps else []
     for depth, step in enumerate(steps):
         matches = (rules.match("/".join(steps[at : depth + 1]), step, True) for rules, at in sets if at <= depth)
-        if (rule := next(filter(None, matches), None)) and not rule.includes:
+        rule = next(filter(None, matches), None)
+        if rule and not rule.includes:
             return rule
     return None
 
@@ -117,7 +118,8 @@ def _visit(folder: str, prefix: str, scope: _Scope, result: Walk) -> list[tuple[
         scope = _with_rules_in(Path(folder), prefix, entries, scope, result)
     subfolders = []
     for name, entry in entries.items():
-        name = name if name.isascii() else _as_nfc(name)
+        if not name.isascii():
+            name = _as_nfc(name)
         path, is_folder = prefix + name, entry.is_dir(follow_symlinks=False)
         shown = f"{path}/" if is_folder else path
         rule, inherited = _judge(path, name, entry.path, is_folder, scope, result)
@@ -141,7 +143,10 @@ def _with_rules_in(
     def rule_sets(rules: list[IgnoreRule]) -> tuple[IgnoreFile, ...]:
         return (IgnoreFile(rules, below=prefix, ignore_case=scope.ignore_case),) if rules else ()
 
-    if prefix and ".git" in names and git.is_checkout_top(folder) and (nested := git.find_checkout(folder)):
+    nested = None
+    if prefix and ".git" in names and git.is_checkout_top(folder):
+        nested = git.find_checkout(folder)
+    if nested:
         scope = _entering(nested, scope, prefix, result)
         scope = replace(scope, git_rules=rule_sets(_exclude_rules(nested)) + scope.git_rules, hidden_by=None)
     if ".gitignore" in names:
@@ -165,7 +170,9 @@ def _judge(
         if not own or default.reason in FINAL_REASONS or not _names(own, default):
             return default, None
         result.brought_back[path] = own
-    rule, depth = (scope.hidden_by, -1) if scope.hidden_by else _innermost(scope.git_rules, path, name, is_folder)
+    rule, depth = scope.hidden_by, -1
+    if rule is None:
+        rule, depth = _innermost(scope.git_rules, path, name, is_folder)
     if rule is None or rule.includes:
         return None, None
     if own and own_depth >= depth:
@@ -189,8 +196,9 @@ def _other_checkout(path: str, disk_path: str, is_folder: bool, scope: _Scope) -
     """Git would add none of the files in a worktree, or in a clone that is no submodule."""
     if not is_folder or not scope.checkout or not git.is_checkout_top(Path(disk_path)):
         return None
-    is_tracked = _index_mode(path, scope) or path[scope.checkout_start :] in scope.checkout.tracked_folders
-    return None if is_tracked else IgnoreRule(f"{path}/", reason="another git checkout")
+    if _index_mode(path, scope) or path[scope.checkout_start :] in scope.checkout.tracked_folders:
+        return None
+    return IgnoreRule(f"{path}/", reason="another git checkout")
 
 
 def _innermost(sets: tuple[IgnoreFile, ...], path: str, name: str, is_folder: bool) -> tuple[IgnoreRule | None, int]:
@@ -211,12 +219,16 @@ def _source_file(path: str, entry: os.DirEntry[str], scope: _Scope) -> SourceFil
     if not stat.S_ISREG(status.st_mode):
         return None
     executable = bool(status.st_mode & stat.S_IXUSR)
-    if scope.checkout and (mode := _index_mode(path, scope)):
+    mode = _index_mode(path, scope)
+    if scope.checkout and mode:
         # Where the file system has no links or no exec bits, only the index knows.
         if mode == git.LINK and not scope.checkout.setting("core.symlinks", True) and status.st_size < 4096:
             target = _as_nfc(os.fsdecode(Path(entry.path).read_bytes()))
             return SourceFile(path, entry.path, 0, False, target, stamp_of(status))
-        executable = mode == git.EXECUTABLE or (executable and scope.checkout.setting("core.filemode", True))
+        if mode == git.EXECUTABLE:
+            executable = True
+        elif executable:
+            executable = scope.checkout.setting("core.filemode", True)
     return SourceFile(path, entry.path, status.st_size, executable, None, stamp_of(status))
 
 

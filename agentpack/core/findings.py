@@ -22,7 +22,12 @@ class Finding:
         return asdict(self)
 
     def __str__(self) -> str:
-        place = "" if self.path is None else f"{self.path}:{self.line}: " if self.line else f"{self.path}: "
+        if self.path is None:
+            place = ""
+        elif self.line:
+            place = f"{self.path}:{self.line}: "
+        else:
+            place = f"{self.path}: "
         return f"{self.severity}[{self.code}]: {place}{self.message}"
 
 

@@ -20,7 +20,10 @@ def any_covers(patterns: Iterable[str], wanted: str) -> bool:
 
 def _split(pattern: str) -> tuple[str, str | None]:
     host, colon, port = pattern.partition(":")
-    return host.lower().removesuffix("."), port.lstrip("0") if colon else None
+    host = host.lower().removesuffix(".")
+    if not colon:
+        return host, None
+    return host, port.lstrip("0")
 
 
 def host_of(url: str) -> str | None:

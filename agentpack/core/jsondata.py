@@ -50,7 +50,9 @@ def objects_in(value: object) -> list[JsonObject]:
 
 def texts_in(value: object) -> list[str]:
     """The strings of a list, or the one string that stands in its place."""
-    return [value] if isinstance(value, str) else [item for item in as_list(value) if isinstance(item, str)]
+    if isinstance(value, str):
+        return [value]
+    return [item for item in as_list(value) if isinstance(item, str)]
 
 
 def dig(value: Any, *keys: str) -> Any:
@@ -72,7 +74,8 @@ def pick(value: object, *keys: str) -> JsonObject:
 def leaves(value: Any, pointer: Pointer = ()) -> Iterator[tuple[Pointer, Any]]:
     """Every scalar, with the keys and indexes that lead to it."""
     if isinstance(value, dict | list):
-        for key, child in value.items() if isinstance(value, dict) else enumerate(value):
+        children = value.items() if isinstance(value, dict) else enumerate(value)
+        for key, child in children:
             yield from leaves(child, (*pointer, key))
     else:
         yield pointer, value
@@ -84,7 +87,8 @@ def select(value: Any, pattern: str, pointer: Pointer = ()) -> Iterator[tuple[Po
     if not step:
         yield pointer, value
     elif step == "*":
-        for key, child in value.items() if isinstance(value, dict) else enumerate(as_list(value)):
+        children = value.items() if isinstance(value, dict) else enumerate(as_list(value))
+        for key, child in children:
             yield from select(child, rest, (*pointer, key))
     elif step in as_object(value):
         yield from select(value[step], rest, (*pointer, step))

@@ -154,7 +154,8 @@ def _rule(problem: "ValidationError") -> str:
             names = [wanted] if isinstance(wanted, str) else wanted
             return "be " + " or ".join(_TYPE_NAMES[name] for name in names)
         case "enum":
-            return "be " + ("one of " if len(wanted) > 1 else "") + ", ".join(map(str, wanted))
+            choices = ", ".join(map(str, wanted))
+            return f"be one of {choices}" if len(wanted) > 1 else f"be {choices}"
         case "const":
             return f"be {wanted}"
         case "minLength" | "minItems":

@@ -10,8 +10,9 @@ from agentpack.core.errors import StorageError
 from agentpack.core.hosts import host_of, is_loopback
 from agentpack.core.jsondata import parse_object
 from agentpack.registry.credentials import Credentials
-from agentpack.registry.http import Connection, read_body
+from agentpack.registry.http import Connection, read_body, with_query
 
+_LONGEST_LIFETIME = 86400
 _DEFAULT_LIFETIME = 60
 
 
@@ -130,7 +131,7 @@ class Authenticator:
         else:
             query = urlencode([*service, *(("scope", scope) for scope in self._scopes)])
             headers = {"Authorization": f"Basic {credentials.basic}"} if credentials else {}
-            response = self._connection.send("GET", f"{realm}{'&' if '?' in realm else '?'}{query}", headers)
+            response = self._connection.send("GET", with_query(realm, query), headers)
         body = read_body(response)
         if response.status_code in (400, 401, 403):
             return None
@@ -138,8 +139,11 @@ class Authenticator:
             answer = parse_object(body) if response.status_code == 200 else {}
         except ValueError:
             answer = {}
-        token, lifetime = answer.get("token") or answer.get("access_token"), answer.get("expires_in")
+        token = answer.get("token") or answer.get("access_token")
         if not isinstance(token, str) or not re.fullmatch(r"[!-~]+", token):
             message = f"its token service answered {response.status_code} with no token"
             raise StorageError.of("registry-failed", message, path=self._host, hint="tell whoever runs the registry")
-        return token, min(lifetime, 86400) if isinstance(lifetime, int) and lifetime > 0 else _DEFAULT_LIFETIME
+        lifetime = answer.get("expires_in")
+        if not isinstance(lifetime, int) or lifetime <= 0:
+            return token, _DEFAULT_LIFETIME
+        return token, min(lifetime, _LONGEST_LIFETIME)

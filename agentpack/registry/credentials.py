@@ -44,9 +44,13 @@ def find_credentials(host: str) -> Credentials | None:
     if helper := _helper_for(config, host):
         answer = _ask(helper, "get", _server_name(host))
         username, secret = answer.get("Username"), answer.get("Secret")
-        return Credentials(str(username or _TOKEN_USERNAME), str(secret)) if secret else None
-    entries = (as_object(config["auths"][key]) for key in _keys_for(config, host))
-    return next(filter(None, map(_from_entry, entries)), None)
+        if not secret:
+            return None
+        return Credentials(str(username or _TOKEN_USERNAME), str(secret))
+    for key in _keys_for(config, host):
+        if stored := _from_entry(as_object(config["auths"][key])):
+            return stored
+    return None
 
 
 def store_credentials(host: str, credentials: Credentials) -> str:
@@ -63,12 +67,14 @@ def erase_credentials(host: str) -> bool:
     """Returns whether there were any."""
     config = _read_config()
     helper = _helper_for(config, host)
-    in_helper = bool(helper and _ask(helper, "get", _server_name(host)))
-    if helper and in_helper:
+    were_stored = False
+    if helper and _ask(helper, "get", _server_name(host)):
         _ask(helper, "erase", _server_name(host))
-    if in_config := bool(_keys_for(config, host)):
+        were_stored = True
+    if _keys_for(config, host):
         _set_entry(host, None)
-    return in_helper or in_config
+        were_stored = True
+    return were_stored
 
 
 def bare_host(text: str) -> str:
@@ -86,7 +92,9 @@ def _from_environment(host: str) -> Credentials | None:
     if not (wanted and username and password):
         message = f"set all of {HOST_VARIABLE}, {USERNAME_VARIABLE} and {PASSWORD_VARIABLE}, or none"
         raise UsageError.of("setting-invalid", message, hint=f"{HOST_VARIABLE} is the host that they are for")
-    return Credentials(username.strip(), password.rstrip("\r\n")) if bare_host(wanted) == bare_host(host) else None
+    if bare_host(wanted) != bare_host(host):
+        return None
+    return Credentials(username.strip(), password.rstrip("\r\n"))
 
 
 def _from_entry(entry: JsonObject) -> Credentials | None:
@@ -98,7 +106,9 @@ def _from_entry(entry: JsonObject) -> Credentials | None:
         except ValueError:
             raise _unusable('an "auth" entry is not base64', str(_config_path())) from None
         return Credentials(username, password)
-    return Credentials(str(entry["username"]), str(entry.get("password", ""))) if entry.get("username") else None
+    if not entry.get("username"):
+        return None
+    return Credentials(str(entry["username"]), str(entry.get("password", "")))
 
 
 def _config_path() -> Path:
@@ -121,7 +131,8 @@ def _set_entry(host: str, entry: JsonObject | None) -> None:
         config = _read_config()
         stale = _keys_for(config, host)
         auths = {key: value for key, value in as_object(config.get("auths")).items() if key not in stale}
-        auths |= {_server_name(host): entry} if entry else {}
+        if entry:
+            auths[_server_name(host)] = entry
         write_atomically(path, pretty(config | {"auths": auths}), mode=0o600)
 
 

@@ -75,6 +75,9 @@ class Connection:
     def send(self, method: str, url: str, headers: dict[str, str], data: Any = None) -> requests.Response:
         host = host_of(url) or "the registry"
         is_first = host not in self._answered and data is None
+        proxies = None
+        if is_loopback(host):
+            proxies = {"no_proxy": host.rpartition(":")[0] or host}
         try:
             response = self._session.request(
                 method,
@@ -85,7 +88,7 @@ class Connection:
                 allow_redirects=False,
                 verify=self._verify,
                 timeout=_FIRST_CONTACT if is_first else limits.TIMEOUT.value,
-                proxies={"no_proxy": host.rpartition(":")[0] or host} if is_loopback(host) else None,
+                proxies=proxies,
             )
         except (requests.RequestException, urllib3.exceptions.HTTPError, ValueError) as cause:
             raise _explain(host, cause, is_first) from None
@@ -129,7 +132,14 @@ def speaks_tls(host: str) -> bool:
 
 def origin_of(url: str) -> str:
     scheme = url.partition(":")[0].lower()
-    return f"{scheme}://{urlsplit(url).netloc.lower().removesuffix(':443' if scheme == 'https' else ':80')}"
+    default_port = ":443" if scheme == "https" else ":80"
+    host = urlsplit(url).netloc.lower().removesuffix(default_port)
+    return f"{scheme}://{host}"
+
+
+def with_query(url: str, query: str) -> str:
+    separator = "&" if "?" in url else "?"
+    return url + separator + query
 
 
 @contextmanager
@@ -147,7 +157,9 @@ def _explain(host: str, cause: Exception, is_first: bool) -> Exception:
     text = str(cause)
     if "CERTIFICATE_VERIFY_FAILED" in text:
         detail = re.search(r"certificate verify failed: ([\w ,.'-]+)", text)
-        message = f"its TLS certificate is not trusted{f' ({detail[1].strip()})' if detail else ''}"
+        message = "its TLS certificate is not trusted"
+        if detail:
+            message += f" ({detail[1].strip()})"
         return StorageError.of("tls-untrusted", message, path=host, hint="pass its CA with --ca-file")
     if isinstance(cause, ValueError):
         return StorageError.of("registry-failed", "it gave an address or a token that cannot be used", path=host)
@@ -159,9 +171,9 @@ def _explain(host: str, cause: Exception, is_first: bool) -> Exception:
         return StorageError.of(
             "registry-unreachable", reason, path=host, hint="check the host, the port and the network"
         )
-    return TransientError(
-        host, "it did not answer in time (AGENTPACK_TIMEOUT)" if timed_out else "the connection broke"
-    )
+    if timed_out:
+        return TransientError(host, "it did not answer in time (AGENTPACK_TIMEOUT)")
+    return TransientError(host, "the connection broke")
 
 
 def _retry_after(value: str) -> float | None:

@@ -51,7 +51,10 @@ def parse_reference(text: str) -> Reference:
     is_layout = rest.startswith(_LAYOUT)
     rest = rest.removeprefix(_LAYOUT if is_layout else "oci://")
     place, tag = rest, None
-    if found := re.fullmatch(r"(.+):([^:/\\]*)", rest, re.DOTALL) if is_layout or "/" in rest else None:
+    # Without a slash, a colon stands before a host's port.
+    may_have_tag = is_layout or "/" in rest
+    found = re.fullmatch(r"(.+):([^:/\\]*)", rest, re.DOTALL)
+    if may_have_tag and found:
         place, tag = found[1], tag_for(found[2])
         if not _TAG.fullmatch(tag):
             raise _invalid(text, "a tag is up to 128 letters, digits and . _ -")
@@ -67,8 +70,9 @@ def parse_reference(text: str) -> Reference:
     if len(repository) > 255 or not _REPOSITORY.fullmatch(repository):
         raise _invalid(text, "a repository is lower-case letters, digits and . _ - /")
     host = parse_host(host)
-    library = "library/" if host == "docker.io" and "/" not in repository else ""
-    return Reference(host, library + repository, tag, digest or None)
+    if host == "docker.io" and "/" not in repository:
+        repository = f"library/{repository}"
+    return Reference(host, repository, tag, digest or None)
 
 
 def parse_host(text: str) -> str:
@@ -79,5 +83,7 @@ def parse_host(text: str) -> str:
 
 
 def _invalid(text: str | None, reason: str) -> UsageError:
-    shown = None if text is None or text.count("@") > 1 else redact(text)[:200]
+    shown = None
+    if text is not None and text.count("@") <= 1:
+        shown = redact(text)[:200]
     return UsageError.of("reference-invalid", f"this is not a reference: {reason}", path=shown, hint=_FORMS)

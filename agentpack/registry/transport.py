@@ -4,7 +4,7 @@ Its own versions have no timeouts, never renew a token, hold a whole blob in mem
 origins. Its `push` and `pull` are never called: they change manifests and check no digest.
 """
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, urljoin
@@ -20,7 +20,15 @@ from agentpack.core.hosts import is_loopback
 from agentpack.core.jsondata import dig, objects_in, parse_object
 from agentpack.registry.auth import Authenticator
 from agentpack.registry.credentials import Credentials, find_credentials
-from agentpack.registry.http import Connection, TransientError, origin_of, read_body, speaks_tls, with_retries
+from agentpack.registry.http import (
+    Connection,
+    TransientError,
+    origin_of,
+    read_body,
+    speaks_tls,
+    with_query,
+    with_retries,
+)
 from agentpack.registry.store import Blob
 
 _MOST_REDIRECTS = 5
@@ -59,9 +67,10 @@ class Transport(Registry):  # type: ignore[misc]
         self.api_host = "registry-1.docker.io" if host == "docker.io" else host
         self._may_be_tls = is_loopback(host) and not context.plain_http
         self._connection = Connection(self.session, context.ca_file)
-        find: Callable[[], Credentials | None] = (
-            (lambda: credentials) if credentials else lambda: find_credentials(host)
-        )
+
+        def find() -> Credentials | None:
+            return credentials or find_credentials(host)
+
         self.authenticator = Authenticator(host, scopes, self._connection, find, anonymous_will_do=anonymous_will_do)
 
     def url(self, without_scheme: str) -> str:
@@ -84,7 +93,7 @@ class Transport(Registry):  # type: ignore[misc]
             if mount and opened.status_code == 201 and self.blob_exists({"digest": blob.digest}, repository):
                 return False
             location = self._follow(opened.url, opened.headers.get("Location", ""))
-            target = f"{location}{'&' if '?' in location else '?'}digest={quote(blob.digest)}"
+            target = with_query(location, f"digest={quote(blob.digest)}")
             try:
                 sent = self._reply(self.open("PUT", target, {"Content-Type": "application/octet-stream"}, _Body(blob)))
             except TransientError:
@@ -105,7 +114,10 @@ class Transport(Registry):  # type: ignore[misc]
                 yield parse_object(reply.body)
             except ValueError:
                 raise self.failure(f"{what} gave something that is not JSON") from None
-            if reply.next_page is None or (url := self._follow(reply.url, reply.next_page)) in seen:
+            if reply.next_page is None:
+                return
+            url = self._follow(reply.url, reply.next_page)
+            if url in seen:
                 return
             seen.add(url)
             limits.PAGES.check(len(seen), self.api_host)
@@ -117,7 +129,9 @@ class Transport(Registry):  # type: ignore[misc]
         while True:
             is_home = origin_of(url) == origin_of(self.url(self.api_host))
             authorization = self.authenticator.header() if is_home else None
-            sent = (headers or {}) | ({"Authorization": authorization} if authorization else {})
+            sent = dict(headers or {})
+            if authorization:
+                sent["Authorization"] = authorization
             response = self._send(method, url, sent, data)
             if response is None:
                 url = "https" + url.removeprefix("http")

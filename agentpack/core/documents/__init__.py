@@ -30,7 +30,9 @@ def _with_likely_cause(finding: Finding, text: str) -> Finding:
     if text.lstrip().startswith("```"):
         return replace(finding, line=1, hint="remove the Markdown fence (```) around the content")
     near = text.split("\n")[max((finding.line or 1) - 2, 0) : finding.line]
-    return replace(finding, hint="replace the no-break space with a plain one") if "\xa0" in "".join(near) else finding
+    if "\xa0" in "".join(near):
+        return replace(finding, hint="replace the no-break space with a plain one")
+    return finding
 
 
 def _parse(path: str, text: str, syntax: str) -> Document:

@@ -29,7 +29,8 @@ def read_toml(path: str, text: str) -> Document:
         raise limits.DEPTH.exceeded(path) from None
     except ValueError as cause:
         message, _, place = str(cause).partition(" (at ")
-        line = int(found[0]) if (found := re.search(r"[0-9]+", place)) else text.count("\n") + 1
+        number = re.search(r"[0-9]+", place)
+        line = int(number[0]) if number else text.count("\n") + 1
         hint = "give each key once, and put text in plain double quotes"
         raise syntax_error(path, line, f"not valid TOML: {message}", hint) from None
     recorder = Recorder(path)

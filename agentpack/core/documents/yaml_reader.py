@@ -108,7 +108,9 @@ class _Builder:
 
     def _copy(self, value: Any, origin: Pointer, pointer: Pointer, line: int) -> Any:
         self._recorder.note(pointer, line)
-        self._bytes_left -= len(str(pointer[-1:])) + (len(value) if isinstance(value, str) else 0)
+        self._bytes_left -= len(str(pointer[-1:]))
+        if isinstance(value, str):
+            self._bytes_left -= len(value)
         if self._bytes_left < 0:
             raise limits.DOCUMENT_BYTES.exceeded(self._document.path, line)
         if isinstance(value, dict):
