@@ -14,7 +14,7 @@ def release_outcome(release: "Release", verb: str, *details: str) -> Outcome:
 
     application = release.record["application"]
     facts = {
-        "bundle": release.bundle and str(release.bundle),
+        "bundle": None if release.bundle is None else str(release.bundle),
         "digest": release.digest,
         "contentDigest": release.content_digest,
     }
@@ -32,8 +32,10 @@ def release_outcome(release: "Release", verb: str, *details: str) -> Outcome:
 
 def checked_outcome(release: "Release", action: str = "", *details: str) -> Outcome:
     """The one place that says "verified", and only when a trusted key has signed."""
-    if release.verified:
-        verb = f"verified and {action}" if action else "verified"
+    if release.verified and action:
+        verb = f"verified and {action}"
+    elif release.verified:
+        verb = "verified"
     else:
         verb = f"{action or 'intact but'} UNSIGNED"
     signers = (f"signed by: {signer.name} ({signer.fingerprint})" for signer in release.signers)

@@ -35,21 +35,21 @@ _YAML_FLAGS = {"yes": True, "on": True, "no": False, "off": False}
 _MOST_FINDINGS = 500
 
 
-def closed(required: JsonObject | None = None, /, **optional: Any) -> JsonObject:
+def closed(required: JsonObject | None = None, /, **optional: JsonObject) -> JsonObject:
     """An object that has these members and no others."""
     return members(required, **optional) | {"additionalProperties": False}
 
 
-def members(required: JsonObject | None = None, /, **optional: Any) -> JsonObject:
+def members(required: JsonObject | None = None, /, **optional: JsonObject) -> JsonObject:
     """An object that may also have members that are not named here."""
     return {"type": "object", "required": list(required or ()), "properties": (required or {}) | optional}
 
 
-def list_of(item: JsonObject, **constraints: Any) -> JsonObject:
+def list_of(item: JsonObject, **constraints: object) -> JsonObject:
     return {"type": "array", "items": item, **constraints}
 
 
-def map_of(value: JsonObject, **constraints: Any) -> JsonObject:
+def map_of(value: JsonObject, **constraints: object) -> JsonObject:
     return {"type": "object", "additionalProperties": value, **constraints}
 
 

@@ -1,7 +1,5 @@
 """The structure of the Gamestage App Manifest 1.0, as a JSON Schema."""
 
-from typing import Any
-
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.schema import FLAG, OBJECT, STRING, TEXT, URI, list_of, members, one_of, shaped
 from agentpack.manifests.claims import SECTION_MEMBERS, STAGES
@@ -12,7 +10,7 @@ REFUSED_ROUTES = ("bring_your_own", "manifest_driven", "dedicated_engine")
 _WHOLE: JsonObject = {"type": "integer", "minimum": 0}
 
 
-def _section(required: JsonObject | None = None, /, **optional: Any) -> JsonObject:
+def _section(required: JsonObject | None = None, /, **optional: JsonObject) -> JsonObject:
     return members(required, **optional, **SECTION_MEMBERS)
 
 

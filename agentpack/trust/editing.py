@@ -45,9 +45,10 @@ def revoke(path: Path, key: str | None, release: str | None) -> Policy:
 
     def change(text: str, policy: Policy) -> str:
         revoked = dict(policy.table("revoked"))
-        for member, value in (("keys", key and _fingerprint(policy, key)), ("releases", release)):
-            if value:
-                revoked[member] = list(dict.fromkeys([*revoked.get(member, ()), value]))
+        if key:
+            revoked["keys"] = list(dict.fromkeys([*revoked.get("keys", ()), _fingerprint(policy, key)]))
+        if release:
+            revoked["releases"] = list(dict.fromkeys([*revoked.get("releases", ()), release]))
         return _set_table(text, ("revoked",), revoked)
 
     if release is not None and not re.fullmatch(RELEASE_PATTERN, release):
@@ -62,8 +63,12 @@ def _set_table(text: str, name: tuple[str, ...], table: JsonObject | None) -> st
 
 
 def _fingerprint(policy: Policy, key: str) -> str:
-    named = next((trusted.key for trusted in policy.keys if trusted.name == key), None)
-    return key if re.fullmatch(FINGERPRINT_PATTERN, key) else (named or load_public_key(key)).fingerprint
+    if re.fullmatch(FINGERPRINT_PATTERN, key):
+        return key
+    for trusted in policy.keys:
+        if trusted.name == key:
+            return trusted.key.fingerprint
+    return load_public_key(key).fingerprint
 
 
 def _edit(path: Path, change: Callable[[str, Policy], str]) -> Policy:

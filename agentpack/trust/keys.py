@@ -117,7 +117,7 @@ def load_private_key(source: KeySource, password: str | Callable[[], str | None]
 
 
 def _decrypt(name: str, load: Callable[[bytes], object], password: str | Callable[[], str | None] | None) -> object:
-    secret = password if isinstance(password, str) else os.environ.get(PASSWORD_VARIABLE) or (password and password())
+    secret = _password_from(password)
     if not secret:
         raise UsageError.of("password-missing", "this key is encrypted", path=name, hint=f"set {PASSWORD_VARIABLE}")
     try:
@@ -125,6 +125,16 @@ def _decrypt(name: str, load: Callable[[bytes], object], password: str | Callabl
     except (ValueError, UnsupportedAlgorithm):
         hint = f"check {PASSWORD_VARIABLE}, or what you typed"
         raise CheckFailed.of("password-wrong", "the password does not open this key", path=name, hint=hint) from None
+
+
+def _password_from(password: str | Callable[[], str | None] | None) -> str | None:
+    if isinstance(password, str):
+        return password
+    if os.environ.get(PASSWORD_VARIABLE):
+        return os.environ[PASSWORD_VARIABLE]
+    if password is None:
+        return None
+    return password()
 
 
 def _read(source: KeySource) -> tuple[str, str]:

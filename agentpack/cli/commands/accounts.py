@@ -24,8 +24,13 @@ def login(registry: str, username: str | None, password_stdin: bool, plain_http:
     from agentpack.registry.credentials import Credentials
     from agentpack.workflows.accounts import login as run
 
-    username = username or (None if password_stdin else ask("Username", hidden=False))
-    password = username and (sys.stdin.read().lstrip("\ufeff").rstrip("\r\n") if password_stdin else ask("Password"))
+    password = None
+    if not username and not password_stdin:
+        username = ask("Username", hidden=False)
+    if username and password_stdin:
+        password = sys.stdin.read().lstrip("\ufeff").rstrip("\r\n")
+    elif username:
+        password = ask("Password")
     if not username or not password:
         raise UsageError.of(
             "usage", "a username and a password are needed", hint="pass --username and --password-stdin"

@@ -51,4 +51,6 @@ def _explain(selection: "Selection", given: str) -> Outcome:
 
 
 def _rule_json(rule: "IgnoreRule | None") -> dict[str, Any]:
-    return {"reason": str(rule), "rule": rule and {"pattern": rule.pattern, "file": rule.source, "line": rule.line}}
+    if rule is None:
+        return {"reason": None, "rule": None}
+    return {"reason": str(rule), "rule": {"pattern": rule.pattern, "file": rule.source, "line": rule.line}}

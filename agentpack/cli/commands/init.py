@@ -19,10 +19,11 @@ def init(folder: Path, app_id: str | None, framework: str | None, template: str 
 
     result = run(folder, app_id=app_id, framework=framework, template=template)
     found = [{"name": name, "evidence": evidence} for name, _, evidence in result.detections]
-    lines = [
-        f"{'also seen' if index else 'framework'}: {name}" + (f" (from {', '.join(evidence[:5])})" if evidence else "")
-        for index, (name, _, evidence) in enumerate(result.detections)
-    ]
+    lines: list[str] = []
+    for name, _, evidence in result.detections:
+        label = "also seen" if lines else "framework"
+        basis = f" (from {', '.join(evidence[:5])})" if evidence else ""
+        lines.append(f"{label}: {name}{basis}")
     lines += [f"wrote {name}" for name in result.written] or ["nothing to write"]
     if result.detections:
         lines.append("Every value is a proposal: read agentapp.json, then run `agentpack build`.")
