@@ -1,0 +1,117 @@
+"""Carries a plan out in place, path by path. Every step may be done again, so a rerun finishes a killed run.
+
+The folder may have changed since the plan was made. So a file is first moved aside, where nobody else finds it, and is
+deleted only if it proves there to be what the plan names. Anything else that is in the way goes into a backup.
+"""
+
+import os
+import stat
+from contextlib import suppress
+
+from agentpack.core.digests import digest_of, hex_of
+from agentpack.installer.backups import Backups
+from agentpack.installer.directory import IS_POSIX, Directory, is_folder
+from agentpack.installer.plan import Plan
+
+
+class Application:
+    def __init__(self, plan: Plan, root: Directory, staging: Directory, aside: Directory, backups: Backups) -> None:
+        self._plan, self._backups = plan, backups
+        self._root, self._staging, self._aside = root, staging, aside
+
+    def run(self) -> None:
+        self._settle_leftovers()
+        for path in sorted({*self._plan.remove, *self._plan.back_up}.difference(self._plan.write)):
+            self._remove(path)
+        for path in self._plan.remove_folders:
+            self._root.remove_if_empty(path)
+        for path in self._plan.write:
+            self._write(path)
+
+    def _settle_leftovers(self) -> None:
+        """What a killed run had moved aside."""
+        for name in self._aside.names():
+            known = (path for path in self._plan.remove if _aside_name(path) == name)
+            self._delete_or_back_up(name, next(known, name))
+
+    def _remove(self, path: str) -> None:
+        above, _, name = path.rpartition("/")
+        parent = self._root.find(above)
+        if parent is None:
+            return
+        with parent:
+            status = parent.status(name)
+            if status is not None and not is_folder(status) and parent.mount == self._root.mount:
+                self._take_away(parent, name, path)
+
+    def _write(self, path: str) -> None:
+        above, _, name = path.rpartition("/")
+        source = self._staging.find(above)
+        if source is None:
+            return
+        with source:
+            staged = source.status(name)
+            if staged is None:
+                return  # A killed run got past it.
+            with self._make_way(above) as parent:
+                present = parent.status(name)
+                if present is not None and os.path.samestat(present, staged):
+                    return  # A killed run had just linked it.
+                if present is not None:
+                    _pass_on_access(present, source, name, staged)
+                    self._take_away(parent, name, path)
+                source.move_without_replacing(name, parent)
+
+    def _make_way(self, path: str) -> Directory:
+        """The folder at `path`. A file or link that has taken the place of a folder on the way is backed up."""
+        folder, missing = self._root.deepest(path)
+        if not missing and folder.mount == self._root.mount:
+            return folder
+        with folder:
+            if missing and folder.mount == self._root.mount and folder.status(missing[0]) is not None:
+                self._backups.save(folder, missing[0], path.rsplit("/", len(missing) - 1)[0])
+        return self._root.make_folders(path)
+
+    def _take_away(self, parent: Directory, name: str, path: str) -> None:
+        if path in self._plan.remove:
+            parent.move(name, self._aside, _aside_name(path))
+            self._delete_or_back_up(_aside_name(path), path)
+        else:
+            self._backups.save(parent, name, path)
+
+    def _delete_or_back_up(self, name: str, path: str) -> None:
+        if self._is_proven(name, path):
+            self._aside.unlink(name)
+        else:
+            self._backups.save(self._aside, name, path)
+
+    def _is_proven(self, name: str, path: str) -> bool:
+        status = self._aside.status(name)
+        try:
+            return status is not None and self._aside.identify(name, status, self._plan.remove.get(path)) is not None
+        except PermissionError:
+            return False
+
+
+def _aside_name(path: str) -> str:
+    return hex_of(digest_of(path.encode(errors="surrogateescape")))
+
+
+def _pass_on_access(old: os.stat_result, staging: Directory, name: str, staged: os.stat_result) -> None:
+    """The staged file gets no permission that the old one lacked and, where that is allowed, the old one's owner."""
+    if not (IS_POSIX and stat.S_ISREG(old.st_mode) and stat.S_ISREG(staged.st_mode)):
+        return
+    allowed = old.st_mode
+    if not allowed & stat.S_IXUSR:
+        # If it becomes a program, whoever may read it may run it.
+        allowed |= stat.S_IXUSR | (allowed & 0o444) >> 2
+    with staging.reading(name) as descriptor:
+        # A file with a second name was not staged by agentpack, and that name may be anywhere.
+        if os.fstat(descriptor).st_nlink != 1:
+            return
+        # Some file systems have neither modes nor owners.
+        with suppress(OSError):
+            os.fchmod(descriptor, staged.st_mode & (allowed | stat.S_IRUSR) & 0o777)
+        with suppress(OSError):
+            os.fchown(descriptor, -1, old.st_gid)
+            os.fchown(descriptor, old.st_uid, -1)
