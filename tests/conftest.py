@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from agentpack.cli.main import main
 from tests.support.distribution import distribution
+from tests.support.installs import any_system, mounts, public_path  # noqa: F401
 from tests.support.publisher import Publisher
 from tests.support.server import serving
 from tests.support.simulated import Simulated

@@ -6,8 +6,6 @@ from pathlib import Path
 import pytest
 
 import agentpack
-from agentpack.installer import installation
-from tests.support.processes import dying_at, run_apart
 from tests.support.projects import snapshot, write_files
 from tests.support.tools import REPOSITORY
 
@@ -84,40 +82,6 @@ def test_a_folder_that_agentpack_did_not_fill_is_left_alone(cli, publisher, inst
     cli("unpack", bundle, tmp_path / "empty", "--key", publisher.pub)
     cli("unpack", tmp_path / "empty", tmp_path / "copy", "--key", publisher.pub)
     assert snapshot(tmp_path / "copy") == snapshot(tmp_path / "empty")
-
-
-def test_what_an_agent_writes_during_the_upgrade_is_not_lost(publisher, installed, upgrade, monkeypatch):
-    exchange = installation._exchange
-
-    def write_then_exchange(*folders):
-        write_files(installed, {"late.md": "late", "notes.md": "replaced", "AGENTS.md": "edited late"})
-        return exchange(*folders)
-
-    monkeypatch.setattr(installation, "_exchange", write_then_exchange)
-    assert upgrade(publisher.release(version="1.1.0")).warnings == ["conflict"]
-    assert ((installed / "late.md").read_text(), (installed / "notes.md").read_text()) == ("late", "replaced")
-    assert snapshot(installed.with_name("agent.backup-1")) == {"AGENTS.md": (b"edited late", False)}
-
-
-WITHOUT_EXCHANGE = "from agentpack.installer import installation; installation._exchange = lambda *_: False"
-
-
-@pytest.mark.parametrize("system", ["", WITHOUT_EXCHANGE], ids=["with an atomic exchange", "with two renames"])
-def test_a_kill_at_any_point_is_recovered(publisher, installed, tmp_path, system):
-    new, old_state = publisher.release({"knowledge/new.md": "new"}, "1.1.0"), snapshot(installed)
-    finished = shutil.copytree(installed, tmp_path / "finished", symlinks=True)
-    agentpack.unpack(new, finished, keys=[publisher.pub])
-    seen = []
-    for point in range(1, 99):
-        folder = shutil.copytree(installed, tmp_path / f"site-{point}/agent", symlinks=True)
-        prelude = system + dying_at(point, ["os.rename", "os.link", "os.rmdir", "shutil.rmtree"])
-        code = run_apart("unpack", new, folder, "--key", publisher.pub, prelude=prelude).returncode
-        seen.append([old_state, snapshot(finished), {}].index(snapshot(folder)))
-        agentpack.unpack(new, folder, keys=[publisher.pub])
-        assert (snapshot(folder), list(folder.parent.iterdir())) == (snapshot(finished), [folder])
-        if code == 0:
-            break
-    assert set(seen) == ({0, 1, 2} if system else {0, 1})
 
 
 def test_the_examples_second_release_stops_until_it_is_accepted(cli, publisher, tmp_path):

@@ -51,8 +51,8 @@ class Application:
             return
         with source:
             staged = source.status(name)
-            if staged is None:
-                return  # A killed run got past it.
+            if staged is None or is_folder(staged):
+                return  # A killed run got past it, or the journal is forged.
             with self._make_way(above) as parent:
                 present = parent.status(name)
                 if present is not None and os.path.samestat(present, staged):

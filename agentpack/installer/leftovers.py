@@ -59,7 +59,7 @@ def _only_copies(tree: Path, destination: Path) -> Iterator[str]:
         for path in listing.files:
             if path in OWN_FILES or is_cache(path):
                 continue
-            entry = _entry_at(survey, path)
+            entry = survey.entry_at(path)
             if entry is None or (entry != released.get(path) and entry != _entry_in(destination, path)):
                 yield path
 
@@ -75,11 +75,4 @@ def _entry_in(folder: Path, path: str) -> Entry | None:
     if not folder.is_dir():
         return None
     with Directory.open(folder) as root, closing(Survey(root)) as survey:
-        return _entry_at(survey, path)
-
-
-def _entry_at(survey: Survey, path: str) -> Entry | None:
-    spot = survey.locate(path)
-    if spot.path != path or spot.status is None:
-        return None
-    return spot.parent.read_entry(spot.name, spot.status)
+        return survey.entry_at(path)

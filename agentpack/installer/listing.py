@@ -18,7 +18,7 @@ class Listing:
     closed: dict[str, str] = field(default_factory=dict)
 
 
-def list_beneath(root: Directory, top: str = "") -> Listing:
+def list_beneath(root: Directory, top: str = "", *, skip: str | None = None) -> Listing:
     """Paths start at `root`, and `top` is among the folders. This only looks: a change must find its own way down."""
     listing = Listing()
     pending = [top]
@@ -36,6 +36,8 @@ def list_beneath(root: Directory, top: str = "") -> Listing:
         listing.folders.append(path)
         for name, status in items:
             inner = f"{path}/{name}".removeprefix("/")
+            if inner == skip:
+                continue
             if is_folder(status):
                 pending.append(inner)
             else:

@@ -4,6 +4,7 @@ import os
 import stat
 from dataclasses import dataclass
 
+from agentpack.bundle.lock import Entry
 from agentpack.installer.directory import Directory
 from agentpack.installer.listing import MOUNTED
 
@@ -48,6 +49,12 @@ class Survey:
             path = path.rsplit("/", len(self._missing))[0]
             name = self._missing[0]
         return Spot(path, self._folder, name, self._folder.status(name))
+
+    def entry_at(self, path: str) -> Entry | None:
+        spot = self.locate(path)
+        if spot.path != path or spot.status is None:
+            return None
+        return spot.parent.read_entry(spot.name, spot.status)
 
     def obstacle(self, spot: Spot) -> Obstacle | None:
         """Why nothing can be put at this spot, or taken from it."""

@@ -1,0 +1,86 @@
+"""What stops one release from taking the place of another: its application, its version and its authority."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from agentpack.authority.diff import compare
+from agentpack.authority.snapshot import Snapshot, Verdict
+from agentpack.bundle.contents import Contents, open_tree
+from agentpack.bundle.folder import Folder
+from agentpack.bundle.record import parse_record
+from agentpack.core.about import LOCK_PATH
+from agentpack.core.context import Context
+from agentpack.core.errors import CheckFailed
+from agentpack.core.findings import Finding, error, warning
+from agentpack.core.versions import is_older
+from agentpack.manifests.descriptor import load_descriptor
+from agentpack.manifests.formats import load_manifest
+from agentpack.manifests.model import Manifest
+from agentpack.trust.verification import read_lock
+
+
+@dataclass(frozen=True)
+class Consent:
+    """What the operator has agreed to."""
+
+    allow_downgrade: bool = False
+    accept_authority: bool = False
+    backup_conflicts: bool = False
+
+
+def read_installed(path: Path) -> Contents:
+    """The release as it was unpacked. A file that was edited since cannot be read, so it vouches for nothing."""
+    folder = Folder(path, Context())
+    record = parse_record(folder.read_record())
+    try:
+        lock_bytes, lock = read_lock(folder, record)
+    except CheckFailed:
+        message = "this is not the lock that was unpacked, so your files cannot be told from the release's"
+        raise CheckFailed.of(
+            "lock-mismatch", message, path=str(path / LOCK_PATH), hint="unpack into a new folder"
+        ) from None
+    tree = open_tree(lock, folder.read_file)
+    manifest = Manifest(record.facts.manifest.format, record.facts.manifest.path, {}, {})
+    descriptor = None
+    with suppress(CheckFailed):
+        manifest, descriptor = load_manifest(tree), load_descriptor(tree)
+    return Contents(record, lock, lock_bytes, tree, manifest, descriptor)
+
+
+def check_upgrade(old: Contents, new: Contents, consent: Consent) -> Iterator[Finding]:
+    """An error for each thing that the operator has not agreed to, and a warning for each that they have."""
+    before, after = old.record.facts.application, new.record.facts.application
+    if before.id != after.id:
+        message = f"this folder holds {before}, not {after.id}"
+        raise CheckFailed.of("other-application", message, hint="unpack into another folder")
+    yield from _check_version(before.version, after.version, consent)
+    yield from _check_authority(old, new, consent)
+
+
+def _check_version(installed: str, offered: str, consent: Consent) -> Iterator[Finding]:
+    older = is_older(offered, than=installed)
+    if offered == installed or older is False:
+        return
+    relation = "is older than" if older else "cannot be shown to be newer than"
+    message = f"{offered} {relation} the installed {installed}"
+    if consent.allow_downgrade:
+        yield warning("downgrade", message)
+    else:
+        yield error("downgrade", message, hint="pass --allow-downgrade")
+
+
+def _check_authority(old: Contents, new: Contents, consent: Consent) -> Iterator[Finding]:
+    diff = compare(*(Snapshot(Verdict(False), side.record, contents=side) for side in (old, new)))
+    yield from diff.findings
+    widened = [change for change in diff.changes if change.effect == "widened"]
+    for number, change in enumerate(widened, 1):
+        message = f"{change.area}: {change.subject}: {change.detail}"
+        if consent.accept_authority:
+            yield warning("authority-widened", message)
+        elif number < len(widened):
+            yield error("authority-widened", message)
+        else:
+            hint = "review this with `agentpack diff`, then pass --accept-authority"
+            yield error("authority-widened", message, hint=hint)

@@ -1,0 +1,431 @@
+"""`unpack` into folders with mounts, other owners, deep trees and leftovers. All of it is real."""
+
+import os
+import shutil
+import stat
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+
+import agentpack
+from agentpack.core.atomic import folder_lock
+from agentpack.installer.apply import Application
+from agentpack.installer.backups import Backups
+from agentpack.installer.directory import Directory
+from agentpack.installer.leftovers import temporary_beside
+from agentpack.installer.plan import WORK_PATH
+from agentpack.installer.release_folder import installing
+from agentpack.installer.work_folder import WorkFolder
+from tests.support.installs import (
+    NOBODY,
+    as_nobody,
+    carry_out,
+    give_away,
+    inodes,
+    killed_at,
+    needs_root,
+    plan_for,
+    texts,
+)
+from tests.support.projects import write_files
+from tests.support.publisher import Publisher
+
+WIDE = {"network": {"egress": ["a.example.com"]}}
+
+
+class Releases:
+    def __init__(self, folder):
+        publisher = Publisher(folder)
+        self.pub = publisher.pub
+        self.v1 = publisher.release({"docs/a.md": "1", "docs/same.md": "s", "old/b.md": "b"})
+        self.v2 = publisher.release({"docs/a.md": "2", "docs/same.md": "s", "new/c.md": "c"}, "2.0.0")
+        self.wide = publisher.release(version="3.0.0", authority=WIDE)
+        self.unsigned = publisher.build(version="4.0.0")
+
+    def unpack(self, bundle, folder, **options):
+        release = agentpack.unpack(bundle, folder, keys=[self.pub], **options)
+        return [(found.code, found.path) for found in release.findings]
+
+    def refusal(self, bundle, folder, **options):
+        """The errors, after making sure that nothing changed."""
+        before = inodes(folder.parent)
+        with pytest.raises(agentpack.AgentpackError) as refusal:
+            self.unpack(bundle, folder, **options)
+        assert inodes(folder.parent) == before
+        return [(found.code, found.path) for found in refusal.value.findings if found.severity == "error"]
+
+    def verified_version(self, folder):
+        try:
+            return agentpack.verify(folder, keys=[self.pub]).record["application"]["version"]
+        except agentpack.AgentpackError:
+            return None
+
+
+@pytest.fixture(scope="module")
+def originals(tmp_path_factory):
+    return Releases(tmp_path_factory.mktemp("releases"))
+
+
+@pytest.fixture
+def releases(originals, public_path, monkeypatch):
+    """Copies that another user can read."""
+    copies = object.__new__(Releases)
+    for name, path in vars(originals).items():
+        for file in path.parent.glob(f"{path.name}*"):
+            shutil.copyfile(file, public_path / file.name)
+        setattr(copies, name, public_path / path.name)
+    monkeypatch.setenv("AGENTPACK_HOME", str(public_path / "home"))
+    return copies
+
+
+@pytest.fixture
+def folder(releases, public_path):
+    releases.unpack(releases.v1, public_path / "site/agent")
+    return public_path / "site/agent"
+
+
+@pytest.fixture
+def volume(public_path):
+    volume = write_files(public_path / "volume", {"db": "data", "b.md": "b", "__pycache__/x.pyc": "x"})
+    before = inodes(volume)
+    yield volume
+    assert inodes(volume) == before
+
+
+@pytest.mark.usefixtures("any_system")
+def test_an_upgrade_leaves_the_release_and_nothing_else(releases, folder):
+    caches = ["old/__pycache__/b.pyc", "mine/.DS_Store", ".mypy_cache/3.11/a.data.json"]
+    write_files(folder, dict.fromkeys(caches, "cache") | {"docs/same.md": None})
+    assert releases.unpack(releases.v2, folder) == []
+    assert releases.verified_version(folder) == "2.0.0"
+    assert [path.name for path in sorted(folder.iterdir()) if path.is_dir()] == [".agentpack", "docs", "mine", "new"]
+    assert sorted(os.listdir(folder / ".agentpack")) == ["release.json", "signatures.jsonl"]
+    assert os.listdir(folder.parent) == ["agent"]
+
+
+def test_the_same_release_again_touches_nothing_even_from_the_folder_itself(releases, folder):
+    before = inodes(folder)
+    assert releases.unpack(releases.v1, folder) == releases.unpack(folder, folder) == []
+    assert inodes(folder) == before
+
+
+def test_an_unsigned_release_keeps_no_old_signature(releases, folder):
+    releases.unpack(releases.unsigned, folder, allow_unsigned=True)
+    assert os.listdir(folder / ".agentpack") == ["release.json"]
+
+
+def test_findings_count_what_is_kept_and_name_the_backup(releases, folder):
+    write_files(folder, {"mine": "m", "docs/mine": "m", "new/c.md": "c", "docs/a.md": "edited", ".DS_Store": ""})
+    release = agentpack.unpack(releases.v2, folder, keys=[releases.pub], backup_conflicts=True)
+    assert [found.message for found in release.findings] == [
+        f"this file of the release was edited here; yours is in {folder}.backup-1",
+        "kept 2 files that the release does not hold",
+    ]
+
+
+def test_an_edited_lock_is_refused(releases, folder):
+    write_files(folder, {"app.lock.json": "{}"})
+    assert releases.refusal(releases.v2, folder) == [("lock-mismatch", str(folder / "app.lock.json"))]
+
+
+@pytest.mark.parametrize("content", ["mine", ".agentpack/mine"])
+def test_only_an_empty_folder_is_filled(releases, public_path, content):
+    folder = write_files(public_path / "site/agent", {content: "mine", "lost+found/1": "x"})
+    for place in (folder, folder / content):
+        assert releases.refusal(releases.v1, place) == [("destination-in-use", str(place))]
+    (folder / content).unlink()
+    assert releases.unpack(releases.v1, folder) == [("files-kept", None)]
+
+
+def test_the_root_folder_is_refused_and_not_waited_for():
+    with pytest.raises(agentpack.CheckFailed, match="destination-in-use"), installing(Path("/")):
+        pass
+
+
+@pytest.mark.parametrize("held", [".", ".."])
+def test_two_runs_take_turns(releases, folder, held):
+    waiting = threading.Thread(target=releases.unpack, args=(releases.v2, folder))
+    with folder_lock(folder / held):
+        waiting.start()
+        waiting.join(0.3)
+        assert releases.verified_version(folder) == "1.0.0"
+    waiting.join()
+    assert releases.verified_version(folder) == "2.0.0"
+
+
+def test_modes_and_extended_attributes_are_kept(releases, folder):
+    write_files(folder, {"memory/a": "mine"})
+    for name in ("docs/a.md", "docs/same.md"):
+        (folder / name).chmod(0o600)
+    try:
+        for name in (".", "docs", "memory"):
+            os.setxattr(folder / name, "user.label", b"mine")
+    except (OSError, AttributeError):
+        pytest.skip("there are no extended attributes here")
+    releases.unpack(releases.v2, folder)
+    assert {stat.S_IMODE((folder / name).stat().st_mode) for name in ("docs/a.md", "docs/same.md")} == {0o600}
+    assert {os.getxattr(folder / name, "user.label") for name in (".", "docs", "memory")} == {b"mine"}
+
+
+@pytest.fixture
+def bury():
+    """Puts a file 1,100 folders down, and returns a function that reads it."""
+    tops = []
+
+    def make(top, name):
+        top.mkdir()
+        tops.append(top)
+        path = "/".join([name] * 1100)
+        with Directory.open(top) as root, root.make_folders(path) as bottom:
+            bottom.make_folder("last")
+
+        def is_there():
+            with Directory.open(top) as root, root.find(path) as bottom:
+                return bottom.names() == ["last"]
+
+        return is_there
+
+    yield make
+    subprocess.run(["rm", "-rf", *tops], check=True)
+
+
+@pytest.mark.parametrize("name", ["d", "longer"], ids=["within PATH_MAX", "beyond PATH_MAX"])
+def test_a_very_deep_folder_is_kept(releases, folder, bury, cli, name):
+    is_there = bury(folder / "deep", name)
+    releases.unpack(releases.v2, folder)
+    assert is_there()
+    assert cli("verify", folder, "--key", releases.pub, "--json", expect=None).errors in ([], ["disk-error"])
+
+
+def test_a_folder_too_deep_to_list_is_refused_if_it_is_in_the_way(releases, folder, bury):
+    (folder / "new").mkdir()
+    is_there = bury(folder / "new/c.md", "longer")
+    with pytest.raises(agentpack.CheckFailed, match=r"destination-blocked.*cannot be read"):
+        releases.unpack(releases.v2, folder, backup_conflicts=True)
+    assert (is_there(), (folder / "docs/a.md").read_text()) == (True, "1")
+
+
+class TestMounts:
+    @pytest.mark.parametrize("place", ["state", "old"])
+    def test_a_volume_is_upgraded_around(self, releases, folder, volume, mounts, place):
+        (folder / place).mkdir(exist_ok=True)
+        mounts.bind(volume, folder / place)
+        releases.unpack(releases.v2, folder)
+        assert (texts(folder / place), (folder / "docs/a.md").read_text()) == (texts(volume), "2")
+
+    @pytest.mark.parametrize("place", ["docs", "new", "new/c.md", "new/c.md/inner"])
+    def test_a_volume_where_the_release_has_files_is_refused(self, releases, folder, volume, mounts, place):
+        (folder / place).mkdir(parents=True, exist_ok=True)
+        mounts.bind(volume, folder / place)
+        assert releases.refusal(releases.v2, folder, backup_conflicts=True) == [("destination-blocked", place)]
+
+    def test_single_files(self, releases, folder, volume, mounts):
+        mounts.bind(volume / "b.md", folder / "old/b.md")
+        releases.unpack(releases.v2, folder)
+        mounts.bind(volume / "db", folder / "docs/a.md")
+        assert releases.refusal(releases.v2, folder, backup_conflicts=True) == [("destination-blocked", "docs/a.md")]
+
+    def test_a_mount_point_with_a_read_only_parent(self, releases, public_path, mounts):
+        folder, volume = write_files(public_path / "site/agent", {}), write_files(public_path / "volume", {})
+        mounts.bind(folder.parent, folder.parent, read_only=True)
+        mounts.bind(volume, folder)
+        releases.unpack(releases.v1, folder)
+        assert releases.verified_version(folder) == "1.0.0"
+        write_files(folder, {"docs/a.md": "edited"})
+        assert releases.unpack(releases.v2, folder, backup_conflicts=True) == [("conflict", "docs/a.md")]
+        assert texts(volume / ".agentpack/backup-1") == {"docs/a.md": "edited"}
+        shutil.rmtree(volume / ".agentpack/backup-1")
+        assert releases.verified_version(folder) == "2.0.0"
+
+    def test_a_backup_stays_on_the_volume(self, releases, folder, mounts):
+        mounts.bind(write_files(folder, {"docs/a.md": "edited"}), folder)
+        releases.unpack(releases.v2, folder, backup_conflicts=True)
+        assert (os.listdir(folder.parent), texts(folder / ".agentpack/backup-1")) == (
+            ["agent"],
+            {"docs/a.md": "edited"},
+        )
+
+    def test_a_volume_that_comes_after_the_plan(self, tmp_path, volume, mounts):
+        old, new = {"a/b.md": "b"}, {"a/db/c": "c"}
+        root = write_files(tmp_path / "root", old)
+        empty = write_files(tmp_path / "other/empty", {})
+        plan = plan_for(root, old, new, owned_folders=["b/empty"])
+        mounts.bind(volume, root / "a")
+        mounts.bind(empty.parent, write_files(root / "b", {}))
+        with pytest.raises(OSError, match="another mount"):
+            carry_out(root, plan, new)
+        mounts.close()
+        assert WorkFolder(root).recover(Backups.inside(root), bool)
+        assert (texts(root), empty.is_dir()) == (new, True)
+
+    def test_a_volume_in_the_work_folder_is_not_emptied(self, releases, folder, volume, mounts):
+        mounts.bind(volume, write_files(folder / WORK_PATH / "staging/state", {}))
+        with pytest.raises(agentpack.StorageError, match="is a mount"):
+            releases.unpack(releases.v2, folder)
+
+    def test_device_numbers_tell_where_there_are_no_mount_ids(self, monkeypatch):
+        monkeypatch.setattr("agentpack.installer.mounts._DESCRIPTOR_INFO", "/no/such/folder")
+        with Directory.open("/") as top:
+            assert top.mount == (None, os.stat("/").st_dev)
+            assert top.is_mount_point("dev", top.status("dev"))
+            assert not top.is_mount_point("etc", top.status("etc"))
+
+
+@needs_root
+class TestOtherUsers:
+    @pytest.fixture
+    def folder(self, folder):
+        give_away(folder.parent)
+        return folder
+
+    def refusal(self, releases, folder):
+        before = inodes(folder.parent)
+        with as_nobody(), pytest.raises(agentpack.CheckFailed) as refusal:
+            releases.unpack(releases.v2, folder, backup_conflicts=True)
+        assert inodes(folder.parent) == before
+        return [(found.code, found.path) for found in refusal.value.findings]
+
+    @pytest.mark.parametrize("mode", [0o755, 0o700, 0o744])
+    def test_roots_logs_and_caches_are_left_alone(self, releases, folder, mode):
+        write_files(folder, {"logs/today": "log", "logs/__pycache__/a.pyc": "", ".DS_Store": "unreadable"})
+        (folder / ".DS_Store").chmod(0o600)
+        (folder / "logs").chmod(mode)
+        before = inodes(folder / "logs")
+        with as_nobody():
+            releases.unpack(releases.v2, folder)
+        assert (inodes(folder / "logs"), (folder / "docs/a.md").read_text()) == (before, "2")
+
+    @pytest.mark.parametrize(
+        ("path", "mode"), [("docs", 0o755), ("docs", 0o700), ("old", 0o755), ("docs/a.md", 0o600), (".", 0o755)]
+    )
+    def test_what_cannot_be_done_is_refused_first(self, releases, folder, path, mode):
+        os.chown(folder / path, 0, 0)
+        (folder / path).chmod(mode)
+        assert self.refusal(releases, folder) == [("destination-blocked", path)]
+
+    def test_a_sticky_folder(self, releases, folder):
+        for path in ("docs", "docs/a.md", "old", "old/b.md"):
+            os.chown(folder / path, 0, 0)
+        (folder / "docs").chmod(0o1777)
+        (folder / "old").chmod(0o777)
+        assert self.refusal(releases, folder) == [("destination-blocked", "docs/a.md")]
+        os.chown(folder / "docs/a.md", NOBODY, NOBODY)
+        with as_nobody():
+            releases.unpack(releases.v2, folder)
+        assert releases.verified_version(folder) == "2.0.0"
+
+    @pytest.mark.parametrize("mode", [0o755, 0o711])
+    def test_a_parent_that_is_roots(self, releases, folder, mode):
+        give_away(write_files(folder, {"docs/a.md": "edited"}))
+        os.chown(folder.parent, 0, 0)
+        folder.parent.chmod(mode)
+        with as_nobody():
+            releases.unpack(releases.v2, folder, backup_conflicts=True)
+        assert texts(folder / ".agentpack/backup-1") == {"docs/a.md": "edited"}
+
+    def test_a_replaced_file_keeps_its_owner(self, releases, folder):
+        releases.unpack(releases.v2, folder)
+        assert ((folder / "docs/a.md").stat().st_uid, (folder / "docs/a.md").stat().st_gid) == (NOBODY, NOBODY)
+
+    def test_a_file_that_can_no_longer_be_read_is_not_proven(self, folder):
+        plan = plan_for(folder, {"old/b.md": "b"}, {})
+        (folder / "old/b.md").chmod(0)
+        with as_nobody():
+            assert carry_out(folder, plan, {}).saved == [("old/b.md", folder / ".agentpack/backup-1")]
+
+
+class TestKills:
+    @pytest.mark.parametrize("start", ["missing", "empty", "installed"])
+    def test_half_of_a_release_never_verifies_and_a_rerun_finishes(self, releases, folder, public_path, start):
+        old = texts(folder)
+        finished = public_path / "finished"
+        releases.unpack(releases.v2, finished)
+        seen = set()
+        for point in range(1, 200):
+            copy = write_files(public_path / str(point), {}) / "agent"
+            if start != "missing":
+                write_files(copy, old if start == "installed" else {})
+            was_killed = killed_at(point, lambda: releases.unpack(releases.v2, copy))  # noqa: B023
+            version = releases.verified_version(copy)
+            seen.add(version)
+            assert version is None or texts(copy) == {"1.0.0": old, "2.0.0": texts(finished)}[version]
+            releases.unpack(releases.v2, copy)
+            assert (inodes(copy).keys(), texts(copy)) == (inodes(finished).keys(), texts(finished))
+            assert os.listdir(copy.parent) == ["agent"]
+            if not was_killed:
+                break
+        assert {None, "2.0.0"} <= seen
+
+    @pytest.fixture
+    def interrupted(self, releases, folder, monkeypatch):
+        """The upgrade to 2.0.0 has removed what it removes, and written nothing."""
+
+        def interrupt(*_):
+            raise KeyboardInterrupt
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Application, "_write", interrupt)
+            with pytest.raises(KeyboardInterrupt):
+                releases.unpack(releases.v2, folder)
+        return folder
+
+    @pytest.mark.parametrize(("name", "code"), [("v1", "downgrade"), ("wide", "authority-widened")])
+    def test_the_gate_holds_afterwards_and_a_refusal_still_names_the_backup(self, releases, interrupted, name, code):
+        write_files(interrupted, {"docs/a.md": "edited since"})
+        with pytest.raises(agentpack.CheckFailed) as refusal:
+            releases.unpack(getattr(releases, name), interrupted)
+        assert [found.code for found in refusal.value.findings] == [code, "upgrade-interrupted", "conflict"]
+        assert releases.verified_version(interrupted) == "2.0.0"
+        assert texts(interrupted.with_name("agent.backup-1")) == {"docs/a.md": "edited since"}
+
+    def test_another_release_can_follow(self, releases, interrupted):
+        findings = releases.unpack(releases.wide, interrupted, accept_authority=True)
+        assert findings == [("upgrade-interrupted", None), ("authority-widened", None)]
+        assert releases.verified_version(interrupted) == "3.0.0"
+
+    def test_a_journal_cannot_write_what_no_release_may_hold(self, releases, interrupted):
+        journal = interrupted / WORK_PATH / "journal.json"
+        journal.write_text(journal.read_text().replace("new/c.md", ".git/config"))
+        assert releases.refusal(releases.v2, interrupted) == [("upgrade-interrupted", str(journal.parent))]
+
+
+class TestLeftoversOfTheFirstVersion:
+    @pytest.fixture
+    def leftover(self, folder):
+        write_files(folder, {"notes.md": "mine", "__pycache__/a.pyc": ""})
+        leftover = folder.with_name(".agentpack-tmp-unpack-d4f0bc5a29de06b5")
+        assert temporary_beside(folder, "unpack") == leftover
+        return write_files(leftover, {})
+
+    def test_a_half_staged_release_is_deleted(self, releases, folder, leftover):
+        write_files(leftover, {"new/docs/a.md": "half", "tmp1234/download": "half"})
+        releases.unpack(releases.v2, folder)
+        assert os.listdir(folder.parent) == ["agent"]
+
+    def test_a_missing_folder_is_put_back_and_still_gated(self, releases, folder, leftover, public_path):
+        releases.unpack(releases.v2, public_path / "staged")
+        write_files(public_path / "staged", {"notes.md": "mine"}).rename(leftover / "new")
+        folder.rename(write_files(leftover, {"listed": "1"}) / "old")
+        with pytest.raises(agentpack.CheckFailed, match="authority-widened"):
+            releases.unpack(releases.wide, folder)
+        assert ((folder / "notes.md").read_text(), os.listdir(folder.parent)) == ("mine", ["agent"])
+
+    @pytest.mark.parametrize("name", ["new", "old", "trash"])
+    def test_an_only_copy_is_refused_by_name(self, releases, folder, leftover, name):
+        shutil.copytree(folder, write_files(leftover, {"listed": "1"}) / name)
+        write_files(leftover / name, {"notes.md": "written late"})
+        assert releases.refusal(releases.v2, folder) == [("upgrade-interrupted", str(leftover))]
+        (leftover / name / "notes.md").replace(folder / "notes.md")
+        releases.unpack(releases.v2, folder)
+        assert os.listdir(folder.parent) == ["agent"]
+
+    def test_the_folder_and_the_lock_are_gone_too(self, releases, folder, leftover):
+        folder.rename(write_files(leftover, {"listed": "1"}) / "new")
+        (leftover / "new/app.lock.json").unlink()
+        assert releases.refusal(releases.v2, folder) == [("upgrade-interrupted", str(leftover))]
+
+    def test_a_volume_in_it_is_not_emptied(self, releases, folder, leftover, volume, mounts):
+        mounts.bind(volume, write_files(leftover / "trash/state", {}))
+        assert releases.refusal(releases.v2, folder) == [("upgrade-interrupted", str(leftover))]
