@@ -171,19 +171,19 @@ def test_modes_and_extended_attributes_are_kept(releases, folder):
 
 @pytest.fixture
 def bury():
-    """Puts a file 1,100 folders down, and returns a function that reads it."""
+    """Puts a file 1,100 folders down, and returns a function that says whether it is still there."""
     tops = []
 
     def make(top, name):
-        top.mkdir()
+        write_files(top, {"mine": "mine"})
         tops.append(top)
         path = "/".join([name] * 1100)
         with Directory.open(top) as root, root.make_folders(path) as bottom:
-            bottom.make_folder("last")
+            root.move("mine", bottom, "mine")
 
         def is_there():
             with Directory.open(top) as root, root.find(path) as bottom:
-                return bottom.names() == ["last"]
+                return bottom.names() == ["mine"]
 
         return is_there
 
@@ -191,17 +191,17 @@ def bury():
     subprocess.run(["rm", "-rf", *tops], check=True)
 
 
-@pytest.mark.parametrize("name", ["d", "longer"], ids=["within PATH_MAX", "beyond PATH_MAX"])
-def test_a_very_deep_folder_is_kept(releases, folder, bury, cli, name):
+@pytest.mark.parametrize(("name", "code"), [("d", "file-added"), ("longer", "disk-error")], ids=["within PATH_MAX", "beyond PATH_MAX"])
+def test_a_very_deep_folder_is_kept(releases, folder, bury, cli, name, code):
     is_there = bury(folder / "deep", name)
     releases.unpack(releases.v2, folder)
     assert is_there()
-    assert cli("verify", folder, "--key", releases.pub, "--json", expect=None).errors in ([], ["disk-error"])
+    assert cli("verify", folder, "--key", releases.pub, "--json", expect=None).errors == [code]
 
 
 def test_a_folder_too_deep_to_list_is_refused_if_it_is_in_the_way(releases, folder, bury):
     (folder / "new").mkdir()
-    is_there = bury(folder / "new/c.md", "longer")
+    is_there = bury(folder / "new/c.md", "long" * 60)
     with pytest.raises(agentpack.CheckFailed, match=r"destination-blocked.*cannot be read"):
         releases.unpack(releases.v2, folder, backup_conflicts=True)
     assert (is_there(), (folder / "docs/a.md").read_text()) == (True, "1")
