@@ -302,7 +302,7 @@ class TestForgedJournals:
             (Plan(write=(".git/hooks/x",)), {}),
             (Plan(remove=entries({"../outside/a": "a"})), {}),
             (Plan(back_up={"../outside": ""}), {}),
-            (Plan(remove_folders=("/tmp",)), {}),
+            (Plan(remove_folders=("/a",)), {}),
             (Plan(), {"version": 2}),
             (Plan(), {"write": [1]}),
             (Plan(), {"remove": None}),

@@ -139,9 +139,14 @@ def test_only_an_empty_folder_is_filled(releases, public_path, content):
     assert releases.unpack(releases.v1, folder) == [("files-kept", None)]
 
 
-def test_the_root_folder_is_refused_and_not_waited_for():
-    with pytest.raises(agentpack.CheckFailed, match="destination-in-use"), installing(Path("/")):
-        pass
+@needs_root
+def test_a_folder_with_no_parent_is_locked_once(tmp_path):
+    def open_a_root_of_its_own():
+        os.chroot(write_files(tmp_path, {"mine": "mine"}))
+        with pytest.raises(agentpack.CheckFailed, match="destination-in-use"), installing(Path("/")):
+            pass
+
+    assert not killed_at(0, open_a_root_of_its_own)
 
 
 @pytest.mark.parametrize("held", [".", ".."])
@@ -191,7 +196,10 @@ def bury():
     subprocess.run(["rm", "-rf", *tops], check=True)
 
 
-@pytest.mark.parametrize(("name", "code"), [("d", "file-added"), ("longer", "disk-error")], ids=["within PATH_MAX", "beyond PATH_MAX"])
+@pytest.mark.parametrize(
+    ("name", "code"), [("d", "file-added"), ("longer", "disk-error")], ids=["within PATH_MAX", "beyond PATH_MAX"]
+)
+@pytest.mark.slow
 def test_a_very_deep_folder_is_kept(releases, folder, bury, cli, name, code):
     is_there = bury(folder / "deep", name)
     releases.unpack(releases.v2, folder)
@@ -199,6 +207,7 @@ def test_a_very_deep_folder_is_kept(releases, folder, bury, cli, name, code):
     assert cli("verify", folder, "--key", releases.pub, "--json", expect=None).errors == [code]
 
 
+@pytest.mark.slow
 def test_a_folder_too_deep_to_list_is_refused_if_it_is_in_the_way(releases, folder, bury):
     (folder / "new").mkdir()
     is_there = bury(folder / "new/c.md", "long" * 60)
@@ -337,7 +346,9 @@ class TestOtherUsers:
 
 
 class TestKills:
-    @pytest.mark.parametrize("start", ["missing", "empty", "installed"])
+    @pytest.mark.parametrize(
+        "start", ["missing", *(pytest.param(start, marks=pytest.mark.slow) for start in ("empty", "installed"))]
+    )
     def test_half_of_a_release_never_verifies_and_a_rerun_finishes(self, releases, folder, public_path, start):
         old = texts(folder)
         finished = public_path / "finished"
