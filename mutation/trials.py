@@ -86,6 +86,8 @@ class Trials:
 
     def _start(self, mutant: Mutant | None, config: pytest.Config) -> None:
         scratch = Path(tempfile.mkdtemp(prefix="mutant-")).resolve()
+        # Some tests act as another user.
+        scratch.chmod(0o711)
         (scratch / "last-test").touch()
         process = os.fork()
         if process == 0:
