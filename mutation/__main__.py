@@ -13,7 +13,7 @@ from mutation.mutants import mutants_of
 from mutation.trials import Trials
 
 _EQUIVALENT = Path(__file__).with_name("equivalent")
-_TESTS = ("test_reader_*.py", "test_verification_*.py", "test_installer_*.py")
+_TESTS = ("test_reader_*.py", "test_verification_*.py", "test_installer_*.py", "test_policy.py", "test_refusals.py")
 
 
 def guarded_files() -> list[Path]:

@@ -6,8 +6,8 @@ import tarfile
 import pytest
 
 from agentpack.bundle import tar
-from agentpack.core.errors import CheckFailed
 from tests.support.forgery import entry
+from tests.support.refusals import refusal
 
 NAMES = ["a", "n" * 100, "n" * 101, "é", "é" * 45, "é" * 45 + "n", "n" * 989, "n" * 990, "n" * 991]
 
@@ -16,10 +16,8 @@ def read(content):
     return tar.read_member(io.BytesIO(content).read)
 
 
-def refusal(content):
-    with pytest.raises(CheckFailed) as caught:
-        read(content)
-    (finding,) = caught.value.findings
+def invalid(content):
+    finding = refusal(read, content)
     assert finding.code == "entry-invalid"
     return finding
 
@@ -59,7 +57,7 @@ def test_a_zero_block_is_the_end():
     ],
 )
 def test_other_kinds_of_entry_are_named(fields, what):
-    finding = refusal(entry("n" * 400, **fields))
+    finding = invalid(entry("n" * 400, **fields))
     assert (finding.path, finding.message) == ("n" * 300, f"the archive holds {what}")
 
 
@@ -68,7 +66,7 @@ def test_a_pax_header_may_hold_64_kib():
         return entry("pax", bytes(size), type=tarfile.XHDTYPE) + entry("a")
 
     assert read(with_pax(65_536)).name == "a"
-    assert "65,537 bytes" in refusal(with_pax(65_537)).message
+    assert "65,537 bytes" in invalid(with_pax(65_537)).message
 
 
 @pytest.mark.parametrize("size", ["-1", "1e3", "", "9" * 21])
@@ -78,7 +76,7 @@ def test_a_pax_size_that_is_no_number_is_not_used(size):
 
 @pytest.mark.parametrize("prefix", ["p", "p" * 155])
 def test_a_ustar_prefix_is_part_of_the_name(prefix):
-    block = patched(entry("a"), 345, prefix.encode() + b"\0"[len(prefix) // 155 :] + b"!" * (len(prefix) // 155))
+    block = patched(entry("a"), 345, prefix.encode().ljust(155, b"\0") + b"!")
     assert read(block).name == f"{prefix}/a"
     assert read(patched(block, 257, tarfile.GNU_MAGIC)).name == "a"
 
@@ -98,7 +96,7 @@ def test_numbers_as_other_programs_write_them(field, size):
 @pytest.mark.parametrize("kind", [tarfile.REGTYPE, tarfile.XHDTYPE])
 @pytest.mark.parametrize("field", [b"8", b"X", b"-", b"\x80"])
 def test_a_size_that_is_not_octal(kind, field):
-    assert "not a POSIX tar header" in refusal(patched(entry("a", type=kind), 124, field)).message
+    assert "not a POSIX tar header" in invalid(patched(entry("a", type=kind), 124, field)).message
 
 
 def test_a_pax_header_whose_size_fills_the_field():

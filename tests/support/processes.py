@@ -6,11 +6,14 @@ import subprocess
 import sys
 
 MEMORY_CAP = 256_000_000
+# jsonschema imports this if it is there, which takes seconds. Only a test dependency brings it.
+_AS_A_USER_HAS_IT = "import sys; sys.modules['rfc3987_syntax'] = None"
 
 
 def command(*arguments, prelude=""):
     """`prelude` is Python that runs first, to set a limit or plant a fault."""
-    return [sys.executable, "-c", f"{prelude}\nfrom agentpack.cli.main import run\nrun()", *map(str, arguments)]
+    program = f"{_AS_A_USER_HAS_IT}\n{prelude}\nfrom agentpack.cli.main import run\nrun()"
+    return [sys.executable, "-c", program, *map(str, arguments)]
 
 
 def run_apart(*arguments, prelude="", env=None, **options):
