@@ -6,7 +6,7 @@ PIP := -m pip install --quiet --disable-pip-version-check
 .PHONY: test test-slow mutate demo lint format bench fuzz
 
 test: $(VENV)/for-development
-	"$(BIN)/pytest" -n auto -m "not slow"
+	"$(BIN)/pytest" -n auto -m "not slow" --cov --cov-fail-under=100
 
 test-slow: $(VENV)/for-development
 	"$(BIN)/pytest" -n auto -m slow

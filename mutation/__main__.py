@@ -50,6 +50,8 @@ def main() -> int:
     if pytest.main(["-q", "-m", "not slow", "--capture=sys", *tests], plugins=[trials]) != pytest.ExitCode.OK:
         return 1
 
+    for mutant in trials.stopped_by_limits:
+        print(f"killed by a time limit or another signal in {mutant.name}: {json.dumps(mutant.after)}")
     unexplained = [mutant for mutant in trials.survivors if (mutant.name, mutant.after) not in listed]
     for mutant in sorted(unexplained, key=lambda mutant: (mutant.path, mutant.changed_lines.start)):
         print(f"{mutant.path}:{mutant.changed_lines.start}: survived in {mutant.name}")

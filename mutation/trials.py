@@ -31,6 +31,7 @@ _MOST_BYTES = 2 << 30
 class Trials:
     def __init__(self, mutants: list[Mutant], jobs: int) -> None:
         self.survivors: list[Mutant] = []
+        self.stopped_by_limits: list[Mutant] = []
         self._mutants, self._jobs = mutants, jobs
         self._seconds: dict[pytest.Item, float] = {}
         self._tests_by_line: dict[tuple[Path, int], set[pytest.Item]] = defaultdict(set)
@@ -134,6 +135,8 @@ class Trials:
             return
         if outcome == _BROKEN:
             pytest.exit(f"could not try `{mutant.after}` in {mutant.name}:\n{last_test}")
+        if outcome < 0:
+            self.stopped_by_limits.append(mutant)
         if outcome == _SURVIVED:
             self.survivors.append(mutant)
         else:

@@ -4,7 +4,7 @@ import ast
 import re
 
 # These take a finding's code and then its message.
-_FINDING_MAKERS = {"of", "error", "warning"}
+_FINDING_MAKERS = {"of", "error", "warning", "info"}
 _WORDING_NAMES = {"message", "hint"}
 _PROSE = re.compile(r"[A-Za-z][,:;]? [a-z]")
 
@@ -18,7 +18,7 @@ class _Blanker(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> ast.AST:
         node.keywords = [keyword for keyword in node.keywords if keyword.arg not in _WORDING_NAMES]
         name = ast.unparse(node.func).rpartition(".")[2]
-        if name in _FINDING_MAKERS and len(node.args) == 2:
+        if name in _FINDING_MAKERS and len(node.args) >= 2:
             node.args[1] = ast.Constant("")
         return self.generic_visit(node)
 

@@ -113,4 +113,4 @@ def test_a_stream_peeks_and_reads_across_pieces():
 def test_a_stream_fetches_no_more_than_a_read_needs():
     pieces = iter([b"a", b"b", b"c"])
     assert ByteStream(pieces, "name").read(1) == b"a"
-    assert list(pieces) == [b"b", b"c"]
+    assert ByteStream(pieces, "name").read(2) == b"bc"

@@ -4,6 +4,7 @@ import json
 import os
 from pathlib import Path
 
+import platformdirs.windows
 import pytest
 
 from agentpack.bundle.reader import peek_record
@@ -23,11 +24,16 @@ def key_table(name, publisher):
 
 
 def test_the_users_policy_lies_in_their_settings_folder(monkeypatch):
-    import platformdirs
-
     assert user_policy_path() == Path(os.environ["AGENTPACK_HOME"], "trust.toml")
     monkeypatch.delenv("AGENTPACK_HOME")
     assert user_policy_path() == platformdirs.user_config_path() / "agentpack/trust.toml"
+
+
+def test_on_windows_that_folder_has_no_authors_name_in_it(monkeypatch):
+    monkeypatch.delenv("AGENTPACK_HOME")
+    monkeypatch.setattr(platformdirs, "PlatformDirs", platformdirs.windows.Windows)
+    monkeypatch.setattr(platformdirs.windows, "get_win_folder", lambda _: "/settings")
+    assert user_policy_path() == Path("/settings/agentpack/trust.toml")
 
 
 def test_named_keys_replace_the_users_keys_and_rules_but_not_their_revocations(publisher, stranger):

@@ -83,6 +83,11 @@ def test_a_folder_is_read_where_it_is(publisher, tmp_path):
     assert spooled.getvalue() == b""
 
 
+def test_a_remote_registry_is_a_source(publisher, simulated):
+    pushed = agentpack.push(publisher.release(), f"{simulated.host}/app")
+    assert agentpack.verify(pushed.reference, keys=[publisher.pub]).digest == pushed.digest
+
+
 def test_a_download_lies_in_the_scratch_folder_until_the_block_ends(publisher, tmp_path):
     bundle, scratch = publisher.build(), write_files(tmp_path / "scratch", {})
     with find_source(in_form("reference", bundle, publisher, tmp_path), Context(), scratch) as source:

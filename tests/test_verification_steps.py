@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 import agentpack
+from agentpack.bundle.reader import peek_record
+from agentpack.bundle.record import parse_record
 from agentpack.core.about import LOCK_PATH, RECORD_PATH
 from agentpack.core.context import Context
 from agentpack.core.digests import digest_of
@@ -117,10 +119,21 @@ def test_a_signature_that_cannot_be_fetched_neither_blocks_nor_passes_for_absent
         verification.check_signatures(failing_after(), trust, "name", None)
 
 
-def test_in_a_registry_the_manifest_must_be_a_subject(publisher):
-    listing = verification.Listing(digest_of(b"another manifest"), digest_of(b""), None)
-    arguments = ([line_of(publisher.release())], choose_policy([publisher.pub], None), "name", listing)
-    assert refused(verification.check_signatures, *arguments) == [("signature-mismatch", "name")]
+def test_in_a_registry_the_manifest_must_be_a_subject(publisher, verify, tmp_path):
+    bundle = Forgery(publisher.build()).write(publisher.private)
+    reference = agentpack.push(bundle, f"oci-layout:{tmp_path}/layout").reference
+    assert verify(bundle).verified
+    assert refused(verify, reference) == [("signature-mismatch", reference)]
+
+
+def test_a_signed_record_without_its_files(publisher):
+    bundle, trust = publisher.release(), choose_policy([publisher.pub], None)
+    attestations = verification.check_signatures([line_of(bundle)], trust, "name", None)
+    record, other = (parse_record(peek_record(path)) for path in (bundle, publisher.build({"AGENTS.md": "Other."})))
+    listing = verification.Listing(attestations[0].statement.subjects[1], digest_of(record.content), None)
+    assert verification.check_signed_record("name", record, attestations, trust, listing).record == record
+    found = refused(verification.check_signed_record, "name", other, attestations, trust, listing)
+    assert found == [("record-mismatch", "name")]
 
 
 def test_the_registrys_record_must_be_the_one_inside(publisher, verify, tmp_path):
