@@ -16,7 +16,18 @@ from agentpack.installer.directory import Directory
 from agentpack.installer.journal import decode_journal, encode_journal
 from agentpack.installer.plan import EDITED, IN_THE_WAY, WORK_PATH, Plan, make_plan
 from agentpack.installer.work_folder import WorkFolder
-from tests.support.installs import carry_out, change, entries, inodes, killed_at, plan_for, texts
+from tests.support.installs import (
+    as_nobody,
+    carry_out,
+    change,
+    entries,
+    give_away,
+    inodes,
+    killed_at,
+    needs_root,
+    plan_for,
+    texts,
+)
 from tests.support.projects import write_files
 
 pytestmark = pytest.mark.usefixtures("any_system")
@@ -203,13 +214,19 @@ class TestChangesAfterThePlan:
 
         assert self.apply_after(root, swap) == NEW | {"goes": outside, f"{BACKUP}/comes/é": outside}
 
+    def test_a_file_far_above_is_backed_up_under_its_own_path(self, root):
+        new = {"goes/b/c/d/e": "new"}
+        plan = plan_for(root, {}, new)
+        write_files(root, {"goes/b": "mine"})
+        assert carry_out(root, plan, new).saved == [("goes/b", root / BACKUP)]
+
     @pytest.mark.parametrize("has_hard_links", [True, False])
     def test_a_file_that_appears_at_the_last_moment_is_not_replaced(self, tmp_path, monkeypatch, has_hard_links):
         root, link = write_files(tmp_path / "root", {}), os.link
 
         def write_then_link(*names, **options):
             write_files(root, {"a": "mine"})
-            return link(*names, **options) if has_hard_links else no_hard_links()
+            return link(*names, **options) if has_hard_links else not_supported()
 
         with monkeypatch.context() as patch:
             patch.setattr(os, "link", write_then_link)
@@ -219,12 +236,12 @@ class TestChangesAfterThePlan:
         assert texts(root) == {"a": "new", f"{BACKUP}/a": "mine"}
 
 
-def no_hard_links(*_, **__):
-    raise OSError(errno.EPERM, "this file system has no hard links")
+def not_supported(*_, **__):
+    raise OSError(errno.EPERM, "this file system cannot do that")
 
 
 def test_a_file_system_without_hard_links(root, monkeypatch):
-    monkeypatch.setattr(os, "link", no_hard_links)
+    monkeypatch.setattr(os, "link", not_supported)
     write_files(root, {"mine": "mine", "changes": "edited"})
     change(root, OLD, NEW, back_up_conflicts=True)
     assert texts(root) == NEW | {"mine": "mine", f"{BACKUP}/changes": "edited"}
@@ -248,6 +265,60 @@ def test_a_replaced_file_keeps_a_tightened_mode(root, old, staged, expected):
         (write_files(work.staging, {"changes": "2"}) / "changes").chmod(staged)
         work.apply(Plan(write=("changes",)), Backups.inside(root))
     assert stat.S_IMODE((root / "changes").stat().st_mode) == expected
+
+
+def test_a_file_that_replaces_a_link_and_the_reverse(tmp_path):
+    old, new = {"a": Path("b"), "b": "b"}, {"a": "a", "b": Path("a")}
+    root = write_files(tmp_path / "root", old)
+    change(root, old, new)
+    assert texts(root) == new
+
+
+def test_a_file_system_without_modes(root, monkeypatch):
+    monkeypatch.setattr(os, "fchmod", not_supported)
+    monkeypatch.setattr(os, "fchown", not_supported)
+    change(root, OLD, NEW)
+    assert texts(root) == NEW
+
+
+def test_a_file_that_is_already_as_wanted_is_adopted(root):
+    assert plan_for(root, {}, {"same": "s"}) == Plan(keep=("same",))
+
+
+def test_every_folder_in_the_way_goes(root):
+    assert plan_for(root, {}, {"folder": "", "goes": ""}).remove_folders == ("goes", "folder")
+
+
+def test_a_disposable_name_that_is_not_utf8(root):
+    try:
+        write_files(root, {"caf\udce9": "cache"})
+    except OSError:
+        pytest.skip("this file system takes only UTF-8")
+    change(root, OLD, OLD, disposable=["caf\udce9"])
+    assert texts(root) == OLD
+
+
+@needs_root
+def test_every_reason_to_refuse_is_listed(public_path):
+    files = ["open/edited", "open/hidden", "open/old", "open/cache", "open/stale", "roots/cache", "shut/a"]
+    root = give_away(write_files(public_path / "root", dict.fromkeys(files, "x")))
+    os.chown(root / "roots", 0, 0)
+    for path in ("open/hidden", "open/old", "open/cache", "open/stale", "shut"):
+        (root / path).chmod(0)
+    old = {"open/edited": "y", "open/hidden": "x", "open/old": "x"}
+    new = dict.fromkeys(["open/hidden", "open/stale", "roots/new", "shut"], "n")
+    with as_nobody():
+        plan = plan_for(root, old, new, disposable=["open/cache", "open/stale", "roots/cache"])
+    assert [(found.path, found.message) for found in plan.refusals] == [
+        ("open/edited", EDITED),
+        ("open/hidden", "you may not read this"),
+        ("open/old", "you may not read this"),
+        ("open/stale", "you may not read this"),
+        ("roots", "you may not write to this folder"),
+        ("shut", "this folder cannot be read (Permission denied)"),
+    ]
+    assert plan.keep == ("open/cache", "roots/cache")
+    assert "permissions" in plan.refusals[-1].hint
 
 
 def test_a_backup_never_replaces_another(root):

@@ -13,6 +13,8 @@ from agentpack.installer.backups import Backups
 from agentpack.installer.directory import IS_POSIX, Directory, is_folder
 from agentpack.installer.plan import Plan
 
+_UNCHANGED = -1
+
 
 class Application:
     def __init__(self, plan: Plan, root: Directory, staging: Directory, aside: Directory, backups: Backups) -> None:
@@ -65,8 +67,6 @@ class Application:
     def _make_way(self, path: str) -> Directory:
         """The folder at `path`. A file or link that has taken the place of a folder on the way is backed up."""
         folder, missing = self._root.deepest(path)
-        if not missing and folder.mount == self._root.mount:
-            return folder
         with folder:
             if missing and folder.mount == self._root.mount and folder.status(missing[0]) is not None:
                 self._backups.save(folder, missing[0], path.rsplit("/", len(missing) - 1)[0])
@@ -113,5 +113,6 @@ def _pass_on_access(old: os.stat_result, staging: Directory, name: str, staged: 
         with suppress(OSError):
             os.fchmod(descriptor, staged.st_mode & (allowed | stat.S_IRUSR) & 0o777)
         with suppress(OSError):
-            os.fchown(descriptor, -1, old.st_gid)
-            os.fchown(descriptor, old.st_uid, -1)
+            # The group first, as a user who may not give a file away may still set that.
+            os.fchown(descriptor, _UNCHANGED, old.st_gid)
+            os.fchown(descriptor, old.st_uid, _UNCHANGED)

@@ -60,7 +60,7 @@ def make_plan(
         planner = _Planner(top, survey, owned, wanted, set(disposable) - owned.keys())
         planner.run()
 
-    refusals = [_blocked(obstacle) for obstacle in planner.obstacles]
+    refusals = [_blocked(obstacle) for obstacle in sorted(planner.obstacles)]
     if not back_up_conflicts:
         hint = "undo that or move the file away, or pass --backup-conflicts to keep it in a backup folder"
         refusals += [error("conflict", reason, path=path, hint=hint) for path, reason in planner.back_up.items()]
@@ -106,8 +106,7 @@ class _Planner:
         self.back_up: dict[str, str] = {}
         self.keep: list[str] = []
         self.folders_in_the_way: list[str] = []
-        # A set that keeps its order.
-        self.obstacles: dict[Obstacle, None] = {}
+        self.obstacles: set[Obstacle] = set()
 
     def run(self) -> None:
         for path in sorted((self._owned.keys() | self._disposable) - self._wanted.keys()):
@@ -123,7 +122,7 @@ class _Planner:
                 self.keep.append(path)
             else:
                 unreadable = Path(cause.filename).relative_to(self._root.path).as_posix()
-                self.obstacles[Obstacle(unreadable, "you may not read this")] = None
+                self.obstacles.add(Obstacle(unreadable, "you may not read this"))
 
     def _plan_unwanted(self, path: str, spot: Spot) -> None:
         if spot.path != path or spot.status is None or is_folder(spot.status):
@@ -162,7 +161,7 @@ class _Planner:
     def _clear_folder(self, top: str) -> None:
         listing = list_beneath(self._root, top)
         for path, reason in listing.closed.items():
-            self.obstacles[Obstacle(path, reason)] = None
+            self.obstacles.add(Obstacle(path, reason))
         for path in listing.folders:
             self._require_change(self._survey.locate(path))
         for path in listing.files:
@@ -189,4 +188,4 @@ class _Planner:
     def _require_change(self, spot: Spot) -> None:
         obstacle = self._survey.obstacle(spot)
         if obstacle is not None:
-            self.obstacles[obstacle] = None
+            self.obstacles.add(obstacle)

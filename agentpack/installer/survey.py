@@ -21,7 +21,7 @@ class Spot:
     status: os.stat_result | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Obstacle:
     path: str
     reason: str
