@@ -321,6 +321,21 @@ def test_every_reason_to_refuse_is_listed(public_path):
     assert "permissions" in plan.refusals[-1].hint
 
 
+def test_nobody_else_can_reach_what_is_staged(root):
+    with WorkFolder(root).opened():
+        assert stat.S_IMODE((root / WORK_PATH).stat().st_mode) == 0o700
+
+
+def test_no_journal_is_written_that_could_not_be_read_again(root, monkeypatch):
+    monkeypatch.setenv("AGENTPACK_MAX_LOCK_BYTES", "100")
+    with pytest.raises(CheckFailed, match=r"limit-exceeded.*journal\.json"):
+        change(root, OLD, NEW)
+    assert texts(root) == OLD
+    write_files(root / WORK_PATH, {"journal.json": encode_journal(plan_for(root, OLD, NEW))})
+    with pytest.raises(CheckFailed, match=r"limit-exceeded.*journal\.json"):
+        recover(root)
+
+
 def test_a_backup_never_replaces_another(root):
     write_files(root, {f"{BACKUP}/earlier": "e"} | dict.fromkeys("1234", "x"))
     backups = Backups.inside(root)

@@ -42,6 +42,8 @@ class Releases:
         self.v1 = publisher.release({"docs/a.md": "1", "docs/same.md": "s", "old/b.md": "b"})
         self.v2 = publisher.release({"docs/a.md": "2", "docs/same.md": "s", "new/c.md": "c"}, "2.0.0")
         self.wide = publisher.release(version="3.0.0", authority=WIDE)
+        self.wider = publisher.release(version="nightly", authority=WIDE | {"identity": "principal"})
+        self.other = publisher.release(application={"id": "com.example.other", "name": "Other", "version": "2.0.0"})
         self.unsigned = publisher.build(version="4.0.0")
 
     def unpack(self, bundle, folder, **options):
@@ -123,6 +125,37 @@ def test_findings_count_what_is_kept_and_name_the_backup(releases, folder):
         f"this file of the release was edited here; yours is in {folder}.backup-1",
         "kept 2 files that the release does not hold",
     ]
+
+
+def test_another_application_is_refused(releases, folder):
+    assert releases.refusal(releases.other, folder, accept_authority=True) == [("other-application", None)]
+
+
+def test_each_consent_covers_one_thing(releases, folder):
+    with pytest.raises(agentpack.CheckFailed) as refusal:
+        releases.unpack(releases.wider, folder)
+    downgrade, *widened = refusal.value.findings
+    assert downgrade.message == "nightly cannot be shown to be newer than the installed 1.0.0"
+    assert [(found.code, bool(found.hint)) for found in widened] == [
+        ("authority-widened", False),
+        ("authority-widened", True),
+    ]
+    assert releases.refusal(releases.wider, folder, accept_authority=True) == [("downgrade", None)]
+    assert releases.refusal(releases.wider, folder, allow_downgrade=True) == [("authority-widened", None)] * 2
+    findings = releases.unpack(releases.wider, folder, allow_downgrade=True, accept_authority=True)
+    assert [code for code, _ in findings] == ["downgrade", "authority-widened", "authority-widened"]
+    assert releases.unpack(releases.wider, folder) == []
+
+
+def test_an_older_version_is_called_older(releases, folder):
+    releases.unpack(releases.v2, folder)
+    with pytest.raises(agentpack.CheckFailed, match=r"1\.0\.0 is older than the installed 2\.0\.0"):
+        releases.unpack(releases.v1, folder)
+
+
+def test_a_deleted_manifest_comes_back(releases, folder):
+    releases.unpack(releases.v2, write_files(folder, {"agentapp.json": None}))
+    assert releases.verified_version(folder) == "2.0.0"
 
 
 def test_an_edited_lock_is_refused(releases, folder):
