@@ -63,6 +63,10 @@ def test_pull_keeps_another_tarball_of_the_same_name(cli, publisher, tmp_path):
         signatures_of(theirs).read_bytes(),
     )
     cli(*pull)
+    mine.unlink()
+    write_files(mine.parent, {f"{mine.name}/a": "", signatures_of(mine).name: "mine"})
+    assert cli.refused(*pull, "--force").errors == ["file-exists"]
+    assert signatures_of(mine).read_text() == "mine"
 
 
 @pytest.mark.parametrize("form", ["text", "markdown", "html"])
@@ -80,6 +84,8 @@ def test_a_diff_quotes_no_file_of_the_operators(cli, publisher, tmp_path, form):
         shown = cli.ok("diff", old, new, "--format", form).out
         assert "hunter2" not in shown
         assert ".claude/settings.local.json" in shown
+    write_files(sides[0], {".agentpack/release.json": None, ".agentpack/installing/journal.json": ""})
+    assert "hunter2" not in cli.ok("diff", *sides, "--format", form).out
 
 
 def test_verifying_loads_no_builder_and_no_framework():

@@ -6,6 +6,7 @@ LOCK_PATH = "app.lock.json"
 STATE_FOLDER = ".agentpack"
 RECORD_PATH = f"{STATE_FOLDER}/release.json"
 SIGNATURES_PATH = f"{STATE_FOLDER}/signatures.jsonl"
+INSTALLING_PATH = f"{STATE_FOLDER}/installing"
 DESCRIPTOR_PATH = "agent-descriptor.json"
 SETTINGS_PATH = "agentpack.toml"
 

@@ -1,6 +1,5 @@
 """Opens a release or a project for a report, trusted or not, and notes plainly which it is."""
 
-import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -16,6 +15,7 @@ from agentpack.bundle.folder import Folder, is_unpacked
 from agentpack.bundle.lock import Lock
 from agentpack.bundle.record import parse_record
 from agentpack.bundle.sinks import Spool
+from agentpack.core.about import INSTALLING_PATH
 from agentpack.core.context import Context, PathLike
 from agentpack.core.errors import CheckFailed
 from agentpack.sources.opening import open_intact, open_verified
@@ -55,7 +55,9 @@ def view_for_inspection(target: PathLike, policy: Policy, context: Context) -> I
 
 
 def _is_project(target: PathLike) -> bool:
-    return os.path.isdir(target) and not is_unpacked(Path(target))
+    """An install that was killed may lack its record, and is still no project."""
+    folder = Path(target)
+    return folder.is_dir() and not is_unpacked(folder) and not (folder / INSTALLING_PATH).exists()
 
 
 def _release(source: Source, policy: Policy, stack: ExitStack) -> Snapshot:

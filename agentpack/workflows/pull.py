@@ -60,8 +60,7 @@ def pull(
         source = RegistrySource(published, context, staging, sorted(folder.glob(f"*{BUNDLE_SUFFIX}")))
         with open_accepted(source, trust, allow_unsigned=allow_unsigned) as release:
             bundle = folder / release.contents.record.facts.application.bundle_name
-        if not force:
-            _refuse_other_file(bundle, source.file.digest)
+        _refuse_other_file(bundle, source.file.digest, force=force)
         # A signature that was added here and not pushed yet stays.
         lines = merge_signatures(signatures_of(release), read_signatures(beside(bundle)), release)
         write_signatures(beside(bundle), lines)
@@ -69,9 +68,12 @@ def pull(
     return replace(as_result(source, release), bundle=bundle, transferred=source.transferred)
 
 
-def _refuse_other_file(bundle: Path, digest: str) -> None:
+def _refuse_other_file(bundle: Path, digest: str, *, force: bool) -> None:
     if not os.path.lexists(bundle):
         return
-    if not bundle.is_file() or digest_chunks(read_range(bundle)) != digest:
+    if not bundle.is_file():
+        message = "something that is not a file has this release's name"
+        raise CheckFailed.of("file-exists", message, path=str(bundle), hint="move it, or pull into another folder")
+    if not force and digest_chunks(read_range(bundle)) != digest:
         hint = "pull into another folder, or pass --force to replace it and its signatures"
         raise CheckFailed.of("file-exists", "another file has this release's name", path=str(bundle), hint=hint)
