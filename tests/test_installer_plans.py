@@ -14,6 +14,7 @@ from agentpack.installer import directory
 from agentpack.installer.backups import Backups
 from agentpack.installer.directory import Directory
 from agentpack.installer.journal import decode_journal, encode_journal
+from agentpack.installer.listing import MOUNTED, delete_tree, list_beneath
 from agentpack.installer.plan import EDITED, IN_THE_WAY, WORK_PATH, Plan, make_plan
 from agentpack.installer.work_folder import WorkFolder
 from tests.support.installs import (
@@ -334,6 +335,37 @@ def test_no_journal_is_written_that_could_not_be_read_again(root, monkeypatch):
     write_files(root / WORK_PATH, {"journal.json": encode_journal(plan_for(root, OLD, NEW))})
     with pytest.raises(CheckFailed, match=r"limit-exceeded.*journal\.json"):
         recover(root)
+
+
+def test_a_file_in_the_way_is_named_by_its_whole_path(root):
+    assert plan_for(root, {}, {"goes/a/b/c": "c"}).back_up == {"goes/a": IN_THE_WAY}
+
+
+def test_a_listing_goes_on_past_each_mount(tmp_path, outside, mounts, monkeypatch):
+    monkeypatch.undo()
+    root = write_files(tmp_path / "root", {"top/a/file": ""})
+    mounts.bind(outside, write_files(root / "top/z", {}))
+    with Directory.open(root) as top:
+        listing = list_beneath(top)
+        assert (listing.files, listing.closed) == (["top/a/file"], {"top/z": MOUNTED})
+        with pytest.raises(OSError, match=rf"Errno {errno.EBUSY}.*top/z"):
+            delete_tree(top, "top")
+
+
+@needs_root
+def test_a_listing_goes_on_past_a_closed_folder(public_path):
+    (write_files(public_path, {"a/file": "", "z/file": ""}) / "z").chmod(0o700)
+    with as_nobody(), Directory.open(public_path) as top:
+        assert list_beneath(top).files == ["a/file"]
+
+
+@needs_root
+def test_a_sticky_folder_holds_back_others_but_not_root(public_path):
+    root = write_files(public_path / "root", {"a": "a"})
+    root.chmod(0o1777)
+    with as_nobody():
+        assert "only the owner" in plan_for(root, {"a": "a"}, {}).refusals[0].message
+    assert plan_for(give_away(root), {"a": "a"}, {}).refusals == ()
 
 
 def test_a_backup_never_replaces_another(root):
