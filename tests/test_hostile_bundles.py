@@ -119,7 +119,8 @@ def forged(publisher, name):
 
 
 @pytest.mark.parametrize("name", CORPUS)
-def test_it_is_refused_and_nothing_is_written(cli, publisher, tmp_path, name):
+def test_it_is_refused_and_nothing_is_written(cli, publisher, tmp_path, monkeypatch, name):
+    monkeypatch.setenv("AGENTPACK_MAX_FILES", "5000")  # The link bomb runs until it meets this limit.
     bundle, code = forged(publisher, name)
     before = snapshot(tmp_path)
     assert code in cli.refused("unpack", bundle, tmp_path / "a/b/installed", "--key", publisher.pub).errors

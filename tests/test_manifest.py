@@ -18,6 +18,7 @@ def test_a_manifest_with_every_member_is_valid(cli, publisher):
     assert cli.ok("validate", publisher.project({"agentapp.json": FULL_MANIFEST}), "--strict").json["findings"] == []
 
 
+@pytest.mark.slow
 def test_our_schema_agrees_with_the_published_one():
     published = REPOSITORY.parent / "shared/specs/agentapp.schema.json"
     if not published.exists():

@@ -179,6 +179,8 @@ def test_an_unsigned_release_can_be_revoked(publisher, policy, tmp_path, name):
 def test_the_record_gives_the_locks_count_and_size(publisher, verify, lie):
     forgery = Forgery(publisher.build())
     forgery.lock_facts = lie
+    # With no files to read, only a check that comes before them can give this answer.
+    forgery.entries.clear()
     assert refused(verify, forgery.write(publisher.private)) == [("record-mismatch", RECORD_PATH)]
 
 

@@ -63,6 +63,7 @@ RULES = st.builds(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=250)
 @given(
     files=st.sets(FILES, min_size=4, max_size=14),
