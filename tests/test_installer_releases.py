@@ -429,6 +429,15 @@ class TestKills:
         assert findings == [("upgrade-interrupted", None), ("authority-widened", None)]
         assert releases.verified_version(interrupted) == "3.0.0"
 
+    def test_a_journal_is_not_replayed_over_another_release(self, releases, interrupted, tmp_path):
+        releases.unpack(releases.wide, tmp_path / "newer")
+        shutil.copytree(tmp_path / "newer", interrupted, dirs_exist_ok=True)
+        assert releases.refusal(releases.v2, interrupted) == [("upgrade-interrupted", str(interrupted / WORK_PATH))]
+
+    def test_a_folder_that_is_not_ours_is_not_cleared_up(self, releases, tmp_path):
+        folder = write_files(tmp_path / "site/mine", {f"{WORK_PATH}/notes.txt": "mine", "a.txt": "mine"})
+        assert releases.refusal(releases.v1, folder) == [("destination-in-use", str(folder))]
+
     def test_a_journal_cannot_write_what_no_release_may_hold(self, releases, interrupted):
         journal = interrupted / WORK_PATH / "journal.json"
         journal.write_text(journal.read_text().replace("new/c.md", ".git/config"))
@@ -473,3 +482,15 @@ class TestLeftoversOfTheFirstVersion:
     def test_a_volume_in_it_is_not_emptied(self, releases, folder, leftover, volume, mounts):
         mounts.bind(volume, write_files(leftover / "trash/state", {}))
         assert releases.refusal(releases.v2, folder) == [("upgrade-interrupted", str(leftover))]
+
+
+def test_the_mask_of_an_access_list_does_not_become_the_groups_permission(releases, tmp_path):
+    releases.unpack(releases.v1, tmp_path / "agent")
+    # The owner may read and write, user 1000 may read, and the group and others may not.
+    entries = "01000600ffffffff 02000400e8030000 04000000ffffffff 10000400ffffffff 20000000ffffffff"
+    try:
+        os.setxattr(tmp_path / "agent/docs/a.md", "system.posix_acl_access", bytes.fromhex(f"02000000 {entries}"))
+    except (OSError, AttributeError):
+        pytest.skip("this file system has no access control lists")
+    releases.unpack(releases.v2, tmp_path / "agent")
+    assert stat.S_IMODE((tmp_path / "agent/docs/a.md").stat().st_mode) == 0o600

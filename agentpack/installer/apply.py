@@ -60,7 +60,7 @@ class Application:
                 if present is not None and os.path.samestat(present, staged):
                     return  # A killed run had just linked it.
                 if present is not None:
-                    _pass_on_access(present, source, name, staged)
+                    _pass_on_access(present, source, name, staged, has_acl=_has_acl(parent.path_of(name)))
                     self._take_away(parent, name, path)
                 source.move_without_replacing(name, parent)
 
@@ -97,11 +97,22 @@ def _aside_name(path: str) -> str:
     return hex_of(digest_of(path.encode(errors="surrogateescape")))
 
 
-def _pass_on_access(old: os.stat_result, staging: Directory, name: str, staged: os.stat_result) -> None:
+def _has_acl(path: str) -> bool:
+    with suppress(OSError, AttributeError):  # Only Linux has these lists as extended attributes.
+        return "system.posix_acl_access" in os.listxattr(path, follow_symlinks=False)
+    return False
+
+
+def _pass_on_access(
+    old: os.stat_result, staging: Directory, name: str, staged: os.stat_result, *, has_acl: bool
+) -> None:
     """The staged file gets no permission that the old one lacked and, where that is allowed, the old one's owner."""
     if not (IS_POSIX and stat.S_ISREG(old.st_mode) and stat.S_ISREG(staged.st_mode)):
         return
     allowed = old.st_mode
+    if has_acl:
+        # The group's bits are then the list's mask, and the list may deny what the mode allows.
+        allowed &= stat.S_IRWXU
     if not allowed & stat.S_IXUSR:
         # If it becomes a program, whoever may read it may run it.
         allowed |= stat.S_IXUSR | (allowed & 0o444) >> 2

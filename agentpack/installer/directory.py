@@ -223,10 +223,12 @@ class Directory:
         """What to call `name` in a system call. An error gets the whole path."""
         if not is_plain_name(name):
             raise OSError(errno.EINVAL, f"{name!r} is not the name of an item in this folder", self.path)
+        at = self.path_of(name) if self._descriptor is None else _for_disk(name)
         try:
-            yield self.path_of(name) if self._descriptor is None else _for_disk(name)
+            yield at
         except OSError as cause:
-            cause.filename = self.path_of(name)
+            if cause.filename == at:
+                cause.filename = self.path_of(name)
             raise
 
 

@@ -18,6 +18,7 @@ def encode_journal(plan: Plan) -> bytes:
                    for path, entry in plan.remove.items()],
         "backUp": [[_spell(path), reason] for path, reason in plan.back_up.items()],
         "removeFolders": _spell_all(plan.remove_folders),
+        "witnesses": dict(plan.witnesses),
     }  # fmt: skip
     return json.dumps(journal).encode()
 
@@ -36,10 +37,11 @@ def decode_journal(content: bytes, may_write: Callable[[str], bool]) -> Plan:
             },
             back_up={_read(path): str(reason) for path, reason in journal["backUp"]},
             remove_folders=tuple(_read(path) for path in journal["removeFolders"]),
+            witnesses={path: tuple(digests) for path, digests in journal["witnesses"].items()},
         )
     except (KeyError, TypeError, AttributeError):
         raise ValueError("a part of it is missing or has the wrong type") from None
-    paths = (*plan.write, *plan.remove, *plan.back_up, *plan.remove_folders)
+    paths = (*plan.write, *plan.remove, *plan.back_up, *plan.remove_folders, *plan.witnesses)
     if not all(map(is_installable, paths)) or not all(map(may_write, plan.write)):
         raise ValueError("it names a path that agentpack would not change")
     return plan

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from agentpack.bundle.lock import Entry
-from agentpack.core.about import STATE_FOLDER
+from agentpack.core.about import INSTALLING_PATH
 from agentpack.core.findings import Finding, by_place, error
 from agentpack.core.paths import parents
 from agentpack.installer.directory import Directory, is_folder, is_plain_name
@@ -15,7 +15,7 @@ from agentpack.installer.listing import MOUNTED, list_beneath
 from agentpack.installer.survey import Obstacle, Spot, Survey
 
 # Where a plan is staged and journalled, under its root.
-WORK_PATH = f"{STATE_FOLDER}/installing"
+WORK_PATH = INSTALLING_PATH
 
 EDITED = "this file of the release was edited here"
 IN_THE_WAY = "this file was added here, and the new release needs its place"
@@ -35,6 +35,8 @@ class Plan:
     # Already as wanted, or no longer wanted but better left alone.
     keep: tuple[str, ...] = ()
     refusals: tuple[Finding, ...] = ()
+    # A file that names what is installed -> its digests before and after. With any other, the plan is out of date.
+    witnesses: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 def make_plan(

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agentpack.bundle.contents import Contents
@@ -12,6 +12,7 @@ from agentpack.bundle.folder import OWN_FILES, is_cache, is_unpacked
 from agentpack.bundle.lock import Entry, Lock
 from agentpack.core.about import LOCK_PATH, RECORD_PATH, SIGNATURES_PATH, STATE_FOLDER
 from agentpack.core.atomic import folder_lock, making_folder
+from agentpack.core.digests import digest_of
 from agentpack.core.errors import AgentpackError, CheckFailed, raise_on_errors
 from agentpack.core.findings import Finding, info, warning
 from agentpack.core.paths import parents, path_problem
@@ -67,9 +68,11 @@ class ExistingFolder:
     def install(self, new: Contents, signatures: Sequence[bytes], consent: Consent) -> list[Finding]:
         root = self.work.root
         old_lock, findings = Lock({}), []
+        records = [digest_of(new.record.content)]
         if is_unpacked(root):
             old = read_installed(root)
             old_lock, findings = old.lock, list(check_upgrade(old, new, consent))
+            records.append(digest_of(old.record.content))
 
         _stage_own_files(self.staging, new, signatures)
         wanted = {**new.lock.files, **_own_entries(self.staging)}
@@ -86,7 +89,7 @@ class ExistingFolder:
         raise_on_errors([*findings, *plan.refusals])
 
         backups = Backups.beside(root)
-        self.work.apply(plan, backups)
+        self.work.apply(replace(plan, witnesses={RECORD_PATH: tuple(records)}), backups)
         findings += _backup_warnings(backups, plan)
         kept = set(added).difference(wanted, plan.remove, plan.back_up)
         if kept:
@@ -125,6 +128,8 @@ def _existing_folder(destination: Path, as_given: Path) -> Iterator[ExistingFold
     # Two containers can share this folder and not its parent.
     with folder_lock(destination):
         work = WorkFolder(destination)
+        if not (is_unpacked(destination) or work.has_journal or _holds_only_state(destination)):
+            raise in_use
         recovery = _recover(work)
         try:
             if not is_unpacked(destination) and not _is_empty(destination):
@@ -149,11 +154,13 @@ def _may_write(path: str) -> bool:
     return path in OWN_FILES or path_problem(path) is None
 
 
+def _holds_only_state(folder: Path) -> bool:
+    return set(os.listdir(folder)) <= {STATE_FOLDER, _MADE_BY_MKFS}
+
+
 def _is_empty(folder: Path) -> bool:
-    names = set(os.listdir(folder)) - {_MADE_BY_MKFS}
-    if names == {STATE_FOLDER}:
-        return not os.listdir(folder / STATE_FOLDER)
-    return not names
+    state = folder / STATE_FOLDER
+    return _holds_only_state(folder) and not (state.exists() and os.listdir(state))
 
 
 def _delete_scratch(scratch: Path) -> None:

@@ -4,8 +4,9 @@ The journal is the point of no return. Before it is written, nothing outside the
 the plan is finished: by this run, or else by the next one.
 """
 
+import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from agentpack.installer.directory import Directory
 from agentpack.installer.journal import decode_journal, encode_journal
 from agentpack.installer.listing import delete_tree
 from agentpack.installer.plan import WORK_PATH, Plan
+from agentpack.installer.survey import Survey
 
 _STAGING, _ASIDE, _JOURNAL = "staging", "aside", "journal.json"
 
@@ -40,6 +42,10 @@ class WorkFolder:
         """The caller puts each file that the plan writes here, under its path."""
         return self.path / _STAGING
 
+    @property
+    def has_journal(self) -> bool:
+        return os.path.lexists(self.path / _JOURNAL)
+
     def recover(self, backups: Backups, may_write: Callable[[str], bool]) -> bool:
         """Clear up after a killed run. Returns whether it had begun a plan, which is now finished.
 
@@ -49,8 +55,8 @@ class WorkFolder:
             work = root.find(WORK_PATH)
         if work is None:
             return False
-        with work:
-            has_journal = work.status(_JOURNAL) is not None
+        work.close()
+        has_journal = self.has_journal
         plan = self._read_journal(may_write) if has_journal else Plan()
         self._finish(plan, backups)
         self._delete()
@@ -65,7 +71,7 @@ class WorkFolder:
             self.staging.mkdir()
             yield
         finally:
-            if not (self.path / _JOURNAL).exists():
+            if not self.has_journal:
                 self._delete()
 
     def apply(self, plan: Plan, backups: Backups) -> None:
@@ -78,11 +84,20 @@ class WorkFolder:
 
     def _read_journal(self, may_write: Callable[[str], bool]) -> Plan:
         try:
-            return decode_journal(read_limited(self.path / _JOURNAL, limits.LOCK_BYTES), may_write)
+            plan = decode_journal(read_limited(self.path / _JOURNAL, limits.LOCK_BYTES), may_write)
+            self._require_current(plan)
+            return plan
         except ValueError as cause:
             message = f"an earlier run stopped half-way, and its journal cannot be used: {cause}"
             hint = "move this folder elsewhere, as it may hold a file of yours, and run the command again"
             raise CheckFailed.of("upgrade-interrupted", message, path=str(self.path), hint=hint) from None
+
+    def _require_current(self, plan: Plan) -> None:
+        with Directory.open(self.root) as root, closing(Survey(root)) as survey:
+            for path, digests in plan.witnesses.items():
+                entry = survey.entry_at(path)
+                if entry is not None and entry.digest not in digests:
+                    raise ValueError("something else has been installed here since")
 
     def _finish(self, plan: Plan, backups: Backups) -> None:
         with (
