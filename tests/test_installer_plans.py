@@ -462,3 +462,32 @@ class TestForgedJournals:
         with pytest.raises(OSError, match=r"where a folder is needed|exists"):
             recover(root) or change(root, OLD, NEW)
         assert texts(root) == OLD | {link: outside}
+
+
+def test_a_file_system_without_extended_attributes(root, monkeypatch):
+    monkeypatch.setattr(os, "listxattr", not_supported, raising=False)
+    (root / "changes").chmod(0o640)
+    change(root, OLD, NEW)
+    assert stat.S_IMODE((root / "changes").stat().st_mode) == 0o640
+
+
+def test_a_system_without_extended_attributes(root, monkeypatch):
+    monkeypatch.delattr(os, "listxattr", raising=False)
+    change(root, OLD, NEW)
+    assert texts(root) == NEW
+
+
+@pytest.mark.parametrize(
+    ("members", "reason"),
+    [
+        ({"version": 2}, "another version"),
+        ({"remove": None}, "wrong type"),
+        ({"write": ["../a"]}, "would not change"),
+        ({"witnesses": {"../a": []}}, "would not change"),
+        ({"witnesses": {"absent": [], "same": ["another digest"]}}, "installed here since"),
+    ],
+)
+def test_a_refused_journal_says_why(root, members, reason):
+    write_files(root / WORK_PATH, {"journal.json": json.loads(encode_journal(Plan())) | members})
+    with pytest.raises(CheckFailed, match=reason):
+        recover(root)

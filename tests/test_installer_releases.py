@@ -1,5 +1,6 @@
 """`unpack` into folders with mounts, other owners, deep trees and leftovers. All of it is real."""
 
+import fcntl
 import os
 import shutil
 import stat
@@ -14,8 +15,9 @@ from agentpack.core.atomic import folder_lock
 from agentpack.installer.apply import Application
 from agentpack.installer.backups import Backups
 from agentpack.installer.directory import Directory
+from agentpack.installer.journal import encode_journal
 from agentpack.installer.leftovers import temporary_beside
-from agentpack.installer.plan import WORK_PATH
+from agentpack.installer.plan import WORK_PATH, Plan
 from agentpack.installer.release_folder import installing
 from agentpack.installer.work_folder import WorkFolder
 from tests.support.installs import (
@@ -125,6 +127,25 @@ def test_findings_count_what_is_kept_and_name_the_backup(releases, folder):
         f"this file of the release was edited here; yours is in {folder}.backup-1",
         "kept 2 files that the release does not hold",
     ]
+
+
+def test_a_file_that_is_backed_up_does_not_count_as_kept(releases, folder):
+    write_files(folder, {"new": "in the way"})
+    assert releases.unpack(releases.v2, folder, backup_conflicts=True) == [("conflict", "new")]
+
+
+def test_a_new_folder_is_staged_in_private_where_the_next_run_finds_it(tmp_path):
+    with installing(tmp_path / "agent") as new:
+        assert new.staging == temporary_beside(tmp_path / "agent", "install") / "staging"
+        assert stat.S_IMODE(new.scratch.stat().st_mode) == 0o700
+
+
+def test_nothing_above_the_parent_is_locked(tmp_path):
+    above = os.open(tmp_path, os.O_RDONLY)
+    with installing(tmp_path / "site/agent") as new:
+        fcntl.flock(above, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        assert new.staging.is_dir()
+    os.close(above)
 
 
 def test_another_application_is_refused(releases, folder):
@@ -265,7 +286,7 @@ class TestMounts:
 
     def test_single_files(self, releases, folder, volume, mounts):
         mounts.bind(volume / "b.md", folder / "old/b.md")
-        releases.unpack(releases.v2, folder)
+        assert releases.unpack(releases.v2, folder) == []
         mounts.bind(volume / "db", folder / "docs/a.md")
         assert releases.refusal(releases.v2, folder, backup_conflicts=True) == [("destination-blocked", "docs/a.md")]
 
@@ -421,6 +442,7 @@ class TestKills:
         with pytest.raises(agentpack.CheckFailed) as refusal:
             releases.unpack(getattr(releases, name), interrupted)
         assert [found.code for found in refusal.value.findings] == [code, "upgrade-interrupted", "conflict"]
+        assert refusal.value.findings[-1].message.startswith("this was in the way")
         assert releases.verified_version(interrupted) == "2.0.0"
         assert texts(interrupted.with_name("agent.backup-1")) == {"docs/a.md": "edited since"}
 
@@ -437,6 +459,11 @@ class TestKills:
     def test_a_folder_that_is_not_ours_is_not_cleared_up(self, releases, tmp_path):
         folder = write_files(tmp_path / "site/mine", {f"{WORK_PATH}/notes.txt": "mine", "a.txt": "mine"})
         assert releases.refusal(releases.v1, folder) == [("destination-in-use", str(folder))]
+
+    def test_a_journal_does_not_make_a_folder_ours(self, tmp_path):
+        write_files(tmp_path, {f"mine/{WORK_PATH}/journal.json": encode_journal(Plan()), "mine/a.txt": "mine"})
+        with pytest.raises(agentpack.CheckFailed, match="destination-in-use"), installing(tmp_path / "mine"):
+            pass
 
     def test_a_journal_cannot_write_what_no_release_may_hold(self, releases, interrupted):
         journal = interrupted / WORK_PATH / "journal.json"
