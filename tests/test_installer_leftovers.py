@@ -4,9 +4,10 @@ import os
 
 import pytest
 
+from agentpack.bundle.lock import Lock
 from agentpack.core.errors import CheckFailed
 from agentpack.installer.leftovers import settle_swap, temporary_beside
-from tests.support.installs import texts
+from tests.support.installs import entries, texts
 from tests.support.projects import write_files
 
 
@@ -54,3 +55,11 @@ def test_a_file_is_not_put_in_the_place_of_the_folder(destination, leftover):
     with pytest.raises(NotADirectoryError):
         settle_swap(destination)
     assert not destination.exists()
+
+
+def test_a_lock_may_be_larger_than_a_document(destination, leftover, monkeypatch):
+    monkeypatch.setenv("AGENTPACK_MAX_DOCUMENT_BYTES", "10")
+    released = {"a": "released"}
+    write_files(leftover / "trash", released | {"app.lock.json": Lock(entries(released)).to_bytes()})
+    settle_swap(destination)
+    assert not leftover.exists()

@@ -11,6 +11,7 @@ import pytest
 
 from agentpack.core.errors import CheckFailed
 from agentpack.installer import directory
+from agentpack.installer.apply import _has_acl
 from agentpack.installer.backups import Backups
 from agentpack.installer.directory import Directory
 from agentpack.installer.journal import decode_journal, encode_journal
@@ -401,6 +402,11 @@ class TestKills:
         assert not recover(root)
         assert texts(root) == OLD | {f"{BACKUP}/0123": "mine"}
 
+    def test_with_nothing_to_finish_nothing_is_written(self, root):
+        os.utime(root, (0, 0))
+        assert not recover(root)
+        assert root.stat().st_mtime == 0
+
     def test_a_journal_holds_any_name(self):
         odd = "caf\udce9/é\n"
         plan = Plan((odd,), entries({odd: "a", "link": Path("é")}), {odd: EDITED}, (odd,))
@@ -462,6 +468,27 @@ class TestForgedJournals:
         with pytest.raises(OSError, match=r"where a folder is needed|exists"):
             recover(root) or change(root, OLD, NEW)
         assert texts(root) == OLD | {link: outside}
+
+
+def set_access_list(path, owner):
+    """User 1000 may read, and the group and others may not."""
+    rules = f"01000{owner}00ffffffff 02000400e8030000 04000000ffffffff 10000400ffffffff 20000000ffffffff"
+    try:
+        os.setxattr(path, "system.posix_acl_access", bytes.fromhex(f"02000000 {rules}"))
+    except (OSError, AttributeError):
+        pytest.skip("this file system has no access control lists")
+
+
+@pytest.mark.parametrize(("owner", "expected"), [(6, 0o600), (4, 0o400)])
+def test_the_mask_of_an_access_list_does_not_become_the_groups_permission(root, owner, expected):
+    set_access_list(root / "changes", owner)
+    change(root, OLD, NEW)
+    assert stat.S_IMODE((root / "changes").stat().st_mode) == expected
+
+
+def test_no_link_is_followed_to_an_access_list(root):
+    set_access_list(root / "same", 6)
+    assert (_has_acl(root / "same"), _has_acl(root / "link")) == (True, False)
 
 
 def test_a_file_system_without_extended_attributes(root, monkeypatch):

@@ -6,6 +6,7 @@ import shutil
 import stat
 import subprocess
 import threading
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -17,8 +18,10 @@ from agentpack.installer.backups import Backups
 from agentpack.installer.directory import Directory
 from agentpack.installer.journal import encode_journal
 from agentpack.installer.leftovers import temporary_beside
+from agentpack.installer.listing import MOUNTED
 from agentpack.installer.plan import WORK_PATH, Plan
 from agentpack.installer.release_folder import installing
+from agentpack.installer.survey import Obstacle, Survey
 from agentpack.installer.work_folder import WorkFolder
 from tests.support.installs import (
     NOBODY,
@@ -334,6 +337,8 @@ class TestMounts:
             assert top.mount == (None, os.stat("/").st_dev)
             assert top.is_mount_point("dev", top.status("dev"))
             assert not top.is_mount_point("etc", top.status("etc"))
+            with closing(Survey(top)) as survey:
+                assert survey.obstacle(survey.locate("dev")) == Obstacle("dev", MOUNTED)
 
 
 @needs_root
@@ -509,15 +514,3 @@ class TestLeftoversOfTheFirstVersion:
     def test_a_volume_in_it_is_not_emptied(self, releases, folder, leftover, volume, mounts):
         mounts.bind(volume, write_files(leftover / "trash/state", {}))
         assert releases.refusal(releases.v2, folder) == [("upgrade-interrupted", str(leftover))]
-
-
-def test_the_mask_of_an_access_list_does_not_become_the_groups_permission(releases, tmp_path):
-    releases.unpack(releases.v1, tmp_path / "agent")
-    # The owner may read and write, user 1000 may read, and the group and others may not.
-    entries = "01000600ffffffff 02000400e8030000 04000000ffffffff 10000400ffffffff 20000000ffffffff"
-    try:
-        os.setxattr(tmp_path / "agent/docs/a.md", "system.posix_acl_access", bytes.fromhex(f"02000000 {entries}"))
-    except (OSError, AttributeError):
-        pytest.skip("this file system has no access control lists")
-    releases.unpack(releases.v2, tmp_path / "agent")
-    assert stat.S_IMODE((tmp_path / "agent/docs/a.md").stat().st_mode) == 0o600
