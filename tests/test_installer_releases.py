@@ -22,7 +22,9 @@ from agentpack.installer.listing import MOUNTED
 from agentpack.installer.plan import WORK_PATH, Plan
 from agentpack.installer.release_folder import installing
 from agentpack.installer.survey import Obstacle, Survey
+from agentpack.installer.upgrade_rules import read_installed
 from agentpack.installer.work_folder import WorkFolder
+from agentpack.manifests.model import Manifest
 from tests.support.installs import (
     NOBODY,
     as_nobody,
@@ -180,6 +182,14 @@ def test_an_older_version_is_called_older(releases, folder):
 def test_a_deleted_manifest_comes_back(releases, folder):
     releases.unpack(releases.v2, write_files(folder, {"agentapp.json": None}))
     assert releases.verified_version(folder) == "2.0.0"
+
+
+def test_what_is_installed_is_read_with_or_without_its_manifest(folder):
+    installed = read_installed(folder)
+    assert installed.lock_bytes == (folder / "app.lock.json").read_bytes()
+    assert installed.descriptor is not None
+    write_files(folder, {"agentapp.json": None})
+    assert read_installed(folder).manifest == Manifest(installed.manifest.format, "agentapp.json", {}, {})
 
 
 def test_an_edited_lock_is_refused(releases, folder):
