@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from dataclasses import FrozenInstanceError
 
 import pytest
 
@@ -31,7 +30,7 @@ def test_only_a_signature_makes_a_release_verified(publisher, stranger, tmp_path
                 assert (len(verified.signers), verified.contents.record) == (1, intact.contents.record)
             with pytest.raises(agentpack.CheckFailed), open_verified(source, choose_policy([stranger.pub], None)):
                 pass
-    with pytest.raises(FrozenInstanceError):
+    with pytest.raises(AttributeError):
         intact.contents.record.facts.application.id = "other"
 
 

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from agentpack.authority.changes import Change, Comparison, describe, from_to, same
 from agentpack.authority.code import Side, changed_paths, compare_code, owner
@@ -107,8 +107,8 @@ def _components(old: Parts, new: Parts) -> Iterator[Change]:
 def _release(old: Record, new: Record) -> Iterator[Change]:
     def summary(record: Record) -> JsonObject:
         framework = record.facts.framework
-        return pick(asdict(record.facts.application), "id", "name", "version", "publisher", "license") | {
-            "framework": without_none(asdict(framework)) if framework else None,
+        return pick(record.facts.application._asdict(), "id", "name", "version", "publisher", "license") | {
+            "framework": without_none(framework._asdict()) if framework else None,
             "stage": stage_name(record.claims.stage),
             **{f"evaluation {suite.path}": suite.result for suite in record.claims.evaluations},
         }

@@ -1,7 +1,6 @@
 """What two manifests ask for, compared."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -143,7 +142,7 @@ def compare_requests(old: Facts, new: Facts) -> Iterator[Change]:
 
 
 def _requests(facts: Facts) -> JsonObject:
-    requests = facts.requests | {"plugins": [without_none(asdict(pin)) for pin in facts.plugins]}
+    requests = facts.requests | {"plugins": [without_none(pin._asdict()) for pin in facts.plugins]}
     # Egress first: it is the request that operators ask about most.
     authority = as_object(requests.get("authority"))
     return requests | {"authority": {"network": authority.get("network")} | authority}

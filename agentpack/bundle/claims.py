@@ -1,13 +1,11 @@
 """The part of a release record that nothing can check. A signature shows who said it, and not that it is true."""
 
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 from agentpack.core.jsondata import JsonObject
 
 
-@dataclass(frozen=True)
-class ComponentPart:
+class ComponentPart(NamedTuple):
     type: str
     name: str
     path: str
@@ -15,14 +13,12 @@ class ComponentPart:
     origin: str
 
 
-@dataclass(frozen=True)
-class FilePart:
+class FilePart(NamedTuple):
     path: str
     digest: str
 
 
-@dataclass(frozen=True)
-class Parts:
+class Parts(NamedTuple):
     """What a release is made of. Whoever has the files finds these anew, so that a signer can leave none out."""
 
     components: tuple[ComponentPart, ...]
@@ -30,15 +26,13 @@ class Parts:
     package_manifests: tuple[FilePart, ...]
 
 
-@dataclass(frozen=True)
-class GitSource:
+class GitSource(NamedTuple):
     revision: str
     repository: str | None
     dirty: bool
 
 
-@dataclass(frozen=True)
-class EvaluationResult:
+class EvaluationResult(NamedTuple):
     path: str
     kind: str
     required: bool
@@ -46,21 +40,18 @@ class EvaluationResult:
     result: str
 
 
-@dataclass(frozen=True)
-class SectionStatus:
+class SectionStatus(NamedTuple):
     name: str
     status: str
     provenance: tuple[JsonObject, ...]
 
 
-@dataclass(frozen=True)
-class ListedLayer:
+class ListedLayer(NamedTuple):
     digest: str
     size: int
 
 
-@dataclass(frozen=True)
-class Claims:
+class Claims(NamedTuple):
     parts: Parts
     source: GitSource | None
     evaluations: tuple[EvaluationResult, ...]

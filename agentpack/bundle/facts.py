@@ -1,7 +1,6 @@
 """The part of a release record that follows from the files. Verification holds every field here to them."""
 
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 from agentpack.bundle.lock import Lock
 from agentpack.core.about import BUNDLE_SUFFIX
@@ -11,8 +10,7 @@ from agentpack.manifests.descriptor import Descriptor
 from agentpack.manifests.model import REQUEST_MEMBERS, Manifest, PluginRequest, Suite
 
 
-@dataclass(frozen=True)
-class Application:
+class Application(NamedTuple):
     id: str
     version: str
     name: str = ""
@@ -25,7 +23,7 @@ class Application:
 
     @classmethod
     def from_json(cls, data: JsonObject) -> Self:
-        return cls(**pick(data, *cls.__dataclass_fields__))
+        return cls(**pick(data, *cls._fields))
 
     @property
     def bundle_name(self) -> str:
@@ -35,15 +33,13 @@ class Application:
         return f"{self.id} {self.version}"
 
 
-@dataclass(frozen=True)
-class ManifestFacts:
+class ManifestFacts(NamedTuple):
     path: str
     format: str
     digest: str
 
 
-@dataclass(frozen=True)
-class DescriptorFacts:
+class DescriptorFacts(NamedTuple):
     path: str
     digest: str
     agent_version: str
@@ -53,22 +49,19 @@ class DescriptorFacts:
     signed: bool | None
 
 
-@dataclass(frozen=True)
-class LockFacts:
+class LockFacts(NamedTuple):
     # The release's content digest.
     digest: str
     files: int
     size: int
 
 
-@dataclass(frozen=True)
-class FrameworkFacts:
+class FrameworkFacts(NamedTuple):
     name: str
     version: str | None = None
 
 
-@dataclass(frozen=True)
-class Pin:
+class Pin(NamedTuple):
     """A plugin that the manifest asks for, and the exact content that the lock pins it to."""
 
     name: str
@@ -79,15 +72,13 @@ class Pin:
     activate: list[str] | None = None
 
 
-@dataclass(frozen=True)
-class SuiteFacts:
+class SuiteFacts(NamedTuple):
     path: str
     kind: str
     required: bool
 
 
-@dataclass(frozen=True)
-class Facts:
+class Facts(NamedTuple):
     application: Application
     manifest: ManifestFacts
     descriptor: DescriptorFacts | None
@@ -108,7 +99,7 @@ class Facts:
             descriptor=_parse_descriptor(record["descriptor"]),
             lock=LockFacts(lock["digest"], int(lock["files"]), int(lock["size"])),
             framework=_parse_framework(record.get("framework")),
-            plugins=tuple(Pin(**pick(pin, *Pin.__dataclass_fields__)) for pin in record["dependencies"]["plugins"]),
+            plugins=tuple(Pin(**pick(pin, *Pin._fields)) for pin in record["dependencies"]["plugins"]),
             evaluations=tuple(
                 SuiteFacts(suite["path"], suite["kind"], suite["required"]) for suite in record["evaluations"]
             ),

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agentpack.bundle.claims import Claims, ListedLayer, Parts
@@ -43,11 +43,11 @@ def make_record(
     layers: Sequence[ListedLayer],
 ) -> Record:
     """`facts` is what `facts_in_files` gives. The other arguments are the builder's claims."""
-    packages = [asdict(package) for package in parts.package_manifests]
+    packages = [package._asdict() for package in parts.package_manifests]
     data = facts | {
         "format": FORMAT,
         "models": list(parts.models),
-        "components": [asdict(component) for component in parts.components],
+        "components": [component._asdict() for component in parts.components],
         "dependencies": facts["dependencies"] | {"packageManifests": packages},
         "source": source,
         "evaluations": list(evaluations),
@@ -55,7 +55,7 @@ def make_record(
         "builder": {"name": "agentpack", "version": VERSION},
     }
     if layers:
-        data["layers"] = [asdict(layer) for layer in layers]
+        data["layers"] = [layer._asdict() for layer in layers]
     try:
         content = canonical(data)
     except ValueError:

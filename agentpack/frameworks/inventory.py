@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from agentpack.bundle.claims import ComponentPart, FilePart, Parts
 from agentpack.bundle.lock import Lock
@@ -49,8 +50,7 @@ _POINTERS = {
 _INLINE = {"agent": "subagent", "command": "agent-skill"}
 
 
-@dataclass(frozen=True)
-class Component:
+class Component(NamedTuple):
     type: str
     name: str
     # "." is the whole project.

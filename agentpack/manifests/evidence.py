@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from agentpack.core.about import SETTINGS_PATH
 from agentpack.core.digests import digest_of
@@ -12,8 +13,7 @@ from agentpack.manifests.claims import STAGES, STATUSES, provenance_kinds, stage
 from agentpack.manifests.model import EvidenceClaims, Manifest
 
 
-@dataclass(frozen=True)
-class ProjectState:
+class ProjectState(NamedTuple):
     """What the project shows beyond its manifest."""
 
     has_instructions: bool

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from agentpack.core.findings import Finding
 from agentpack.core.jsondata import JsonObject
@@ -20,8 +20,7 @@ COMPONENT_TYPES = (
 REQUEST_MEMBERS = ("authority", "instances", "environment", "workspace", "triggers", "interfaces")
 
 
-@dataclass(frozen=True)
-class NamedPath:
+class NamedPath(NamedTuple):
     """A path that the manifest `source` names at `line`, so it must exist and ship."""
 
     path: str
@@ -32,14 +31,12 @@ class NamedPath:
     may_be_missing: bool = False
 
 
-@dataclass(frozen=True)
-class DeclaredComponent:
+class DeclaredComponent(NamedTuple):
     type: str
     path: str
 
 
-@dataclass(frozen=True)
-class PluginRequest:
+class PluginRequest(NamedTuple):
     name: str
     source: str
     version: str | None = None
@@ -48,8 +45,7 @@ class PluginRequest:
     line: int | None = None
 
 
-@dataclass(frozen=True)
-class Suite:
+class Suite(NamedTuple):
     """An evaluation suite."""
 
     path: str

@@ -1,6 +1,7 @@
 """`agentpack.toml`: build settings, allowed findings, and the evidence behind each manifest section."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from agentpack.core.about import SETTINGS_PATH
 from agentpack.core.documents import read_document
@@ -20,8 +21,7 @@ _SCHEMA = closed(
 )
 
 
-@dataclass(frozen=True)
-class Allowance:
+class Allowance(NamedTuple):
     """Lets one finding of the content scan ship."""
 
     path: str

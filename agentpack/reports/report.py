@@ -1,7 +1,7 @@
 """What `inspect` and `diff` show, in a form that each output format renders its own way."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from agentpack.authority.changes import describe
 from agentpack.authority.diff import Diff
@@ -101,7 +101,7 @@ def _authority(facts: Facts) -> Iterator[Row]:
             yield from _rows(name, value) if name != "network" else ()
     for member in ("instances", "workspace", "triggers", "interfaces"):
         yield from _rows(member, facts.requests.get(member))
-    yield from _rows("plugins", [without_none(asdict(pin)) for pin in facts.plugins])
+    yield from _rows("plugins", [without_none(pin._asdict()) for pin in facts.plugins])
 
 
 def _rows(label: str, value: object) -> Iterator[Row]:
@@ -129,7 +129,7 @@ def _release(snapshot: Snapshot) -> Iterator[Row]:
     yield "description", describe(facts.application.description)
     yield "publisher", describe(facts.application.publisher)
     yield "license", describe(facts.application.license)
-    yield "framework", describe(without_none(asdict(facts.framework)) if facts.framework else None)
+    yield "framework", describe(without_none(facts.framework._asdict()) if facts.framework else None)
     yield "models", describe(list(snapshot.parts.models) or None)
     yield "files", f"{facts.lock.files:,} ({human_size(facts.lock.size)})"
     yield "content digest", facts.lock.digest

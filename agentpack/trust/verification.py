@@ -13,7 +13,7 @@ Trust comes only from the `Policy` argument, never from the thing being checked.
 """
 
 from collections.abc import Iterable, Iterator, Sequence, Sized
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from agentpack.bundle.contents import Contents, open_tree
 from agentpack.bundle.facts import Facts, LockFacts, facts_in_files
@@ -237,7 +237,7 @@ def _misstatements(said: Facts, true: Facts) -> Iterator[Finding]:
 
 
 def _by_member(facts: Facts) -> JsonObject:
-    members = asdict(facts)
+    members = facts._asdict()
     requests = members.pop("requests")
     return members | {member: requests.get(member) for member in REQUEST_MEMBERS}
 
