@@ -18,6 +18,7 @@ from agentpack.core.versions import is_older
 from agentpack.manifests.descriptor import load_descriptor
 from agentpack.manifests.formats import load_manifest
 from agentpack.manifests.model import Manifest
+from agentpack.trust.policy import UpgradeLevel
 from agentpack.trust.verification import read_lock
 
 
@@ -28,6 +29,8 @@ class Consent:
     allow_downgrade: bool = False
     accept_authority: bool = False
     backup_conflicts: bool = False
+    # What the policy says of the release's signers.
+    level: UpgradeLevel = "widened"
 
 
 def read_installed(path: Path) -> Contents:

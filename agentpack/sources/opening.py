@@ -13,7 +13,7 @@ from agentpack.core import limits
 from agentpack.core.findings import warning
 from agentpack.core.results import Release
 from agentpack.sources.source import Source
-from agentpack.trust.policy import Policy
+from agentpack.trust.policy import Policy, UpgradeLevel
 from agentpack.trust.refusals import Unsigned
 from agentpack.trust.signature_file import lines_about
 from agentpack.trust.verification import (
@@ -65,6 +65,13 @@ def open_accepted(
 def signatures_of(release: Intact) -> tuple[bytes, ...]:
     """The lines that a copy of this release keeps."""
     return release.signatures if isinstance(release, Verified) else ()
+
+
+def upgrade_level(release: Intact) -> UpgradeLevel:
+    """The strictest level among the signers that count, so a lenient co-signer never loosens a strict one."""
+    if isinstance(release, Verified) and all(item.signer.upgrades == "grants" for item in release.attestations):
+        return "grants"
+    return "widened"
 
 
 def merge_signatures(kept: Sequence[bytes], others: Sequence[bytes], release: Intact) -> tuple[bytes, ...]:

@@ -14,7 +14,7 @@ from agentpack.trust.policy import FINGERPRINT_PATTERN, POLICY_VERSION, RELEASE_
 
 
 def add_key(path: Path, name: str, key: PublicKey, applications: Sequence[str]) -> Policy:
-    """Adding a key again under its own name changes which applications it may sign."""
+    """Adding a key again under its own name changes which applications it may sign, and nothing else."""
 
     def change(text: str, policy: Policy) -> str:
         if policy.is_revoked(key):
@@ -24,7 +24,8 @@ def add_key(path: Path, name: str, key: PublicKey, applications: Sequence[str]) 
             hint = f"choose another name, or run `agentpack trust remove {name}` first"
             raise CheckFailed.of("key-exists", f'"{name}" is already another key', path=str(path), hint=hint)
         scope = list(applications or (known.applications if known else ["*"]))
-        return _set_table(text, ("keys", name), {"applications": scope, "public_key": key.pem().decode()})
+        table = policy.table("keys").get(name, {}) | {"applications": scope, "public_key": key.pem().decode()}
+        return _set_table(text, ("keys", name), table)
 
     if not re.fullmatch(r"\w[\w.@-]{0,63}", name):
         raise UsageError.of("usage", "a key's name is up to 64 letters, digits and . _ @ -")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Literal, get_args
 
 from agentpack.core.context import PathLike
 from agentpack.core.documents import Document, read_document
@@ -21,11 +22,18 @@ POLICY_VERSION = 1
 FINGERPRINT_PATTERN = r"sha256:[0-9a-f]{64}"
 RELEASE_PATTERN = rf"{FINGERPRINT_PATTERN}|[A-Za-z0-9._-]+@[A-Za-z0-9._+-]+"
 
+# Where an upgrade stops: at anything that is not proven harmless, or only at grants and what they run.
+UpgradeLevel = Literal["widened", "grants"]
+
 # Closed throughout: a misspelt rule must never be a rule that is not applied.
 _SCHEMA = closed(
     version={"type": "integer", "minimum": 1},
     threshold={"type": "integer", "minimum": 1},
-    keys=map_of(closed({"public_key": TEXT, "applications": list_of(TEXT, minItems=1)})),
+    keys=map_of(
+        closed(
+            {"public_key": TEXT, "applications": list_of(TEXT, minItems=1)}, upgrades=one_of(*get_args(UpgradeLevel))
+        )
+    ),
     revoked=closed(
         keys=list_of(shaped(FINGERPRINT_PATTERN, "a key's fingerprint, sha256:<hex>")),
         releases=list_of(shaped(RELEASE_PATTERN, "a digest, sha256:<hex>, or <id>@<version>")),
@@ -46,6 +54,7 @@ class TrustedKey:
     name: str
     key: PublicKey
     applications: tuple[str, ...] = ("*",)
+    upgrades: UpgradeLevel = "widened"
 
     def may_sign(self, app_id: str) -> bool:
         return any(fnmatchcase(app_id, pattern) for pattern in self.applications)
@@ -117,5 +126,5 @@ def parse_policy(path: str, content: bytes) -> Policy:
         if twin := keys.get(key.fingerprint):
             message = f'"{name}" and "{twin.name}" are one key, which must not count twice'
             raise CheckFailed(document.error("policy-invalid", message, "keys", name, hint="keep one of them"))
-        keys[key.fingerprint] = TrustedKey(name, key, tuple(table["applications"]))
+        keys[key.fingerprint] = TrustedKey(name, key, tuple(table["applications"]), table.get("upgrades", "widened"))
     return Policy(tuple(keys.values()), document)

@@ -11,7 +11,7 @@ from agentpack.core.progress import Progress
 from agentpack.core.results import Release
 from agentpack.installer.release_folder import installing
 from agentpack.installer.upgrade_rules import Consent
-from agentpack.sources.opening import as_result, open_accepted, signatures_of
+from agentpack.sources.opening import as_result, open_accepted, signatures_of, upgrade_level
 from agentpack.sources.source import find_source
 from agentpack.trust.policy import choose_policy
 
@@ -65,6 +65,7 @@ def unpack(
         find_source(target, context, folder.scratch) as source,
         open_accepted(source, trust, Extractor(folder.staging), allow_unsigned=allow_unsigned) as opened,
     ):
+        consent = replace(consent, level=upgrade_level(opened))
         findings = folder.install(opened.contents, signatures_of(opened), consent)
     release = as_result(source, opened)
     return replace(release, findings=(*release.findings, *findings))

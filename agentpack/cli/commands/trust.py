@@ -81,6 +81,7 @@ def _shown(policy: "Policy", given: Path | None) -> Outcome:
             "fingerprint": item.key.fingerprint,
             "applications": list(item.applications),
             "revoked": policy.is_revoked(item.key),
+            "upgrades": item.upgrades,
         }
         for item in policy.keys
     ]
@@ -88,7 +89,7 @@ def _shown(policy: "Policy", given: Path | None) -> Outcome:
     lines = [f"policy: {_path(given)}", f"threshold: {policy.threshold}"]
     lines += [
         f"key {key['name']}: {key['fingerprint']} "
-        + ("REVOKED" if key["revoked"] else f"for {describe(key['applications'])}")
+        + ("REVOKED" if key["revoked"] else f"for {describe(key['applications'])} (upgrades: {key['upgrades']})")
         for key in keys
     ] or ["no key is trusted"]
     lines += [f"{table}.{rule}: {describe(value)}" for table, rules in tables.items() for rule, value in rules.items()]
