@@ -1,7 +1,6 @@
 """What two manifests ask for, compared."""
 
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from typing import Any
 
 from agentpack.authority.changes import (
@@ -18,8 +17,9 @@ from agentpack.authority.changes import (
     listing,
     ordered,
 )
+from agentpack.authority.wildcards import Wildcards
 from agentpack.bundle.facts import Facts
-from agentpack.core.hosts import any_covers
+from agentpack.core.hosts import HostPatterns
 from agentpack.core.jsondata import JsonObject, as_object, dig, texts_in, without_none
 
 _Path = tuple[str, ...]
@@ -37,11 +37,12 @@ def _egress(_: Comparison, path: _Path, old: Any, new: Any) -> Iterator[Step]:
         # An empty list asks for no network. An absent one says nothing, so anything may be reached.
         yield Step("widened" if new is None else "narrowed", path, from_to(old, new))
         return
-    before, after = texts_in(old), texts_in(new)
+    before, after = dict.fromkeys(texts_in(old)), dict.fromkeys(texts_in(new))
+    reached_before, reached_after = HostPatterns(before), HostPatterns(after)
     for host in (host for host in after if host not in before):
-        yield Step("neutral" if any_covers(before, host) else "widened", (*path, host), "added")
+        yield Step("neutral" if reached_before.covers(host) else "widened", (*path, host), "added")
     for host in (host for host in before if host not in after):
-        yield Step("neutral" if any_covers(after, host) else "narrowed", (*path, host), "removed")
+        yield Step("neutral" if reached_after.covers(host) else "narrowed", (*path, host), "removed")
 
 
 def _spending(_: Comparison, path: _Path, old: Any, new: Any) -> Iterator[Step]:
@@ -57,19 +58,28 @@ def _spending(_: Comparison, path: _Path, old: Any, new: Any) -> Iterator[Step]:
 
 def _approvals(_: Comparison, path: _Path, old: Any, new: Any) -> Iterator[Step]:
     before, after = ({name: item["rule"] for name, item in items_by_name(side).items()} for side in (old, new))
+    related = _overlapping_rules(before, [action for action in after if action not in before])
     for action in before | after:
         was, now = before.get(action), after.get(action)
         if was != now:
-            # A new rule may carve an exception out of a wildcard, or the other way round.
-            related = [rule for other, rule in before.items() if _may_overlap(action, other)]
-            yield Step(_approval_effect([was] if was else related, now), (*path, action), from_to(was, now))
+            yield Step(_approval_effect({was} if was else related[action], now), (*path, action), from_to(was, now))
 
 
-def _may_overlap(one: str, other: str) -> bool:
-    return ("*" in one and "*" in other) or fnmatchcase(one, other) or fnmatchcase(other, one)
+def _overlapping_rules(before: dict[str, str], added: list[str]) -> dict[str, set[str]]:
+    """A new rule may carve an exception out of a wildcard, or the other way round. Any two wildcards may overlap."""
+    old_actions, new_actions = Wildcards(before), Wildcards(added)
+    of_wildcards = {rule for action, rule in before.items() if "*" in action}
+    related = {action: {before[other] for other in old_actions.matching(action)} for action in added}
+    for action in added:
+        if "*" in action:
+            related[action] |= of_wildcards
+    for other, rule in before.items():
+        for action in new_actions.matching(other):
+            related[action].add(rule)
+    return related
 
 
-def _approval_effect(earlier: list[str], now: str | None) -> Effect:
+def _approval_effect(earlier: set[str], now: str | None) -> Effect:
     strictest = min(map(_APPROVAL_RULES.index, earlier), default=_APPROVAL_RULES.index("ask"))
     if now is None:
         return "neutral" if _APPROVAL_RULES[strictest] == "silent" else "widened"

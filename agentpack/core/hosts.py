@@ -4,21 +4,40 @@ import ipaddress
 import re
 from collections.abc import Iterable
 
+_LONGEST_NAME = 255
 
-def covers(pattern: str, wanted: str) -> bool:
-    """Whether everything that `wanted` can reach, `pattern` can reach too."""
-    host, port = _split(pattern)
-    wanted_host, wanted_port = _split(wanted)
-    if port is not None and port != wanted_port:
-        return False
-    return host == wanted_host or (host.startswith("*.") and wanted_host.endswith(host[1:]))
+
+class HostPatterns:
+    """A look-up takes one step for each label of the host, however many patterns there are."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        self._ports: dict[str, set[str | None]] = {}
+        for host, port in map(split_host, patterns):
+            self._ports.setdefault(host, set()).add(port)
+
+    def covers(self, wanted: str) -> bool:
+        """Whether one of the patterns can reach everything that `wanted` can."""
+        port = split_host(wanted)[1]
+        return any(None in ports or port in ports for ports in self._matching(wanted))
+
+    def ports_of(self, wanted: str) -> set[str | None]:
+        """The ports that the patterns allow on the host of `wanted`. `None` is any port."""
+        return set().union(*self._matching(wanted))
+
+    def _matching(self, wanted: str) -> list[set[str | None]]:
+        host = split_host(wanted)[0]
+        # No longer name resolves, and the bound keeps a look-up cheap.
+        dots = [at for at in range(max(len(host) - _LONGEST_NAME, 0), len(host)) if host[at] == "."]
+        names = [host, *(f"*{host[at:]}" for at in dots)]
+        return [self._ports[name] for name in names if name in self._ports]
 
 
 def any_covers(patterns: Iterable[str], wanted: str) -> bool:
-    return any(covers(pattern, wanted) for pattern in patterns)
+    return HostPatterns(patterns).covers(wanted)
 
 
-def _split(pattern: str) -> tuple[str, str | None]:
+def split_host(pattern: str) -> tuple[str, str | None]:
+    """The name and the port, each in one spelling."""
     host, colon, port = pattern.partition(":")
     host = host.lower().removesuffix(".")
     if not colon:

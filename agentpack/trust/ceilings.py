@@ -7,7 +7,7 @@ from agentpack.bundle.claims import Claims
 from agentpack.bundle.facts import Facts
 from agentpack.bundle.record import Record
 from agentpack.core.findings import Finding
-from agentpack.core.hosts import any_covers
+from agentpack.core.hosts import HostPatterns
 from agentpack.core.jsondata import JsonObject, as_object, dig
 from agentpack.manifests.claims import stage_name
 from agentpack.trust.policy import Policy
@@ -44,8 +44,9 @@ def _egress(facts: Facts, allowed: list[str]) -> Iterator[str]:
     if not isinstance(requested, list):
         yield _SILENT
         return
+    ceiling = HostPatterns(allowed)
     for host in map(str, requested):
-        if not any_covers(allowed, host):
+        if not ceiling.covers(host):
             yield f"the release asks for {host}"
 
 
