@@ -7,6 +7,8 @@ from agentpack.bundle.claims import Parts
 from agentpack.bundle.contents import Contents
 from agentpack.bundle.record import Record
 from agentpack.core.results import Signer
+from agentpack.frameworks.finding import find_grants
+from agentpack.frameworks.grants import Granted
 from agentpack.frameworks.inventory import Inventory, parts_of, take_inventory
 from agentpack.frameworks.native import NativeFiles
 
@@ -37,6 +39,12 @@ class Snapshot:
         if self.contents is None:
             return None
         return take_inventory(NativeFiles(self.contents.tree), self.contents.manifest)
+
+    @cached_property
+    def granted(self) -> Granted | None:
+        if self.inventory is None:
+            return None
+        return find_grants(self.inventory.files)
 
     @cached_property
     def parts(self) -> Parts:

@@ -14,7 +14,7 @@ from agentpack.core.findings import Finding, error, warning
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.paths import on_disk
 from agentpack.core.secrets import redact
-from agentpack.frameworks.mcp import is_secret_name
+from agentpack.frameworks.endpoints import is_secret_name
 from agentpack.manifests.model import Suite
 
 # A suite is the project's code, and has no business with what signs and publishes the release.

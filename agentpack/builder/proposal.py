@@ -9,9 +9,10 @@ from agentpack.core.about import VERSION
 from agentpack.core.jsondata import JsonObject, as_object, dig, select, without_none
 from agentpack.core.paths import is_safe_version
 from agentpack.core.secrets import secret_in
+from agentpack.frameworks.endpoints import is_secret_name
 from agentpack.frameworks.globs import find
 from agentpack.frameworks.inventory import Inventory
-from agentpack.frameworks.mcp import Server, is_secret_name
+from agentpack.frameworks.mcp import Server
 from agentpack.frameworks.table import Detection
 from agentpack.manifests import descriptor
 from agentpack.manifests.agentapp_schema import SCHEMA_URL, SECRET_PATTERN

@@ -11,9 +11,11 @@ from agentpack.core.digests import digest_of
 from agentpack.core.errors import CheckFailed, UsageError, raise_on_errors
 from agentpack.core.jsondata import canonical, pretty
 from agentpack.core.toml_edit import to_toml
+from agentpack.frameworks.framework import Strength
 from agentpack.frameworks.inventory import take_inventory
 from agentpack.frameworks.native import NativeFiles
-from agentpack.frameworks.table import GENERIC, Detection, Strength, detect
+from agentpack.frameworks.table import Detection, detect
+from agentpack.frameworks.tools.generic import GENERIC
 from agentpack.manifests import agentapp
 from agentpack.manifests.formats import FILENAMES, load_manifest
 

@@ -10,7 +10,7 @@ from agentpack.core.tree import Tree
 def find(tree: Tree, root: str, glob: str) -> list[str]:
     """Files, or folders if `glob` ends in "/". Knows `*`, `**/` and `{a,b}`. `root` is `` or ends in "/"."""
     found: dict[str, None] = {}
-    for plain in _alternatives(glob):
+    for plain in alternatives(glob):
         fixed, star, _ = plain.partition("*")
         if not star:
             path = root + plain.removesuffix("/")
@@ -22,10 +22,10 @@ def find(tree: Tree, root: str, glob: str) -> list[str]:
     return list(found)
 
 
-def _alternatives(glob: str) -> Iterator[str]:
+def alternatives(glob: str) -> Iterator[str]:
     if group := re.search(r"\{([^}]*)\}", glob):
         for choice in group[1].split(","):
-            yield from _alternatives(glob[: group.start()] + choice + glob[group.end() :])
+            yield from alternatives(glob[: group.start()] + choice + glob[group.end() :])
     else:
         yield glob
 

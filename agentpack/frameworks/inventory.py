@@ -16,7 +16,8 @@ from agentpack.frameworks.globs import find
 from agentpack.frameworks.mcp import Server, find_servers, is_bare_list
 from agentpack.frameworks.native import NativeFiles
 from agentpack.frameworks.skills import check_skill, typed_text
-from agentpack.frameworks.table import EVE_COMPONENTS, FRAMEWORKS
+from agentpack.frameworks.table import FRAMEWORKS
+from agentpack.frameworks.tools.eve import EVE_COMPONENTS
 from agentpack.manifests.model import COMPONENT_TYPES, Manifest
 
 _SKILL_FILE = "SKILL.md"

@@ -8,6 +8,7 @@ from agentpack.core.documents import Document
 from agentpack.core.findings import Finding, warning
 from agentpack.core.hosts import any_covers, host_of, is_loopback
 from agentpack.core.jsondata import JsonObject, Pointer, dig, leaves, select, select_texts, texts_in
+from agentpack.frameworks.endpoints import secrets_in
 
 # Where a config file lists servers. The top-level members among these are not settings.
 SERVER_LISTS = ("mcpServers", "mcp_servers", "mcp.servers", "mcp", "extensions", "recipe.extensions")
@@ -15,15 +16,7 @@ SERVER_LISTS = ("mcpServers", "mcp_servers", "mcp.servers", "mcp", "extensions",
 _URL_KEYS = ("url", "uri", "httpUrl", "serverUrl", "mcp_server_url")
 _COMMAND_KEYS = ("command", "cmd")
 _BARE_LISTS = (".mcp.json", "mcp.json")
-# `${V}`, `${env:V}`, `${V:-default}`, `{env:V}` and `$V`.
-_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(:-[^}]*)?\}|\{env:(\w+)\}|\$([A-Z_][A-Z0-9_]*)", re.ASCII)
-_VARIABLE_LISTS = ("env_keys.*", "env_vars.*", "bearer_token_env_var", "env_http_headers.*")
-_SECRET_NAME = re.compile(r"(?:^|_)(?:\w*(?:KEY|TOKEN|SECRET|PASSWORD)S?|PASS(?:WD)?|PAT|CREDENTIALS?|AUTH|DSN)(?:_|$)")
-_PLAIN_NAME = re.compile(
-    r"_(?:HOST|PORT|URL|URI|PATH|FILE|DIR|REGION|MODE|TYPE|LIMIT)$|(?:^|_)MAX_|PUBLIC_|PUBLISHABLE"
-)
 _PASSWORD_IN_URL = re.compile(r"://[^/:@\s]*:[^/@\s${<]+@")
-_CONNECTION_STRING = re.compile(r"(?:DATABASE|POSTGRES\w*|MONGO\w*|REDIS|WEBHOOK)_UR[LI]$")
 
 
 @dataclass(frozen=True)
@@ -52,23 +45,7 @@ class Server:
 
     @property
     def secrets(self) -> list[str]:
-        names = [name for pattern in _VARIABLE_LISTS for _, name in select_texts(self.definition, pattern)]
-        found = [name for name in names if is_secret_name(name)]
-        found += texts_in(self.definition.get("bearer_token_env_var"))
-        for pointer, value in leaves(self.definition):
-            # Whatever fills an Authorization header or a FOO_TOKEN slot is a secret, whatever it is called.
-            slot = str(pointer[-1]).upper().replace("-", "_")
-            for match in _VARIABLE.finditer(value if isinstance(value, str) else ""):
-                name = match[1] or match[3] or match[4]
-                if is_secret_name(name) or (name.isupper() and (slot == "AUTHORIZATION" or is_secret_name(slot))):
-                    found.append(name)
-        return sorted(set(found))
-
-
-def is_secret_name(name: str) -> bool:
-    if not re.fullmatch(r"[A-Z][A-Z0-9_]*", name):
-        return False
-    return bool(_CONNECTION_STRING.search(name) or (_SECRET_NAME.search(name) and not _PLAIN_NAME.search(name)))
+        return secrets_in(self.definition)
 
 
 def is_bare_list(path: str) -> bool:

@@ -20,13 +20,16 @@ _NO_RECIPES = re.compile(r"^knowledge/|(?:^|/)(?:evals?|tests?|fixtures?)/")
 _VALUE_BYTES, _PASSING_SHARE = 128, 16
 
 
+class Unreadable(Exception):
+    """Its argument says why."""
+
+
 class NativeFiles:
     """All that is read counts against one limit, so that a small bundle cannot make a huge report."""
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
-        self._documents: dict[str, Document] = {}
-        self._matches: dict[tuple[str, str, str | None], list[str]] = {}
+        self._documents: dict[tuple[str, str], Document] = {}
         self._known_recipes: dict[str, bool] = {}
         self._bytes_left = limits.SETTINGS_BYTES.value
         # Documents that were not read whole, so that nobody takes silence for an answer.
@@ -37,14 +40,26 @@ class NativeFiles:
         if self._bytes_left < 0:
             raise limits.SETTINGS_BYTES.exceeded(path)
 
-    def document(self, path: str) -> Document:
-        if path not in self._documents:
-            document = self._load(path)
+    def document(self, path: str, syntax: str | None = None) -> Document:
+        """`syntax` is a suffix, such as `md`. By default it is the file's own."""
+        syntax = syntax or _syntax_of(path)
+        if (path, syntax) not in self._documents:
+            document = self._load(path, syntax)
             self.charge(_weight(document), path)
             if any(finding.code != UNQUOTED_TEXT for finding in document.findings):
                 self.doubtful.add(path)
-            self._documents[path] = document
-        return self._documents[path]
+            self._documents[path, syntax] = document
+        return self._documents[path, syntax]
+
+    def read(self, path: str) -> bytes:
+        """Raises `Unreadable` if the file is missing or too large."""
+        try:
+            content = self.tree.read(path)
+        except CheckFailed as failure:
+            raise Unreadable(failure.findings[0].message) from None
+        if self.tree.resolve(path) != path:  # One file can lie behind thousands of links.
+            self.charge(len(content) // _PASSING_SHARE, path)
+        return content
 
     def data(self, path: str) -> JsonObject:
         return as_object(self.document(path).data) if self.tree.is_file(path) else {}
@@ -52,22 +67,17 @@ class NativeFiles:
     def text(self, path: str) -> str:
         """Empty if the file is missing or too large."""
         try:
-            content = self.tree.read(path)
-        except CheckFailed:
+            return decode(path, self.read(path), "replace")
+        except Unreadable:
             return ""
-        if self.tree.resolve(path) != path:  # One file can lie behind thousands of links.
-            self.charge(len(content) // _PASSING_SHARE, path)
-        return decode(path, content, "replace")
 
     def find_all(self, path: str, pattern: str, text: str | None = None) -> list[str]:
-        """The first group of each match in this file, or in `text`, which is one of its values."""
-        if (path, pattern, text) not in self._matches:
-            matches = []
-            for match in re.finditer(pattern, self.text(path) if text is None else text):
-                self.charge(_VALUE_BYTES + len(path) + len(match[1]), path)
-                matches.append(match[1])
-            self._matches[path, pattern, text] = matches
-        return self._matches[path, pattern, text]
+        """The first group of each match in this file, or in `text`, which comes from it."""
+        matches = []
+        for match in re.finditer(pattern, self.text(path) if text is None else text):
+            self.charge(_VALUE_BYTES + len(path) + len(match[1]), path)
+            matches.append(match[1])
+        return matches
 
     def recipe(self, path: str) -> JsonObject:
         return _recipe_in(self.data(path))
@@ -107,16 +117,16 @@ class NativeFiles:
             return False
         with suppress(ValueError):  # Far quicker than the tolerant reader, and data sets are usually plain JSON.
             return _holds_recipe(parse_object(text.encode()))
-        document = self._load(path)
+        document = self._load(path, _syntax_of(path))
         self.charge(_weight(document) // _PASSING_SHARE, path)
         # One that cannot be read may be a recipe, and reports must show that nobody can tell what it grants.
         return "description" in text if document.data is None else _holds_recipe(document.data)
 
-    def _load(self, path: str) -> Document:
+    def _load(self, path: str, syntax: str) -> Document:
         content = b""
         try:
             content = self.tree.read(path)
-            document = _parse(path, content)
+            document = _parse(path, content, syntax)
         except CheckFailed as failure:
             document = Document(path, findings=list(failure.findings))
         # Parsing that fails has taken time, and leaves no values to weigh.
@@ -125,9 +135,13 @@ class NativeFiles:
         return document
 
 
-def _parse(path: str, content: bytes) -> Document:
-    if not path.endswith((".md", ".yaml", ".yml")):
-        return read_document(path, content)
+def _syntax_of(path: str) -> str:
+    return path.rpartition(".")[2].casefold()
+
+
+def _parse(path: str, content: bytes, syntax: str) -> Document:
+    if syntax not in ("md", "yaml", "yml"):
+        return read_document(path, content, syntax)
     # Every command loads this module, and most read no YAML.
     from agentpack.core.documents.frontmatter import read_frontmatter, recover_yaml
 
@@ -136,7 +150,7 @@ def _parse(path: str, content: bytes) -> Document:
         text = decode(path, content)
     except CheckFailed as failure:
         text, findings = decode(path, content, "replace"), list(failure.findings)
-    document = read_frontmatter(path, text, recover=True) if path.endswith(".md") else recover_yaml(path, text)
+    document = read_frontmatter(path, text, recover=True) if syntax == "md" else recover_yaml(path, text)
     document.findings += findings
     return document
 

@@ -99,6 +99,11 @@ def read_pack(tree: Tree, path: str = FILENAME) -> Pack:
     return Pack(tree, front, digest_of(content), properties, origins, tuple(findings))
 
 
+def layer_members(name: str) -> tuple[str, ...]:
+    """The top-level members that count in a layer file. None, for a file that is its member as a whole."""
+    return () if name in _WHOLE_FILES else _LAYERS.get(name, ())
+
+
 def full_version(text: str) -> str:
     """`0.8` as `0.8.0`."""
     found = re.fullmatch(r"(0\.[0-9]+)(\.[0-9]+)?", text)

@@ -1,0 +1,58 @@
+"""The hosts and the secrets that a definition names."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from agentpack.core.jsondata import JsonObject, leaves, select_texts, texts_in
+from agentpack.frameworks.grants import UNKNOWN_HOST
+
+_PORTS = {"https": "443", "wss": "443", "http": "80", "ws": "80"}
+_URL_IN_TEXT = re.compile(r"""(?i)\b(?:https?|wss?)://[^\s"'`<>|;,)]*""")
+# Only what every URL parser reads the same way.
+_PLAIN_URL = re.compile(
+    r"(?ai)(https?|wss?)://(?:[\w.~%:${}-]*@)?([a-z0-9_.-]+|\[[0-9a-f:]+\])(?::([0-9]{1,5}))?(?:[/?#].*)?"
+)
+_DEFAULT = re.compile(r"\$\{\w+:-([^}]*)\}")
+# `${V}`, `${env:V}`, `${V:-default}`, `{env:V}` and `$V`.
+_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(:-[^}]*)?\}|\{env:(\w+)\}|\$([A-Z_][A-Z0-9_]*)", re.ASCII)
+_VARIABLE_LISTS = ("env_keys.*", "env_vars.*", "bearer_token_env_var", "env_http_headers.*")
+_SECRET_NAME = re.compile(r"(?:^|_)(?:\w*(?:KEY|TOKEN|SECRET|PASSWORD)S?|PASS(?:WD)?|PAT|CREDENTIALS?|AUTH|DSN)(?:_|$)")
+_PLAIN_NAME = re.compile(
+    r"_(?:HOST|PORT|URL|URI|PATH|FILE|DIR|REGION|MODE|TYPE|LIMIT)$|(?:^|_)MAX_|PUBLIC_|PUBLISHABLE"
+)
+_CONNECTION_STRING = re.compile(r"(?:DATABASE|POSTGRES\w*|MONGO\w*|REDIS|WEBHOOK)_UR[LI]$")
+
+
+def endpoint_of(url: str) -> str:
+    """`host:port`. A variable counts by its default."""
+    found = _PLAIN_URL.fullmatch(_DEFAULT.sub(r"\1", url))
+    if found is None:
+        return UNKNOWN_HOST
+    scheme, host, port = found.groups()
+    return f"{host.lower()}:{port or _PORTS[scheme.lower()]}"
+
+
+def endpoints_in(texts: Iterable[str]) -> Iterator[str]:
+    for text in texts:
+        if "://" in text:
+            yield from map(endpoint_of, _URL_IN_TEXT.findall(_DEFAULT.sub(r"\1", text)))
+
+
+def secrets_in(definition: JsonObject) -> list[str]:
+    names = [name for pattern in _VARIABLE_LISTS for _, name in select_texts(definition, pattern)]
+    found = [name for name in names if is_secret_name(name)]
+    found += texts_in(definition.get("bearer_token_env_var"))
+    for pointer, value in leaves(definition):
+        # Whatever fills an Authorization header or a FOO_TOKEN slot is a secret, whatever it is called.
+        slot = str(pointer[-1]).upper().replace("-", "_")
+        for match in _VARIABLE.finditer(value if isinstance(value, str) else ""):
+            name = match[1] or match[3] or match[4]
+            if is_secret_name(name) or (name.isupper() and (slot == "AUTHORIZATION" or is_secret_name(slot))):
+                found.append(name)
+    return sorted(set(found))
+
+
+def is_secret_name(name: str) -> bool:
+    if not re.fullmatch(r"[A-Z][A-Z0-9_]{0,199}", name):
+        return False
+    return bool(_CONNECTION_STRING.search(name) or (_SECRET_NAME.search(name) and not _PLAIN_NAME.search(name)))

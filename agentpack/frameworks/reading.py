@@ -1,0 +1,221 @@
+"""Reads one file by a table of its members. Whatever no handler takes is unknown, so nothing is ever skipped."""
+
+import posixpath
+import re
+import shlex
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from agentpack.core.documents import decode
+from agentpack.core.jsondata import JsonObject, Pointer, dig, dotted, leaves, texts_in
+from agentpack.core.paths import normalise
+from agentpack.frameworks.effects import Effect, Judge
+from agentpack.frameworks.endpoints import endpoint_of, endpoints_in, secrets_in
+from agentpack.frameworks.grants import ANY_GRANT, Grant, GrantType, Load, Unknown
+from agentpack.frameworks.mentions import Mentions, folders_above, names_own_root, words_in
+from agentpack.frameworks.native import NativeFiles, Unreadable
+
+_OWN_ROOT = re.compile(r"^\$\{(?:\w*PLUGIN_ROOT|extensionPath)\}")
+# A relative path that every tool reads the same way.
+_PLAIN_PATH = re.compile(r"(?![/~])[^$%{}*?:\\\0]{0,1024}")
+# Without shell syntax, which splitting would hide.
+_PLAIN_COMMAND = re.compile(r"[^;|&<>()`#\n\\]{1,4096}")
+
+
+class Reading:
+    """What was found in the file at `path`. Its pointers and commands are relative to `root`."""
+
+    def __init__(self, files: NativeFiles, mentions: Mentions, path: str, root: str) -> None:
+        self.files = files
+        self.mentions = mentions
+        self.path = path
+        self.root = root
+        self.grants: list[Grant] = []
+        self.unknowns: list[Unknown] = []
+        self.loads: list[Load] = []
+        # Further files to read: each one's path, root and reader.
+        self.followed: list[tuple[str, str, Reader]] = []
+        # Folders that it declares to be plugins.
+        self.plugins: list[str] = []
+        self.is_prompt = False
+        # Set by a reader that finds that this is not its kind of file after all.
+        self.is_declined = False
+        self.lines: Callable[..., int | None] = lambda *_: None
+
+    def top(self, value: Any = None) -> "Member":
+        return Member(self, self.root, (), (), value)
+
+    def text(self, could_grant: frozenset[GrantType] = ANY_GRANT) -> str | None:
+        """`None`, and the file is unknown, if it cannot be read."""
+        try:
+            content = self.files.read(self.path)
+        except Unreadable as failure:
+            self.top().unreadable(f"it cannot be read: {failure}", could_grant)
+            return None
+        return decode(self.path, content, "replace")
+
+    def document(self, could_grant: frozenset[GrantType] = ANY_GRANT) -> "Member | None":
+        """The parsed JSON, YAML or TOML. `None`, and the file is unknown, if there is any doubt about it."""
+        document = self.files.document(self.path)
+        if document.findings:
+            self.top().unreadable(f"it cannot be read: {document.findings[0].message}", could_grant)
+            return None
+        self.lines = document.line
+        return self.top({} if document.data is None else document.data)
+
+
+class Member(NamedTuple):
+    """One value in a file, and the ways to say what it is."""
+
+    reading: Reading
+    root: str
+    pointer: Pointer
+    # As `pointer`, but with a list's items by their names, so that it stays the same when others are added.
+    label: Pointer
+    value: Any
+
+    @property
+    def name(self) -> str:
+        return dotted(self.label)
+
+    @property
+    def key(self) -> str:
+        return str(self.label[-1]) if self.label else ""
+
+    def child(self, key: str) -> "Member":
+        return self._replace(pointer=(*self.pointer, key), label=(*self.label, key), value=self.value.get(key))
+
+    def children(self) -> Iterator["Member"]:
+        """The members of an object, or the items of a list."""
+        if isinstance(self.value, dict):
+            yield from map(self.child, self.value)
+            return
+        names = [dig(item, "name") for item in self.value]
+        counts = Counter(name for name in names if isinstance(name, str))
+        for index, (name, item) in enumerate(zip(names, self.value, strict=True)):
+            key = name if isinstance(name, str) and counts[name] == 1 else index
+            yield self._replace(pointer=(*self.pointer, index), label=(*self.label, key), value=item)
+
+    def unknown(self, reason: str = "agentpack does not know what this does") -> None:
+        self.reading.unknowns.append(Unknown(self.reading.path, self.label, self.value, reason))
+
+    def unreadable(self, reason: str, could_grant: Iterable[GrantType] = ANY_GRANT) -> None:
+        """Unknown, and it may hide grants of these types from a ceiling."""
+        unknown = Unknown(self.reading.path, self.label, self.value, reason, could_grant=frozenset(could_grant))
+        self.reading.unknowns.append(unknown)
+
+    def grant(
+        self,
+        grant_type: GrantType,
+        name: str,
+        definition: JsonObject,
+        *,
+        judges: Mapping[str, Judge] | None = None,
+        removal: Effect = "narrowed",
+        commands: Sequence[Sequence[str]] = (),
+        urls: Sequence[str] = (),
+        hosts: Sequence[str] = (),
+        starts: object = None,
+        runs: Sequence[str] = (),
+        is_restriction: bool = False,
+    ) -> None:
+        """Files and URLs that `commands` or any text in `starts` name are added to `runs` and `hosts`."""
+        reading = self.reading
+        texts = [word for words in commands for word in words]
+        texts += [value for _, value in leaves(starts) if isinstance(value, str)]
+        words = {word for text in texts for word in words_in(text)}
+        folders = list(dict.fromkeys([self.root, *folders_above(reading.path)]))
+        below = reading.mentions.prefixes(words, folders)
+        if grant_type != "inline-shell" and names_own_root(words):
+            below.add(self.root.casefold())
+        # A command may first change into a folder that it names.
+        folders += [prefix for prefix in below if prefix.endswith("/")][:16]
+        grant = Grant(
+            grant_type,
+            name,
+            reading.path,
+            definition,
+            line=reading.lines(*self.pointer),
+            judges=judges or {},
+            removal=removal,
+            runs=tuple(sorted({*runs, *reading.mentions.files(words, folders)})),
+            runs_below=tuple(sorted(below)),
+            hosts=tuple(sorted({*hosts, *map(endpoint_of, urls), *endpoints_in(texts)})),
+            secrets=tuple(secrets_in(definition)),
+            urls=tuple(urls),
+            commands=tuple(map(tuple, commands)),
+            is_restriction=is_restriction,
+            is_local=reading.is_prompt,
+        )
+        reading.grants.append(grant)
+
+    def locate(self, could_grant: Iterable[GrantType] = ANY_GRANT) -> str | None:
+        """The file, or the folder with a "/" at its end, that this value points to. Unknown if there is none."""
+        text = _OWN_ROOT.sub(".", self.value) if isinstance(self.value, str) else "/"
+        path = normalise(posixpath.normpath(f"{self.root}./{text}"))
+        if not _PLAIN_PATH.fullmatch(text) or f"{path}/".startswith("../"):
+            self.unreadable("it does not point to a plain path inside the release", could_grant)
+            return None
+        tree = self.reading.files.tree
+        if tree.is_file(path):
+            return path
+        if tree.is_folder(path):
+            return f"{path}/" if path else ""
+        # Where case is ignored, it may lead somewhere after all.
+        words = [text.casefold(), f"{text.casefold()}/"]
+        mentions = self.reading.mentions
+        is_there = mentions.files(words, [self.root]) or mentions.prefixes(words, [self.root])
+        self.unreadable("it points to something that the release does not hold", could_grant if is_there else ())
+        return None
+
+    def load(self, target: str) -> None:
+        self.reading.loads.append(Load(self.reading.path, target))
+
+    def plugin(self, root: str) -> None:
+        """Declare that a tool loads the folder `root` as a plugin."""
+        self.reading.plugins.append(root)
+        self.load(root)
+
+
+Handler = Callable[[Member], None]
+Reader = Callable[[Reading], None]
+
+
+class Shape:
+    """An object's known members, and a handler for each. It is a handler itself, so shapes nest."""
+
+    def __init__(self, members: Mapping[str, Handler], otherwise: Handler = Member.unknown) -> None:
+        self.members = members
+        self._otherwise = otherwise
+
+    def __call__(self, member: Member) -> None:
+        if not isinstance(member.value, dict):
+            member.unknown("it is not an object")
+            return
+        for child in member.children():
+            self.members.get(child.key, self._otherwise)(child)
+
+    def plus(self, members: Mapping[str, Handler]) -> "Shape":
+        return Shape({**self.members, **members}, self._otherwise)
+
+
+def config(handler: Handler, could_grant: frozenset[GrantType] = ANY_GRANT) -> Reader:
+    """A reader for a JSON, YAML or TOML file."""
+
+    def read(reading: Reading) -> None:
+        top = reading.document(could_grant)
+        if top is not None:
+            handler(top)
+
+    return read
+
+
+def command_line(command: object, arguments: object = None) -> list[str]:
+    """The words of a command that is given as text or as a list."""
+    words = texts_in(command)
+    if isinstance(command, str) and arguments is None and _PLAIN_COMMAND.fullmatch(command):
+        with suppress(ValueError):
+            words = shlex.split(command)
+    return [*words, *(str(value) for _, value in leaves(arguments) if value is not None)]

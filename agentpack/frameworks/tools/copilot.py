@@ -1,0 +1,5 @@
+"""GitHub Copilot."""
+
+from agentpack.frameworks.framework import Framework
+
+FRAMEWORK = Framework("copilot", ())

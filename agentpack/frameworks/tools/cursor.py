@@ -1,0 +1,5 @@
+"""Cursor."""
+
+from agentpack.frameworks.framework import Framework
+
+FRAMEWORK = Framework("cursor", ())
