@@ -106,8 +106,8 @@ FILES = [
     ({}, {SETTINGS: hook("SessionStart")}, W, N),
     ({}, {SETTINGS: hook("PreToolUse")}, W, W),
     ({SETTINGS: hook("Stop", "a")}, {SETTINGS: hook("Stop", "b")}, W, W),
-    ({}, {".claude": Path("stuff"), "stuff/settings.json": hook("Stop")}, W, N),
-    ({}, {"plugins/p/.claude-plugin/plugin.json": {"name": "p"}, "plugins/p/hooks/hooks.json": hook("Stop")}, W, N),
+    ({}, {".claude": Path("stuff"), "stuff/settings.json": hook("Stop")}, W, W),
+    ({}, {"plugins/p/.claude-plugin/plugin.json": {"name": "p"}, "plugins/p/hooks/hooks.json": hook("Stop")}, W, W),
     ({SETTINGS: hook("PreToolUse", "sh guard")}, {SETTINGS: hook("PreToolUse", "sh guard"), "guard": "exit 2"}, W, W),
     (permissions(allow=["Read"]), permissions(allow=["Read", "Bash(*)"]), W, N),
     (permissions(deny=["Bash"]), permissions(deny=[]), W, N),
@@ -122,7 +122,7 @@ FILES = [
     ({}, {SETTINGS: {"somethingNew": True}}, W, W),
     ({SETTINGS: {"model": "haiku"}}, {SETTINGS: {"model": "opus"}}, SAME, SAME),
     ({SETTINGS: "{broken"}, {SETTINGS: "{broken too"}, W, W),
-    ({}, {".MCP.json": {"s": {"command": "s"}}}, W, SAME),
+    ({}, {".MCP.json": {"s": {"command": "s"}}}, W, N),
     ({"opencode.json": {"permission": {"bash": "ask"}}}, {"opencode.json": {"permission": {"bash": "allow"}}}, W, N),
     (
         {"opencode.json": {"permission": {"*": "allow", "rm": "deny"}}},
@@ -150,7 +150,7 @@ FILES = [
     ({}, {"r.yaml": RECIPE + "extensions: [{cmd: x}]\nparameters: [" + "0," * 100_000 + "]"}, W, W),
     ({"agents/a.md": HEADER.format("tools: Read")}, {"agents/a.md": HEADER.format("")}, W, N),
     ({"agents/a.md": HEADER.format("tools: Read")}, {"agents/a.md": HEADER.format("tools: Read, Bash")}, W, N),
-    ({}, {"agents/README.md": HEADER.format("permissionMode: bypassPermissions")}, W, SAME),
+    ({}, {"agents/README.md": HEADER.format("permissionMode: bypassPermissions")}, W, N),
     ({}, {"tools/t.py": ""}, W, N),
     ({"lib/a.py": "1"}, {"lib/a.py": "2"}, W, W),
     (

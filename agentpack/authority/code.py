@@ -1,123 +1,159 @@
-"""Changed code. Nobody can tell from outside what new code does, so it counts as widened."""
+"""Which files are code, and what starts each. Following code into code is best effort."""
 
 import re
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 
-from agentpack.authority.changes import Change, same
-from agentpack.authority.grants import settings_in
-from agentpack.bundle.contents import Contents
-from agentpack.bundle.lock import Entry
-from agentpack.core import limits
-from agentpack.core.documents import read_document
+from agentpack.authority.changes import Runs
+from agentpack.authority.inert import inert_form
+from agentpack.authority.side import Side
+from agentpack.core.documents import decode
 from agentpack.core.errors import CheckFailed
-from agentpack.core.jsondata import as_object, dig, leaves, objects_in
-from agentpack.core.paths import parents
-from agentpack.frameworks.inventory import Inventory
+from agentpack.frameworks.mentions import folders_above, prefixes_of, words_in
 
-_CODE = re.compile(
-    r"(?i)(?:\.(?:[cm]?[jt]sx?|py[cw]?|pth|(?:ba|z|fi)?sh|ps1|bat|cmd|rb|pl|php|lua|go|rs|wasm|jar|so|dll|exe|node|mk)"
-    r"|(?:^|/)(?:(?:gnu)?makefile|justfile|dockerfile|taskfile\.ya?ml|\.npmrc|\.yarnrc(?:\.yml)?|pip\.conf|uv\.toml))$"
+_CODE_NAME = re.compile(
+    r"(?i)(?:\.(?:[cm]?[jt]sx?|py[cwz]?|pth|ipynb|(?:ba|z|fi|k|c)?sh|ps[dm]?1|bat|cmd|vbs|rb|pl|pm|php|lua|go|rs|r|java"
+    r"|kts?|swift|cs|c|cc|cpp|h|awk|tcl|exs?|wasm|jar|so|dylib|dll|exe|node|mk|gradle|applescript|mcpb|dxt)"
+    r"|(?:^|/)(?:(?:gnu)?makefile|justfile|dockerfile|rakefile|taskfile\.ya?ml))$"
 )
-_PROSE = re.compile(r"(?i)(?:^|/)(?:readme|licen[cs]e|changelog)(?:\.md|\.txt)?$")
-# Where case is ignored, a framework loads `.MCP.json` as `.mcp.json`.
-_LOADED_NAMES = {
-    name.lower(): name
-    for name in (
-        *(".claude", ".claude-plugin", ".codex", ".gemini", ".opencode", ".goose", ".mcp.json", "mcp.json", "SKILL.md"),
-        *("settings.json", "hooks.json", "plugin.json", "opencode.json", "config.toml", "agents", "commands", "hooks"),
-    )
-}
-_ACCESS = re.compile(r"(?i)permission|tools|sandbox|agent$")
+_PROGRAM_STARTS = (b"#!", b"\xef\xbb\xbf#!", b"\x7fELF", b"\xcf\xfa\xed\xfe")
+# Whatever is handed to an interpreter is code, whatever its name.
+_INTERPRETED = re.compile(
+    r"(?m)(?:\b(?:(?:ba|z|da)?sh|source|python[0-9.]*|node|bun|deno run|ruby|perl|pwsh|uv run|eval|exec|require)[ (<]+"
+    r"|(?:^|[;&])[ \t]*\. +)(?:-[\w-]+ +)*(?:\"?\$\((?:cat |< ?))?([^\s`;|&]{1,300})"
+    r"|\bcat +([^\s`;|&]{1,300}) *\| *(?:ba|z)?sh\b"
+)
+_INSTRUCTIONS = ("agents.md", "claude.md", "gemini.md")
+# One file can lie behind thousands of links. A larger one is read under its own path alone.
+_LARGEST_BEHIND_A_LINK = 65536
 
 
-@dataclass(frozen=True)
-class Side:
-    """One release's files, as a diff needs them."""
+class Code:
+    def __init__(self, side: Side) -> None:
+        self._side = side
+        self._files_read = side.granted.read_paths
+        self._packages = {grant.source for grant in side.granted.grants if grant.type == "package"}
+        self._names_looked_up: set[tuple[str, str]] = set()
+        self._automatic: set[str] = set()
+        # Folded starts of paths. Code below one runs automatically, and other files there may steer it.
+        self._run_below: set[str] = set()
+        self._follow_grants()
 
-    contents: Contents
-    inventory: Inventory
+    def runs(self, path: str) -> Runs | None:
+        """`None` if it is not code."""
+        if path in self._automatic and path not in self._packages:
+            return "automatically"
+        if not self._looks_like_code(path) and path not in self._interpreted_on_request:
+            return None
+        if self._is_hook_helper(path):
+            return "automatically"
+        is_tool = path.startswith(f"{self._side.root_of(path)}tools/")
+        if is_tool or self._side.skill_of(path) is not None or path in self._offered:
+            return "on-request"
+        return "unreferenced"
+
+    def may_steer(self, path: str) -> bool:
+        """Whether it lies where code that runs automatically is started."""
+        return bool(self._run_below) and not self._run_below.isdisjoint(prefixes_of(path))
+
+    def _looks_like_code(self, path: str) -> bool:
+        if self._side.files[path].entry.executable or _CODE_NAME.search(path):
+            return True
+        return self._side.head(path).startswith(_PROGRAM_STARTS)
+
+    def _is_hook_helper(self, path: str) -> bool:
+        """Hooks find their helpers in too many ways to follow, so all the code in their folder counts."""
+        inside = path[len(self._side.root_of(path)) :]
+        return re.match(r"(?:\.[^/]+/)?hooks/", inside) is not None and bool(self._automatic)
+
+    def _follow_grants(self) -> None:
+        grants = self._side.granted.grants
+        pending = [
+            path for grant in grants for path in grant.runs if path != grant.source or grant.type == "plugin-code"
+        ]
+        roots = {root.casefold() for root in self._side.granted.roots}
+        pending += self._below({prefix for grant in grants for prefix in grant.runs_below}, roots)
+        while pending:
+            path = pending.pop()
+            if path in self._automatic or path not in self._side.files:
+                continue
+            self._automatic.add(path)
+            pending.append(self._side.files[path].real_path)
+            if (
+                path in self._packages
+                or inert_form(self._side, path) not in ("prose", "media")
+                or self._looks_like_code(path)
+            ):
+                pending += self._named_by_code(path)
+
+    def _below(self, prefixes: set[str], roots: set[str]) -> list[str]:
+        """A grant that names a folder names all its files. One that only starts in its plugin's root names its code."""
+        self._run_below |= prefixes
+        found = []
+        for path in self._side.files if prefixes else ():
+            above = prefixes.intersection(prefixes_of(path))
+            if above and (self._looks_like_code(path) or not (above <= roots or path in self._files_read)):
+                found.append(path)
+        return found
+
+    def _named_by_code(self, path: str) -> list[str]:
+        text = self._text(path)
+        words = words_in(text)
+        folders = folders_above(path)
+        named = self._side.mentions.files(words, folders)
+        root = self._side.root_of(path)
+        # A path that is put together from parts shows only its last one.
+        for name in {word.rpartition("/")[2] for word in words if "." in word}:
+            if (root, name) not in self._names_looked_up:
+                self._names_looked_up.add((root, name))
+                named.update(other for other in self._side.mentions.named(name) if other.startswith(root))
+        for prefix in self._side.mentions.prefixes(words, folders) - self._run_below:
+            self._run_below.add(prefix)
+            # Code that lists skills does not run their scripts.
+            below = self._side.mentions.starting_with(prefix)
+            named.update(
+                other
+                for other in below
+                if self._side.skill_of(other) == self._side.skill_of(path) and self._looks_like_code(other)
+            )
+        return [*filter(self._may_be_run_or_obeyed, named), *self._interpreted_by(path, text)]
+
+    def _may_be_run_or_obeyed(self, path: str) -> bool:
+        """Code may print a prompt or read a manifest. Those are judged as what they are."""
+        if self._looks_like_code(path) or path in self._packages:
+            return True
+        if path in self._files_read:
+            return False
+        return inert_form(self._side, path) is None or path.lower().endswith(".txt")
+
+    def _interpreted_by(self, path: str, text: str) -> set[str]:
+        words = {word for found in _INTERPRETED.finditer(text) for word in words_in(found[1] or found[2])}
+        return self._side.mentions.files(words, folders_above(path))
 
     @cached_property
-    def entries(self) -> dict[str, Entry]:
-        """What each path opens, so that pointing a link elsewhere is a change of content."""
-        tree, files = self.contents.tree, self.contents.lock.files
-        return {path: files[tree.resolve(path) or path] for path in tree.paths}
+    def _prompts(self) -> list[str]:
+        instructions = (path for name in _INSTRUCTIONS for path in self._side.mentions.named(name))
+        return [*self._side.granted.prompts, *instructions]
 
-    def paths_of(self, *types: str) -> set[str]:
-        return {item.path for item in self.inventory.components if item.type in types}
+    @cached_property
+    def _interpreted_on_request(self) -> set[str]:
+        scripts = (
+            path for path in self._side.files if _CODE_NAME.search(path) and self._side.skill_of(path) is not None
+        )
+        sources = (*self._prompts, *scripts)
+        return {named for path in sources for named in self._interpreted_by(path, self._text(path))}
 
+    @cached_property
+    def _offered(self) -> set[str]:
+        offered = {component.path for component in self._side.contents.manifest.components}
+        for path in self._prompts:
+            words = (word for word in words_in(self._text(path)) if "/" in word or "." in word)
+            offered |= self._side.mentions.files(words, folders_above(path))
+        return offered
 
-def owner(path: str, component_paths: set[str]) -> str | None:
-    return next((candidate for candidate in (path, *parents(path), ".") if candidate in component_paths), None)
-
-
-def changed_paths(old: Side, new: Side) -> list[str]:
-    return sorted(path for path in old.entries | new.entries if old.entries.get(path) != new.entries.get(path))
-
-
-def compare_code(old: Side, new: Side, paths: list[str]) -> Iterator[Change]:
-    tools = old.paths_of("tool") | new.paths_of("tool")
-    mentions = _mentions(new)
-    for path in paths:
-        verb = "removed" if path not in new.entries else "changed" if path in old.entries else "added"
-        is_config = path in old.inventory.configs or path in new.inventory.configs
-        is_run = path in mentions or (path in new.entries and new.entries[path].executable)
-        if _is_beyond_reading(path, old, new, is_config=is_config):
-            yield Change("widened", "permissions", path, f"{verb}, and it cannot be read well enough to tell how")
-        elif path in new.inventory.package_manifests:
-            if verb == "added" or not same(_dependencies(old, path), _dependencies(new, path)):
-                yield Change("widened", "packages", path, f"{verb}, so other code may be installed")
-        elif is_config or (_PROSE.search(path) and not is_run):
-            continue
-        elif verb == "removed":
-            # A rule, or a script that a hook still names, may have been what refused something.
-            if is_run or path.endswith(".rules"):
-                yield Change("widened", "tools", path, "removed, and it may have been a guard")
-            elif owner(path, tools):
-                yield Change("narrowed", "tools", path, verb)
-        elif owner(path, tools) or is_run or _CODE.search(path):
-            yield Change("widened", "tools" if owner(path, tools) else "code", path, verb)
-
-
-def _mentions(side: Side) -> str:
-    """Any file that a command, a setting or the set-up names may be run."""
-    inventory = side.inventory
-    named = [
-        side.contents.record.facts.requests.get("environment"),
-        *(server.definition for server in inventory.servers),
-    ]
-    for path, document in (*inventory.configs.items(), *inventory.headers.items()):
-        settings = settings_in(inventory, path)
-        # Permission lists name the files that may be read or edited, which does not run them.
-        named += [dig(document.data, "hooks"), [value for name, value in settings.items() if not _ACCESS.search(name)]]
-    return "\n".join(str(value) for _, value in leaves(named))
-
-
-def _is_beyond_reading(path: str, old: Side, new: Side, *, is_config: bool) -> bool:
-    if is_config or path in new.inventory.headers:
-        return path in old.inventory.files.doubtful or path in new.inventory.files.doubtful
-    if path not in new.entries or path.startswith("knowledge/"):
-        return False
-    is_goose = dig(new.contents.manifest.framework, "name") == "goose"
-    may_be_recipe = is_goose and path.endswith((".yaml", ".yml", ".json"))
-    is_misspelt = any(_LOADED_NAMES.get(part.lower(), part) != part for part in path.split("/"))
-    return is_misspelt or (may_be_recipe and new.entries[path].size > limits.DOCUMENT_BYTES.value)
-
-
-def _dependencies(side: Side, path: str) -> object:
-    """A package manifest or lock without the package's own version, or its digest if it cannot be parsed."""
-    syntax = "json" if path.endswith(".json") else "toml" if path.endswith((".toml", "uv.lock")) else None
-    data = None
-    with suppress(CheckFailed):
-        data = read_document(path, side.contents.tree.read(path), syntax).data if syntax else None
-    if not isinstance(data, dict) or not data:
-        return side.entries[path].digest
-    own = [data, data.get("project"), dig(data, "tool", "poetry"), data.get("package"), dig(data, "packages", "")]
-    own += [item for item in objects_in(data.get("package")) if "." in as_object(item.get("source")).values()]
-    for table in map(as_object, own):
-        for member in ("version", "description"):
-            table.pop(member, None)
-    return data
+    def _text(self, path: str) -> str:
+        if self._side.files[path].real_path != path and self._side.files[path].entry.size > _LARGEST_BEHIND_A_LINK:
+            return ""
+        try:
+            return decode(path, self._side.tree.read(path), "replace")
+        except CheckFailed:
+            return ""

@@ -1,35 +1,27 @@
-"""What two manifests ask for, compared."""
+"""The rules by which a change of what a manifest asks for is widened, narrowed or neutral."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from agentpack.authority.changes import (
+from agentpack.authority.comparison import (
     GRANTS,
-    Change,
     Comparison,
-    Effect,
     Rule,
     Step,
     always,
     by_member,
-    from_to,
     items_by_name,
     listing,
     ordered,
 )
+from agentpack.authority.values import from_to
 from agentpack.authority.wildcards import Wildcards
-from agentpack.bundle.facts import Facts
 from agentpack.core.hosts import HostPatterns
-from agentpack.core.jsondata import JsonObject, as_object, dig, texts_in, without_none
+from agentpack.core.jsondata import JsonObject, dig, texts_in
+from agentpack.frameworks.effects import Effect
 
 _Path = tuple[str, ...]
 _APPROVAL_RULES = ("never", "ask", "report", "silent")
-# Where a path starts -> its area. The first match wins; any other path is named after its last part here.
-_AREAS = {
-    ("authority", "network", "egress"): "egress",
-    ("environment", "capabilities"): "capabilities",
-    ("instances",): "privacy",
-}
 
 
 def _egress(_: Comparison, path: _Path, old: Any, new: Any) -> Iterator[Step]:
@@ -141,18 +133,5 @@ _RULES: dict[str, Rule] = {
 }
 
 
-def compare_requests(old: Facts, new: Facts) -> Iterator[Change]:
-    """Verification has shown that these members of each record are the manifest's."""
-    for step in Comparison(_RULES).steps((), _requests(old), _requests(new)):
-        start = next((start for start in _AREAS if step.path[: len(start)] == start), None)
-        if start is None:
-            start = step.path[: 2 if step.path[0] == "authority" else 1]
-        area = _AREAS.get(start, start[-1])
-        yield Change(step.effect, area, " ".join(step.path[len(start) :]) or area, step.detail)
-
-
-def _requests(facts: Facts) -> JsonObject:
-    requests = facts.requests | {"plugins": [without_none(pin._asdict()) for pin in facts.plugins]}
-    # Egress first: it is the request that operators ask about most.
-    authority = as_object(requests.get("authority"))
-    return requests | {"authority": {"network": authority.get("network")} | authority}
+def request_steps(old: JsonObject, new: JsonObject) -> Iterator[Step]:
+    return Comparison(_RULES).steps((), old, new)

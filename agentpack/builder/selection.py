@@ -15,6 +15,7 @@ from agentpack.core.errors import UsageError
 from agentpack.core.findings import Finding, error, info, warning
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.paths import check_paths, parents
+from agentpack.core.reading import read_head
 from agentpack.core.tree import Tree
 from agentpack.manifests.model import NamedPath
 
@@ -41,7 +42,7 @@ class Selection:
         # The digest of each file as `tree` read it, so that a build can prove that it packed the same.
         self.digests_read: dict[str, str] = {}
         links = {file.path: file.link for file in self.files if file.link is not None}
-        self.tree = Tree((file.path for file in self.files if file.link is None), links, self._read)
+        self.tree = Tree((file.path for file in self.files if file.link is None), links, self._read, self._read_head)
         limits.UNPACKED_BYTES.check(sum(file.size for file in self.files))
 
     def check(self) -> list[Finding]:
@@ -126,6 +127,9 @@ class Selection:
         if os.path.lexists(self.root / path):
             return False
         return default_rule(path, path.rpartition("/")[2], str(self.root / path), False) is None
+
+    def _read_head(self, path: str) -> bytes:
+        return read_head(Path(self.by_path[path].disk_path))
 
     def _read(self, path: str) -> bytes:
         file = self.by_path[path]

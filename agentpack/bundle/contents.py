@@ -23,7 +23,7 @@ class Contents:
     descriptor: Descriptor | None
 
 
-def open_tree(lock: Lock, read: Callable[[str], bytes]) -> Tree:
+def open_tree(lock: Lock, read: Callable[[str], bytes], read_head: Callable[[str], bytes]) -> Tree:
     """The lock's files. Each read is held to the lock again, so a later change on disk is never believed."""
 
     def read_checked(path: str) -> bytes:
@@ -36,4 +36,4 @@ def open_tree(lock: Lock, read: Callable[[str], bytes]) -> Tree:
             raise CheckFailed.of("file-changed", "this file's content differs from the lock", path=path)
         return content
 
-    return Tree(lock.regular_files, lock.links, read_checked)
+    return Tree(lock.regular_files, lock.links, read_checked, read_head)

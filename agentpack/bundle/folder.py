@@ -17,7 +17,7 @@ from agentpack.core.digests import spell
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, warning
 from agentpack.core.paths import from_disk, on_disk
-from agentpack.core.reading import digest_chunks, hashing, read_limited, read_range
+from agentpack.core.reading import digest_chunks, hashing, read_head, read_limited, read_range
 from agentpack.core.text import counted
 from agentpack.core.tree import Tree
 
@@ -46,6 +46,9 @@ class Folder:
 
     def read_file(self, path: str) -> bytes:
         return read_limited(on_disk(self.path, path))
+
+    def read_head(self, path: str) -> bytes:
+        return read_head(on_disk(self.path, path))
 
     def compare(self, lock: Lock, tree: Tree) -> list[Finding]:
         meter, actual = self._context.meter("Checking", lock.total_size), {}

@@ -52,6 +52,9 @@ class Tarball:
     def read_file(self, path: str) -> bytes:
         return self._sink.read(path)
 
+    def read_head(self, path: str) -> bytes:
+        return self._sink.read_head(path)
+
     def compare(self, lock: Lock, tree: Tree) -> list[Finding]:
         self._sink.prepare(lock, tree)
         stream = self._stream

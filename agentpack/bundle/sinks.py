@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import IO, Protocol
 
@@ -10,9 +11,9 @@ from agentpack.bundle.lock import Entry, Lock
 from agentpack.core import limits
 from agentpack.core.errors import CheckFailed, StorageError
 from agentpack.core.paths import on_disk
-from agentpack.core.reading import read_limited
+from agentpack.core.reading import read_head, read_limited
 from agentpack.core.text import human_size
-from agentpack.core.tree import Tree
+from agentpack.core.tree import HEAD_BYTES, Tree
 from agentpack.manifests.formats import INPUTS
 
 _REPORT_BUDGET = 256 * limits.MIB
@@ -28,6 +29,8 @@ class Sink(Protocol):
 
     def read(self, path: str) -> bytes: ...
 
+    def read_head(self, path: str) -> bytes: ...
+
 
 class Spool:
     """Keeps the manifest and the descriptor; `for_report` also keeps what a report or a diff may want."""
@@ -36,6 +39,7 @@ class Spool:
         self._file, self._for_report = file, for_report
         self._wanted: set[str] = set()
         self._places: dict[str, tuple[int, int]] = {}
+        self._heads: dict[str, bytes] = {}
 
     def prepare(self, lock: Lock, tree: Tree) -> None:
         largest = limits.DOCUMENT_BYTES.value
@@ -53,6 +57,14 @@ class Spool:
             self._places[path] = (self._file.tell(), entry.size)
             for chunk in chunks:
                 self._file.write(chunk)
+        elif self._for_report:
+            self._heads[path] = b"".join(islice(chunks, HEAD_BYTES))[:HEAD_BYTES]
+
+    def read_head(self, path: str) -> bytes:
+        if path in self._heads:
+            return self._heads[path]
+        self._file.seek(self._places[path][0])
+        return self._file.read(min(HEAD_BYTES, self._places[path][1]))
 
     def read(self, path: str) -> bytes:
         if path not in self._places:
@@ -88,6 +100,9 @@ class Extractor:
 
     def read(self, path: str) -> bytes:
         return read_limited(on_disk(self._folder, path))
+
+    def read_head(self, path: str) -> bytes:
+        return read_head(on_disk(self._folder, path))
 
 
 def require_space(folder: Path, size: int) -> None:

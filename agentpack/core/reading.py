@@ -10,6 +10,7 @@ from typing import BinaryIO
 from agentpack.core import limits
 from agentpack.core.digests import spell
 from agentpack.core.errors import CheckFailed
+from agentpack.core.tree import HEAD_BYTES
 
 CHUNK = limits.MIB
 # Without O_NONBLOCK, opening a FIFO waits for a writer for ever.
@@ -39,6 +40,10 @@ def read_range(path: Path, offset: int = 0, size: int | None = None) -> Iterator
         while left > 0 and (chunk := file.read(min(left, CHUNK))):
             left -= len(chunk)
             yield chunk
+
+
+def read_head(path: Path) -> bytes:
+    return b"".join(read_range(path, 0, HEAD_BYTES))
 
 
 def digest_chunks(chunks: Iterable[bytes]) -> str:

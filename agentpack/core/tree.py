@@ -11,6 +11,7 @@ from agentpack.core.paths import spelling_problem
 
 # What macOS follows in one look-up; Linux follows 40.
 _MAX_HOPS = 32
+HEAD_BYTES = 8
 
 
 class _BrokenLink(Exception):
@@ -26,12 +27,20 @@ class Tree:
     """Regular `files`, `links` (path to target), and a function that reads one regular file.
 
     `read` must refuse a file past `limits.DOCUMENT_BYTES` with `CheckFailed`.
+    `read_head` gives at least the start of a file of any size.
     """
 
-    def __init__(self, files: Iterable[str], links: Mapping[str, str], read: Callable[[str], bytes]) -> None:
+    def __init__(
+        self,
+        files: Iterable[str],
+        links: Mapping[str, str],
+        read: Callable[[str], bytes],
+        read_head: Callable[[str], bytes] | None = None,
+    ) -> None:
         self.files: Sequence[str] = sorted(files)
         self.links = links
         self._read = read
+        self._read_head = read_head or read
         self._file_set = frozenset(self.files)
         self._link_paths = sorted(links)
         self._destinations: dict[str, str | tuple[str, ...]] = {}
@@ -80,6 +89,10 @@ class Tree:
         if real is None or real not in self._file_set:
             raise CheckFailed.of("path-missing", "there is no such file", path=path)
         return self._read(real)
+
+    def head(self, path: str) -> bytes:
+        """The first bytes of a file of any size."""
+        return self._read_head(self.resolve(path) or path)[:HEAD_BYTES]
 
     def check_links(self) -> list[Finding]:
         """An error for each link that dangles, loops or leaves the tree."""

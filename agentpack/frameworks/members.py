@@ -10,7 +10,6 @@ from agentpack.frameworks.reading import Handler, Member, Reader, Reading, Shape
 
 _TOOL_NAME = r"((?:[^\s,(]++|\([^()]*+\)|\()++)"
 _FETCH_RULE = re.compile(r"WebFetch\(domain:([^()]+)\)")
-_SHELL_RULE = re.compile(r"(?:Bash|PowerShell|Shell|run_shell_command)\((.*?)(?::?\s?\*)?\)", re.DOTALL)
 
 
 def harmless(member: Member) -> None:
@@ -102,11 +101,6 @@ def tool_names(member: Member) -> object:
     if not isinstance(member.value, str):
         return member.value
     return member.reading.files.find_all(member.reading.path, _TOOL_NAME, member.value)
-
-
-def allowed_commands(value: object) -> list[str]:
-    """The commands in rules such as `Bash(scripts/check:*)`."""
-    return [found[1] for rule in texts_in(value) if (found := _SHELL_RULE.fullmatch(rule))]
 
 
 def environment(member: Member) -> None:

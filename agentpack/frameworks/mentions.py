@@ -66,6 +66,11 @@ class Mentions:
                     found.add(prefix)
         return found
 
+    def starting_with(self, prefix: str) -> list[str]:
+        """The files for a prefix that `prefixes` gave."""
+        span = self._folded[bisect_left(self._folded, prefix) : bisect_left(self._folded, f"{prefix}\U0010ffff")]
+        return [path for folded in span for path in self._by_spelling[folded]]
+
     def named(self, name: str) -> Sequence[str]:
         """Every file of this name, in any folder."""
         return self._by_name.get(name, ())

@@ -44,7 +44,7 @@ def read_installed(path: Path) -> Contents:
         raise CheckFailed.of(
             "lock-mismatch", message, path=str(path / LOCK_PATH), hint="unpack into a new folder"
         ) from None
-    tree = open_tree(lock, folder.read_file)
+    tree = open_tree(lock, folder.read_file, folder.read_head)
     manifest = Manifest(record.facts.manifest.format, record.facts.manifest.path, {}, {})
     descriptor = None
     with suppress(CheckFailed):

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from agentpack.authority.changes import describe
 from agentpack.authority.diff import Diff
-from agentpack.authority.grants import hooks_in, permissions_in
 from agentpack.authority.snapshot import Snapshot
 from agentpack.bundle.claims import Claims
 from agentpack.bundle.facts import Facts
@@ -112,15 +111,12 @@ def _rows(label: str, value: object) -> Iterator[Row]:
 
 def _granted_in_files(snapshot: Snapshot) -> Iterator[Section]:
     columns = ("Kind", "Name", "Detail")
-    inventory = snapshot.inventory
-    if inventory is None:
+    granted = snapshot.granted
+    if granted is None:
         yield Section("Granted in its files", columns, [], "Not looked at: the files were not downloaded.")
         return
-    rows = [("MCP server", server.name, f"{server.path}: {describe(server.target)}") for server in inventory.servers]
-    rows += [("hook", *hook) for hook in hooks_in(inventory).values()]
-    rows += [("permission", *setting) for setting in permissions_in(inventory)]
-    unread = inventory.files.doubtful.intersection([*inventory.configs, *inventory.headers])
-    rows += [("unknown", path, "this file cannot be read well enough to tell") for path in sorted(unread)]
+    rows: list[Row] = [(grant.type, grant.name, f"{grant.source}: {grant.summary}") for grant in granted.grants]
+    rows += [("unknown", unknown.source, f"{unknown.member}: {unknown.reason}") for unknown in granted.unknowns]
     yield Section("Granted in its files", columns, rows)
 
 

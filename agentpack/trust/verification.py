@@ -210,7 +210,7 @@ def _check_content(reader: Reader, record_bytes: bytes, listing: Listing | None)
     if said.lock != LockFacts(said.lock.digest, len(lock.files), lock.total_size):
         raise CheckFailed.of("record-mismatch", "its count or size of files is not the lock's", path=RECORD_PATH)
     raise_on_errors(check_paths(lock.files))
-    tree = open_tree(lock, reader.read_file)
+    tree = open_tree(lock, reader.read_file, reader.read_head)
     raise_on_errors(tree.check_links())
 
     warnings = raise_on_errors(reader.compare(lock, tree))

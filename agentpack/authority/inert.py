@@ -1,0 +1,114 @@
+"""The files that are proven inert, by their names. Whatever is not listed here is not."""
+
+import re
+from typing import Literal
+from xml.parsers import expat
+
+from agentpack.authority.side import Side
+from agentpack.core.errors import CheckFailed
+
+# `prose` is inert only if its frontmatter and its text say nothing more, and `drawing` only without a script.
+Form = Literal["prose", "drawing", "media", "data", "chore"]
+
+_PROSE = re.compile(r".*\.(?:md|markdown|mdc|rst|adoc)|(?:.*/)?(?:\.goosehints|\.cursorrules|\.windsurfrules)")
+_NOTICE = re.compile(r"(?:readme|licen[cs]e|notice|copying|authors|contributors|changelog|changes)(?:[-_][a-z0-9]+)?")
+# Build tools and installers take their orders from these text files.
+_ORDERS_IN_TEXT = re.compile(
+    r"cmakelists|conanfile|meson_options|apt|packages|runtime|entry_points|.*(?:-dev|deps|reqs)"
+)
+_MEDIA = re.compile(
+    r"png|jpg|jpeg|gif|webp|avif|bmp|ico|icns|tif|tiff|heic|pdf|ttf|otf|woff|woff2|eot|mp3|"
+    r"wav|ogg|oga|opus|flac|m4a|aac|mp4|m4v|mov|webm|mkv|avi"
+)
+_DATA = re.compile(
+    r"md|markdown|txt|rst|csv|tsv|json|jsonl|ndjson|yaml|yml|xml|html|htm|parquet|arrow|avro|"
+    r"sqlite|sqlite3|db|docx|xlsx|pptx|odt|ods|epub|rtf|bin|dat|idx|index|faiss|safetensors|"
+    r"vtt|srt"
+)
+_CHORES = re.compile(
+    r"(?:.*/)?(?:\.(?:gitignore|gitattributes|gitkeep|keep|editorconfig|mailmap|agentpackignore)"
+    r"|\.(?:npm|docker|prettier|eslint)ignore|codeowners|citation\.cff)"
+    r"|\.github/(?:funding\.yml|issue_template/[^/]+\.(?:md|ya?ml)|pull_request_template\.md)"
+)
+_SHAPES = re.compile(
+    r"svg|g|defs|title|desc|metadata|path|rect|circle|ellipse|line|polyline|polygon|text|tspan|"
+    r"use|symbol|marker|mask|clippath|pattern|image|style|lineargradient|radialgradient|stop|filter"
+)
+
+# Hidden folders and files of developers' tools. Any other one may be an agent tool's.
+_DEVELOPER_TOOLS = re.compile(
+    r"\.github/(?:workflows/(?!copilot)[^/]+\.ya?ml|dependabot\.yml)|\.(?:changeset|circleci)/.*"
+    r"|(?:.*/)?\.(?:pre-commit-config|version-bump|prettierrc|eslintrc|markdownlint|yamllint|shellcheckrc|gitlab-ci)[^/]*"
+)
+_LOADED_FOLDER = re.compile(
+    r"hooks?|agents?|subagents|commands?|monitors|policies|rules|output-styles|modes?|prompts|recipes|extensions|bin"
+    r"|[a-z0-9-]+(?:\.[a-z0-9-]+){2,}"
+)
+_CONFIG_SUFFIXES = (".json", ".jsonc", ".json5", ".toml", ".yaml", ".yml", ".ini", ".cfg", ".conf", ".env")
+_INSTRUCTIONS = ("agents.md", "claude.md", "gemini.md")
+
+
+def inert_form(side: Side, path: str) -> Form | None:
+    lowered = path.lower()
+    stem, dot, suffix = lowered.rpartition("/")[2].rpartition(".")
+    if not dot:
+        stem, suffix = suffix, ""
+    is_hidden = "/." in f"/{lowered}"
+    if _CHORES.fullmatch(lowered):
+        return "chore"
+    if _MEDIA.fullmatch(suffix):
+        return "media"
+    if suffix == "svg":
+        return "drawing"
+    if suffix == "txt" and _ORDERS_IN_TEXT.fullmatch(stem):
+        return None
+    if _DATA.fullmatch(suffix) and not is_hidden and path.startswith(f"{side.root_of(path)}knowledge/"):
+        return "data"
+    if _PROSE.fullmatch(lowered) or (suffix in ("", "txt") and _NOTICE.fullmatch(stem)):
+        return "prose"
+    is_in_hidden_place = is_hidden and side.skill_of(path) in (None, "")
+    if suffix == "txt" and not is_in_hidden_place and "/hooks/" not in f"/{lowered}":
+        return "prose"
+    return None
+
+
+def is_plain_drawing(side: Side, path: str) -> bool:
+    """Whether an SVG holds shapes and nothing that a browser would run."""
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = _require_shape
+    parser.EntityDeclHandler = parser.ProcessingInstructionHandler = parser.AttlistDeclHandler = _refuse
+    try:
+        parser.Parse(side.tree.read(path), True)
+    except (CheckFailed, expat.ExpatError, ValueError, LookupError):
+        return False
+    return True
+
+
+def is_loaded_place(side: Side, path: str) -> bool:
+    """Whether some agent tool, also one that agentpack does not know, may load a file that lies here."""
+    lowered = path.lower()
+    if _DEVELOPER_TOOLS.fullmatch(lowered):
+        return False
+    skill = side.skill_of(path)
+    inside = lowered[len(skill or side.root_of(path)) :]
+    *folders, name = inside.split("/")
+    if name in _INSTRUCTIONS or any(part.startswith(".") for part in (*folders, name)):
+        return True
+    if folders:
+        return _LOADED_FOLDER.fullmatch(folders[0]) is not None
+    return name.endswith(_CONFIG_SUFFIXES)
+
+
+def _require_shape(name: str, attributes: dict[str, str]) -> None:
+    prefix, _, local = name.lower().rpartition(":")
+    is_metadata = prefix in ("rdf", "dc", "cc", "sodipodi", "inkscape") and local not in ("script", "foreignobject")
+    if not (_SHAPES.fullmatch(local) or local.startswith("fe") or is_metadata):
+        _refuse()
+    for key, value in attributes.items():
+        is_link = key.lower().endswith(("href", "src"))
+        if key.lower().startswith("on") or (is_link and not value.startswith(("#", "data:image/png", "data:image/jp"))):
+            _refuse()
+
+
+def _refuse(*_: object) -> None:
+    raise ValueError

@@ -1,0 +1,53 @@
+"""One release's files, as a diff needs them."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from agentpack.authority.snapshot import Snapshot
+from agentpack.bundle.lock import Entry
+from agentpack.core.errors import CheckFailed
+from agentpack.frameworks.mentions import Mentions, folders_above
+
+
+class File(NamedTuple):
+    """What a path opens. Pointing a link elsewhere changes this, even if the content is the same."""
+
+    entry: Entry
+    real_path: str
+
+
+class Side:
+    def __init__(self, snapshot: Snapshot) -> None:
+        if snapshot.contents is None or snapshot.granted is None:
+            raise ValueError("a diff needs the files, not the record alone")
+        self.contents = snapshot.contents
+        self.tree = snapshot.contents.tree
+        self.granted = snapshot.granted
+        self.mentions = Mentions(self.tree)
+
+    @cached_property
+    def files(self) -> Mapping[str, File]:
+        """Every path that opens a file, links followed."""
+        entries = self.contents.lock.files
+        real_paths = ((path, self.tree.resolve(path) or path) for path in self.tree.paths)
+        return {path: File(entries[real], real) for path, real in real_paths}
+
+    def head(self, path: str) -> bytes:
+        """Empty for a file that an operator has deleted from the installed release."""
+        try:
+            return self.tree.head(path)
+        except (CheckFailed, OSError):
+            return b""
+
+    def skill_of(self, path: str) -> str | None:
+        """The folder of the skill that holds `path`."""
+        return next((folder for folder in folders_above(path) if f"{folder}SKILL.md" in self.files), None)
+
+    def root_of(self, path: str) -> str:
+        """The folder of the plugin or project that holds `path`."""
+        return next(folder for folder in folders_above(path) if folder in self.granted.roots)
+
+
+def changed_paths(old: Side, new: Side) -> list[str]:
+    return sorted(path for path in old.files.keys() | new.files.keys() if old.files.get(path) != new.files.get(path))

@@ -1,0 +1,112 @@
+"""Compares JSON values member by member, and says how they differ without showing a secret."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from agentpack.core.jsondata import Pointer, dig, dotted
+from agentpack.core.text import shortened
+from agentpack.frameworks.effects import fingerprint
+from agentpack.frameworks.masking import in_words, masked, masked_text
+
+_LONGEST_VALUE = 400
+# How much is shown before the first character that differs.
+_CONTEXT = 80
+_MOST_DIFFERENCES = 20
+
+
+class Difference(NamedTuple):
+    pointer: Pointer
+    old: Any
+    new: Any
+
+    @property
+    def member(self) -> str:
+        return dotted(self.pointer)
+
+    def masked(self) -> "Difference":
+        return Difference(self.pointer, masked_at(self.pointer, self.old), masked_at(self.pointer, self.new))
+
+
+def differences(old: Any, new: Any, pointer: Pointer = ()) -> Iterator[Difference]:
+    """The innermost members that differ. A list of plain values is one member."""
+    if same(old, new):
+        return
+    before, after = _by_key(old), _by_key(new)
+    found: list[Difference] = []
+    if before is not None and after is not None:
+        for key in before | after:
+            found += differences(before.get(key), after.get(key), (*pointer, key))
+    # Nothing is found where only the order differs, or where one side has null and the other nothing.
+    yield from found or [Difference(pointer, old, new)]
+
+
+def summarise(found: list[Difference], *, named: bool = True) -> str:
+    parts = []
+    for difference in found[:_MOST_DIFFERENCES]:
+        shown = difference.masked()
+        text = from_to(shown.old, shown.new) if not same(shown.old, shown.new) else "changed (its value is hidden)"
+        parts.append(f"{describe(difference.member)}: {text}" if named and difference.pointer else text)
+    if len(found) > _MOST_DIFFERENCES:
+        parts.append(f"and {len(found) - _MOST_DIFFERENCES:,} more")
+    return "; ".join(parts)
+
+
+def masked_at(pointer: Pointer, value: Any) -> Any:
+    """`value` as it would be masked inside the members that `pointer` names."""
+    names = [key for key in pointer if isinstance(key, str)]
+    for name in reversed(names):
+        value = {name: value}
+    value = masked(value)
+    for _ in names:
+        (value,) = value.values()
+    return value
+
+
+def same(old: Any, new: Any) -> bool:
+    """Equal as JSON, where Python would take `True` for `1`."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old.keys() == new.keys() and all(same(value, new[key]) for key, value in old.items())
+    if isinstance(old, list) and isinstance(new, list):
+        return len(old) == len(new) and all(map(same, old, new))
+    return bool(old == new) and isinstance(old, bool) == isinstance(new, bool)
+
+
+def from_to(old: Any, new: Any) -> str:
+    """Long values are cut around the place where they differ."""
+    before, after = masked_text(in_words(old)), masked_text(in_words(new))
+    if isinstance(old, list) and isinstance(new, list) and len(before) + len(after) > 2 * _CONTEXT:
+        gains, loses = _missing_from(old, new), _missing_from(new, old)
+        parts = [f"{verb} {describe(items)}" for verb, items in (("gains", gains), ("loses", loses)) if items]
+        if parts:
+            return " and ".join(parts)
+    common = next(
+        (at for at, pair in enumerate(zip(before, after, strict=False)) if pair[0] != pair[1]),
+        min(len(before), len(after)),
+    )
+    if max(len(before), len(after)) > _LONGEST_VALUE and common > _CONTEXT:
+        before, after = (f"...{text[common - _CONTEXT :]}" for text in (before, after))
+    return f"{shortened(before, _LONGEST_VALUE)} -> {shortened(after, _LONGEST_VALUE)}"
+
+
+def describe(value: Any) -> str:
+    return shortened(masked_text(in_words(value)), _LONGEST_VALUE)
+
+
+def _missing_from(known: list[Any], items: list[Any]) -> list[Any]:
+    prints = set(map(fingerprint, known))
+    return [item for item in items if fingerprint(item) not in prints]
+
+
+def _by_key(value: Any) -> dict[Any, Any] | None:
+    """An object's members, or a list's objects by their names or else their places. `None` for a plain value."""
+    if value is None:
+        return {}
+    if isinstance(value, dict):
+        return value
+    if not isinstance(value, list) or not value or not all(isinstance(item, dict) for item in value):
+        return None
+    for key in ("id", "name"):
+        named = {item[key]: item for item in value if isinstance(dig(item, key), str)}
+        if len(named) == len(value):
+            return named
+    return dict(enumerate(value))
