@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import projects
+from benchmarks import projects, upgrades
 from benchmarks.measure import Cost, once, remove, side_by_side
 from benchmarks.projects import MB
 from tests.support.distribution import distribution
@@ -102,8 +102,35 @@ def transfer() -> Iterator[Row]:
         yield memory("2 GiB: pull", once(f"agentpack pull {registry.host}/bench:1.0.0 -o pulled --key bench.pub", WORK))
 
 
+def cpu_ratios(label: str, larger: upgrades.Costs, smaller: upgrades.Costs, target: float) -> Iterator[Row]:
+    for command, cost in larger.items():
+        ours, base = cost.cpu_seconds, smaller[command].cpu_seconds
+        yield f"{command}: {label}", f"{ours:.2f} / {base:.2f} s of CPU", ours / base, target
+
+
+def tenfold(what: str, write: upgrades.Writer, count: int, rounds: int) -> Iterator[Row]:
+    smaller, larger = (upgrades.measure(WORK / what, write, size, rounds) for size in (count, 10 * count))
+    yield from cpu_ratios(f"{10 * count:,} / {count:,} {what}", larger, smaller, 12)
+
+
+def gate_files() -> Iterator[Row]:
+    yield from tenfold("files", upgrades.files, 20_000, 1)
+
+
+def gate_grants() -> Iterator[Row]:
+    for write in (upgrades.hooks, upgrades.servers, upgrades.hosts):
+        yield from tenfold(write.__name__, write, 500, 3)
+
+
+def gate_prompts() -> Iterator[Row]:
+    repetitive = upgrades.measure(WORK / "prompts", upgrades.repetitive_prompts, 10, 3)
+    varied = upgrades.measure(WORK / "prompts", upgrades.varied_prompts, 10, 3)
+    yield from cpu_ratios("repetitive / varied prompts", repetitive, varied, 2)
+
+
 PARTS: dict[str, Callable[[], Iterator[Row]]] = {
-    part.__name__: part for part in (start_up, typical, many, heavy, huge, transfer)
+    part.__name__: part
+    for part in (start_up, typical, many, heavy, huge, transfer, gate_files, gate_grants, gate_prompts)
 }
 
 
@@ -115,7 +142,7 @@ def main(names: list[str]) -> int:
         for label, detail, figure, target in PARTS[name]():
             missed += figure > target
             print(
-                f"{label:36} {figure:8.3f}  at most {target:<5} {'MISSED' if figure > target else 'met':7} {detail}",
+                f"{label:40} {figure:8.3f}  at most {target:<5} {'MISSED' if figure > target else 'met':7} {detail}",
                 flush=True,
             )
     remove(WORK)

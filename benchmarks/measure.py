@@ -13,7 +13,8 @@ _LAUNCHER = """
 import os, sys, time
 started = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawnp("sh", ["sh", "-ec", f"exec >/dev/null; {sys.argv[1]}"], os.environ), 0)
-print(time.perf_counter() - started, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+print(time.perf_counter() - started, peak, usage.ru_utime + usage.ru_stime)
 sys.exit(os.waitstatus_to_exitcode(status))
 """
 
@@ -21,6 +22,8 @@ sys.exit(os.waitstatus_to_exitcode(status))
 class Cost(NamedTuple):
     seconds: float
     megabytes: float
+    # User and system time together.
+    cpu_seconds: float
 
 
 def once(command: str, folder: Path) -> Cost:
@@ -29,8 +32,8 @@ def once(command: str, folder: Path) -> Cost:
     )
     if result.returncode:
         raise SystemExit(f"{command} failed:\n{result.stderr}")
-    seconds, peak = result.stdout.split()
-    return Cost(float(seconds), int(peak) / 1e6)
+    seconds, peak, cpu_seconds = result.stdout.split()
+    return Cost(float(seconds), int(peak) / 1e6, float(cpu_seconds))
 
 
 def side_by_side(commands: Sequence[str], folder: Path, rounds: int, outputs: Sequence[str] = ()) -> list[Cost]:
@@ -42,7 +45,12 @@ def side_by_side(commands: Sequence[str], folder: Path, rounds: int, outputs: Se
         for command, own in zip(commands, costs, strict=True):
             subprocess.run(["sync"], check=True)  # Nobody pays for another command's writes.
             own.append(once(command, folder))
-    return [Cost(statistics.median(cost.seconds for cost in own), max(cost.megabytes for cost in own)) for own in costs]
+    return [typical_cost(own) for own in costs]
+
+
+def typical_cost(rounds: Sequence[Cost]) -> Cost:
+    seconds, megabytes, cpu_seconds = zip(*rounds, strict=True)
+    return Cost(statistics.median(seconds), max(megabytes), statistics.median(cpu_seconds))
 
 
 def remove(path: Path) -> None:

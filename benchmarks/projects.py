@@ -56,11 +56,11 @@ def text_project(folder: Path, files: int, size: int) -> None:
         text, skill = corpus.take(int(weight * scale)), f"skill-{index % skills}"
         if index < skills:
             header = f"---\nname: {skill}\ndescription: Does part {index} of the work.\n---\n"
-            _write(folder / f"skills/{skill}/SKILL.md", header.encode() + text.decode(errors="ignore").encode())
+            write(folder / f"skills/{skill}/SKILL.md", header.encode() + text.decode(errors="ignore").encode())
         elif index < 10 * skills:
-            _write(folder / f"skills/{skill}/references/{index}.md", text)
+            write(folder / f"skills/{skill}/references/{index}.md", text)
         else:
-            _write(folder / f"knowledge/topic-{index // 100:03}/page-{index:05}.md", text)
+            write(folder / f"knowledge/topic-{index // 100:03}/page-{index:05}.md", text)
     start(folder)
 
 
@@ -71,8 +71,8 @@ def heavy_project(folder: Path, size: int, *, reuse_text: bool = False) -> None:
     while left:
         length = min(left, chance.randrange(MB, 9 * MB))
         offset = chance.randrange(90 * MB)
-        _write(folder / f"knowledge/text/{index:04}.txt", pool[offset : offset + length] or corpus.take(length))
-        _write(folder / f"knowledge/index/{index:04}.bin", chance.randbytes(length))
+        write(folder / f"knowledge/text/{index:04}.txt", pool[offset : offset + length] or corpus.take(length))
+        write(folder / f"knowledge/index/{index:04}.bin", chance.randbytes(length))
         left, index = left - length, index + 1
     start(folder)
 
@@ -84,12 +84,13 @@ def one_file_project(folder: Path, size: int) -> None:
         file.writelines(chance.randbytes(1 << 20) for _ in range(size >> 20))
 
 
-def start(folder: Path, version: str = "1.0.0") -> None:
+def start(folder: Path, version: str = "1.0.0", **members: object) -> None:
     manifest = {
         "$schema": SCHEMA_URL,
         "application": {"id": "com.example.bench", "name": "Bench", "version": version},
         "project": {"framework": {"name": "generic"}},
         "instances": {"privacyDomain": "person", "key": {"name": "user_id"}},
+        **members,
     }
     descriptor = {"format": "agent-descriptor-v1", "agent_version": version, "does": "Gets measured."}
     for_mcpb = {
@@ -100,11 +101,11 @@ def start(folder: Path, version: str = "1.0.0") -> None:
         "author": {"name": "Example Org"},
         "server": {"type": "binary", "entry_point": "AGENTS.md", "mcp_config": {"command": "true"}},
     }
-    _write(folder / "AGENTS.md", b"Answer from the knowledge folder.\n")
+    write(folder / "AGENTS.md", b"Answer from the knowledge folder.\n")
     for name, data in (("agentapp", manifest), ("agent-descriptor", descriptor), ("manifest", for_mcpb)):
-        _write(folder / f"{name}.json", json.dumps(data, indent=2).encode())
+        write(folder / f"{name}.json", json.dumps(data, indent=2).encode())
 
 
-def _write(path: Path, content: bytes) -> None:
+def write(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content)
