@@ -1,6 +1,6 @@
 """The ways to open a source. The release's files can be read until the block ends.
 
-`sink` takes a tarball's files as they pass. Without one, only the manifest and the descriptor can be read later.
+`sink` takes a tarball's files as they pass. Without one, only the manifest and the descriptor are sure to be kept.
 """
 
 import tempfile
@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from agentpack.bundle.sinks import Sink, Spool
 from agentpack.core import limits
+from agentpack.core.errors import raise_on_errors
 from agentpack.core.findings import warning
 from agentpack.core.results import Release
 from agentpack.sources.source import Source
@@ -32,8 +33,9 @@ def open_verified(source: Source, policy: Policy, sink: Sink | None = None) -> I
     """Raises `CheckFailed` unless this is exactly what trusted keys signed, and the policy's rules hold."""
     seen: list[bytes] = []
     attestations = check_signatures(_noting(source.signatures(), seen), policy, source.name, source.listing)
-    with _reader(source, sink) as reader:
+    with _reader(source, sink, keep_files=policy.limits_grants) as reader:
         verified = check_verified(reader, attestations, policy, source.listing)
+        _check_grants(verified, policy)
         trusted = [attestation.line for attestation in verified.attestations]
         yield replace(verified, signatures=merge_signatures(trusted, seen, verified))
 
@@ -41,7 +43,7 @@ def open_verified(source: Source, policy: Policy, sink: Sink | None = None) -> I
 @contextmanager
 def open_intact(source: Source, sink: Sink | None = None) -> Iterator[Intact]:
     """Raises `CheckFailed` unless the content agrees with itself. It looks at no signature and no policy."""
-    with _reader(source, sink) as reader:
+    with _reader(source, sink, keep_files=False) as reader:
         yield check_intact(reader, source.listing)
 
 
@@ -57,8 +59,10 @@ def open_accepted(
         except Unsigned:
             if not allow_unsigned:
                 raise
-            release = stack.enter_context(open_intact(source, sink))
+            reader = stack.enter_context(_reader(source, sink, keep_files=policy.limits_grants))
+            release = check_intact(reader, source.listing)
             check_unsigned(release, policy, source.listing)
+            _check_grants(release, policy)
         yield release
 
 
@@ -94,11 +98,20 @@ def as_result(source: Source, release: Intact) -> Release:
     return replace(result, findings=(*release.warnings, unsigned))
 
 
+def _check_grants(release: Intact, policy: Policy) -> None:
+    if not policy.limits_grants:
+        return
+    # Imported here, so that no framework's code takes part in a verification that does not need it.
+    from agentpack.authority.ceilings import check_grants
+
+    raise_on_errors(check_grants(policy, release.contents))
+
+
 @contextmanager
-def _reader(source: Source, sink: Sink | None) -> Iterator[Reader]:
+def _reader(source: Source, sink: Sink | None, *, keep_files: bool) -> Iterator[Reader]:
     with ExitStack() as stack:
         if sink is None:
-            sink = Spool(stack.enter_context(tempfile.TemporaryFile()))
+            sink = Spool(stack.enter_context(tempfile.TemporaryFile()), for_report=keep_files)
         yield stack.enter_context(source.reader(sink))
 
 

@@ -1,4 +1,7 @@
-"""A policy's rules about the release itself. Where the release is silent, the rule fails."""
+"""A policy's rules about the release itself. Where the release is silent, the rule fails.
+
+These read the record alone. `authority/ceilings.py` holds the grants in the files.
+"""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, TypeVar
@@ -7,7 +10,7 @@ from agentpack.bundle.claims import Claims
 from agentpack.bundle.facts import Facts
 from agentpack.bundle.record import Record
 from agentpack.core.findings import Finding
-from agentpack.core.hosts import HostPatterns
+from agentpack.core.hosts import HostPatterns, split_host
 from agentpack.core.jsondata import JsonObject, as_object, dig
 from agentpack.manifests.claims import stage_name
 from agentpack.trust.policy import Policy
@@ -30,13 +33,23 @@ def check_release(policy: Policy, record: Record, digests: Collection[str]) -> I
     yield from _apply(policy, _ON_CLAIMS, record.claims)
 
 
-def _apply(policy: Policy, checks: _Checks[_Subject], subject: _Subject) -> Iterator[Finding]:
+def refusal(policy: Policy, table: str, key: str, reason: str) -> Finding:
     hint = "ask the publisher for a release that meets this rule, or change the rule"
+    return policy.document.error("policy-refused", f"{table}.{key}: {reason}", table, key, hint=hint)
+
+
+def differs_only_in_port(ceiling: HostPatterns, host: str) -> bool:
+    """Whether `host` has no port, and the ceiling allows it on some ports only."""
+    ports = ceiling.ports_of(host)
+    return split_host(host)[1] is None and bool(ports) and None not in ports
+
+
+def _apply(policy: Policy, checks: _Checks[_Subject], subject: _Subject) -> Iterator[Finding]:
     for (table, key), check in checks.items():
         if key not in policy.table(table):
             continue
         for reason in check(subject, policy.table(table)[key]):
-            yield policy.document.error("policy-refused", f"{table}.{key}: {reason}", table, key, hint=hint)
+            yield refusal(policy, table, key, reason)
 
 
 def _egress(facts: Facts, allowed: list[str]) -> Iterator[str]:
@@ -46,7 +59,8 @@ def _egress(facts: Facts, allowed: list[str]) -> Iterator[str]:
         return
     ceiling = HostPatterns(allowed)
     for host in map(str, requested):
-        if not ceiling.covers(host):
+        # Only the files show which port a bare host is used on, so the check of the grants decides that case.
+        if not ceiling.covers(host) and not differs_only_in_port(ceiling, host):
             yield f"the release asks for {host}"
 
 

@@ -17,11 +17,17 @@ from agentpack.core.schema import AMOUNT, TEXT, check_schema, closed, list_of, m
 from agentpack.manifests.agentapp_schema import CURRENCY, EVALUATION_KINDS, HOST
 from agentpack.manifests.claims import STAGES
 from agentpack.trust.keys import KeySource, PublicKey, load_public_key, parse_public_key
+from agentpack.trust.server_patterns import ServerPatterns
 
 POLICY_VERSION = 1
 FINGERPRINT_PATTERN = r"sha256:[0-9a-f]{64}"
 RELEASE_PATTERN = rf"{FINGERPRINT_PATTERN}|[A-Za-z0-9._-]+@[A-Za-z0-9._+-]+"
 
+# Every grant type. They are spelt out here because the verifier imports nothing of the frameworks.
+DENIABLE = (
+    *("hook", "mcp-server", "lsp-server", "monitor", "connector", "inline-shell"),
+    *("permission", "subagent", "plugin-code", "package", "request"),
+)
 # Where an upgrade stops: at anything that is not proven harmless, or only at grants and what they run.
 UpgradeLevel = Literal["widened", "grants"]
 
@@ -40,6 +46,8 @@ _SCHEMA = closed(
     ),
     ceilings=closed(
         egress=list_of(HOST),
+        deny=list_of(one_of(*DENIABLE)),
+        mcp_servers=list_of(TEXT),
         capabilities=list_of(TEXT),
         spending=closed({"currency": CURRENCY}, per_action=AMOUNT, per_month=AMOUNT),
     ),
@@ -75,6 +83,11 @@ class Policy:
     @property
     def threshold(self) -> int:
         return int(self.document.data.get("threshold", 1))
+
+    @property
+    def limits_grants(self) -> bool:
+        """Whether a ceiling is about what the release's files grant."""
+        return any(key in self.table("ceilings") for key in ("egress", "deny", "mcp_servers"))
 
     def is_revoked(self, key: PublicKey) -> bool:
         return key.fingerprint in self.table("revoked").get("keys", ())
@@ -116,6 +129,7 @@ def parse_policy(path: str, content: bytes) -> Policy:
         message = f"this policy has version {version}; this agentpack reads {POLICY_VERSION}"
         raise CheckFailed(document.error("format-unsupported", message, "version", hint="upgrade agentpack"))
     raise_on_errors(check_schema(document, _SCHEMA, "policy-invalid"))
+    _check_server_patterns(document)
     keys: dict[str, TrustedKey] = {}
     for name, table in document.data.get("keys", {}).items():
         try:
@@ -128,3 +142,13 @@ def parse_policy(path: str, content: bytes) -> Policy:
             raise CheckFailed(document.error("policy-invalid", message, "keys", name, hint="keep one of them"))
         keys[key.fingerprint] = TrustedKey(name, key, tuple(table["applications"]), table.get("upgrades", "widened"))
     return Policy(tuple(keys.values()), document)
+
+
+def _check_server_patterns(document: Document) -> None:
+    for number, pattern in enumerate(document.data.get("ceilings", {}).get("mcp_servers", ()), 1):
+        try:
+            ServerPatterns([pattern])
+        except ValueError as cause:
+            message = f"ceilings.mcp_servers, pattern {number}: {cause}"
+            hint = 'write it like "https://*.example.com/*" or "npx -y @example/*"'
+            raise CheckFailed(document.error("policy-invalid", message, "ceilings", "mcp_servers", hint=hint)) from None

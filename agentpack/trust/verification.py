@@ -1,4 +1,4 @@
-"""What "verified" means. Every check that stands behind that word is made from this module, in this order.
+"""What "verified" means. The checks that stand behind that word are made from this module, in this order.
 
 1. A trusted key's signature holds over the envelope's exact bytes, and the payload and predicate types are ours.
 2. The tarball's digest is a subject of that signature. Nothing is decompressed before this, and what is read
@@ -8,6 +8,7 @@
 4. The entries are exactly the lock's: none added, missing, repeated, retyped or changed, and nothing after the end.
 5. The policy holds, and a tag that is a version is the record's version.
 
+The ceilings on grants need the frameworks, so `sources/opening.py` applies that part of step 5, last.
 A tarball is read once, so the part of step 3 that needs the manifest's text follows step 4.
 Trust comes only from the `Policy` argument, never from the thing being checked.
 """

@@ -1,0 +1,160 @@
+"""The policy's ceilings hold the grants in a release's files."""
+
+import subprocess
+import sys
+
+import pytest
+
+import agentpack
+from agentpack.bundle import sinks
+from agentpack.frameworks.grants import GRANT_TYPES
+from agentpack.trust.policy import DENIABLE, user_policy_path
+
+EGRESS = 'egress = ["*.acme.com:443", "*.acme.com:8443"]'
+SERVERS = 'mcp_servers = ["https://*.acme.com/*", "npx -y @acme/*"]'
+HOOK = {".claude/settings.json": {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}}}
+
+
+def servers(**definitions):
+    return {".mcp.json": {"mcpServers": definitions}}
+
+
+def remote(*urls):
+    return servers(**{f"s{number}": {"type": "http", "url": url} for number, url in enumerate(urls, 1)})
+
+
+@pytest.fixture
+def ceiling(cli, publisher):
+    """Call it with a rule, which goes on line 3 of a policy that trusts the publisher."""
+    cli("trust", "add", "publisher", publisher.pub)
+    keys = user_policy_path().read_text().partition("\n")[2]
+    return lambda rule: user_policy_path().write_text(f"[ceilings]\n\n{rule}\n{keys}")
+
+
+@pytest.fixture
+def build(publisher):
+    def run(files, egress=()):
+        project = {"framework": {"name": "claude-code"}}
+        return publisher.build(files, project=project, authority={"network": {"egress": list(egress)}})
+
+    return run
+
+
+@pytest.fixture
+def reasons(publisher, ceiling, build):
+    """Why a release of these files is refused under a rule."""
+
+    def run(rule, files, egress=()):
+        bundle = publisher.sign(build(files, egress))
+        ceiling(rule)
+        try:
+            agentpack.verify(bundle)
+        except agentpack.CheckFailed as failure:
+            found = failure.findings
+        else:
+            return []
+        start = f"ceilings.{rule.split()[0]}: "
+        assert {(item.code, item.path, item.line) for item in found} == {("policy-refused", str(user_policy_path()), 3)}
+        assert all(item.message.startswith(start) for item in found)
+        return [item.message.removeprefix(start) for item in found]
+
+    return run
+
+
+@pytest.mark.parametrize("signed", [True, False])
+@pytest.mark.parametrize("rule", [EGRESS, SERVERS, 'deny = ["mcp-server"]'])
+def test_every_command_and_kind_of_source(cli, publisher, ceiling, build, tmp_path, rule, signed):
+    for name, files, code in (("bad", remote("https://other.example/mcp"), 1), ("good", servers() | HOOK, 0)):
+        ceiling("")
+        bundle, folder, reference = build(files), tmp_path / name, f"oci-layout:{tmp_path}/{name}-layout"
+        flags = () if signed else ("--allow-unsigned",)
+        if signed:
+            publisher.sign(bundle)
+        cli("push", bundle, reference, *flags)
+        cli("unpack", bundle, folder, *flags)
+        ceiling(rule)
+        commands = [("pull", reference, "-o", tmp_path / "out")]
+        for number, target in enumerate((bundle, folder, reference)):
+            commands += [("verify", target), ("unpack", target, tmp_path / f"out/{number}")]
+        for command in commands:
+            assert cli(*command, *flags, "--json", expect=code).errors == ["policy-refused"] * code
+        assert (tmp_path / "out").exists() == (code == 0)
+
+
+def test_egress_holds_found_hosts(reasons):
+    assert reasons(EGRESS, remote("https://a.acme.com/mcp", "http://localhost:3000", "http://[::1]:1/")) == []
+    assert reasons(EGRESS, remote("http://a.acme.com", "https://other.example", "https://${HOST}/mcp")) == [
+        'the mcp-server "s1" in .mcp.json connects to a.acme.com:80',
+        'the mcp-server "s2" in .mcp.json connects to other.example:443',
+        'the mcp-server "s3" in .mcp.json connects to a host that cannot be told from the file',
+    ]
+
+
+def test_a_requested_host_with_no_port(reasons):
+    bare = ["mcp.acme.com"]
+    assert reasons(EGRESS, remote("https://mcp.acme.com/mcp"), bare) == []
+    assert reasons('egress = ["*.acme.com", "mcp.acme.com:443"]', {}, bare) == []
+    assert reasons(EGRESS, remote("https://mcp.acme.com", "https://mcp.acme.com:1"), bare) == [
+        'the mcp-server "s2" in .mcp.json connects to mcp.acme.com:1'
+    ]
+    assert reasons(EGRESS, remote("https://other.acme.com"), bare) == [
+        "the release asks for mcp.acme.com with no port, which means any port; the ceiling allows only port 443 or 8443"
+    ]
+    assert reasons(EGRESS, remote("https://mcp.acme.com"), ["mcp.acme.com:22"]) == [
+        "the release asks for mcp.acme.com:22"
+    ]
+
+
+def test_a_use_on_loopback_explains_no_request(reasons):
+    assert reasons('egress = ["localhost:80"]', remote("http://localhost:22"), ["localhost"]) == [
+        "the release asks for localhost with no port, which means any port; the ceiling allows only port 80"
+    ]
+
+
+def test_deny(reasons):
+    assert set(DENIABLE) == set(GRANT_TYPES)
+    assert reasons('deny = ["monitor", "mcp-server"]', HOOK) == []
+    (reason,) = reasons('deny = ["monitor", "hook"]', HOOK)
+    assert reason.startswith('the release has the hook "Stop')
+    assert reason.endswith(" in .claude/settings.json")
+
+
+def test_a_restriction_is_never_denied(reasons):
+    assert reasons('deny = ["permission"]', {".claude/settings.json": {"permissions": {"deny": ["Bash"]}}}) == []
+    assert reasons('deny = ["permission"]', {".claude/settings.json": {"permissions": {"allow": ["Bash"]}}}) != []
+
+
+def test_a_misspelt_type_is_an_error(cli, ceiling):
+    ceiling('deny = ["hooks"]')
+    assert cli.refused("trust", "list").errors == ["policy-invalid"]
+
+
+def test_each_url_and_command_of_a_server_must_match(reasons):
+    good = {"url": "https://a.acme.com/mcp", "command": "npx", "args": ["-y", "@acme/crm"]}
+    files = servers(
+        a=good,
+        b=good | {"url": "https://other.example/hunter2"},
+        c=good | {"args": ["-y", "other", "--token", "hunter2"]},
+        d={"type": "sdk"},
+    )
+    assert reasons(SERVERS, files | HOOK) == [
+        'the mcp-server "b" in .mcp.json has a URL that matches no pattern',
+        'the mcp-server "c" in .mcp.json has a command line that matches no pattern',
+        'the mcp-server "d" in .mcp.json has neither a URL nor a command line to match',
+    ]
+    assert reasons('mcp_servers = ["*"]', files) == []
+
+
+@pytest.mark.parametrize("rule", [EGRESS, SERVERS, 'deny = ["mcp-server"]'])
+def test_a_file_that_was_not_kept_fails_closed(reasons, monkeypatch, rule):
+    assert reasons(rule, servers()) == []
+    monkeypatch.setattr(sinks, "_REPORT_BUDGET", 0)
+    assert any(reason.startswith(".mcp.json could hide a") for reason in reasons(rule, servers()))
+
+
+def test_the_frameworks_are_loaded_only_for_a_ceiling_on_grants(publisher, ceiling):
+    script = "import sys, agentpack; agentpack.verify(sys.argv[1]); print('agentpack.frameworks' in sys.modules)"
+    bundle = publisher.release(environment={"capabilities": []})
+    for rule, expected in (("capabilities = []", "False\n"), ('deny = ["hook"]', "True\n")):
+        ceiling(rule)
+        assert subprocess.check_output([sys.executable, "-c", script, bundle], text=True) == expected
