@@ -15,6 +15,7 @@ from agentpack.core.findings import Finding, warning
 from agentpack.core.paths import from_disk
 
 OWN_IGNORE_FILE = ".agentpackignore"
+UNREADABLE = "a folder that cannot be read"
 
 _NOT_A_FILE = "a socket, a FIFO or a device"
 
@@ -52,7 +53,11 @@ def walk(root: Path, *, honour_ignores: bool = True) -> Walk:
     result.checkout = scope.checkout
     pending = [(os.fspath(root), "", scope)]
     while pending:
-        pending += _visit(*pending.pop(), result)
+        folder, prefix, scope = pending.pop()
+        if not honour_ignores and prefix and not os.access(folder, os.R_OK | os.X_OK):
+            result.left_out[prefix] = IgnoreRule(prefix, reason=UNREADABLE)
+            continue
+        pending += _visit(folder, prefix, scope, result)
         limits.FILES.check(len(result.files))
     result.files.sort(key=lambda file: file.path)
     return result

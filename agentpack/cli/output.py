@@ -2,10 +2,11 @@
 
 import json
 import sys
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from agentpack.cli.frame import Outcome
-from agentpack.core.findings import Finding
+from agentpack.core.findings import Finding, SummarisedFinding
 from agentpack.core.text import visible
 
 
@@ -17,10 +18,21 @@ def print_json(outcome: Outcome, *, ok: bool) -> None:
 
 def print_text(outcome: Outcome) -> None:
     try:
-        sys.stderr.writelines(_render(_redacted(finding)) for finding in outcome.findings)
+        sys.stderr.writelines(_finding_lines(outcome.findings))
         sys.stderr.flush()
     finally:
         _print_result(outcome)  # A broken standard error is no reason to lose the result too.
+
+
+def _finding_lines(findings: Iterable[Finding]) -> Iterator[str]:
+    last_summary = None
+    for finding in findings:
+        if not isinstance(finding, SummarisedFinding):
+            yield _render(_redacted(finding))
+        elif finding.summary is not last_summary:
+            last_summary = finding.summary
+            yield from (f"{line}\n" for line in last_summary.lines)
+            yield _render(_redacted(last_summary.finding))
 
 
 def _print_result(outcome: Outcome) -> None:

@@ -1,7 +1,7 @@
 """One shape for everything that agentpack has to say about its input."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
 Severity = Literal["error", "warning", "info"]
@@ -19,7 +19,7 @@ class Finding:
     hint: str | None = None
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return {member.name: getattr(self, member.name) for member in fields(Finding)}
 
     def __str__(self) -> str:
         if self.path is None:
@@ -29,6 +29,25 @@ class Finding:
         else:
             place = f"{self.path}: "
         return f"{self.severity}[{self.code}]: {place}{self.message}"
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What a terminal shows in place of many findings: some lines that are already inert, then one finding."""
+
+    lines: tuple[str, ...]
+    finding: Finding
+
+
+@dataclass(frozen=True)
+class SummarisedFinding(Finding):
+    """One of many that share a summary. To a program it is a finding like any other."""
+
+    summary: Summary = field(kw_only=True, repr=False, compare=False)
+
+
+def summarised(findings: Iterable[Finding], summary: Summary) -> list[Finding]:
+    return [SummarisedFinding(**finding.to_json(), summary=summary) for finding in findings]
 
 
 def error(

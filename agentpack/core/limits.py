@@ -50,6 +50,7 @@ SETTINGS_BYTES = Limit("AGENTPACK_MAX_SETTINGS_BYTES", 16 * MIB, "bytes of setti
 DEPTH = Limit("AGENTPACK_MAX_DEPTH", 64, "levels of nesting")
 LOCK_BYTES = Limit("AGENTPACK_MAX_LOCK_BYTES", 128 * MIB, "bytes in a lock")
 RECORD_BYTES = Limit("AGENTPACK_MAX_RECORD_BYTES", 16 * MIB, "bytes in a release record")
+INSPECTED_BYTES = Limit("AGENTPACK_MAX_INSPECT_BYTES", 32 * MIB, "bytes that inspect downloads")
 SIGNATURES = Limit("AGENTPACK_MAX_SIGNATURES", 64, "signatures")
 SIGNATURE_BYTES = Limit("AGENTPACK_MAX_SIGNATURE_BYTES", 48 * MIB, "bytes of signatures")
 REFERRERS = Limit("AGENTPACK_MAX_REFERRERS", 2_000, "signature referrers")

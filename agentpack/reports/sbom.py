@@ -9,14 +9,15 @@ from agentpack.core.digests import hex_of, is_digest
 from agentpack.core.jsondata import JsonObject, dig, without_none
 from agentpack.core.secrets import redact
 from agentpack.manifests.identity import is_spdx
+from agentpack.reports.abilities import shown_grants
 
 
 def cyclonedx(snapshot: Snapshot) -> JsonObject:
     components = list({part["bom-ref"]: part for part in _components(snapshot)}.values())
     services = [
-        {"bom-ref": f"mcp:{index}:{server.name}", "name": server.name}
-        | _properties(path=server.path, target=redact(server.target))
-        for index, server in enumerate(snapshot.inventory.servers if snapshot.inventory else ())
+        {"bom-ref": f"mcp:{index}:{redact(server.name)}", "name": redact(server.name)}
+        | _properties(path=server.path, target=redact(server.summary), hosts=", ".join(server.hosts))
+        for index, server in enumerate(grant for grant in shown_grants(snapshot) if grant.type == "mcp-server")
     ]
     return {
         "bomFormat": "CycloneDX",
@@ -52,7 +53,9 @@ def _application(snapshot: Snapshot) -> JsonObject:
 
 
 def _components(snapshot: Snapshot) -> Iterator[JsonObject]:
-    for item in snapshot.parts.components:
+    # The files of an installed folder include the operator's own, which are no part of the release.
+    parts = snapshot.record.claims.parts if snapshot.local_paths else snapshot.parts
+    for item in parts.components:
         kind = "data" if item.type == "knowledge" else "file"
         part = _part(kind, f"{item.type}:{item.path}#{item.name}", item.name, item.digest)
         yield part | _properties(type=item.type, path=item.path, origin=item.origin)
@@ -61,9 +64,9 @@ def _components(snapshot: Snapshot) -> Iterator[JsonObject]:
         if pin.version is not None:
             part["version"] = pin.version[:1024]
         yield part | _properties(source=pin.source, activate=", ".join(pin.activate or ()))
-    for package in snapshot.parts.package_manifests:
+    for package in parts.package_manifests:
         yield _part("file", f"package-manifest:{package.path}", package.path, package.digest)
-    for model in snapshot.parts.models:
+    for model in parts.models:
         yield _part("machine-learning-model", f"model:{model}", model, None)
 
 

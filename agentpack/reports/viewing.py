@@ -8,7 +8,10 @@ from pathlib import Path
 
 from agentpack.authority.snapshot import Snapshot, Verdict
 from agentpack.builder.packing import survey
-from agentpack.builder.project import draft, examine
+from agentpack.builder.project import Project, draft, examine
+from agentpack.builder.walk import UNREADABLE
+from agentpack.core import limits
+from agentpack.core.text import counted
 from agentpack.bundle.contents import Contents
 from agentpack.bundle.facts import suite_entry
 from agentpack.bundle.folder import Folder, is_unpacked
@@ -25,33 +28,38 @@ from agentpack.trust.verification import check_signatures, check_signed_record, 
 
 
 @contextmanager
-def view_for_diff(target: PathLike, policy: Policy, context: Context) -> Iterator[Snapshot]:
-    """An installed folder has usually gained files. What it may do is what is there now."""
+def view(target: PathLike, policy: Policy, context: Context, *, largest_download: int | None = None) -> Iterator[Snapshot]:
+    """Of a published release that is larger than `largest_download`, only the record is fetched."""
     if _is_project(target):
         yield _project(Path(target), context)
         return
     with ExitStack() as stack:
         source = stack.enter_context(find_source(target, context))
+        if isinstance(source, RegistrySource) and _is_larger(source, largest_download):
+            yield _record_only(source, policy)
+            return
         try:
             snapshot = _release(source, policy, stack)
-        except CheckFailed:
+        except (CheckFailed, PermissionError):
             if not isinstance(source, FolderSource):
                 raise
+            # An installed folder has usually gained files. What it may do is what is there now.
             snapshot = _changed_folder(source.path, context)
         yield snapshot
 
 
 @contextmanager
 def view_for_inspection(target: PathLike, policy: Policy, context: Context) -> Iterator[Snapshot]:
-    if _is_project(target):
-        yield _project(Path(target), context)
-        return
-    with ExitStack() as stack:
-        source = stack.enter_context(find_source(target, context))
-        if isinstance(source, RegistrySource):
-            yield _record_only(source, policy)
-        else:
-            yield _release(source, policy, stack)
+    with view(target, policy, context, largest_download=limits.INSPECTED_BYTES.value) as snapshot:
+        shown = snapshot
+        if snapshot.local_paths:
+            # The record is shown whole, and one that is drafted from the folder would quote the operator's files.
+            shown = replace(snapshot, record=parse_record(Folder(Path(target), context).read_record()))
+        yield shown
+
+
+def _is_larger(source: RegistrySource, size: int | None) -> bool:
+    return size is not None and sum(layer.size for layer in source.published.layers) > size
 
 
 def _is_project(target: PathLike) -> bool:
@@ -83,21 +91,25 @@ def _record_only(source: RegistrySource, policy: Policy) -> Snapshot:
         signed = check_signed_record(source.name, record, attestations, policy, listing)
     except CheckFailed as refusal:
         return Snapshot(_refused(refusal), record, source.published.tarball_digest, reference=source.reference)
-    reason = "the record is signed, but the files were not downloaded; `agentpack verify` checks those"
+    reason = "the record is signed, but the files were not downloaded; `agentpack pull` fetches and checks those"
     verdict = Verdict(False, reason, signers_of(signed.attestations))
     return Snapshot(verdict, record, signed.attestations[0].statement.subjects[0], reference=source.reference)
 
 
 def _project(root: Path, context: Context) -> Snapshot:
-    contents = _drafted(root, context, honour_ignores=True)
+    contents = _drafted(examine(root), context)
     return Snapshot(Verdict(False, "this is a project folder, not a release"), contents.record, contents=contents)
 
 
 def _changed_folder(root: Path, context: Context) -> Snapshot:
-    contents = _drafted(root, context, honour_ignores=False)
+    project = examine(root, honour_ignores=False)
+    contents = _drafted(project, context)
     unpacked = _unpacked_lock(root, context)
     local_paths = frozenset(path for path, entry in contents.lock.files.items() if unpacked.files.get(path) != entry)
-    snapshot = Snapshot(Verdict(False, "this folder has changed since it was unpacked"), contents.record)
+    reason = "this folder has changed since it was unpacked"
+    if unreadable := [path for path, rule in project.selection.left_out.items() if rule.reason == UNREADABLE]:
+        reason = f"{counted(len(unreadable), 'folder')} could not be read, and may hold more: {', '.join(unreadable[:5])}"
+    snapshot = Snapshot(Verdict(False, reason), contents.record)
     return replace(snapshot, contents=contents, local_paths=local_paths)
 
 
@@ -110,8 +122,7 @@ def _unpacked_lock(root: Path, context: Context) -> Lock:
         return Lock({})
 
 
-def _drafted(root: Path, context: Context, *, honour_ignores: bool) -> Contents:
-    project = examine(root, honour_ignores=honour_ignores)
+def _drafted(project: Project, context: Context) -> Contents:
     evaluations = [suite_entry(suite) for suite in project.sound_manifest().evaluations]
     pins, _ = project.offline_pins()
     entries, _ = survey(project.selection.files, context)

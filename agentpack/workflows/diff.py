@@ -6,7 +6,8 @@ from agentpack.authority.diff import Diff, compare
 from agentpack.core.context import Context, PathLike
 from agentpack.core.errors import disk_errors
 from agentpack.core.progress import Progress
-from agentpack.reports.viewing import view_for_diff
+from agentpack.reports.viewing import view
+from agentpack.reports.patches import make_patches, with_patches
 from agentpack.trust.policy import choose_policy
 
 
@@ -39,5 +40,6 @@ def diff(
     """
     context = Context(plain_http=plain_http, ca_file=ca_file, progress=progress)
     trust = choose_policy(keys, policy)
-    with view_for_diff(old, trust, context) as before, view_for_diff(new, trust, context) as after:
-        return compare(before, after)
+    with view(old, trust, context) as before, view(new, trust, context) as after:
+        result = compare(before, after)
+        return with_patches(result, make_patches(before, after, result))

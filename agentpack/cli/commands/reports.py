@@ -26,9 +26,10 @@ _FORMATS = ["text", "markdown", "html"]
 def inspect(
     target: str, form: str, keys: tuple[str, ...], policy: Path | None, plain_http: bool, ca_file: Path | None
 ) -> Outcome:
-    """Show what a release holds and asks for."""
+    """Show what a release can do, and what it holds."""
     from agentpack.reports.render import RENDERERS
-    from agentpack.reports.report import inspection
+    from agentpack.reports.inspection import inspection
+    from agentpack.reports.abilities import shown_grants
     from agentpack.reports.sbom import cyclonedx
     from agentpack.reports.viewing import view_for_inspection
     from agentpack.trust.policy import choose_policy
@@ -38,9 +39,10 @@ def inspect(
         document = (
             json.dumps(cyclonedx(snapshot), indent=2) if form == "cyclonedx" else RENDERERS[form](inspection(snapshot))
         )
+        grants = None if snapshot.granted is None else [grant.to_json() for grant in shown_grants(snapshot)]
     data = (
         _summary(target, snapshot)
-        | {"record": snapshot.record.to_json()}
+        | {"grants": grants, "record": snapshot.record.to_json()}
         | ({} if form == "text" else {"report": document})
     )
     return Outcome(data=data, document=document)
@@ -50,7 +52,7 @@ def inspect(
 @click.argument("old", type=click.Path())
 @click.argument("new", type=click.Path())
 @click.option("--format", "form", type=click.Choice(_FORMATS), default="text", show_default=True)
-@click.option("--fail-on", type=click.Choice(["widened"]), help="Exit 1 if NEW may do more than OLD.")
+@click.option("--fail-on", type=click.Choice(["widened", "grants"]), help="Exit 1 if NEW may do more than OLD. With grants, code that runs only on request passes.")
 @options.trust_options
 @options.registry_options
 def diff(
@@ -69,27 +71,30 @@ def diff(
     """
     from agentpack.authority.diff import compare
     from agentpack.reports.render import RENDERERS
-    from agentpack.reports.report import comparison
-    from agentpack.reports.viewing import view_for_diff
+    from agentpack.reports.comparison import comparison
+    from agentpack.reports.patches import make_patches, with_patches
+    from agentpack.reports.viewing import view
     from agentpack.trust.policy import choose_policy
 
     trust = choose_policy(keys, policy)
     with (
         running(plain_http, ca_file) as context,
-        view_for_diff(old, trust, context) as before,
-        view_for_diff(new, trust, context) as after,
+        view(old, trust, context) as before,
+        view(new, trust, context) as after,
     ):
         result = compare(before, after)
-        document = RENDERERS[form](comparison(before, after, result))
+        patches = make_patches(before, after, result)
+        document = RENDERERS[form](comparison(before, after, result, patches))
     findings = list(result.findings)
-    if fail_on and result.widened:
+    if (fail_on == "widened" and result.widened) or (fail_on == "grants" and result.widened_grants):
         findings.append(error("authority-widened", "the new release may do more than the old one"))
     data = {
         "widened": result.widened,
+        "widenedGrants": result.widened_grants,
         "old": _summary(old, before) | {"application": before.record.to_json()["application"]},
         "new": _summary(new, after) | {"application": after.record.to_json()["application"]},
         "changes": [asdict(change) for change in result.changes],
-        "patches": result.patches,
+        "patches": with_patches(result, patches).patches,
     }
     return Outcome(data=data | ({} if form == "text" else {"report": document}), findings=findings, document=document)
 

@@ -1,0 +1,65 @@
+"""One side of a patch: a file's lines as they are compared, and as they may be shown."""
+
+import json
+import re
+from dataclasses import dataclass
+
+from agentpack.core.documents import Document
+from agentpack.core.jsondata import leaves
+from agentpack.frameworks.masking import masked
+from agentpack.reports.redaction import redacted_lines
+
+_NO_LINE_END = "\n\\ No newline at end of file"
+_FRONTMATTER = re.compile(r"(?ms)\A\ufeff?\s*+---.*?^---[ \t]*\r?$\n?")
+
+
+@dataclass(frozen=True)
+class Lines:
+    """The real lines are compared, so that a change shows even where all of it is hidden."""
+
+    real: list[str]
+    shown: list[str]
+
+
+def text_of(content: bytes) -> str | None:
+    """`None` for a binary file. A script stays text whatever bytes are put into it."""
+    if content.startswith((b"\xff\xfe", b"\xfe\xff")) and content.count(0) > len(content) // 3:
+        return content.decode("utf-16", "backslashreplace")
+    text = content.decode(errors="backslashreplace")
+    oddities = content.count(0) + max(len(text) - len(content), 0) // 3
+    if 0 in content and oddities > len(content) // 10 and not content.startswith(b"#!"):
+        return None
+    return text
+
+
+def holds_secrets(document: Document | None) -> bool:
+    return document is not None and masked(document.data) != document.data
+
+
+def is_read_whole(document: Document | None) -> bool:
+    return document is not None and document.data is not None and not document.findings
+
+
+def as_written(text: str, document: Document | None) -> Lines:
+    hidden: set[tuple[str, str]] = set()
+    if document is not None:
+        kept = dict(leaves(masked(document.data)))
+        members = [(str(at[-1]), str(value), kept.get(at) == value) for at, value in leaves(document.data) if at]
+        hidden = {(name, value) for name, value, is_kept in members if not is_kept}
+        hidden -= {(name, value) for name, value, is_kept in members if is_kept}
+    return _ended(text.split("\n"), redacted_lines(text, hidden))
+
+
+def as_parsed(text: str, document: Document) -> Lines:
+    """The settings as JSON with secret values masked, and then the text that follows frontmatter."""
+    real, shown = (json.dumps(data, indent=2, ensure_ascii=False, default=str) for data in (document.data, masked(document.data)))
+    if real.count("\n") != shown.count("\n"):
+        real = shown
+    body = _FRONTMATTER.sub("", text) if document.path.endswith(".md") else ""
+    return _ended(f"{real}\n{body}".split("\n"), redacted_lines(f"{shown}\n{body}"))
+
+
+def _ended(real: list[str], shown: list[str]) -> Lines:
+    if not real[-1]:
+        return Lines(real[:-1], shown[:-1])
+    return Lines([*real[:-1], real[-1] + _NO_LINE_END], [*shown[:-1], shown[-1] + _NO_LINE_END])

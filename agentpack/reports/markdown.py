@@ -1,0 +1,154 @@
+"""A report as Markdown that fits a comment on a pull request, and says what did not fit."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from agentpack.core.text import counted
+from agentpack.reports.patches import Patch
+from agentpack.reports.report import LONGEST_HEAD_LINE, Report, Section, inert, line_counts, patch_lines
+
+# GitHub takes 65,536 characters. These are bytes, which are never fewer, and the rest is for the last paragraph.
+_ROOM = 61_000
+_LONGEST_CELL, _MOST_DETAILS, _MOST_NAMED, _LONGEST_NAME = 2000, 4, 5, 80
+# A patch is left out rather than cut to less than this.
+_SMALLEST_PATCH = 1000
+_FOLD = "\n<details><summary>{}</summary>\n\n{}\n\n</details>"
+
+
+def as_markdown(report: Report) -> str:
+    page = _Page()
+    page.add("\n".join(_head(report)))
+    widened = [patch for patch in report.patches if patch.is_widened]
+    others = [patch for patch in report.patches if not patch.is_widened]
+    for section in report.sections:
+        # Each table leaves room for what follows. Beside patches that matter, a minor one takes little.
+        share = 12 if section.is_minor and widened else 2
+        page.add_section(section, page.room // share)
+    page.add_patches("Patches of what widened", widened)
+    page.add_patches("Other patches", others)
+    return "\n".join([*page.parts, *page.omissions()])
+
+
+class _Page:
+    def __init__(self) -> None:
+        self.parts: list[str] = []
+        self.room = _ROOM
+        self._rows_left_out = 0
+        self._patches_cut = 0
+        self._patches_left_out: list[str] = []
+
+    def add(self, text: str) -> None:
+        self.parts.append(text)
+        self.room -= _size(text)
+
+    def add_section(self, section: Section, room: int) -> None:
+        rows = _fitting((_table_row(_literal(cell, _LONGEST_CELL) for cell in row) for row in section.rows), room)
+        body = [_table_row(section.columns), _table_row(["---"] * len(section.columns)), *rows]
+        if missing := len(section.rows) - len(rows):
+            self._rows_left_out += missing
+            body += ["", f"Left out here: {counted(missing, 'row')}."]
+        text = "\n".join(body) if section.rows else section.when_empty
+        self.add(_FOLD.format(section.title, text) if section.is_minor else f"\n## {section.title}\n\n{text}")
+
+    def add_patches(self, title: str, patches: Sequence[Patch]) -> None:
+        if not patches:
+            return
+        self.add(f"\n## {title}")
+        sizes = [_size(_folded(patch, patch_lines(patch))) for patch in patches[: _ROOM // 100]]
+        largest = _fair_share(sizes, self.room)
+        for patch in patches:
+            text = self._within(patch, min(largest, self.room)) if self.room >= _SMALLEST_PATCH // 4 else None
+            if text is None:
+                self._patches_left_out.append(patch.path)
+            else:
+                self.add(text)
+
+    def _within(self, patch: Patch, room: int) -> str | None:
+        lines = patch_lines(patch)
+        text = _folded(patch, lines)
+        if _size(text) <= room:
+            return text
+        frame = _size(_folded(patch, [], len(lines))) + 2 * len(_fence(lines))
+        kept = _fitting(lines, room - frame)
+        if len(kept) < 2:
+            return None
+        self._patches_cut += 1
+        return _folded(patch, kept, len(lines) - len(kept))
+
+    def omissions(self) -> list[str]:
+        items = []
+        if self._rows_left_out:
+            items.append(f"- Rows: {self._rows_left_out:,}")
+        if self._patches_cut:
+            items.append(f"- The ends of patches: {self._patches_cut:,}")
+        if self._patches_left_out:
+            names = ", ".join(_literal(path, _LONGEST_NAME) for path in self._patches_left_out[:_MOST_NAMED])
+            items.append(f"- Whole patches: {len(self._patches_left_out):,}, starting with {names}")
+        if not items:
+            return []
+        return ["", "## Left out", "", "These did not fit. `--format html` and `--format text` show them.", "", *items]
+
+
+def _head(report: Report) -> Iterator[str]:
+    yield f"# {_literal(report.title)}\n"
+    for banner in report.banners:
+        yield f"- **{banner.headline}**"
+        yield from (f"  - {_literal(detail)}" for detail in banner.details[:_MOST_DETAILS])
+        if len(banner.details) > _MOST_DETAILS:
+            yield f"  - and {len(banner.details) - _MOST_DETAILS} more"
+    for group in report.summary:
+        yield f"- {group.title}"
+        yield from (f"  - {_literal(line)}" for line in group.lines)
+
+
+def _fair_share(sizes: Sequence[int], room: int) -> int:
+    """The size to which the largest patches must be cut for all to fit."""
+    for index, size in enumerate(sorted(sizes)):
+        share = room // (len(sizes) - index)
+        if size > share:
+            return max(share, _SMALLEST_PATCH)
+        room -= size
+    return _ROOM
+
+
+def _folded(patch: Patch, lines: Sequence[str], missing: int = 0) -> str:
+    fence = _fence(lines)
+    body = [f"{_literal(note)}\n" for note in patch.notes]
+    body += [f"{fence}diff", *lines, fence]
+    if missing:
+        body.append(f"\nLeft out here: {counted(missing, 'line')}.")
+    return _FOLD.format(f"{_as_entities(inert(patch.path, LONGEST_HEAD_LINE))} {line_counts(patch)}", "\n".join(body))
+
+
+def _fence(lines: Sequence[str]) -> str:
+    return "`" * max([3, *(len(run) + 1 for run in re.findall("`+", "\n".join(lines)))])
+
+
+def _fitting(lines: Iterable[str], room: int) -> list[str]:
+    kept = []
+    for line in lines:
+        room -= _size(line)
+        if room < 0:
+            break
+        kept.append(line)
+    return kept
+
+
+def _size(line: str) -> int:
+    return len(line.encode()) + 1
+
+
+def _table_row(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _literal(text: str, most: int = LONGEST_HEAD_LINE) -> str:
+    """As code, so that no link, mention or emphasis forms. Entities stand in where a code span could be left."""
+    text = inert(text, most)
+    if re.search(r"[`|<\\\[]", text):
+        return _as_entities(text)
+    return f"`{text}`" if text.strip() else ""
+
+
+def _as_entities(text: str) -> str:
+    return "<code>" + re.sub(r"[!-+:<-@\[-`{-~]|(?<=www)\.", lambda found: f"&#{ord(found[0])};", text) + "</code>"
