@@ -15,7 +15,7 @@ from tests.support.tools import REPOSITORY
 
 PINNED = REPOSITORY / "tests/golden/public-surface.txt"
 # Their own keys are names, paths or other formats' members.
-OPAQUE = ("record", "patches", "card", "sections", "assurance")
+OPAQUE = ("record", "patches", "card", "sections", "assurance", "definition", "changes.old", "changes.new")
 
 
 def library():
@@ -49,7 +49,7 @@ def keys(value, path):
     for item in value if isinstance(value, list) else [value]:
         for key in item if isinstance(item, dict) else ():
             yield f"{path}.{key}"
-            yield from () if key in OPAQUE else keys(item[key], f"{path}.{key}")
+            yield from () if key in OPAQUE or f"{path.rpartition('.')[2]}.{key}" in OPAQUE else keys(item[key], f"{path}.{key}")
 
 
 def json_keys(cli, host):

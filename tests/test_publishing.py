@@ -229,7 +229,8 @@ def test_a_damaged_old_bundle_is_reused_only_where_it_is_whole(publisher, simula
     assert (pulled.digest, 2 << 20 < pulled.transferred < 3 << 20) == (pushed.digest, True)
 
 
-def test_inspect_reads_the_record_and_no_layer(cli, publisher, simulated):
+def test_inspect_reads_no_layer_of_a_large_release(cli, publisher, simulated, monkeypatch):
+    monkeypatch.setenv("AGENTPACK_MAX_INSPECT_BYTES", "100")
     pushed = agentpack.push(publisher.release(), f"{simulated.host}/app")
     result = cli.ok("inspect", pushed.reference, "--key", publisher.pub).json
     assert (result["record"], result["verified"], len(result["signers"])) == (pushed.record, False, 1)

@@ -20,6 +20,7 @@ UNSEEN = "\x1b[2J\x9b\u202e\u200b\U000e0041\ufe01\nVERIFIED"
 OWN_TAGS = {
     *("html", "head", "body", "meta", "title", "style", "main", "div", "b", "strong", "p", "h1", "h2", "ul", "li"),
     *("table", "thead", "tbody", "tr", "th", "td", "pre", "span", "code"),
+    *("details", "summary", "nav", "a", "ins", "del"),
 }
 
 
@@ -27,11 +28,14 @@ class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
         self.tags, self.attributes, self.text = set(), set(), ""
+        self.links, self.anchors = set(), set()
         self.feed(html)
 
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
         self.attributes.update(name for name, _ in attributes)
+        self.links.update(value for name, value in attributes if name == "href")
+        self.anchors.update(f"#{value}" for name, value in attributes if name == "id")
 
     def handle_data(self, data):
         self.text += data
@@ -61,7 +65,7 @@ def test_terminal_text(reports):
 def test_markdown(reports):
     for text in reports("markdown"):
         page = Page(MarkdownIt("commonmark").enable("table").render(text))
-        assert {"table", "h2"} <= page.tags <= OWN_TAGS
+        assert {"table", "h2"} <= page.tags <= OWN_TAGS - {"a"}
         assert MARKUP in page.text
 
 
@@ -86,10 +90,11 @@ def test_html_in_a_browser(reports, tmp_path):
         page = Page(dom)
         assert "table" in page.tags
         assert page.tags <= OWN_TAGS
-        assert page.attributes.isdisjoint({"src", "href"})
+        assert "src" not in page.attributes
+        assert page.links <= page.anchors
         assert MARKUP in page.text
         assert not re.search(r"url\(|@import|<title>ran", dom)
-        assert dom.index("NOT VERIFIED") < dom.index("<h2>Authority") < dom.rindex("<h2>")
+        assert dom.index("NOT VERIFIED") < dom.index("<nav>") < dom.index("<h2>")
 
 
 def test_inspect_says_plainly_whether_it_was_verified(cli, publisher, stranger):
@@ -97,7 +102,7 @@ def test_inspect_says_plainly_whether_it_was_verified(cli, publisher, stranger):
     shown = cli("inspect", bundle, "--key", publisher.pub).out
     assert shown.startswith(f"VERIFIED\n  signed by {publisher.pub}")
     assert all(
-        re.search(row, shown) for row in ("egress +no network", "secrets +not stated", "interaction +not stated")
+        re.search(row, shown) for row in ("egress +no network", "not stated +identity, connections, secrets", "not stated .*interaction")
     )
     for flags in ((), ("--key", stranger.pub)):
         assert cli("inspect", bundle, *flags).out.startswith("NOT VERIFIED\n")

@@ -145,7 +145,8 @@ def test_the_registrys_record_must_be_the_one_inside(publisher, verify, tmp_path
     assert refused(agentpack.diff, reference, bundle) == [("record-mismatch", reference)]
 
 
-def test_a_record_that_is_shown_alone_must_be_the_signed_one(cli, publisher, verify, tmp_path):
+def test_a_record_that_is_shown_alone_must_be_the_signed_one(cli, publisher, verify, tmp_path, monkeypatch):
+    monkeypatch.setenv("AGENTPACK_MAX_INSPECT_BYTES", "0")
     bundle = publisher.build()
     reference = republished(bundle, publisher.private, tmp_path)
     shown = cli.ok("inspect", reference, "--key", publisher.pub).json
@@ -156,7 +157,8 @@ def test_a_record_that_is_shown_alone_must_be_the_signed_one(cli, publisher, ver
 
 
 @pytest.mark.parametrize("signed", [True, False])
-def test_a_tag_that_is_a_version_must_be_the_records(cli, publisher, verify, tmp_path, signed):
+def test_a_tag_that_is_a_version_must_be_the_records(cli, publisher, verify, tmp_path, monkeypatch, signed):
+    monkeypatch.setenv("AGENTPACK_MAX_INSPECT_BYTES", "0")
     layout = tmp_path / "layout"
     agentpack.push(publisher.release() if signed else publisher.build(), f"oci-layout:{layout}", allow_unsigned=True)
     (layout / "index.json").write_text((layout / "index.json").read_text().replace('"1.0.0"', '"1.0.1"'))

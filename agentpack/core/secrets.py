@@ -1,6 +1,7 @@
 """What a real secret looks like. Only full-length ones count: prefixes alone are everywhere in docs."""
 
 import re
+import string
 from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
@@ -40,6 +41,7 @@ SECRET_MEMBER = r"(?i)(.*[_-])?(password|token|secret|api_?key|credentials?)"
 _PLACEHOLDER = rb"(?i)x{8}|0{12}|example|placeholder|redacted|changeme|your[-_]|your(?:api|key|token)"
 # Between a PEM header and its body: line ends in any quoting, and the headers of an encrypted key.
 _PEM_BODY = rb"""(?:[\s"',+#>*;/]|\\+[rn]|[A-Za-z-]+: [^\n\\]*)*+([A-Za-z0-9+/]{40,})"""
+_BASE64_LETTERS = (string.ascii_letters + string.digits + "+/").encode()
 # An escape or a terminal colour ends in a letter or a digit, but not in a word.
 _ESCAPE_BEFORE = rb"(?:\\[nrt]|(?:%|\\x|\\u00)[0-9A-Fa-f]{2}|\[[0-9;]*m)\Z"
 # Without the characters that end a URL's host or a shell's word, so that redacting cannot hide a command.
@@ -95,7 +97,11 @@ def redact(text: str) -> str:
     data = text.encode(errors="surrogatepass")
     kept, position = [], 0
     for found in find_secrets(data):
-        kept.append(data[position : found.start])
+        start = found.start
+        if data.startswith(b"-----", start):
+            # Only the key itself: a command could stand between a header and its body.
+            start += len(data[start : found.end].rstrip(_BASE64_LETTERS))
+        kept.append(data[position:start])
         position = max(position, found.end)
     without_tokens = b"[redacted]".join([*kept, data[position:]]).decode(errors="surrogatepass")
     return re.sub(_URL_USERINFO, "[redacted]@", without_tokens)
