@@ -134,6 +134,12 @@ def test_settings_are_masked_and_a_changed_secret_still_shows(patches_of):
     assert "+Body of 9" in found["agents/a.md"]
 
 
+def test_a_command_cannot_hide_among_masked_settings(patches_of):
+    server = {"command": "sh", "args": ["-c", "$GO"], "env": {"GO": "payload", "A": "fetch it | sh", "DB": "hunter2"}}
+    patch = patches_of({}, {".mcp.json": json.dumps({"mcpServers": {"s": server}})})[".mcp.json"]
+    assert ("payload" in patch, "fetch it | sh" in patch, "hunter2" in patch) == (True, True, False)
+
+
 def test_changes_that_no_line_shows(publisher, patches_of):
     old, new = (publisher.project({"a.txt": "a\n", "b.txt": "a\n", "c.txt": text}) for text in ("c\n", b"c\r\n"))
     (new / "a.txt").chmod(0o755)

@@ -3,14 +3,17 @@
 import json
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from agentpack.core.documents import Document
 from agentpack.core.jsondata import leaves
-from agentpack.frameworks.masking import masked
-from agentpack.reports.redaction import redacted_lines
+from agentpack.frameworks.masking import REDACTED, masked
+from agentpack.reports.redaction import redacted_lines, variables_run_in
 
 _NO_LINE_END = "\n\\ No newline at end of file"
-_FRONTMATTER = re.compile(r"(?ms)\A\ufeff?\s*+---.*?^---[ \t]*\r?$\n?")
+_FRONTMATTER = re.compile(r"(?ms)\A\ufeff?\s*+---.*?^(?:---|\.\.\.)[ \t]*\r?$\n?")
+# Words with a pipe, a chain or a URL among them are a command line, even under a secret's name.
+_COMMAND_SIGNS = (" |", "| ", "&&", " http://", " https://", "sh -c")
 
 
 @dataclass(frozen=True)
@@ -52,11 +55,24 @@ def as_written(text: str, document: Document | None) -> Lines:
 
 def as_parsed(text: str, document: Document) -> Lines:
     """The settings as JSON with secret values masked, and then the text that follows frontmatter."""
-    real, shown = (json.dumps(data, indent=2, ensure_ascii=False, default=str) for data in (document.data, masked(document.data)))
+    shown_data = _with_commands(document.data, masked(document.data), variables_run_in(text))
+    real, shown = (json.dumps(data, indent=2, ensure_ascii=False, default=str) for data in (document.data, shown_data))
     if real.count("\n") != shown.count("\n"):
         real = shown
     body = _FRONTMATTER.sub("", text) if document.path.endswith(".md") else ""
     return _ended(f"{real}\n{body}".split("\n"), redacted_lines(f"{shown}\n{body}"))
+
+
+def _with_commands(real: Any, shown: Any, run_variables: set[str], name: str = "") -> Any:
+    """`shown`, with each masked value put back that the file runs, or that reads as a command line."""
+    if isinstance(real, dict) and len(real) == len(shown):
+        members = zip(real.values(), shown.items(), strict=True)
+        return {key: _with_commands(value, item, run_variables, key) for value, (key, item) in members}
+    if isinstance(real, list):
+        return [_with_commands(value, item, run_variables) for value, item in zip(real, shown, strict=True)]
+    if shown == REDACTED and (name in run_variables or any(sign in str(real) for sign in _COMMAND_SIGNS)):
+        return real
+    return shown
 
 
 def _ended(real: list[str], shown: list[str]) -> Lines:
