@@ -64,7 +64,10 @@ def test_the_work_is_linear_where_nothing_lines_up():
 def test_git_applies_them(patches_of, tmp_path):
     chance = random.Random(1)
     old, new = (
-        {f"n{n}.txt": "\n".join(chance.choices("abcdefghij", k=chance.randrange(1, 60))) + chance.choice(["", "\n"]) for n in range(30)}
+        {
+            f"n{n}.txt": "\n".join(chance.choices("abcdefghij", k=chance.randrange(1, 60))) + chance.choice(["", "\n"])
+            for n in range(30)
+        }
         for _ in range(2)
     )
     new["n0.txt"] = old["n0.txt"] + "\n"

@@ -49,7 +49,11 @@ def keys(value, path):
     for item in value if isinstance(value, list) else [value]:
         for key in item if isinstance(item, dict) else ():
             yield f"{path}.{key}"
-            yield from () if key in OPAQUE or f"{path.rpartition('.')[2]}.{key}" in OPAQUE else keys(item[key], f"{path}.{key}")
+            yield from (
+                ()
+                if key in OPAQUE or f"{path.rpartition('.')[2]}.{key}" in OPAQUE
+                else keys(item[key], f"{path}.{key}")
+            )
 
 
 def json_keys(cli, host):

@@ -102,7 +102,8 @@ def test_inspect_says_plainly_whether_it_was_verified(cli, publisher, stranger):
     shown = cli("inspect", bundle, "--key", publisher.pub).out
     assert shown.startswith(f"VERIFIED\n  signed by {publisher.pub}")
     assert all(
-        re.search(row, shown) for row in ("egress +no network", "not stated +identity, connections, secrets", "not stated .*interaction")
+        re.search(row, shown)
+        for row in ("egress +no network", "not stated +identity, connections, secrets", "not stated .*interaction")
     )
     for flags in ((), ("--key", stranger.pub)):
         assert cli("inspect", bundle, *flags).out.startswith("NOT VERIFIED\n")

@@ -1,6 +1,5 @@
 """A review can be decided from its first lines, and `inspect` leads with what a release can do."""
 
-import os
 import re
 
 import pytest
@@ -8,6 +7,7 @@ from markdown_it import MarkdownIt
 
 import agentpack
 from tests.support.forgery import Forgery
+from tests.support.installs import as_nobody, give_away, needs_root
 from tests.support.projects import write_files
 from tests.test_reports import OWN_TAGS, Page
 
@@ -126,9 +126,14 @@ def test_inspect_names_the_operators_files_but_never_quotes_them(cli, publisher,
         assert "private-" not in result.out
 
 
-@pytest.mark.skipif(os.name != "posix" or os.geteuid() == 0, reason="root can read every folder")
-def test_a_folder_that_cannot_be_read_is_named(cli, publisher, tmp_path):
-    agentpack.unpack(bundle := publisher.release(), tmp_path / "here", keys=[publisher.pub])
-    (tmp_path / "here/lost+found").mkdir(0)
-    for arguments in (("inspect", tmp_path / "here"), ("diff", tmp_path / "here", bundle)):
-        assert "could not be read, and may hold more: lost+found/" in cli(*arguments, "--key", publisher.pub).out
+@needs_root
+def test_a_folder_that_cannot_be_read_is_named(cli, publisher, public_path, monkeypatch):
+    agentpack.unpack(publisher.release(), here := public_path / "here", keys=[publisher.pub])
+    monkeypatch.setenv("AGENTPACK_HOME", str(public_path / "home"))
+    commands = (("inspect", here), ("diff", here, here))
+    for arguments in commands:
+        assert "could not be read" not in cli(*arguments).out
+    (give_away(here) / "lost+found").mkdir(0o700)
+    with as_nobody():
+        for arguments in commands:
+            assert "could not be read, and may hold more: lost+found/" in cli(*arguments).out

@@ -54,10 +54,13 @@ def walk(root: Path, *, honour_ignores: bool = True) -> Walk:
     pending = [(os.fspath(root), "", scope)]
     while pending:
         folder, prefix, scope = pending.pop()
-        if not honour_ignores and prefix and not os.access(folder, os.R_OK | os.X_OK):
+        try:
+            pending += _visit(folder, prefix, scope, result)
+        except PermissionError:
+            # An installed folder may hold one that is not the operator's, such as lost+found.
+            if honour_ignores or not prefix:
+                raise
             result.left_out[prefix] = IgnoreRule(prefix, reason=UNREADABLE)
-            continue
-        pending += _visit(folder, prefix, scope, result)
         limits.FILES.check(len(result.files))
     result.files.sort(key=lambda file: file.path)
     return result

@@ -15,7 +15,9 @@ _MOST_MINOR_ROWS, _LONGEST_MINOR_DETAIL = 100, 300
 
 def comparison(old: Snapshot, new: Snapshot, diff: Diff, patches: Sequence[Patch]) -> Report:
     banners = [verdict_banner(old, "Old: "), verdict_banner(new, "New: "), authority_banner(diff)]
-    banners = [replace(banner, details=("; ".join(banner.details),)) if banner.details else banner for banner in banners]
+    banners = [
+        replace(banner, details=("; ".join(banner.details),)) if banner.details else banner for banner in banners
+    ]
     # The title and a blank line take two more.
     room = HEAD_LINES - sum(1 + len(banner.details) for banner in banners) - 2
     by_path = _by_path(new, diff, patches)
@@ -42,7 +44,9 @@ def _by_path(new: Snapshot, diff: Diff, patches: Sequence[Patch]) -> dict[str | 
     return by_path
 
 
-def _section(title: str, changes: Sequence[Change], patches: Mapping[str | None, Patch], most: int = LONGEST_CELL) -> Section:
+def _section(
+    title: str, changes: Sequence[Change], patches: Mapping[str | None, Patch], most: int = LONGEST_CELL
+) -> Section:
     rows: list[Row] = []
     links = []
     for change in changes:

@@ -67,7 +67,8 @@ def _patch(patch: Patch, anchor: str) -> str:
     counts = f'<span class="count"><ins>+{patch.added:,}</ins> <del>-{patch.removed:,}</del></span>'
     notes = "".join(f"<p>({_escaped(note)})</p>" for note in patch.notes)
     lines = "".join(
-        f'<span class="{_PATCH_CLASSES.get(line[:1], "same")}">{html.escape(line)}</span>' for line in patch_lines(patch)
+        f'<span class="{_PATCH_CLASSES.get(line[:1], "same")}">{html.escape(line)}</span>'
+        for line in patch_lines(patch)
     )
     # The anchor is inside the fold, so that following a link opens it.
     return (

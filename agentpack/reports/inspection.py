@@ -36,7 +36,9 @@ def inspection(snapshot: Snapshot) -> Report:
         Section("What is unknown", ("File", "Member", "Why"), list(_unknowns(snapshot)), "Nothing."),
         Section(components_title, ("Type", "Name", "Path", "Digest"), components, is_minor=True),
         Section("Release", ("Fact", "Value"), list(_release(snapshot))),
-        Section("Descriptor", ("Member", "Value"), list(_descriptor(snapshot)), "This release has none.", is_minor=True),
+        Section(
+            "Descriptor", ("Member", "Value"), list(_descriptor(snapshot)), "This release has none.", is_minor=True
+        ),
         Section("Evidence, as the publisher claims it", ("Subject", "Status", "Basis"), evidence, is_minor=True),
     ]
     return Report(f"{facts.application.name} ({facts.application})", [verdict_banner(snapshot)], sections)
@@ -96,7 +98,11 @@ def _members(members: Mapping[str, object]) -> Iterator[Row]:
 
 def _unknowns(snapshot: Snapshot) -> Iterator[Row]:
     if snapshot.granted is None:
-        yield "every file", "", f"{_NOT_DOWNLOADED}; fetch it with `agentpack pull {snapshot.reference}` and inspect that"
+        yield (
+            "every file",
+            "",
+            f"{_NOT_DOWNLOADED}; fetch it with `agentpack pull {snapshot.reference}` and inspect that",
+        )
         return
     for unknown in sorted(snapshot.granted.unknowns, key=lambda unknown: not unknown.could_grant):
         if is_local(snapshot, unknown.source):

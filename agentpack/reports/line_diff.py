@@ -86,7 +86,9 @@ class _Search:
                 start = end = earlier.end if is_insertion else earlier.end + 1
                 while end < len(old) and end - diagonal < len(new) and old[end] == new[end - diagonal]:
                     end += 1
-                furthest[diagonal] = _Trail(start, end, diagonal, earlier if earlier.start < earlier.end else earlier.earlier)
+                furthest[diagonal] = _Trail(
+                    start, end, diagonal, earlier if earlier.start < earlier.end else earlier.earlier
+                )
                 if end >= len(old) and end - diagonal >= len(new):
                     return _pairs_on(furthest[diagonal], region)
                 self._steps_left -= 1 + end - start

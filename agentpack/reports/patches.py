@@ -46,7 +46,9 @@ class Patch:
 def make_patches(old: Snapshot, new: Snapshot, diff: Diff) -> list[Patch]:
     """In the order of the changes, so that widened files come first and are the last to lack room."""
     before, after = _Side(old), _Side(new)
-    changed = {path for path in {*before.entries, *after.entries} if before.entries.get(path) != after.entries.get(path)}
+    changed = {
+        path for path in {*before.entries, *after.entries} if before.entries.get(path) != after.entries.get(path)
+    }
     is_widened: dict[str, bool] = {}
     for change in diff.changes:
         if change.path is not None:

@@ -10,16 +10,22 @@ from agentpack.core.secrets import redact
 from agentpack.frameworks.masking import REDACTED
 
 _WORD = r"[\w+=!@#%^*/.~-]{1,256}+"
-_SECRET_NAME = re.compile(r"(?i)(?:passw(?:or)?d|passphrase|token|secret|credentials?|(?:api|access|secret|private)[_-]?key)$")
+_SECRET_NAME = re.compile(
+    r"(?i)(?:passw(?:or)?d|passphrase|token|secret|credentials?|(?:api|access|secret|private)[_-]?key)$"
+)
 _ASSIGNMENT = re.compile(
     rf"""(?<![\w-])(?P<name>[\w-]++)(?P<sign>["']?\]?[ \t]*+(?::=|=>|[=:])[ \t]*+)(?P<quote>["']?)"""
     rf"""(?=(?P<value>{_WORD})(?P=quote)(?![\w$`(\[{{\\]))"""
 )
 _QUERY = re.compile(r"(?i)([?&](?:[\w-]{0,40}(?:key|token|secret|password|signature)|sig|auth)=)[\w%+=.~-]++")
-_AUTHORIZATION = re.compile(r"""(?i)(authorization["']?[ \t]*+[:=][ \t]*+["']?(?:bearer|basic|token) )[\w+=/.~-]{6,}+""")
+_AUTHORIZATION = re.compile(
+    r"""(?i)(authorization["']?[ \t]*+[:=][ \t]*+["']?(?:bearer|basic|token) )[\w+=/.~-]{6,}+"""
+)
 _PATH = re.compile(r"[/.~-].*|.*\.[a-z]{1,4}|[a-z_.-]*/[\w/.-]*")
 # A variable that stands where a shell expects a command.
-_RUN_VARIABLE = re.compile(r"""(?m)(?:^|[;|&(`]|\b(?:eval|exec|source|sudo|env|then|do|else|sh|bash|command"?:)(?!\w)|-c",?|-c)[ \t"]*+\$\{?(\w+)""")
+_RUN_VARIABLE = re.compile(
+    r"""(?m)(?:^|[;|&(`]|\b(?:eval|exec|source|sudo|env|then|do|else|sh|bash|command"?:)(?!\w)|-c",?|-c)[ \t"]*+\$\{?(\w+)"""
+)
 _PEM_BLOCK = re.compile(r"(?s)(-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)?-----)(.*?)(?=-----(?:END|BEGIN) |\Z)")
 _BASE64 = re.compile(r"(?:(?<=\\[nr])|(?<![A-Za-z0-9+/\\]))[A-Za-z0-9+/]++={0,2}")
 _PEM_LINE, _LONGEST_PEM_GAP = 40, 16

@@ -28,7 +28,9 @@ from agentpack.trust.verification import check_signatures, check_signed_record, 
 
 
 @contextmanager
-def view(target: PathLike, policy: Policy, context: Context, *, largest_download: int | None = None) -> Iterator[Snapshot]:
+def view(
+    target: PathLike, policy: Policy, context: Context, *, largest_download: int | None = None
+) -> Iterator[Snapshot]:
     """Of a published release that is larger than `largest_download`, only the record is fetched."""
     if _is_project(target):
         yield _project(Path(target), context)
@@ -108,7 +110,9 @@ def _changed_folder(root: Path, context: Context) -> Snapshot:
     local_paths = frozenset(path for path, entry in contents.lock.files.items() if unpacked.files.get(path) != entry)
     reason = "this folder has changed since it was unpacked"
     if unreadable := [path for path, rule in project.selection.left_out.items() if rule.reason == UNREADABLE]:
-        reason = f"{counted(len(unreadable), 'folder')} could not be read, and may hold more: {', '.join(unreadable[:5])}"
+        reason = (
+            f"{counted(len(unreadable), 'folder')} could not be read, and may hold more: {', '.join(unreadable[:5])}"
+        )
     snapshot = Snapshot(Verdict(False, reason), contents.record)
     return replace(snapshot, contents=contents, local_paths=local_paths)
 

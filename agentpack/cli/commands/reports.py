@@ -52,7 +52,11 @@ def inspect(
 @click.argument("old", type=click.Path())
 @click.argument("new", type=click.Path())
 @click.option("--format", "form", type=click.Choice(_FORMATS), default="text", show_default=True)
-@click.option("--fail-on", type=click.Choice(["widened", "grants"]), help="Exit 1 if NEW may do more than OLD. With grants, code that runs only on request passes.")
+@click.option(
+    "--fail-on",
+    type=click.Choice(["widened", "grants"]),
+    help="Exit 1 if NEW may do more than OLD. With grants, code that runs only on request passes.",
+)
 @options.trust_options
 @options.registry_options
 def diff(
