@@ -111,7 +111,7 @@ class _Patcher:
 
     def _with_text(self, patch: Patch, room: int) -> Patch:
         before, after = self._old.text(patch.path), self._new.text(patch.path)
-        if before is None and after is None or (before is None or after is None) and not (before or after):
+        if (before is None and after is None) or ((before is None or after is None) and not (before or after)):
             return _noted(patch, "no patch: the file is binary")
         if before is None or after is None:
             patch = _noted(patch, f"the {'old' if before is None else 'new'} file is binary, and is not shown")

@@ -24,7 +24,8 @@ _AUTHORIZATION = re.compile(
 _PATH = re.compile(r"[/.~-].*|.*\.[a-z]{1,4}|[a-z_.-]*/[\w/.-]*")
 # A variable that stands where a shell expects a command.
 _RUN_VARIABLE = re.compile(
-    r"""(?m)(?:^|[;|&(`]|\b(?:eval|exec|source|sudo|env|then|do|else|sh|bash|command"?:)(?!\w)|-c",?|-c)[ \t"]*+\$\{?(\w+)"""
+    r"""(?m)(?:^|[;|&(`]|\b(?:eval|exec|source|sudo|env|then|do|else|sh|bash|command"?:)(?!\w)|-c",?|-c)"""
+    r"""[ \t"]*+\$\{?(\w+)"""
 )
 _PEM_BLOCK = re.compile(r"(?s)(-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)?-----)(.*?)(?=-----(?:END|BEGIN) |\Z)")
 _BASE64 = re.compile(r"(?:(?<=\\[nr])|(?<![A-Za-z0-9+/\\]))[A-Za-z0-9+/]++={0,2}")

@@ -45,7 +45,7 @@ class Section:
 
 @dataclass(frozen=True)
 class Report:
-    """Only headlines, titles of groups and sections, and column names are agentpack's own. The rest must be made inert."""
+    """Only headlines, the titles of its parts and column names are agentpack's own. The rest must be made inert."""
 
     title: str
     banners: Sequence[Banner]

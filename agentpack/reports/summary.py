@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from os.path import commonprefix
 from typing import Any
 
 from agentpack.authority.changes import NOT_STATED, Change, stops_at
@@ -80,10 +79,15 @@ def detail_of(change: Change, most: int) -> str:
 
 def _contrast(old: Any, new: Any, most: int) -> str:
     texts = [redact(_spelt(value)) for value in (old, new)]
-    start = len(commonprefix(texts)) - _SHARED_START
+    start = _shared_length(*texts) - _SHARED_START
     if start > 0 and max(map(len, texts)) > most:
         texts = [f"...{text[start:]}" for text in texts]
     return " -> ".join(shortened(text, most) for text in texts)
+
+
+def _shared_length(old: str, new: str) -> int:
+    differences = (index for index, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1])
+    return next(differences, min(len(old), len(new)))
 
 
 def _spelt(value: Any) -> str:

@@ -10,17 +10,17 @@ from agentpack.authority.snapshot import Snapshot, Verdict
 from agentpack.builder.packing import survey
 from agentpack.builder.project import Project, draft, examine
 from agentpack.builder.walk import UNREADABLE
-from agentpack.core import limits
-from agentpack.core.text import counted
 from agentpack.bundle.contents import Contents
 from agentpack.bundle.facts import suite_entry
 from agentpack.bundle.folder import Folder, is_unpacked
 from agentpack.bundle.lock import Lock
 from agentpack.bundle.record import parse_record
 from agentpack.bundle.sinks import Spool
+from agentpack.core import limits
 from agentpack.core.about import INSTALLING_PATH
 from agentpack.core.context import Context, PathLike
 from agentpack.core.errors import CheckFailed
+from agentpack.core.text import counted
 from agentpack.sources.opening import open_intact, open_verified
 from agentpack.sources.source import FolderSource, RegistrySource, Source, find_source, listing_of
 from agentpack.trust.policy import Policy

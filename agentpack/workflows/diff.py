@@ -6,8 +6,8 @@ from agentpack.authority.diff import Diff, compare
 from agentpack.core.context import Context, PathLike
 from agentpack.core.errors import disk_errors
 from agentpack.core.progress import Progress
-from agentpack.reports.viewing import view
 from agentpack.reports.patches import make_patches, with_patches
+from agentpack.reports.viewing import view
 from agentpack.trust.policy import choose_policy
 
 

@@ -27,9 +27,9 @@ def inspect(
     target: str, form: str, keys: tuple[str, ...], policy: Path | None, plain_http: bool, ca_file: Path | None
 ) -> Outcome:
     """Show what a release can do, and what it holds."""
-    from agentpack.reports.render import RENDERERS
-    from agentpack.reports.inspection import inspection
     from agentpack.reports.abilities import shown_grants
+    from agentpack.reports.inspection import inspection
+    from agentpack.reports.render import RENDERERS
     from agentpack.reports.sbom import cyclonedx
     from agentpack.reports.viewing import view_for_inspection
     from agentpack.trust.policy import choose_policy
@@ -74,9 +74,9 @@ def diff(
     Each side is a tarball, an unpacked folder, a project folder or a reference.
     """
     from agentpack.authority.diff import compare
-    from agentpack.reports.render import RENDERERS
     from agentpack.reports.comparison import comparison
     from agentpack.reports.patches import make_patches, with_patches
+    from agentpack.reports.render import RENDERERS
     from agentpack.reports.viewing import view
     from agentpack.trust.policy import choose_policy
 
