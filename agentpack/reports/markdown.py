@@ -8,7 +8,7 @@ from agentpack.reports.patches import Patch
 from agentpack.reports.report import LONGEST_HEAD_LINE, Report, Section, inert, line_counts, patch_lines
 
 # GitHub takes 65,536 characters. These are bytes, which are never fewer, and the rest is for the last paragraph.
-_ROOM = 61_000
+_ROOM = 60_000
 _LONGEST_CELL, _MOST_DETAILS, _MOST_NAMED, _LONGEST_NAME = 2000, 4, 5, 80
 # A patch is left out rather than cut to less than this.
 _SMALLEST_PATCH = 1000
