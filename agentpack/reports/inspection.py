@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from agentpack.authority.changes import NOT_STATED, describe
+from agentpack.authority.changes import describe
+from agentpack.frameworks.masking import NOT_STATED
 from agentpack.authority.snapshot import Snapshot
 from agentpack.bundle.claims import Claims
 from agentpack.core.about import DESCRIPTOR_PATH

@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from agentpack.authority.changes import NOT_STATED, Change, stops_at
+from agentpack.authority.changes import Change, stops_at
 from agentpack.authority.diff import Diff
 from agentpack.core.jsondata import dotted, leaves
 from agentpack.core.secrets import redact
 from agentpack.core.text import counted, shortened
+from agentpack.frameworks.masking import NOT_STATED
+from agentpack.core.digests import is_digest
 from agentpack.reports.report import LONGEST_HEAD_LINE, Banner, Group, inert
 
 HEAD_LINES = 25
@@ -66,7 +68,7 @@ def refusal_lines(diff: Diff) -> tuple[str, ...]:
 def detail_of(change: Change, most: int) -> str:
     """Where the detail is too long to show, the old and new values from the point at which they differ."""
     is_cut = len(change.detail) > most or " characters)" in change.detail
-    if not is_cut or change.old is None or change.new is None:
+    if not is_cut or change.old is None or change.new is None or is_digest(change.new):
         return change.detail
     old, new = dict(leaves(change.old)), dict(leaves(change.new))
     members = [member for member in old | new if repr(old.get(member)) != repr(new.get(member))]
