@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from agentpack.authority.changes import describe
-from agentpack.frameworks.masking import NOT_STATED
 from agentpack.authority.snapshot import Snapshot
 from agentpack.bundle.claims import Claims
 from agentpack.core.about import DESCRIPTOR_PATH
 from agentpack.core.jsondata import as_object, dig, without_none
 from agentpack.core.text import human_size
 from agentpack.frameworks.grants import UNKNOWN_HOST
+from agentpack.frameworks.masking import NOT_STATED
 from agentpack.manifests import descriptor_rules
 from agentpack.manifests.claims import stage_name
 from agentpack.reports.abilities import NOT_SHOWN, ShownGrant, is_local, shown_grants

@@ -7,11 +7,11 @@ from typing import Any
 
 from agentpack.authority.changes import Change, stops_at
 from agentpack.authority.diff import Diff
+from agentpack.core.digests import is_digest
 from agentpack.core.jsondata import dotted, leaves
 from agentpack.core.secrets import redact
 from agentpack.core.text import counted, shortened
 from agentpack.frameworks.masking import NOT_STATED
-from agentpack.core.digests import is_digest
 from agentpack.reports.report import LONGEST_HEAD_LINE, Banner, Group, inert
 
 HEAD_LINES = 25
