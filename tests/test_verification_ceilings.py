@@ -152,6 +152,24 @@ def test_a_file_that_was_not_kept_fails_closed(reasons, monkeypatch, rule):
     assert any(reason.startswith(".mcp.json could hide a") for reason in reasons(rule, servers()))
 
 
+def test_what_cannot_be_read_fails_only_the_ceilings_that_it_could_break(reasons):
+    broken = {".cursor/mcp.json": '{"mcpServers": {"a": '}
+    for rule, what in ((EGRESS, "a connection"), (SERVERS, "a server"), ('deny = ["mcp-server"]', "a denied grant")):
+        (reason,) = reasons(rule, broken)
+        assert reason.startswith(f".cursor/mcp.json could hide {what}: it cannot be read")
+        assert reasons(rule, {".claude/settings.json": {"notYetInvented": True}}) == []
+    assert reasons("deny = []", broken) == []
+    (reason,) = reasons(SERVERS, {".claude-plugin/plugin.json": {"name": "a", "mcpServers": "../other.json"}})
+    assert reason.startswith("mcpServers in .claude-plugin/plugin.json could hide a server")
+
+
+def test_each_ceiling_is_applied_and_a_long_name_is_cut(cli, publisher, ceiling, build):
+    ceiling(f'{SERVERS}\ndeny = ["mcp-server"]')
+    bundle = publisher.sign(build(servers(**{"a" * 500: {"command": "other"}})))
+    found = cli.refused("verify", bundle).json["findings"]
+    assert [(item["line"], len(item["message"]) < 250) for item in found] == [(4, True), (3, True)]
+
+
 def test_the_frameworks_are_loaded_only_for_a_ceiling_on_grants(publisher, ceiling):
     script = "import sys, agentpack; agentpack.verify(sys.argv[1]); print('agentpack.frameworks' in sys.modules)"
     bundle = publisher.release(environment={"capabilities": []})

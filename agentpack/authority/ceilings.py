@@ -37,14 +37,12 @@ def _egress(
     uses = [host for grant in grants if grant.type != "request" for host in grant.hosts]
     # A use on loopback is exempt on every port, so it explains no request.
     used = {split_host(host)[0] for host in uses if not is_loopback(host)}
-    # A request with no port stands or falls with the uses of its host, each of which is checked below.
+    # The manifest's request with no port stands or falls with the uses of its host, each of which is checked below.
     for host in _requested_hosts(contents):
         if differs_only_in_port(ceiling, host) and split_host(host)[0] not in used:
             yield f"the release asks for {host}{_port_note(ceiling, host)}"
     for grant in grants:
         for host in grant.hosts:
-            if grant.type == "request" and differs_only_in_port(ceiling, host) and split_host(host)[0] in used:
-                continue
             if host == UNKNOWN_HOST:
                 yield f"{_named(grant)} connects to a host that cannot be told from the file"
             elif not ceiling.covers(host) and not is_loopback(host):
