@@ -32,10 +32,6 @@ class HostPatterns:
         return [self._ports[name] for name in names if name in self._ports]
 
 
-def any_covers(patterns: Iterable[str], wanted: str) -> bool:
-    return HostPatterns(patterns).covers(wanted)
-
-
 def split_host(pattern: str) -> tuple[str, str | None]:
     """The name and the port, each in one spelling."""
     host, colon, port = pattern.partition(":")

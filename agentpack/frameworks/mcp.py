@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from agentpack.core.documents import Document
 from agentpack.core.findings import Finding, warning
-from agentpack.core.hosts import any_covers, host_of, is_loopback
+from agentpack.core.hosts import HostPatterns, host_of, is_loopback
 from agentpack.core.jsondata import JsonObject, Pointer, dig, leaves, select, select_texts, texts_in
 from agentpack.frameworks.endpoints import secrets_in
 
@@ -77,7 +77,7 @@ def _name(pointer: Pointer, definition: JsonObject) -> str:
 def check_requested(servers: Sequence[Server], authority: object) -> Iterator[Finding]:
     """Warn about each secret or host that a server needs and the manifest does not request."""
     secrets = {name for pattern in ("secrets.*.name", "secrets.*.key") for _, name in select_texts(authority, pattern)}
-    egress = texts_in(dig(authority, "network", "egress"))
+    egress = HostPatterns(texts_in(dig(authority, "network", "egress")))
     for server in servers:
         if any(_PASSWORD_IN_URL.search(str(value)) for _, value in leaves(server.definition)):
             message, hint = f'MCP server "{server.name}" has a password in a URL', "use a variable, such as ${DB_URL}"
@@ -85,7 +85,7 @@ def check_requested(servers: Sequence[Server], authority: object) -> Iterator[Fi
         needs = [("secret", name, "secrets") for name in server.secrets if name not in secrets]
         if host := server.host:
             port = "" if ":" in host else ":80" if str(server.url).startswith("http:") else ":443"
-            needs += [] if any_covers(egress, host + port) else [("host", host, "network.egress")]
+            needs += [] if egress.covers(host + port) else [("host", host, "network.egress")]
         for kind, name, member in needs:
             message = f'MCP server "{server.name}" needs the {kind} {name}, which the manifest does not request'
             hint = f"add it to authority.{member}"
