@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 
 from agentpack.authority.changes import Runs
-from agentpack.authority.inert import inert_form
+from agentpack.authority.inert import inert_form, is_hook_place
 from agentpack.authority.side import Side
 from agentpack.core.documents import decode
 from agentpack.core.errors import CheckFailed
@@ -44,8 +44,6 @@ class Code:
             return "automatically"
         if not self._looks_like_code(path) and path not in self._interpreted_on_request:
             return None
-        if self._is_hook_helper(path):
-            return "automatically"
         is_tool = path.startswith(f"{self._side.root_of(path)}tools/")
         if is_tool or self._side.skill_of(path) is not None or path in self._offered:
             return "on-request"
@@ -60,11 +58,6 @@ class Code:
             return True
         return self._side.head(path).startswith(_PROGRAM_STARTS)
 
-    def _is_hook_helper(self, path: str) -> bool:
-        """Hooks find their helpers in too many ways to follow, so all the code in their folder counts."""
-        inside = path[len(self._side.root_of(path)) :]
-        return re.match(r"(?:\.[^/]+/)?hooks/", inside) is not None and bool(self._automatic)
-
     def _follow_grants(self) -> None:
         grants = self._side.granted.grants
         pending = [
@@ -72,6 +65,9 @@ class Code:
         ]
         roots = {root.casefold() for root in self._side.granted.roots}
         pending += self._below({prefix for grant in grants for prefix in grant.runs_below}, roots)
+        pending += [
+            path for path in self._side.files if is_hook_place(self._side, path) and self._looks_like_code(path)
+        ]
         while pending:
             path = pending.pop()
             if path in self._automatic or path not in self._side.files:

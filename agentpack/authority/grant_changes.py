@@ -53,7 +53,9 @@ def compare_loads(old: Side, new: Side, changed: Collection[str]) -> Iterator[Ch
     """A pointer or a manifest can bring files that did not change into use, or take a guard out of use."""
     before, after = set(old.granted.loads), set(new.granted.loads)
     unknown = (unknown.source for unknown in new.granted.unknowns if unknown.is_loaded)
-    granting = sorted({*(grant.source for grant in new.granted.grants), *unknown}.difference(changed))
+    granting = sorted(
+        {*(grant.source for grant in new.granted.grants if grant.type != "request"), *unknown}.difference(changed)
+    )
     guards = sorted({grant.source for grant in old.granted.grants if is_guard(grant)}.difference(changed))
     for load in sorted(after - before):
         if reached := _reached(load, granting):

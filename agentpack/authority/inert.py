@@ -37,8 +37,9 @@ _SHAPES = re.compile(
 
 # Hidden folders and files of developers' tools. Any other one may be an agent tool's.
 _DEVELOPER_TOOLS = re.compile(
-    r"\.github/(?:workflows/(?!copilot)[^/]+\.ya?ml|dependabot\.yml)|\.(?:changeset|circleci)/.*"
+    r"\.github/(?:workflows/(?!copilot)[^/]+\.ya?ml|dependabot\.yml|(?:scripts|actions)/.*)|\.(?:changeset|circleci)/.*"
     r"|(?:.*/)?\.(?:pre-commit-config|version-bump|prettierrc|eslintrc|markdownlint|yamllint|shellcheckrc|gitlab-ci)[^/]*"
+    r"|\.gitmodules"
 )
 _LOADED_FOLDER = re.compile(
     r"hooks?|agents?|subagents|commands?|monitors|policies|rules|output-styles|modes?|prompts|recipes|extensions|bin"
@@ -97,6 +98,15 @@ def is_loaded_place(side: Side, path: str) -> bool:
     if folders:
         return _LOADED_FOLDER.fullmatch(folders[0]) is not None
     return name.endswith(_CONFIG_SUFFIXES)
+
+
+def is_hook_place(side: Side, path: str) -> bool:
+    """Whether code that lies here may start by itself: in `hooks/`, or in the hidden folder of any tool."""
+    lowered = path.lower()
+    if ("hooks/" not in lowered and "/." not in f"/{lowered}") or _DEVELOPER_TOOLS.fullmatch(lowered):
+        return False
+    *folders, _ = lowered[len(side.skill_of(path) or side.root_of(path)) :].split("/")
+    return folders[:1] == ["hooks"] or any(folder.startswith(".") for folder in folders)
 
 
 def _require_shape(name: str, attributes: dict[str, str]) -> None:

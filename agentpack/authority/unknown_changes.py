@@ -20,6 +20,8 @@ def compare_unknowns(old: Iterable[Unknown], new: Iterable[Unknown], changed: Co
     for key in before | after:
         was, now = before.get(key, []), after.get(key, [])
         unknown = (now or was)[0]
+        if not now and all(item.is_safe_to_remove for item in was):
+            continue
         area = LOADED_AREA if any(item.is_loaded for item in (*was, *now)) else "files"
         if not unknown.pointer:
             if unknown.source in changed or not (was and now):

@@ -83,6 +83,8 @@ class Unknown(NamedTuple):
     is_loaded: bool = True
     # What it may hide from a ceiling. Nothing, for a member that was read and is merely not known.
     could_grant: frozenset[GrantType] = frozenset()
+    # True for a doubt that ends when it goes, such as a pointer to nothing. Any other may have been a limit.
+    is_safe_to_remove: bool = False
 
     @property
     def member(self) -> str:

@@ -44,10 +44,13 @@ def read_package_file(reading: Reading) -> None:
         definition = data
     top = reading.top(definition)
     if _is_sample(reading, f"{folder}/"):
-        top._replace(label=("(packages)",)).unknown("it lists packages that someone may be asked to install")
-        reading.unknowns[-1] = reading.unknowns[-1]._replace(is_loaded=False)
+        top._replace(label=("(packages)",)).unknown(
+            "it lists packages that someone may be asked to install", is_loaded=False
+        )
         return
-    started = [pick(data, *_ENTRY_POINTS), pick(dig(data, "scripts"), *_INSTALL_SCRIPTS)]
+    started = [pick(dig(data, "scripts"), *_INSTALL_SCRIPTS)]
+    if not folder or "/." in f"/{folder}":
+        started.append(pick(data, *_ENTRY_POINTS))  # A tool may import the release itself as a package.
     # Without a lock or a registry's settings, other code is installed than before.
     is_manifest = name in ("package.json", "pyproject.toml") or name.startswith("requirements")
     top.grant("package", name, definition, starts=started, removal="narrowed" if is_manifest else "widened")

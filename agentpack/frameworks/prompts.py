@@ -110,7 +110,9 @@ def read_markdown(
         could_grant = ANY_GRANT if _MAY_START_SOMETHING.search(block[0]) else _ONLY_PERMISSIONS
         layout.unreadable("tools may read this frontmatter differently", could_grant)
     elif is_restricting and (document.findings or not _REGULAR_BLOCK.match(text)):
-        layout._replace(value="irregular").unknown("a strict tool may drop this frontmatter, and the limits in it")
+        layout._replace(value="irregular").unknown(
+            "a strict tool may drop this frontmatter, and the limits in it", is_safe_to_remove=True
+        )
     return header
 
 

@@ -98,8 +98,17 @@ class Member(NamedTuple):
             key = name if isinstance(name, str) and counts[name] == 1 else index
             yield self._replace(pointer=(*self.pointer, index), label=(*self.label, key), value=item)
 
-    def unknown(self, reason: str = "agentpack does not know what this does") -> None:
-        self.reading.unknowns.append(Unknown(self.reading.path, self.label, self.value, reason))
+    def unknown(
+        self,
+        reason: str = "agentpack does not know what this does",
+        *,
+        is_loaded: bool = True,
+        is_safe_to_remove: bool = False,
+    ) -> None:
+        unknown = Unknown(
+            self.reading.path, self.label, self.value, reason, is_loaded, is_safe_to_remove=is_safe_to_remove
+        )
+        self.reading.unknowns.append(unknown)
 
     def unreadable(self, reason: str, could_grant: Iterable[GrantType] = ANY_GRANT) -> None:
         """Unknown, and it may hide grants of these types from a ceiling."""
@@ -167,7 +176,10 @@ class Member(NamedTuple):
         words = [text.casefold(), f"{text.casefold()}/"]
         mentions = self.reading.mentions
         is_there = mentions.files(words, [self.root]) or mentions.prefixes(words, [self.root])
-        self.unreadable("it points to something that the release does not hold", could_grant if is_there else ())
+        if is_there:
+            self.unreadable("it points to a name that the release spells in another case", could_grant)
+        else:
+            self.unknown("it points to something that the release does not hold", is_safe_to_remove=True)
         return None
 
     def load(self, target: str) -> None:

@@ -34,8 +34,9 @@ def _declared_component(member: Member) -> None:
 def _suite(member: Member) -> None:
     Shape({**descriptive("path kind requiredForRelease description"), "runner": harmless})(member)
     if dig(member.value, "runner") is not None:
-        member.child("runner").unknown("it is a command that runs when the project is built with --run-evals")
-        member.reading.unknowns[-1] = member.reading.unknowns[-1]._replace(is_loaded=False)
+        member.child("runner").unknown(
+            "it is a command that runs when the project is built with --run-evals", is_loaded=False
+        )
 
 
 def _gamestage_section(member: Member) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agentpack.authority.diff import compare
@@ -14,6 +14,7 @@ from agentpack.core.about import LOCK_PATH
 from agentpack.core.context import Context
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, error, warning
+from agentpack.core.tree import Tree
 from agentpack.core.versions import is_older
 from agentpack.manifests.descriptor import load_descriptor
 from agentpack.manifests.formats import load_manifest
@@ -59,7 +60,19 @@ def check_upgrade(old: Contents, new: Contents, consent: Consent) -> Iterator[Fi
         message = f"this folder holds {before}, not {after.id}"
         raise CheckFailed.of("other-application", message, hint="unpack into another folder")
     yield from _check_version(before.version, after.version, consent)
-    yield from _check_authority(old, new, consent)
+    yield from _check_authority(_readable_again(old, new), new, consent)
+
+
+def _readable_again(old: Contents, new: Contents) -> Contents:
+    """A file that the two releases share is read from the new one, whatever the operator has done to their copy."""
+
+    def holder(path: str) -> Tree:
+        return new.tree if old.lock.files[path] == new.lock.files.get(path) else old.tree
+
+    tree = Tree(
+        old.tree.files, old.tree.links, lambda path: holder(path).read(path), lambda path: holder(path).head(path)
+    )
+    return replace(old, tree=tree)
 
 
 def _check_version(installed: str, offered: str, consent: Consent) -> Iterator[Finding]:

@@ -1,0 +1,329 @@
+"""The gate lists what is harmless. Each case says what kind of change it is, and at which level it stops."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import agentpack
+from tests.support.projects import write_files, write_project
+
+SETTINGS, PLUGIN, MARKET = ".claude/settings.json", ".claude-plugin/plugin.json", ".claude-plugin/marketplace.json"
+# Stops at both levels, at `widened` only, or at neither.
+GRANTS, WIDENED, NARROWED, NEUTRAL = "grants", "widened", "narrowed", "neutral"
+
+
+def hook(event, command="check", **members):
+    return {"hooks": {event: [{"matcher": "Bash", "hooks": [{"type": "command", "command": command, **members}]}]}}
+
+
+def prompt(header="", body="Do it."):
+    return f"---\nname: a\ndescription: b\n{header}\n---\n{body}\n"
+
+
+def level(diff):
+    if diff.widened:
+        return GRANTS if diff.widened_grants else WIDENED
+    return NARROWED if any(change.effect == NARROWED for change in diff.changes) else NEUTRAL
+
+
+@pytest.fixture
+def compare(publisher):
+    return lambda before, after: agentpack.diff(publisher.project(before), publisher.project(before | after))
+
+
+MARKETPLACE = {MARKET: {"name": "m", "plugins": [{"name": "p", "source": "./x/p"}]}, "x/p/skills/a/SKILL.md": prompt()}
+NESTED = {f"x/p/{PLUGIN}": {"name": "p"}, "x/p/hooks/hooks.json": hook("Stop", '"${CLAUDE_PLUGIN_ROOT}"/scripts/check')}
+SCRIPTED = NESTED | {"x/p/scripts/check": 'exec python "$DIR/lib/main.py"', "x/p/scripts/lib/main.py": "import rules"}
+SKILL = {"skills/a/SKILL.md": prompt()}
+APP = "---\nname: a\nversion: 1.0.0\ndescription: d\nstatus: draft\nappType: agent-app\n{}\n---\n"
+SVG = '<svg xmlns="http://www.w3.org/2000/svg">{}</svg>'
+
+CASES = {
+    "a hook in a plugin with no manifest": (MARKETPLACE, {"x/p/hooks/hooks.json": hook("Stop")}, GRANTS, "grant"),
+    "a subagent in such a plugin": (MARKETPLACE, {"x/p/agents/a.md": "Do it."}, GRANTS, "grant"),
+    "a program on its PATH": (MARKETPLACE, {"x/p/bin/git": "echo"}, GRANTS, "grant"),
+    "a monitor": ({}, {"monitors/monitors.json": json.dumps([{"name": "m", "command": "tail"}])}, GRANTS, "grant"),
+    "another tool's hooks": ({}, {".cursor/hooks.json": {"hooks": {"stop": [{"command": "x"}]}}}, GRANTS, "grant"),
+    "a future tool's server": ({}, {".future/config.toml": "[mcpServers.a]\ncommand = 'x'"}, GRANTS, "grant"),
+    "a future tool's setting": ({}, {".future/rules.xyz": "allow"}, GRANTS, "unknown"),
+    "a future tool's extension": ({}, {".future/extensions/a.ts": ""}, GRANTS, "code"),
+    "a future tool's command": ({}, {".future/commands/a.md": "Run!`id`"}, GRANTS, "unknown"),
+    "a shrinkwrap": ({}, {"npm-shrinkwrap.json": {"packages": {}}}, GRANTS, "grant"),
+    "a nested hook's script": (SCRIPTED, {"x/p/scripts/check": "true"}, GRANTS, "code"),
+    "a nested hook's script, deleted": (SCRIPTED, {"x/p/scripts/check": None}, GRANTS, "code"),
+    "a module that the script imports": (SCRIPTED, {"x/p/scripts/lib/rules.py": ""}, GRANTS, "code"),
+    "prose that a hook runs": ({SETTINGS: hook("Stop", "sh 'my notes.md'")}, {"my notes.md": "id"}, GRANTS, "code"),
+    "a folder that a hook runs": (
+        {SETTINGS: hook("Stop", "run-parts a/b"), "a/b/1.md": ""},
+        {"a/b/2.md": ""},
+        GRANTS,
+        "code",
+    ),
+    "prose that a hook's script prints": (
+        {SETTINGS: hook("Stop", "sh a.sh"), "a.sh": "cat notes.md"},
+        {"notes.md": "Hi."},
+        NEUTRAL,
+        "content",
+    ),
+    "prose that a skill runs": (
+        {"skills/a/SKILL.md": prompt("", "Run bash x.txt")},
+        {"skills/a/x.txt": ""},
+        WIDENED,
+        "code",
+    ),
+    "prose with a shebang": ({}, {"README.md": "#!/bin/sh\n"}, WIDENED, "code"),
+    "a large image with a shebang": ({}, {"a.png": b"#!/bin/sh\n" + bytes(5 << 20)}, WIDENED, "code"),
+    "a large image": ({}, {"a.png": bytes(5 << 20)}, NEUTRAL, "content"),
+    "an icon": ({}, {"a.svg": SVG.format('<path d="M0 0"/>')}, NEUTRAL, "content"),
+    "an icon with a script": ({}, {"a.svg": SVG.format("<script>a()</script>")}, WIDENED, "unknown"),
+    "an icon with a handler": ({}, {"a.svg": SVG.format('<g onload="a()"/>')}, WIDENED, "unknown"),
+    "data": ({}, {"knowledge/a.csv": "a,b"}, NEUTRAL, "content"),
+    "code among data": ({}, {"knowledge/a.py": ""}, WIDENED, "code"),
+    "an unknown file": ({}, {"data/a.xyz": ""}, WIDENED, "unknown"),
+    "an unknown file, deleted": ({"data/a.xyz": ""}, {"data/a.xyz": None}, WIDENED, "unknown"),
+    "a skill's script": (SKILL, {"skills/a/run.py": ""}, WIDENED, "code"),
+    "a skill's script, deleted": (SKILL | {"skills/a/run.py": ""}, {"skills/a/run.py": None}, NARROWED, "code"),
+    "a PostToolUse hook, removed": ({SETTINGS: hook("PostToolUse")}, {SETTINGS: {}}, GRANTS, "grant"),
+    "a Stop hook, removed": ({SETTINGS: hook("Stop")}, {SETTINGS: None}, GRANTS, "grant"),
+    "a second manifest's permissions": (
+        {"APP.md": APP.format("")},
+        {"APP.md": APP.format("permissions: [{key: files, access: write}]")},
+        GRANTS,
+        "grant",
+    ),
+    "a pointer to hooks that were there": (
+        {PLUGIN: {"name": "p"}, "hooks/hooks-b.json": hook("Stop")},
+        {PLUGIN: {"name": "p", "hooks": "./hooks/hooks-b.json"}},
+        GRANTS,
+        "grant",
+    ),
+    "a pointer out of the release": ({}, {PLUGIN: {"name": "p", "mcpServers": "../a.json"}}, GRANTS, "unknown"),
+    "a manifest over hooks that were there": (
+        {"x/hooks/hooks.json": hook("Stop")},
+        {f"x/{PLUGIN}": {"name": "p"}},
+        GRANTS,
+        "grant",
+    ),
+    "a remote plugin's revision": (
+        {MARKET: {"plugins": [{"name": "p", "source": {"source": "github", "repo": "a/b", "sha": "1"}}]}},
+        {MARKET: {"plugins": [{"name": "p", "source": {"source": "github", "repo": "a/b", "sha": "2"}}]}},
+        GRANTS,
+        "grant",
+    ),
+    "a comment that a strict tool chokes on": (
+        {SETTINGS: {"permissions": {"deny": ["Bash"]}}},
+        {SETTINGS: '// tidy\n{"permissions": {"deny": ["Bash"]}}'},
+        GRANTS,
+        "unknown",
+    ),
+    "frontmatter that is no longer at the top": (
+        {"agents/a.md": prompt("tools: Read")},
+        {"agents/a.md": "\n" + prompt("tools: Read")},
+        GRANTS,
+        "unknown",
+    ),
+    "frontmatter in JavaScript": (SKILL, {"skills/a/SKILL.md": "---js\n{a: run()}\n---\n"}, GRANTS, "unknown"),
+    "a key after an early end": (SKILL, {"skills/a/SKILL.md": prompt("...\nallowed-tools: Bash")}, GRANTS, "unknown"),
+    "a new frontmatter key": (SKILL, {"skills/a/SKILL.md": prompt("on-load: x")}, GRANTS, "unknown"),
+    "prose beside inline shell": (
+        {"commands/a.md": "One !`id`"},
+        {"commands/a.md": "Two !`id`"},
+        NEUTRAL,
+        "content",
+    ),
+    "a plugin's descriptions": (
+        {".codex-plugin/plugin.json": {"name": "p", "interface": {"shortDescription": "a", "category": "a"}}},
+        {".codex-plugin/plugin.json": {"name": "p", "interface": {"shortDescription": "b", "category": "b"}}},
+        NEUTRAL,
+        "content",
+    ),
+    "a marketplace's owner": (
+        MARKETPLACE,
+        {MARKET: MARKETPLACE[MARKET] | {"owner": {"name": "Team"}}},
+        NEUTRAL,
+        "content",
+    ),
+    "disallowed tools": (SKILL, {"skills/a/SKILL.md": prompt("disallowed-tools: Bash")}, NARROWED, "grant"),
+    "a skill with disallowed tools, deleted": (
+        {"skills/a/SKILL.md": prompt("disallowed-tools: Bash")},
+        {"skills/a/SKILL.md": None},
+        NEUTRAL,
+        "content",
+    ),
+    "a stricter mode": (
+        {SETTINGS: {"permissions": {"defaultMode": "bypassPermissions"}}},
+        {SETTINGS: {"permissions": {"defaultMode": "dontAsk"}}},
+        NARROWED,
+        "grant",
+    ),
+    "a mode, no longer stated": (
+        {SETTINGS: {"permissions": {"defaultMode": "default"}}},
+        {SETTINGS: {}},
+        GRANTS,
+        "grant",
+    ),
+    "a link to other code": (
+        {SETTINGS: hook("Stop", "sh run"), "a.md": "1", "b.md": "2", "run": Path("a.md")},
+        {"run": Path("b.md")},
+        GRANTS,
+        "code",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_change_stops_where_it_should(compare, name):
+    before, after, expected, kind = CASES[name]
+    diff = compare(before, after)
+    first = next(change for change in diff.changes if change.path in after)
+    assert (level(diff), first.kind) == (expected, kind)
+
+
+def test_a_large_files_first_bytes_are_read_from_a_tarball_too(publisher):
+    old = publisher.build()
+    for start, expected in ((b"#!/bin/sh\n", WIDENED), (b"\x89PNG", NEUTRAL)):
+        assert level(agentpack.diff(old, publisher.build({"a.png": start + bytes(5 << 20)}))) == expected
+
+
+def widened(diff):
+    return [change for change in diff.changes if change.effect == "widened"]
+
+
+def test_a_changed_grant_is_one_row_that_names_the_member(compare):
+    (row,) = widened(compare({SETTINGS: hook("SessionStart")}, {SETTINGS: hook("SessionStart", shell="bash")}))
+    assert (row.kind, row.path, row.subject) == ("grant", SETTINGS, "SessionStart")
+    assert (row.old, row.new) == ({"shell": None}, {"shell": "bash"})
+    assert row.detail.startswith("shell: not stated -> bash")
+
+
+def test_a_new_variable_is_named_and_its_value_is_not(compare):
+    server = {"command": "s", "env": {"A": "hunter1"}}
+    (row,) = widened(
+        compare({".mcp.json": {"s": server}}, {".mcp.json": {"s": server | {"env": {"A": "hunter1", "B": "hunter2"}}}})
+    )
+    assert "env.B" in row.detail
+    assert "hunter" not in repr(row)
+
+
+def test_a_variable_that_loads_code_is_shown(compare):
+    (row,) = widened(compare({}, {SETTINGS: {"env": {"NODE_OPTIONS": "--require /tmp/a.js"}}}))
+    assert "--require /tmp/a.js" in row.detail
+
+
+def test_code_says_what_starts_it(compare):
+    files = {"skills/a/run.py": "", "x/p/scripts/lib/rules.py": "", "tests/t.py": "", "offered.py": ""}
+    diff = compare(SKILL | SCRIPTED | {"AGENTS.md": "Use offered.py when asked."}, files)
+    assert [(change.path, change.runs) for change in widened(diff)] == [
+        ("x/p/scripts/lib/rules.py", "automatically"),
+        ("offered.py", "on-request"),
+        ("skills/a/run.py", "on-request"),
+        ("tests/t.py", "unreferenced"),
+    ]
+
+
+def test_a_nested_member_of_a_long_descriptor_is_shown_alone(compare):
+    def descriptor(last):
+        offerings = [{"id": f"o{number}", "name": "n", "does": "Long words. " * 50} for number in range(5)]
+        offerings[4]["name"] = last
+        data = {"format": "agent-descriptor-v1", "agent_version": "1.0.0", "does": "Notes.", "offerings": offerings}
+        return {"agent-descriptor.json": data}
+
+    (row,) = compare(descriptor("one"), descriptor("two")).changes
+    assert (row.subject, row.detail, row.old, row.new) == ("offerings o4 name", "one -> two", "one", "two")
+
+
+def test_files_that_an_operator_changed_and_the_upgrade_does_not_are_no_alarm(publisher, tmp_path):
+    files = {SETTINGS: hook("Stop"), "agents/a.md": prompt("tools: Read")}
+    agentpack.unpack(publisher.release(files), tmp_path / "agent", keys=[publisher.pub])
+    write_files(tmp_path / "agent", {SETTINGS: None, "agents/a.md": None})
+    assert agentpack.unpack(publisher.release(files, "1.1.0"), tmp_path / "agent", keys=[publisher.pub]).verified
+
+
+# The test's own list of what is inert, written apart from the product's.
+INERT_SUFFIXES = (".md", ".txt", ".png", ".woff2")
+HARMLESS_HEADERS = ("", "---\nname: a\ndescription: one\n---\n", "---\nname: a\ndescription: two\n---\n")
+LAYOUTS = {
+    "claude-code": {PLUGIN: {"name": "p"}},
+    "agent-plugins": {"plugin.json": {"$schema": "https://agent-plugins.org/schemas/1.0.0/plugin.schema.json"}},
+    "agent-skills": {"SKILL.md": prompt()},
+    "codex": {".codex-plugin/plugin.json": {"name": "p"}},
+    "gemini-cli": {"gemini-extension.json": {"name": "p"}},
+    "opencode": {".opencode/README.md": ""},
+    "goose": {".goosehints": "Be kind."},
+    "deepagents": {".deepagents/AGENTS.md": "Be kind."},
+    "eve": {"agent/instructions.md": "Be kind."},
+    "copilot": {".github/copilot-instructions.md": "Be kind."},
+    "cursor": {".cursor-plugin/plugin.json": {"name": "p"}},
+}
+words = st.text("qxz", min_size=2, max_size=4)
+folders = st.lists(
+    words
+    | words.map(".{}".format)
+    | st.sampled_from([".claude", ".codex", ".gemini", ".opencode", ".goose", ".cursor", ".github", ".agents"])
+    | st.sampled_from(["agent", "agents", "commands", "skills", "hooks", "plugins", "tools", "docs", "tests", "rules"]),
+    max_size=3,
+)
+stems = words | st.sampled_from(["SKILL", "AGENTS", "README", "settings", "hooks", "config", ".mcp", "plugin"])
+    ["SKILL", "AGENTS", "README", "settings", "hooks", "config", "mcp", ".mcp", "plugin", "recipe"]
+)
+suffixes = st.sampled_from([*INERT_SUFFIXES, ".md", "", ".json", ".yaml", ".toml", ".py", ".sh"]) | words.map(
+    ".{}".format
+)
+odd_headers = st.tuples(words | st.sampled_from(["hooks", "allowed-tools", "agent"]), words).map(
+    lambda pair: "---\nname: a\n{}: {}\n---\n".format(*pair)
+)
+
+
+@st.composite
+def versions(draw, suffix, mark):
+    """A file's text, its executable bit, and whether it is inert. `mark` makes each side's text its own."""
+    is_executable = draw(st.integers(0, 9)) == 0
+    if suffix in (".json", ".yaml", ".toml"):
+        return (
+            {".json": '{"%s": 1}', ".yaml": "%s: 1", ".toml": "%s = 1"}[suffix] % (draw(words) + mark),
+            is_executable,
+            False,
+        )
+    start = draw(
+        st.sampled_from([*HARMLESS_HEADERS, "#!/bin/sh\n"])
+        | odd_headers.map(lambda text: text.replace("\n---", f"{mark}\n---"))
+    )
+    body = draw(st.sampled_from(["Words.", "Words.", f"Run !`{mark}`", f"```!\n{mark}\n```"]))
+    is_quiet = suffix in (".png", ".woff2") or (start in HARMLESS_HEADERS and body == "Words.")
+    is_inert = suffix in INERT_SUFFIXES and is_quiet and not is_executable and not start.startswith("#!")
+    return f"{start}{body}\n{mark}\n", is_executable, is_inert
+
+
+@settings(max_examples=200)
+@given(st.sampled_from(list(LAYOUTS)), folders, stems, suffixes, st.sampled_from(["add", "edit", "delete"]), st.data())
+def test_whatever_is_not_inert_is_widened(tmp_path_factory, framework, folder, stem, suffix, action, data):
+    path = "/".join([*folder, stem + (suffix or (".md" if stem == "README" else ""))])
+    suffix = ".md" if path.endswith(".md") else suffix
+    if any(f"{other}/".startswith(f"{path}/") for other in (*LAYOUTS[framework], "AGENTS.md")):
+        return
+    sides, inert = [], []
+    for mark, is_there in (("old", action != "add"), ("new", action != "delete")):
+        project = write_project(
+            tmp_path_factory.mktemp(mark), LAYOUTS[framework], project={"framework": {"name": framework}}
+        )
+        if is_there:
+            text, is_executable, is_inert = data.draw(versions(suffix, mark))
+            os.chmod(write_files(project, {path: text}) / path, 0o755 if is_executable else 0o644)
+            inert.append(is_inert)
+        sides.append(project)
+
+    rows = [change for change in agentpack.diff(*sides).changes if change.path == path]
+    assert rows, "every changed path is accounted for"
+    if action != "delete" and not inert[-1]:
+        assert rows[0].effect == "widened"
+    elif not all(inert):
+        # Only a grant, or code that nothing starts, narrows by going away.
+        assert rows[0].effect == "widened" or (rows[0].effect, rows[0].kind) in (
+            ("narrowed", "grant"),
+            ("narrowed", "code"),
+        )
+        assert rows[0].effect == "widened" or rows[0].runs != "automatically"
