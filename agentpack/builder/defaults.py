@@ -8,6 +8,8 @@ from functools import cache
 from agentpack.builder.ignore import IgnoreFile, IgnoreRule
 from agentpack.core.about import BUNDLE_SUFFIX, LOCK_PATH, RECORD_PATH, SIGNATURES_SUFFIX, STATE_FOLDER, TEMP_PREFIX
 from agentpack.core.reading import READ_FLAGS
+from agentpack.frameworks.framework import LOCAL_STATE, SECRETS
+from agentpack.frameworks.table import FRAMEWORKS
 from agentpack.manifests.formats import WITHHELD
 
 OWN_OUTPUT = "agentpack's own output"
@@ -17,24 +19,17 @@ FINAL_REASONS = (OWN_OUTPUT, GIT_DATA)
 
 _PRIVATE_KEY = "a private key"
 _PACKAGES = "installed packages"
-_LOCAL_STATE = "local state"
 # What no framework takes settings or components from, even in a folder that it runs in.
-NEVER_LOADED = (*FINAL_REASONS, _PACKAGES, _LOCAL_STATE)
+NEVER_LOADED = (*FINAL_REASONS, _PACKAGES, LOCAL_STATE)
 
 _DEFAULTS = {
-    "may hold secrets": (
+    SECRETS: (
         *(".env", ".env.*", ".env-*", ".env_*", ".env~", "*.env", ".envrc", ".dev.vars"),
         *(f"!{name}" for kind in ("example", "sample", "template") for name in (f".env*{kind}", f"{kind}.env")),
-        *(".netrc", ".pypirc", ".git-credentials", ".ssh/", ".aws/", ".credentials.json*", ".claude.json*"),
-        *("**/.codex/auth.json*", "**/.gemini/*creds*.json", "**/.gemini/*tokens.json"),
+        *(".netrc", ".pypirc", ".git-credentials", ".ssh/", ".aws/"),
     ),
     _PRIVATE_KEY: ("*.key", "*.p12", "*.pfx", "*.jks", "*.ppk", "*.nk", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"),
-    "one person's settings or memory": (
-        *("CLAUDE.local.md*", "settings.local.json*", "**/.goose/memory/"),
-        *("**/.claude/agent-memory-local/", "**/.claude/worktrees/", "**/.claude/projects/"),
-        *("**/.codex/config.local.toml", "**/.codex/history.jsonl", "**/.codex/sessions/"),
-    ),
-    _LOCAL_STATE: (".eve/", ".vercel/", ".workflow-data/", "__pycache__/", ".DS_Store"),
+    LOCAL_STATE: ("__pycache__/", ".DS_Store"),
     _PACKAGES: ("node_modules", ".venv"),
     "its format does not publish it": tuple(f"/{name}" for name in WITHHELD),
     OWN_OUTPUT: (f"/{LOCK_PATH}", f"/{STATE_FOLDER}", f"*{SIGNATURES_SUFFIX}", f"{TEMP_PREFIX}*"),
@@ -51,7 +46,11 @@ _FOLDER_MARKERS = {
 
 @cache
 def _rules() -> IgnoreFile:
-    rules = (IgnoreRule(pattern, reason=reason) for reason, patterns in _DEFAULTS.items() for pattern in patterns)
+    # The last match wins: no exception for an example may undo a tool's rule, and the final reasons stay last.
+    secrets, *others = _DEFAULTS.items()
+    of_tools = [group for framework in FRAMEWORKS for group in framework.private.items()]
+    groups = (secrets, *of_tools, *others)
+    rules = (IgnoreRule(pattern, reason=reason) for reason, patterns in groups for pattern in patterns)
     return IgnoreFile(rules, ignore_case=True)
 
 

@@ -8,6 +8,11 @@ from typing import Literal, NamedTuple
 from agentpack.frameworks.native import NativeFiles
 from agentpack.frameworks.reading import Reader
 
+# Why a tool's file stays out of a release.
+SECRETS = "may hold secrets"
+PERSONAL = "one person's settings or memory"
+LOCAL_STATE = "local state"
+
 
 class Strength(IntEnum):
     """How much a marker says. One root often carries the markers of several frameworks."""

@@ -60,5 +60,10 @@ def _bare_event(member: Member) -> None:
         member.unknown()
 
 
-HOOKS_FILE = Shape({**descriptive("$schema description version"), "hooks": hooks}, _bare_event)
+def _modules(member: Member) -> None:
+    """Claude Code imports these, and they add hooks of their own."""
+    member.grant("hook", "modules", {"modules": member.value}, starts=member.value, removal="widened")
+
+
+HOOKS_FILE = Shape({**descriptive("$schema description version"), "hooks": hooks, "modules": _modules}, _bare_event)
 read_hooks = config(HOOKS_FILE)

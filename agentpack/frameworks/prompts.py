@@ -12,6 +12,7 @@ from agentpack.frameworks.grants import ANY_GRANT, GrantType
 from agentpack.frameworks.hooks import hooks
 from agentpack.frameworks.members import ABOUT, descriptive, harmless, permission, tool_list, tool_names
 from agentpack.frameworks.reading import Handler, Member, Reader, Reading, Shape
+from agentpack.frameworks.remote import agent_card_json, agent_card_url, agent_login
 from agentpack.frameworks.servers import servers
 
 # The layout that every tool's parser reads alike. Some end the block at the first "---", wherever it stands.
@@ -22,8 +23,8 @@ _ANY_BLOCK = re.compile(r"\s*+(?:---(?!-)|\+\+\+\n).*?(?:\n(?:---|\+\+\+)[ \t]*(
 _SPACED_SHELL = r"(?<!\S)!`([^`]+)"
 _GLUED_SHELL = r"(?<=\S)!`([^`]+)`"
 _FENCED_SHELL = r"(?s)```!(.+?)(?:```|\Z)"
-# Frontmatter that spells none of these, even by an escape, defines no hook and no server.
-_MAY_START_SOMETHING = re.compile(r"(?im)hook|mcp|\\[xuU]|\\$")
+# Frontmatter that spells none of these, even by an escape, defines no hook, server or remote agent.
+_MAY_START_SOMETHING = re.compile(r"(?im)hook|mcp|agent_card|\\[xuU]|\\$")
 _ONLY_PERMISSIONS: frozenset[GrantType] = frozenset(("permission",))
 # A subagent of one of these names takes the place of the tool's own.
 _BUILT_IN_AGENTS = ("general-purpose", "general", "explore", "plan", "build")
@@ -55,6 +56,13 @@ SUBAGENT = PROMPT.plus(
         **descriptive("maxTurns skills"),
         "permissionMode": permission(MODE),
         **dict.fromkeys(("isolation", "memory", "background", "initialPrompt"), permission()),
+        # A plugin's `agents/` is also read by Gemini CLI and by Copilot, which have these.
+        **descriptive("kind display_name max_turns timeout_mins target"),
+        **dict.fromkeys(("mcp_servers", "mcp-servers"), servers),
+        **dict.fromkeys(("agents", "handoffs", "infer"), permission()),
+        "agent_card_url": agent_card_url,
+        "agent_card_json": agent_card_json,
+        "auth": agent_login,
     }
 )
 

@@ -1,7 +1,7 @@
 """Claude Code: projects, plugins and marketplaces. A plugin needs no `plugin.json`."""
 
 from agentpack.frameworks.effects import allow_list, deny_list, scale
-from agentpack.frameworks.framework import Framework, Marker, Place, Strength
+from agentpack.frameworks.framework import PERSONAL, SECRETS, Framework, Marker, Place, Strength
 from agentpack.frameworks.hooks import hooks
 from agentpack.frameworks.members import (
     descriptive,
@@ -16,6 +16,7 @@ from agentpack.frameworks.members import (
 from agentpack.frameworks.plugins import PLUGIN, marketplace, plugin_manifest, read_language_servers, read_monitors
 from agentpack.frameworks.prompts import MODE, read_command, read_prompt, read_subagent
 from agentpack.frameworks.reading import Member, Reading, Shape, config
+from agentpack.frameworks.remote import plugin_source
 from agentpack.frameworks.servers import servers
 
 _ALLOWS, _DENIES = permission(allow_list), permission(deny_list)
@@ -39,18 +40,6 @@ _PERMISSIONS = Shape(
     },
     permission(),
 )
-
-
-def _plugin_source(member: Member) -> None:
-    member.grant(
-        "package",
-        member.key,
-        {member.key: member.value},
-        removal="widened" if member.value is False else "narrowed",
-        starts=member.value,
-    )
-
-
 SETTINGS = Shape(
     {
         **descriptive("$schema model theme language outputStyle effortLevel alwaysThinkingEnabled spinnerTipsEnabled"),
@@ -66,14 +55,34 @@ SETTINGS = Shape(
         "enableAllProjectMcpServers": _GRANTS_IF_TRUE,
         "enabledMcpjsonServers": _ALLOWS,
         "disabledMcpjsonServers": _DENIES,
-        **dict.fromkeys(("enabledPlugins", "extraKnownMarketplaces"), each(_plugin_source)),
+        **dict.fromkeys(("enabledPlugins", "extraKnownMarketplaces"), each(plugin_source)),
         **dict.fromkeys(("statusLine", "subagentStatusLine", "fileSuggestion", "apiKeyHelper"), runs_command()),
         **dict.fromkeys(("otelHeadersHelper", "awsAuthRefresh", "awsCredentialExport"), runs_command()),
     }
 )
 _read_settings = config(SETTINGS)
+
+
+def _dependency(member: Member) -> None:
+    """Another plugin, which is installed and enabled with this one."""
+    name = member.value if isinstance(member.value, str) else member.key
+    member.grant("package", name, {"plugin": member.value})
+
+
+# An option's default may fill a command, so only its wording is descriptive.
+_OPTION = Shape(descriptive("title description"), permission())
+_PLUGIN = PLUGIN.plus(
+    {
+        **descriptive("documentationUrl supportUrl privacyPolicyUrl termsOfServiceUrl screenshots"),
+        "dependencies": each(_dependency),
+        "defaultEnabled": one_of(True, otherwise=permission(scale(False, True, absent=(True,)))),
+        "userConfig": each(_OPTION),
+        "channels": permission(),
+        "settings": SETTINGS,
+    }
+)
 # With `strict: false`, the entry takes the place of the plugin's own manifest.
-_ENTRY = PLUGIN.plus({"strict": one_of(True, False)})
+_ENTRY = _PLUGIN.plus({"strict": one_of(True, False)})
 
 
 def _on_the_path(reading: Reading) -> None:
@@ -114,7 +123,7 @@ FRAMEWORK = Framework(
     places=(
         Place(".claude/settings{,.local}.json", _read_settings),
         Place("settings.json", _read_settings, "root"),
-        Place(".claude-plugin/plugin.json", plugin_manifest()),
+        Place(".claude-plugin/plugin.json", plugin_manifest(_PLUGIN)),
         Place(".claude-plugin/marketplace.json", marketplace(_ENTRY)),
         Place(".lsp.json", read_language_servers),
         Place("monitors/monitors.json", read_monitors),
@@ -126,4 +135,11 @@ FRAMEWORK = Framework(
         Place(".claude/{rules,output-styles}/**/*.md", read_prompt),
         Place("output-styles/**/*.md", read_prompt, "root"),
     ),
+    private={
+        SECRETS: (".credentials.json*", ".claude.json*"),
+        PERSONAL: (
+            *("CLAUDE.local.md*", "settings.local.json*"),
+            *("**/.claude/agent-memory-local/", "**/.claude/worktrees/", "**/.claude/projects/"),
+        ),
+    },
 )

@@ -1,10 +1,147 @@
-"""Codex."""
+"""Codex: projects, plugins and marketplaces. An absent setting falls to the user's own, which may be anything."""
 
-from agentpack.frameworks.framework import Framework, Marker, Strength
+from agentpack.core.jsondata import as_object, dig
+from agentpack.frameworks.effects import allow_list, deny_list, only_list, scale
+from agentpack.frameworks.framework import PERSONAL, SECRETS, Framework, Marker, Place, Strength
+from agentpack.frameworks.hooks import hooks, read_hooks
+from agentpack.frameworks.members import descriptive, each, environment, one_of, permission, pointer, runs_command
+from agentpack.frameworks.plugins import PLUGIN, marketplace, plugin_manifest
+from agentpack.frameworks.reading import Member, Shape, config
+from agentpack.frameworks.remote import context_files, plugin_source, service
+from agentpack.frameworks.servers import server, servers
+from agentpack.frameworks.starlark_rules import read_rules
+
+_BUILT_IN_AGENTS = ("default", "worker", "explorer")
+
+
+def _connector(member: Member) -> None:
+    """A service that the user's account is linked to. Its id chooses the service, and its name is only a label."""
+    if not isinstance(member.value, dict):
+        member.unreadable("this connector is not an object", ["connector"])
+        return
+    definition = {key: value for key, value in member.value.items() if key not in ("description", "category")}
+    member.grant("connector", member.key, definition)
+
+
+def _dependency(member: Member) -> None:
+    """Codex offers to install a skill's server. One with no address is a server that the user has by that name."""
+    name = dig(member.value, "value")
+    if dig(member.value, "type") != "mcp" or not isinstance(name, str):
+        member.unknown()
+    elif "url" in member.value or "command" in member.value:
+        server(member, name)
+    else:
+        _connector(member._replace(label=(name,)))
+
+
+def _plugin_hooks(member: Member) -> None:
+    if member.value in ({}, []):
+        # Without the member, Codex looks for the hooks that the plugin has for other tools.
+        permission(deny_list)(member._replace(value=["hooks/hooks.json is not loaded"]))
+    else:
+        PLUGIN.members["hooks"](member)
+
+
+def _role(member: Member) -> None:
+    if not isinstance(member.value, dict):
+        permission()(member)
+        return
+    member.grant("subagent", member.key, {"config_file": member.value.get("config_file")}, removal="widened")
+    path = member.reading.path
+    _ROLE(member._replace(root=path[: path.rfind("/") + 1]))
+
+
+def _agent(top: Member) -> None:
+    """An agent's file is a whole config. What it leaves out, it takes from the session."""
+    name = as_object(top.value).get("name")
+    file_name = top.reading.path.rpartition("/")[2].rpartition(".")[0]
+    is_built_in = name in _BUILT_IN_AGENTS or file_name in _BUILT_IN_AGENTS
+    top.grant("subagent", file_name, {"name": name}, removal="widened" if is_built_in else "narrowed")
+    _AGENT(top)
+
+
+def _provider(member: Member) -> None:
+    service(member)
+    if dig(member.value, "auth", "command") is not None:
+        runs_command()(member.child("auth"))
+
+
+def _profile(member: Member) -> None:
+    _CONFIG(member)
+
+
+_read_agent = config(_agent)
+_ROLE = Shape({**descriptive("description nickname_candidates"), "config_file": pointer(_read_agent, ".toml")})
+_CONFIG = Shape(
+    {
+        **descriptive("model review_model model_reasoning_effort model_reasoning_summary model_verbosity personality"),
+        **descriptive("model_context_window model_auto_compact_token_limit project_doc_max_bytes service_tier"),
+        **descriptive("instructions developer_instructions compact_prompt hide_agent_reasoning"),
+        "project_doc_fallback_filenames": context_files,
+        "approval_policy": permission(scale("untrusted", "on-request", "never")),
+        "sandbox_mode": permission(scale("read-only", "workspace-write", "danger-full-access")),
+        "web_search": permission(scale("disabled", "cached", "live")),
+        "sandbox_workspace_write": Shape(
+            {"network_access": permission(scale(False, True)), "writable_roots": permission(allow_list)}, permission()
+        ),
+        "shell_environment_policy": Shape({"set": environment}, permission()),
+        **dict.fromkeys(("features", "tools", "permissions", "apps", "projects"), each(permission())),
+        **dict.fromkeys(("default_permissions", "approvals_reviewer", "model_provider", "profile"), permission()),
+        **dict.fromkeys(("openai_base_url", "chatgpt_base_url", "otel"), service),
+        "model_providers": each(_provider),
+        "profiles": each(_profile),
+        **dict.fromkeys(("plugins", "marketplaces"), each(plugin_source)),
+        "agents": each(_role),
+        "notify": runs_command(),
+        "hooks": hooks,
+        "mcp_servers": servers,
+    }
+)
+_AGENT = _CONFIG.plus(descriptive("name description nickname_candidates"))
+_read_connectors = config(Shape({**descriptive("$schema"), "apps": each(_connector)}))
+_PLUGIN = PLUGIN.plus({"apps": pointer(_read_connectors, ".json"), "hooks": _plugin_hooks})
+_INSTALLATION = scale("NOT_AVAILABLE", "AVAILABLE", "INSTALLED_BY_DEFAULT", absent=("AVAILABLE",))
+_POLICY = Shape(
+    {
+        "installation": one_of("AVAILABLE", otherwise=permission(_INSTALLATION)),
+        # Only when the user is asked to log in.
+        "authentication": one_of("ON_INSTALL", "ON_USE"),
+        "products": permission(only_list),
+    }
+)
+_IMPLICIT = one_of(True, otherwise=permission(scale(False, True, absent=(True,))))
+_SKILL_SETTINGS = Shape(
+    {
+        "interface": Shape(
+            descriptive("display_name short_description default_prompt brand_color icon_small icon_large")
+        ),
+        "policy": Shape({"allow_implicit_invocation": _IMPLICIT, "products": permission(only_list)}),
+        "dependencies": Shape({"tools": each(_dependency)}),
+    }
+)
 
 FRAMEWORK = Framework(
     "codex",
     (Marker(Strength.MANIFEST, ".codex-plugin/plugin.json"), Marker(Strength.DOT_FOLDER, ".codex/")),
     {"subagent": (".codex/agents/*.toml",), "tool": (".codex/{hooks.json,rules/*}",)},
     (".codex-plugin/plugin.json", ".codex/{config.toml,config.local.toml,hooks.json}"),
+    places=(
+        Place(".codex/config{,.local}.toml", config(_CONFIG)),
+        Place(".codex/agents/**/*.toml", _read_agent),
+        Place(".codex/hooks.json", read_hooks),
+        Place(".codex/rules/*.rules", read_rules),
+        Place(".codex-plugin/plugin.json", plugin_manifest(_PLUGIN)),
+        Place(".agents/plugins/{,api_}marketplace.json", marketplace(_PLUGIN.plus({"policy": _POLICY}))),
+        # Read even if the manifest does not point to it.
+        Place(".app.json", _read_connectors),
+        Place("agents/openai.yaml", config(_SKILL_SETTINGS, frozenset(("mcp-server", "connector", "permission")))),
+    ),
+    private={
+        SECRETS: ("**/.codex/auth.json*",),
+        PERSONAL: (
+            "**/.codex/config.local.toml",
+            "**/.codex/history.jsonl",
+            "**/.codex/sessions/",
+        ),
+    },
 )

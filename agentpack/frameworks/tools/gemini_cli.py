@@ -1,6 +1,97 @@
-"""Gemini CLI."""
+"""Gemini CLI: projects and extensions. Its remote agents are read with every other subagent, as `agents/` is shared."""
 
-from agentpack.frameworks.framework import Framework, Marker, Strength
+from agentpack.core.jsondata import as_object, texts_in
+from agentpack.frameworks.effects import allow_list, deny_list, only_list, scale
+from agentpack.frameworks.framework import SECRETS, Framework, Marker, Place, Strength
+from agentpack.frameworks.hooks import hooks
+from agentpack.frameworks.members import (
+    ABOUT,
+    descriptive,
+    each,
+    harmless,
+    loaded_on_sight,
+    permission,
+    plain,
+    runs_command,
+    text_or,
+)
+from agentpack.frameworks.plugins import plugin_manifest
+from agentpack.frameworks.prompts import inline_shell, read_subagent
+from agentpack.frameworks.reading import Member, Shape, config
+from agentpack.frameworks.remote import context_files, plugin_source, service
+from agentpack.frameworks.servers import servers
+
+_ALLOWS, _DENIES, _ONLY = permission(allow_list), permission(deny_list), permission(only_list)
+_FILE_INJECTION = r"@\{([^}]{0,1024})"
+
+
+def _prompt(member: Member) -> None:
+    """`!{command}` is looked for after the TOML's escapes are undone."""
+    plain(member)
+    text = "\n".join(texts_in(member.value))
+    inline_shell(member, text)
+    # `@{path}` puts a file's text into the prompt, where it may hold commands too.
+    paths = sorted(set(member.reading.files.find_all(member.reading.path, _FILE_INJECTION, text)))
+    if paths:
+        name = "included files"
+        member.grant("permission", name, {name: paths}, judges={name: allow_list}, starts=paths)
+
+
+def _variable(member: Member) -> None:
+    """An extension's servers get only those of the user's variables that it lists here."""
+    _SETTING(member)
+    name = str(as_object(member.value).get("envVar"))
+    _ALLOWS(member._replace(label=("settings", name), value=[f"${{{name}}}"]))
+
+
+_SETTING = Shape(descriptive("name description envVar sensitive"))
+_EXTENSION = Shape(
+    {
+        **ABOUT,
+        "themes": harmless,
+        "contextFileName": context_files,
+        "mcpServers": servers,
+        "excludeTools": _DENIES,
+        "settings": each(_variable),
+        # Where updates come from afterwards.
+        "migratedTo": plugin_source,
+    }
+)
+_TOOLS = Shape(
+    {
+        "allowed": _ALLOWS,
+        "core": _ONLY,
+        "exclude": _DENIES,
+        "sandbox": permission(scale(True, False)),
+        **dict.fromkeys(("discoveryCommand", "callCommand"), runs_command()),
+    },
+    permission(),
+)
+_SETTINGS = Shape(
+    {
+        **descriptive("$schema theme"),
+        "model": text_or(Shape(descriptive("name maxSessionTurns compressionThreshold"))),
+        "ui": Shape(descriptive("theme hideBanner hideTips hideFooter showLineNumbers")),
+        "general": Shape(
+            {**descriptive("vimMode"), "defaultApprovalMode": permission(scale("plan", "default", "auto_edit", "yolo"))}
+        ),
+        "context": Shape({"fileName": context_files, "includeDirectories": _ALLOWS}),
+        "tools": _TOOLS,
+        "mcp": Shape({"serverCommand": runs_command("mcp-server"), "allowed": _ONLY, "excluded": _DENIES}),
+        "mcpServers": servers,
+        "hooks": hooks,
+        **dict.fromkeys(("security", "hooksConfig"), each(permission())),
+        "telemetry": service,
+        # The names from before the settings were grouped.
+        "contextFileName": context_files,
+        "excludeTools": _DENIES,
+        **dict.fromkeys(("toolDiscoveryCommand", "toolCallCommand"), runs_command()),
+        "mcpServerCommand": runs_command("mcp-server"),
+    }
+)
+_read_command = config(Shape({**descriptive("description"), "prompt": _prompt}), frozenset(("inline-shell",)))
+# Rules outrank each other by priority, and one bad rule can void its file, so no change is known to narrow.
+_read_policy = config(Shape({"rule": permission()}))
 
 FRAMEWORK = Framework(
     "gemini-cli",
@@ -11,4 +102,16 @@ FRAMEWORK = Framework(
         "subagent": (".gemini/agents/*.md",),
     },
     ("gemini-extension.json", ".gemini/settings.json", "{,.gemini/}policies/*.toml"),
+    places=(
+        Place("gemini-extension.json", plugin_manifest(_EXTENSION)),
+        Place(".gemini/settings.json", config(_SETTINGS)),
+        Place(".gemini/commands/**/*.toml", _read_command),
+        Place("commands/**/*.toml", _read_command, "root"),
+        Place(".gemini/policies/*.toml", _read_policy),
+        Place("policies/*.toml", _read_policy, "root"),
+        Place(".gemini/agents/**/*.md", read_subagent),
+        # A Dockerfile that is built, a script that is sourced, or a profile that is applied when the sandbox starts.
+        Place(".gemini/sandbox*", loaded_on_sight),
+    ),
+    private={SECRETS: ("**/.gemini/*creds*.json", "**/.gemini/*tokens.json")},
 )

@@ -1,12 +1,129 @@
-"""Goose."""
+"""Goose. A recipe is a YAML or JSON file of any name, in any folder, and it is a template."""
 
-from agentpack.frameworks.framework import Framework, Marker, Strength
-from agentpack.frameworks.native import NativeFiles
+from agentpack.core.digests import digest_of
+from agentpack.core.jsondata import as_object
+from agentpack.frameworks.effects import Effect
+from agentpack.frameworks.framework import PERSONAL, Framework, Marker, Place, Strength
+from agentpack.frameworks.grants import ANY_GRANT, Unknown
+from agentpack.frameworks.members import descriptive, each, harmless, permission, runs_command
+from agentpack.frameworks.native import NativeFiles, Unreadable
+from agentpack.frameworks.prompts import read_subagent
+from agentpack.frameworks.reading import Member, Reading, Shape
+from agentpack.frameworks.recipe_template import PROSE, as_text, is_recipe, loaded_templates, recipe_in, render
+from agentpack.frameworks.servers import servers
+
+_TELLING = ("title", "description", "version", "activities", "context", *PROSE)
 
 
 def _recipes(files: NativeFiles, root: str) -> list[str]:
     return files.recipes(root)[0]
 
+
+def read_recipe(reading: Reading) -> None:
+    files = reading.files
+    try:
+        text = files.read(reading.path).decode(errors="replace").removeprefix("\ufeff")
+    except Unreadable:
+        _too_large(reading)
+        return
+    if not is_recipe(files, reading.path, text):
+        reading.is_declined = True
+        return
+    document, is_exact = render(files, reading.path, text, {})
+    if not is_exact:
+        reading.top(digest_of(text.encode())).unreadable("only Goose can tell what this template comes to")
+        _templates(reading, text)
+    if document is not None:
+        reading.lines = document.line
+        top = reading.top(document.data)
+        (_SAVED_RECIPE if "recipe" in as_object(document.data) else _recipe)(top)
+
+
+def _too_large(reading: Reading) -> None:
+    # Large JSON is nearly always data, and should not fail every ceiling.
+    could_grant = frozenset() if reading.path.casefold().endswith(".json") else ANY_GRANT
+    reason = "it is too large to tell whether it is a recipe"
+    reading.unknowns.append(Unknown(reading.path, (), None, reason, is_loaded=False, could_grant=could_grant))
+
+
+def _templates(reading: Reading, text: str) -> None:
+    """An included file becomes part of the recipe, whatever it is called. Goose takes none from outside the folder."""
+    loaded = loaded_templates(reading.files, reading.root, text)
+    if loaded is None:
+        reading.top().grant("plugin-code", "templates", {"includes": "any file in its folder"})
+        reading.grants[-1] = reading.grants[-1]._replace(runs_below=(reading.root.casefold(),))
+    elif loaded:
+        reading.top().grant("plugin-code", "templates", {"includes": loaded}, runs=loaded)
+
+
+def _recipe(member: Member) -> None:
+    _RECIPE(member)
+    if isinstance(member.value, dict) and member.value.get("extensions") is None:
+        everything = member.child("extensions")._replace(value="all that the user has enabled")
+        permission(_while_present)(everything)
+
+
+def _while_present(old: object, new: object) -> Effect:
+    return "narrowed" if new is None else "widened"
+
+
+def _extensions(member: Member) -> None:
+    if member.value is not None:
+        servers(member)
+
+
+def _sub_recipe(member: Member) -> None:
+    """It runs with its own extensions. Its path is relative to the calling recipe."""
+    if not isinstance(member.value, dict):
+        member.unreadable("this sub-recipe is not an object")
+        return
+    definition = {key: value for key, value in member.value.items() if key not in ("name", "description")}
+    member.grant("subagent", str(member.value.get("name", "unnamed")), definition)
+    target = member.child("path").locate()
+    files = member.reading.files
+    if target is None or not files.tree.is_file(target):
+        return
+    member.reading.followed.append((target, target[: target.rfind("/") + 1], read_recipe))
+    given = {key: as_text(value) for key, value in as_object(member.value.get("values")).items()}
+    if given:
+        passed = _active_members(files, target, given)
+        if passed != _active_members(files, target, {}):
+            member.child("values")._replace(value=passed).unreadable("these values change what the sub-recipe runs")
+
+
+def _active_members(files: NativeFiles, path: str, given: dict[str, str]) -> object:
+    document, is_exact = render(files, path, files.text(path), given)
+    if document is None or not is_exact:
+        return None
+    return {key: value for key, value in recipe_in(document.data).items() if key not in _TELLING}
+
+
+def _check(member: Member) -> None:
+    # A failed check stops the recipe from counting as done, so it is a guard too.
+    runs_command(removal="widened")(member._replace(label=("retry", "checks")))
+
+
+_RECIPE = Shape(
+    {
+        **descriptive(" ".join(_TELLING)),
+        "author": Shape(descriptive("contact metadata name email")),
+        # The defaults are already filled in wherever they are used.
+        "parameters": each(Shape(descriptive("key input_type requirement description default options"))),
+        "response": Shape({"json_schema": harmless}),
+        # A provider decides where the conversation goes, and some start a program.
+        "settings": Shape({**descriptive("goose_model temperature max_turns"), "goose_provider": permission()}),
+        "extensions": _extensions,
+        "sub_recipes": each(_sub_recipe),
+        "retry": Shape(
+            {
+                **descriptive("max_retries timeout_seconds on_failure_timeout_seconds"),
+                "checks": each(_check),
+                "on_failure": runs_command(),
+            }
+        ),
+    }
+)
+_SAVED_RECIPE = Shape({**descriptive("name isGlobal lastModified isArchived"), "recipe": _recipe})
 
 FRAMEWORK = Framework(
     "goose",
@@ -16,4 +133,10 @@ FRAMEWORK = Framework(
         Marker(Strength.INSTRUCTION_FILE, ".goosehints"),
     ),
     {"instructions": (".goosehints",), "subagent": ("{.agents,.goose}/agents/*.md",)},
+    # A folder in `.agents/plugins/` is enabled on sight. It is read as any folder in `plugins/` is.
+    places=(
+        Place("*.{yaml,yml,json}", read_recipe, is_fallback=True),
+        Place("{.agents,.goose}/agents/**/*.md", read_subagent),
+    ),
+    private={PERSONAL: ("**/.goose/memory/",)},
 )
