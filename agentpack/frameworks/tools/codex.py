@@ -26,7 +26,9 @@ def _connector(member: Member) -> None:
 def _dependency(member: Member) -> None:
     """Codex offers to install a skill's server. One with no address is a server that the user has by that name."""
     name = dig(member.value, "value")
-    if dig(member.value, "type") != "mcp" or not isinstance(name, str):
+    if dig(member.value, "type") == "cli":
+        Shape(descriptive("type value description"))(member)  # Codex neither installs nor starts it.
+    elif dig(member.value, "type") != "mcp" or not isinstance(name, str):
         member.unknown()
     elif "url" in member.value or "command" in member.value:
         server(member, name)

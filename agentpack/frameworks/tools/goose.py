@@ -50,8 +50,9 @@ def _templates(reading: Reading, text: str) -> None:
     """An included file becomes part of the recipe, whatever it is called. Goose takes none from outside the folder."""
     loaded = loaded_templates(reading.files, reading.root, text)
     if loaded is None:
-        reading.top().grant("plugin-code", "templates", {"includes": "any file in its folder"})
-        reading.grants[-1] = reading.grants[-1]._replace(runs_below=(reading.root.casefold(),))
+        below = reading.files.tree.starting_with(reading.root)
+        reading.files.charge(8 * len(below), reading.path)
+        reading.top().grant("plugin-code", "templates", {"includes": "any file in its folder"}, runs=below)
     elif loaded:
         reading.top().grant("plugin-code", "templates", {"includes": loaded}, runs=loaded)
 
