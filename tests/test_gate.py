@@ -128,6 +128,18 @@ CASES = {
     ),
     "frontmatter in JavaScript": (SKILL, {"skills/a/SKILL.md": "---js\n{a: run()}\n---\n"}, GRANTS, "unknown"),
     "a key after an early end": (SKILL, {"skills/a/SKILL.md": prompt("...\nallowed-tools: Bash")}, GRANTS, "unknown"),
+    "frontmatter, repaired": (
+        {"agents/a.md": prompt("\n<example>\nContext: a: b\nuser: Hi\n</example>\ntools: Read")},
+        {"agents/a.md": prompt("tools: Read")},
+        NEUTRAL,
+        "content",
+    ),
+    "a manifest over subagents that were there": (
+        {"agents/a.md": prompt()},
+        {PLUGIN: {"name": "p"}},
+        NEUTRAL,
+        "content",
+    ),
     "a new frontmatter key": (SKILL, {"skills/a/SKILL.md": prompt("on-load: x")}, GRANTS, "unknown"),
     "prose beside inline shell": (
         {"commands/a.md": "One !`id`"},
@@ -260,16 +272,10 @@ LAYOUTS = {
     "cursor": {".cursor-plugin/plugin.json": {"name": "p"}},
 }
 words = st.text("qxz", min_size=2, max_size=4)
-folders = st.lists(
-    words
-    | words.map(".{}".format)
-    | st.sampled_from([".claude", ".codex", ".gemini", ".opencode", ".goose", ".cursor", ".github", ".agents"])
-    | st.sampled_from(["agent", "agents", "commands", "skills", "hooks", "plugins", "tools", "docs", "tests", "rules"]),
-    max_size=3,
-)
+tool_folders = st.sampled_from([".claude", ".codex", ".gemini", ".opencode", ".goose", ".cursor", ".github", ".agents"])
+usual_folders = st.sampled_from(["agent", "agents", "commands", "skills", "hooks", "plugins", "tools", "docs", "tests"])
+folders = st.lists(words | words.map(".{}".format) | tool_folders | usual_folders, max_size=3)
 stems = words | st.sampled_from(["SKILL", "AGENTS", "README", "settings", "hooks", "config", ".mcp", "plugin"])
-    ["SKILL", "AGENTS", "README", "settings", "hooks", "config", "mcp", ".mcp", "plugin", "recipe"]
-)
 suffixes = st.sampled_from([*INERT_SUFFIXES, ".md", "", ".json", ".yaml", ".toml", ".py", ".sh"]) | words.map(
     ".{}".format
 )

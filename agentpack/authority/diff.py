@@ -50,7 +50,7 @@ def compare(old: Snapshot, new: Snapshot) -> Diff:
         *compare_manifests(before, after),
         *compare_grants(before, after),
         *compare_loads(before, after, changed),
-        *compare_unknowns(_baseline_unknowns(before), after.granted.unknowns, changed),
+        *compare_unknowns(_baseline_unknowns(before), after.granted.unknowns, changed, after.granted.read_paths),
         *compare_strictness(before, after, changed),
         *_as_a_whole(old, new, before, after),
     ]

@@ -53,7 +53,7 @@ class _Judge:
                 self.row(path, "widened", area=area, kind="unknown", note="; agentpack does not know this kind of file")
             ]
         before, after = (self._in_prose(side, path) if side in unread else [] for side in (self._old, self._new))
-        return list(compare_unknowns(before, after, [path]))
+        return list(compare_unknowns(before, after, [path], self._new.files))
 
     def row(self, path: str, effect: Effect, *, area: str = "files", kind: Kind = "content", note: str = "") -> Change:
         before, after = self._old.files.get(path), self._new.files.get(path)

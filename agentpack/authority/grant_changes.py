@@ -31,6 +31,7 @@ _LIKENESSES: tuple[Callable[[Grant], object], ...] = (
     lambda grant: (grant.commands, grant.urls),
     lambda grant: fingerprint(grant.definition.get("matcher")),
 )
+_SELF_STARTING = ("hook", "mcp-server", "lsp-server", "monitor", "connector", "plugin-code", "package")
 Pair = tuple[Grant | None, Grant | None]
 
 
@@ -57,8 +58,12 @@ def compare_loads(old: Side, new: Side, changed: Collection[str]) -> Iterator[Ch
         {*(grant.source for grant in new.granted.grants if grant.type != "request"), *unknown}.difference(changed)
     )
     guards = sorted({grant.source for grant in old.granted.grants if is_guard(grant)}.difference(changed))
+    starting = sorted(
+        {grant.source for grant in new.granted.grants if grant.type in _SELF_STARTING}.difference(changed)
+    )
     for load in sorted(after - before):
-        if reached := _reached(load, granting):
+        # The prompts of a folder that counted as a plugin before have been judged as loaded all along.
+        if reached := _reached(load, starting if load.target in old.granted.roots else granting):
             detail = f"is now loaded, with what {_files(reached)} may grant"
             yield Change("widened", "plugins", load.target or ".", detail, "grant", load.source, new=load.target or ".")
     for load in sorted(before - after):

@@ -15,12 +15,16 @@ from agentpack.frameworks.grants import Unknown
 _Key = tuple[str, Pointer]
 
 
-def compare_unknowns(old: Iterable[Unknown], new: Iterable[Unknown], changed: Collection[str]) -> Iterator[Change]:
+def compare_unknowns(
+    old: Iterable[Unknown], new: Iterable[Unknown], changed: Collection[str], still_read: Collection[str]
+) -> Iterator[Change]:
+    """`still_read` are the files that the new release holds in a form that was read."""
     before, after = _by_place(old), _by_place(new)
     for key in before | after:
         was, now = before.get(key, []), after.get(key, [])
         unknown = (now or was)[0]
-        if not now and all(item.is_safe_to_remove for item in was):
+        is_mended = unknown.source in still_read or not unknown.could_grant
+        if not now and is_mended and all(item.is_safe_to_remove for item in was):
             continue
         area = LOADED_AREA if any(item.is_loaded for item in (*was, *now)) else "files"
         if not unknown.pointer:

@@ -26,6 +26,8 @@ _FENCED_SHELL = r"(?s)```!(.+?)(?:```|\Z)"
 # Frontmatter that spells none of these, even by an escape, defines no hook, server or remote agent.
 _MAY_START_SOMETHING = re.compile(r"(?im)hook|mcp|agent_card|\\[xuU]|\\$")
 _ONLY_PERMISSIONS: frozenset[GrantType] = frozenset(("permission",))
+# An example in a description that is not quoted reads as these keys.
+_DIALOGUE = ("Context", "user", "assistant", "User", "Assistant")
 # A subagent of one of these names takes the place of the tool's own.
 _BUILT_IN_AGENTS = ("general-purpose", "general", "explore", "plan", "build")
 
@@ -110,13 +112,18 @@ def read_markdown(
     document = reading.files.document(reading.path, "md")
     reading.lines = document.line
     header = reading.top(as_object(document.data))
+    is_doubtful = _is_doubtful(document, block[0])
+    if is_doubtful:
+        header = header._replace(value={key: value for key, value in header.value.items() if key not in _DIALOGUE})
     frontmatter(header)
 
     layout = header._replace(label=("(frontmatter)",), value=digest_of(block[0].encode(errors="replace")))
     is_restricting = is_restricting or any(_narrows(grant.definition, grant.is_restriction) for grant in reading.grants)
-    if _is_doubtful(document, block[0]):
+    if is_doubtful:
         could_grant = ANY_GRANT if _MAY_START_SOMETHING.search(block[0]) else _ONLY_PERMISSIONS
-        layout.unreadable("tools may read this frontmatter differently", could_grant)
+        layout.unreadable(
+            "tools may read this frontmatter differently", could_grant, is_safe_to_remove=bool(header.value)
+        )
     elif is_restricting and (document.findings or not _REGULAR_BLOCK.match(text)):
         layout._replace(value="irregular").unknown(
             "a strict tool may drop this frontmatter, and the limits in it", is_safe_to_remove=True

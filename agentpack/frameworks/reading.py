@@ -110,9 +110,13 @@ class Member(NamedTuple):
         )
         self.reading.unknowns.append(unknown)
 
-    def unreadable(self, reason: str, could_grant: Iterable[GrantType] = ANY_GRANT) -> None:
+    def unreadable(
+        self, reason: str, could_grant: Iterable[GrantType] = ANY_GRANT, *, is_safe_to_remove: bool = False
+    ) -> None:
         """Unknown, and it may hide grants of these types from a ceiling."""
-        unknown = Unknown(self.reading.path, self.label, self.value, reason, could_grant=frozenset(could_grant))
+        unknown = Unknown(
+            self.reading.path, self.label, self.value, reason, True, frozenset(could_grant), is_safe_to_remove
+        )
         self.reading.unknowns.append(unknown)
 
     def grant(
