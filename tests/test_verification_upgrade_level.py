@@ -55,3 +55,17 @@ def test_the_strictest_signer_that_counts_decides(cli, trust, publisher, strange
 def test_no_signature_and_a_named_key_get_no_leniency(trust, publisher):
     trust("ours", publisher, "grants")
     assert level_of(publisher.build()) == level_of(publisher.release(), [publisher.pub]) == "widened"
+
+
+def test_unpack_stops_at_the_signers_level(cli, trust, publisher, tmp_path):
+    folder, code = tmp_path / "agent", {"tools/a.py": "print(1)", "tools/b.py": "print(2)"}
+    trust("ours", publisher, "grants")
+    cli("unpack", publisher.release(), folder)
+    assert cli.ok("unpack", publisher.release({"AGENTS.md": "Other prose."}, "1.0.1"), folder).warnings == []
+    server = {".mcp.json": {"mcpServers": {"a": {"command": "other"}}}}
+    assert cli.refused("unpack", publisher.release(code | server, "1.1.0"), folder).errors == ["authority-widened"]
+    bundle = publisher.release(code, "1.1.0")
+    assert cli.refused("unpack", bundle, folder, "--key", publisher.pub).errors == ["authority-widened"] * 2
+    said = cli.ok("unpack", bundle, folder).finding("upgrade-level")
+    assert (said["severity"], "agentpack diff" in said["hint"]) == ("warning", True)
+    assert "lets 2 widening changes pass" in said["message"]

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from agentpack.authority.changes import stops_at
 from agentpack.authority.diff import compare
 from agentpack.authority.snapshot import Snapshot, Verdict
 from agentpack.bundle.contents import Contents, open_tree
@@ -14,6 +15,7 @@ from agentpack.core.about import LOCK_PATH
 from agentpack.core.context import Context
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, error, warning
+from agentpack.core.text import counted
 from agentpack.core.tree import Tree
 from agentpack.core.versions import is_older
 from agentpack.manifests.descriptor import load_descriptor
@@ -90,7 +92,11 @@ def _check_version(installed: str, offered: str, consent: Consent) -> Iterator[F
 def _check_authority(old: Contents, new: Contents, consent: Consent) -> Iterator[Finding]:
     diff = compare(*(Snapshot(Verdict(False), side.record, contents=side) for side in (old, new)))
     yield from diff.findings
-    widened = [change for change in diff.changes if change.effect == "widened"]
+    widened = [change for change in diff.changes if stops_at(change, consent.level)]
+    passed = sum(stops_at(change, "widened") for change in diff.changes) - len(widened)
+    if passed:
+        message = f'the signers have upgrades = "grants", which lets {counted(passed, "widening change")} pass'
+        yield warning("upgrade-level", message, hint="`agentpack diff` shows every change")
     for number, change in enumerate(widened, 1):
         message = f"{change.area}: {change.subject}: {change.detail}"
         if consent.accept_authority:
