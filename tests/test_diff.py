@@ -101,7 +101,7 @@ FILES = [
         SAME,
         SAME,
     ),
-    ({"a/b/c/d/r.yaml": RECIPE}, {"a/b/c/d/r.yaml": RECIPE + "extensions: [{name: s, cmd: s}]"}, W, N),
+    ({"a/b/c/d/r.yaml": RECIPE}, {"a/b/c/d/r.yaml": RECIPE + "extensions: [{name: s, cmd: s}]"}, W, W),
     ({"r.yaml": RECIPE + "settings: {temperature: 1}"}, {"r.yaml": RECIPE + "settings: {temperature: 0}"}, SAME, SAME),
     ({}, {SETTINGS: hook("SessionStart")}, W, N),
     ({}, {SETTINGS: hook("PreToolUse")}, W, W),

@@ -137,3 +137,34 @@ HIDING = [
 @pytest.mark.parametrize("files", HIDING)
 def test_what_cannot_be_followed_may_hide_a_grant(files):
     assert any(unknown.could_grant for unknown in found_in(files).unknowns)
+
+
+def with_each_value_replaced(value, other):
+    yield other
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from (value | {key: changed} for changed in with_each_value_replaced(item, other))
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from ([*value[:index], changed] for changed in with_each_value_replaced(item, other))
+
+
+RECIPE_MEMBERS = {
+    **{"title": "t", "description": "d", "prompt": "{{ p }}", "parameters": [{"key": "p", "default": "a"}]},
+    **{"sub_recipes": [{"path": "r.json", "values": {"p": "b"}}], "retry": {"checks": [{"command": "a"}]}},
+}
+OPENCODE_MEMBERS = {
+    **{"permission": {"a": {"*": "ask"}}, "agent": {"a": {"tools": {"a": True}}}, "instructions": ["a"]},
+    **{"provider": {"p": {"npm": "a", "options": {"baseURL": "a"}}}, "formatter": {"f": {"command": ["f"]}}},
+}
+
+
+@pytest.mark.parametrize("other", [None, True, 1.5, "", "x", [], {}, [[]], [None], {"x": []}])
+def test_a_value_of_the_wrong_type_is_no_crash(other):
+    samples = [files for files, _ in (*GRANTS, *HOSTS)]
+    samples += [{"r.json": RECIPE_MEMBERS}, {"r.json": {"recipe": RECIPE_MEMBERS}}, {"opencode.json": OPENCODE_MEMBERS}]
+    for files in samples:
+        for path, value in files.items():
+            for changed in with_each_value_replaced(value, other):
+                found = found_in(files | {path: changed})
+                assert all(isinstance(grant.summary, str) for grant in found.grants)

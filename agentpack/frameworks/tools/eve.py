@@ -32,7 +32,7 @@ def _eve(files: NativeFiles, root: str) -> list[str]:
 def _is_agent_folder(files: NativeFiles, root: str) -> bool:
     """`agent/`, or in the flat layouts any folder that holds an agent's instructions."""
     is_named = f"/{root}".endswith("/agent/")
-    has_instructions = bool(find(files.tree, root, "instructions{.md,.ts,/}"))
+    has_instructions = any(files.tree.starting_with(f"{root}instructions{end}") for end in "./")
     if is_named and has_instructions:
         return True
     if not is_named and not has_instructions:
