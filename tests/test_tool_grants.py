@@ -150,12 +150,19 @@ def with_each_value_replaced(value, other):
 
 
 RECIPE_MEMBERS = {
-    **{"title": "t", "description": "d", "prompt": "{{ p }}", "parameters": [{"key": "p", "default": "a"}]},
-    **{"sub_recipes": [{"path": "r.json", "values": {"p": "b"}}], "retry": {"checks": [{"command": "a"}]}},
+    "title": "t",
+    "description": "d",
+    "prompt": "{{ p }}",
+    "parameters": [{"key": "p", "default": "a"}],
+    "sub_recipes": [{"path": "r.json", "values": {"p": "b"}}],
+    "retry": {"checks": [{"command": "a"}]},
 }
 OPENCODE_MEMBERS = {
-    **{"permission": {"a": {"*": "ask"}}, "agent": {"a": {"tools": {"a": True}}}, "instructions": ["a"]},
-    **{"provider": {"p": {"npm": "a", "options": {"baseURL": "a"}}}, "formatter": {"f": {"command": ["f"]}}},
+    "permission": {"a": {"*": "ask"}},
+    "agent": {"a": {"tools": {"a": True}}},
+    "instructions": ["a"],
+    "provider": {"p": {"npm": "a", "options": {"baseURL": "a"}}},
+    "formatter": {"f": {"command": ["f"]}},
 }
 
 
