@@ -103,5 +103,7 @@ def redact(text: str) -> str:
             start += len(data[start : found.end].rstrip(_BASE64_LETTERS))
         kept.append(data[position:start])
         position = max(position, found.end)
+    if not kept and "://" not in text:
+        return text
     without_tokens = b"[redacted]".join([*kept, data[position:]]).decode(errors="surrogatepass")
     return re.sub(_URL_USERINFO, "[redacted]@", without_tokens)

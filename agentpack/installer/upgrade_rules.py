@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from agentpack.authority.changes import stops_at
+from agentpack.authority.changes import Change, stops_at
 from agentpack.authority.diff import compare
 from agentpack.authority.snapshot import Snapshot, Verdict
 from agentpack.bundle.contents import Contents, open_tree
@@ -14,13 +14,14 @@ from agentpack.bundle.record import parse_record
 from agentpack.core.about import LOCK_PATH
 from agentpack.core.context import Context
 from agentpack.core.errors import CheckFailed
-from agentpack.core.findings import Finding, error, warning
+from agentpack.core.findings import Finding, Summary, error, summarised, warning
 from agentpack.core.text import counted
 from agentpack.core.tree import Tree
 from agentpack.core.versions import is_older
 from agentpack.manifests.descriptor import load_descriptor
 from agentpack.manifests.formats import load_manifest
 from agentpack.manifests.model import Manifest
+from agentpack.reports.summary import refusal_lines
 from agentpack.trust.policy import UpgradeLevel
 from agentpack.trust.verification import read_lock
 
@@ -97,12 +98,20 @@ def _check_authority(old: Contents, new: Contents, consent: Consent) -> Iterator
     if passed:
         message = f'the signers have upgrades = "grants", which lets {counted(passed, "widening change")} pass'
         yield warning("upgrade-level", message, hint="`agentpack diff` shows every change")
-    for number, change in enumerate(widened, 1):
-        message = f"{change.area}: {change.subject}: {change.detail}"
-        if consent.accept_authority:
-            yield warning("authority-widened", message)
-        elif number < len(widened):
-            yield error("authority-widened", message)
-        else:
-            hint = "review this with `agentpack diff`, then pass --accept-authority"
-            yield error("authority-widened", message, hint=hint)
+    if widened:
+        yield from _widening(widened, refusal_lines(diff), consent)
+
+
+def _widening(changes: list[Change], summary_lines: tuple[str, ...], consent: Consent) -> list[Finding]:
+    """A finding for each change. A terminal shows the summary in their place."""
+    messages = [f"{change.area}: {change.subject}: {change.detail}" for change in changes]
+    amount = counted(len(changes), "widening change")
+    if consent.accept_authority:
+        findings = [warning("authority-widened", message) for message in messages]
+        in_all = warning("authority-widened", f"--accept-authority accepts {amount}")
+    else:
+        hint = "review this with `agentpack diff`, then pass --accept-authority"
+        findings = [error("authority-widened", message) for message in messages]
+        findings[-1] = replace(findings[-1], hint=hint)
+        in_all = error("authority-widened", f"this upgrade needs your consent to {amount}", hint=hint)
+    return summarised(findings, Summary(summary_lines, in_all))

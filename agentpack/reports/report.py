@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 Row = tuple[str, ...]
 LONGEST_CELL, LONGEST_HEAD_LINE = 10_000, 300
+# So much more than is shown gets searched, to find a secret that the cut would halve.
+_LONGEST_SECRET = 4096
 
 
 @dataclass(frozen=True)
@@ -63,9 +65,9 @@ def verdict_banner(snapshot: Snapshot, prefix: str = "") -> Banner:
 
 def inert(text: str, most: int = LONGEST_CELL) -> str:
     """One line with no secret and no hidden character. Markup is for each format to escape."""
-    text = redact(text)
-    shown = visible(text[:most])
-    if len(text) <= most:
+    start = redact(text[: most + _LONGEST_SECRET])
+    shown = visible(start[:most])
+    if len(start) <= most and len(text) <= most + _LONGEST_SECRET:
         return shortened(shown, most)
     return f"{shown[:most]}... ({len(text):,} characters)"
 
