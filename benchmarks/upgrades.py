@@ -3,7 +3,9 @@
 import json
 import random
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
+from string import ascii_lowercase
 
 from benchmarks.measure import Cost, once, remove, typical_cost
 from benchmarks.projects import start, write
@@ -78,7 +80,8 @@ def repetitive_prompts(folder: Path, count: int, version: str) -> None:
 
 
 def varied_prompts(folder: Path, count: int, version: str) -> None:
-    _prompts(folder, count, version, [f"Step {number} of the work is to read the notes.\n" for number in range(10_000)])
+    """As many lines and bytes as the repetitive prompts have, but few lines occur twice."""
+    _prompts(folder, count, version, ["".join(letters) + "\n" for letters in product(ascii_lowercase, repeat=3)])
 
 
 def _prompts(folder: Path, count: int, version: str, lines: list[str]) -> None:

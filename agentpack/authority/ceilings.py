@@ -34,9 +34,8 @@ def _egress(
     allowed: list[str], grants: Sequence[Grant], unknowns: Sequence[Unknown], contents: Contents
 ) -> Iterator[str]:
     ceiling = HostPatterns(allowed)
-    uses = [host for grant in grants if grant.type != "request" for host in grant.hosts]
     # A use on loopback is exempt on every port, so it explains no request.
-    used = {split_host(host)[0] for host in uses if not is_loopback(host)}
+    used = {split_host(host)[0] for grant in grants for host in grant.hosts if not is_loopback(host)}
     # The manifest's request with no port stands or falls with the uses of its host, each of which is checked below.
     for host in _requested_hosts(contents):
         if differs_only_in_port(ceiling, host) and split_host(host)[0] not in used:
