@@ -71,7 +71,13 @@ class _Search:
         unique = {self._new[index]: index for index in region.new if new_counts[self._new[index]] == 1}
         lines = ((index, self._old[index]) for index in region.old)
         anchors = [(index, unique[line]) for index, line in lines if old_counts[line] == 1 and line in unique]
-        return _longest_rising(anchors) or self._by_fewest_edits(region)
+        if anchors:
+            return _longest_rising(anchors)
+        # Each surplus line is an edit, and n edits take the search at least n * n / 2 steps.
+        surplus = (old_counts - new_counts).total() + (new_counts - old_counts).total()
+        if surplus * surplus // 2 > self._steps_left:
+            return []
+        return self._by_fewest_edits(region)
 
     def _by_fewest_edits(self, region: Edit) -> list[tuple[int, int]]:
         """Myers's search, which is quick where there are few edits. Empty if it runs out of steps."""
