@@ -51,7 +51,11 @@ class Code:
 
     def may_steer(self, path: str) -> bool:
         """Whether it lies where code that runs automatically is started."""
-        return bool(self._run_below) and not self._run_below.isdisjoint(prefixes_of(path))
+        if not self._run_below:
+            return False
+        # A skill's resources steer nothing that lies outside that skill.
+        shortest = len(self._side.skill_of(path) or "")
+        return any(len(prefix) >= shortest for prefix in self._run_below.intersection(prefixes_of(path)))
 
     def _looks_like_code(self, path: str) -> bool:
         if self._side.files[path].entry.executable or _CODE_NAME.search(path):

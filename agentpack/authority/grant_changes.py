@@ -1,5 +1,6 @@
 """Compares two releases' grants, member by member."""
 
+import re
 from bisect import bisect_left
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -176,7 +177,9 @@ def _reached(load: Load, sources: Sequence[str]) -> list[str]:
     start = bisect_left(sources, load.target)
     is_folder = not load.target or load.target.endswith("/")
     end = bisect_left(sources, f"{load.target}\U0010ffff" if is_folder else f"{load.target}\0")
-    return [source for source in sources[start:end] if source != load.source]
+    others = (source for source in sources[start:end] if source != load.source)
+    # Another tool's hidden folder is no part of a plugin.
+    return [source for source in others if not re.match(r"\.[^/]*(?<!-plugin)/", source[len(load.target) :])]
 
 
 def _files(paths: Sequence[str]) -> str:

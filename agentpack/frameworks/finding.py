@@ -72,7 +72,9 @@ class _Search:
         pending = deque([(path, root, reader)])
         while pending:
             next_path, next_root, next_reader = pending.popleft()
-            if (next_path, next_reader) in self.readings:
+            earlier = self.readings.get((next_path, next_reader))
+            # A reader that declined a file under one root may take it under another.
+            if earlier is not None and (earlier.grants or not earlier.is_declined):
                 continue
             reading = Reading(self._files, self._mentions, next_path, next_root)
             self.readings[next_path, next_reader] = reading
