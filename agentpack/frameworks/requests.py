@@ -1,7 +1,7 @@
 """agentpack's own files: the manifests, whose requests are grants, the descriptor and the settings."""
 
 from agentpack.core.jsondata import as_object, dig, pick, select_texts, texts_in
-from agentpack.frameworks.members import ABOUT, descriptive, each, harmless
+from agentpack.frameworks.members import ABOUT, descriptive, each, harmless, permission
 from agentpack.frameworks.prompts import read_markdown
 from agentpack.frameworks.reading import Member, Reading, Shape, config
 from agentpack.manifests import descriptor_rules, formats, gamestage
@@ -22,6 +22,7 @@ def _project_root(member: Member) -> None:
     root = member.locate()
     if root:
         member.plugin(root)
+        permission()(member)  # It decides whose settings a tool is started with.
 
 
 def _declared_component(member: Member) -> None:
