@@ -143,9 +143,11 @@ def _with_hunks(patch: Patch, old: Lines, new: Lines, room: int) -> Patch:
     if not edits:
         return _noted(patch, "no text changed")
     patch = replace(patch, added=sum(len(edit.new) for edit in edits), removed=sum(len(edit.old) for edit in edits))
-    text = "\n".join(hunks(edits, old.shown, new.shown))
+    # A line that cannot fit is cut first, so that it is never copied whole.
+    before, after = ([line[:room] for line in side.shown] for side in (old, new))
+    text = "\n".join(hunks(edits, before, after))
     if len(text) > room:
-        patch = _noted(patch, f"cut short: the last {len(text) - room:,} characters of this patch are left out")
+        patch = _noted(patch, f"cut short: only the first {room:,} characters of this patch are shown")
     return replace(patch, lines=text[:room].split("\n"))
 
 
