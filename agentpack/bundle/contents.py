@@ -32,6 +32,8 @@ def open_tree(lock: Lock, read: Callable[[str], bytes], read_head: Callable[[str
             content = read(path)
         except (FileNotFoundError, NotADirectoryError):
             raise CheckFailed.of("file-missing", "this file is in the lock, but is missing", path=path) from None
+        except PermissionError:
+            raise CheckFailed.of("disk-error", "you may not read this file", path=path) from None
         if digest_of(content) != lock.files[path].digest:
             raise CheckFailed.of("file-changed", "this file's content differs from the lock", path=path)
         return content

@@ -1,13 +1,16 @@
 """Hooks, in the form that Claude Code began and most tools follow: events, each with groups of commands."""
 
+from agentpack.core.digests import digest_of
 from agentpack.core.jsondata import JsonObject, texts_in
-from agentpack.frameworks.effects import Effect
+from agentpack.frameworks.effects import Effect, fingerprint
 from agentpack.frameworks.members import descriptive
 from agentpack.frameworks.reading import Member, Shape, command_line, config
 
 # A hook on any other event can refuse or redact something, so taking it away may allow more.
 _ONLOOKING_EVENTS = ("sessionstart", "sessionend", "notification")
 _COMMAND_MEMBERS = ("command", "bash", "powershell", "windows", "linux", "osx", "commandWindows")
+# Each hook's definition repeats what its group says, up to this size.
+_LARGEST_REPEATED = 2048
 _DESCRIPTIVE = ("description", "statusMessage", "comment")
 # Text that is matched or shown to a model, and not run.
 _NOT_RUN = ("matcher", "prompt", "if", "type", "name")
@@ -48,6 +51,9 @@ def _entry(entry: Member, event: str) -> None:
         hook(entry, event)
         return
     around = {key: value for key, value in entry.value.items() if key not in ("hooks", *_DESCRIPTIVE)}
+    if len(fingerprint(around)) > _LARGEST_REPEATED:
+        entry._replace(value=around).unknown("this group of hooks says more than any tool is known to read")
+        around = {"content": digest_of(fingerprint(around).encode())}
     for inner in entry.child("hooks").children():
         hook(inner, event, around)
 
