@@ -38,6 +38,7 @@ def compare(publisher):
 MARKETPLACE = {MARKET: {"name": "m", "plugins": [{"name": "p", "source": "./x/p"}]}, "x/p/skills/a/SKILL.md": prompt()}
 NESTED = {f"x/p/{PLUGIN}": {"name": "p"}, "x/p/hooks/hooks.json": hook("Stop", '"${CLAUDE_PLUGIN_ROOT}"/scripts/check')}
 SCRIPTED = NESTED | {"x/p/scripts/check": 'exec python "$DIR/lib/main.py"', "x/p/scripts/lib/main.py": "import rules"}
+GUARD = {SETTINGS: hook("PreToolUse", "sh g.sh")}
 SKILL = {"skills/a/SKILL.md": prompt()}
 APP = "---\nname: a\nversion: 1.0.0\ndescription: d\nstatus: draft\nappType: agent-app\n{}\n---\n"
 SVG = '<svg xmlns="http://www.w3.org/2000/svg">{}</svg>'
@@ -73,6 +74,45 @@ CASES = {
         {"skills/a/SKILL.md": prompt("", "Run bash x.txt")},
         {"skills/a/x.txt": ""},
         WIDENED,
+        "code",
+    ),
+    "prose that a hook's script runs": (
+        GUARD | {"g.sh": 'F="$(dirname "$0")/x.md"; bash "$F"'},
+        {"x.md": ""},
+        GRANTS,
+        "code",
+    ),
+    "data that a hook's script obeys": (
+        GUARD | {"g.sh": "yq .no knowledge/p.yaml"},
+        {"knowledge/p.yaml": ""},
+        GRANTS,
+        "code",
+    ),
+    "a licence that it speaks of": (GUARD | {"g.sh": "echo see LICENSE.txt"}, {"LICENSE.txt": ""}, NEUTRAL, "content"),
+    "text that any script runs": ({"Makefile": "all:\n\tsh -e steps.txt"}, {"steps.txt": ""}, WIDENED, "code"),
+    "prose that prose speaks of": ({"AGENTS.md": "See the source README.md"}, {"README.md": ""}, NEUTRAL, "content"),
+    "included requirements": ({"requirements.txt": "-r base.txt"}, {"base.txt": "a"}, GRANTS, "code"),
+    "a policy in a text file": ({}, {"policies/allow.txt": "rm"}, GRANTS, "unknown"),
+    "a policy in code": ({}, {"policies/allow.js": ""}, GRANTS, "code"),
+    "a future tool's config in code": ({}, {"future.config.js": ""}, GRANTS, "code"),
+    "a script that an unknown setting names": ({SETTINGS: {"helper": "sh s/a.sh"}}, {"s/a.sh": ""}, GRANTS, "code"),
+    "a script that a future tool names": ({".future/a.ini": "start=sh s/a.txt"}, {"s/a.txt": ""}, GRANTS, "code"),
+    "a package that a hook imports": (
+        {SETTINGS: hook("Stop", "python g.py"), "g.py": "from core import engine"},
+        {"core/engine.py": ""},
+        GRANTS,
+        "code",
+    ),
+    "a server's project": (
+        {".mcp.json": {"s": {"command": "uv", "args": ["run", "s"]}}},
+        {"src/a/b.py": ""},
+        GRANTS,
+        "code",
+    ),
+    "a server's folder": (
+        {".mcp.json": {"s": {"command": "node", "args": ["srv"]}}},
+        {"srv/app.js": ""},
+        GRANTS,
         "code",
     ),
     "prose with a shebang": ({}, {"README.md": "#!/bin/sh\n"}, WIDENED, "code"),

@@ -75,7 +75,7 @@ class _Judge:
         return replace(row, runs=runs)
 
     def _is_loaded(self, side: Side, path: str) -> bool:
-        return is_loaded_place(side, path) or self._code[side].may_steer(path)
+        return is_loaded_place(side, path) or self._code[side].automatic.may_steer(path)
 
     def _in_prose(self, side: Side, path: str) -> list[Unknown]:
         """What would be a grant or an unknown key if some tool took this text for a prompt."""

@@ -45,8 +45,10 @@ _LOADED_FOLDER = re.compile(
     r"hooks?|agents?|subagents|commands?|monitors|policies|rules|output-styles|modes?|prompts|recipes|extensions|bin"
     r"|[a-z0-9-]+(?:\.[a-z0-9-]+){2,}"
 )
+_STEERING_FOLDER = re.compile(r"(?:^|/)(?:hooks?|monitors|policies|extensions)/")
+_MAY_START = re.compile(rf"{_STEERING_FOLDER.pattern}|(?:^|/)(?:\.|[^/]+\.config\.\w+$)")
 _CONFIG_SUFFIXES = (".json", ".jsonc", ".json5", ".toml", ".yaml", ".yml", ".ini", ".cfg", ".conf", ".env")
-_INSTRUCTIONS = ("agents.md", "claude.md", "gemini.md")
+INSTRUCTION_FILES = ("agents.md", "claude.md", "gemini.md")
 
 
 def inert_form(side: Side, path: str) -> Form | None:
@@ -68,7 +70,7 @@ def inert_form(side: Side, path: str) -> Form | None:
     if _PROSE.fullmatch(lowered) or (suffix in ("", "txt") and _NOTICE.fullmatch(stem)):
         return "prose"
     is_in_hidden_place = is_hidden and side.skill_of(path) in (None, "")
-    if suffix == "txt" and not is_in_hidden_place and "/hooks/" not in f"/{lowered}":
+    if suffix == "txt" and not is_in_hidden_place and not _STEERING_FOLDER.search(lowered):
         return "prose"
     return None
 
@@ -93,7 +95,7 @@ def is_loaded_place(side: Side, path: str) -> bool:
     skill = side.skill_of(path)
     inside = lowered[len(skill or side.root_of(path)) :]
     *folders, name = inside.split("/")
-    if name in _INSTRUCTIONS or any(part.startswith(".") for part in (*folders, name)):
+    if name in INSTRUCTION_FILES or any(part.startswith(".") for part in (*folders, name)):
         return True
     if folders:
         return _LOADED_FOLDER.fullmatch(folders[0]) is not None
@@ -101,12 +103,21 @@ def is_loaded_place(side: Side, path: str) -> bool:
 
 
 def is_hook_place(side: Side, path: str) -> bool:
-    """Whether code that lies here may start by itself: in `hooks/`, or in the hidden folder of any tool."""
+    """Whether code that lies here may start by itself, for some tool."""
     lowered = path.lower()
-    if ("hooks/" not in lowered and "/." not in f"/{lowered}") or _DEVELOPER_TOOLS.fullmatch(lowered):
+    if not _MAY_START.search(lowered) or _DEVELOPER_TOOLS.fullmatch(lowered):
         return False
-    *folders, _ = lowered[len(side.skill_of(path) or side.root_of(path)) :].split("/")
-    return folders[:1] == ["hooks"] or any(folder.startswith(".") for folder in folders)
+    skill = side.skill_of(path)
+    inside = lowered[len(skill or side.root_of(path)) :]
+    if skill is not None and "/." not in f"/{inside}":
+        return inside.startswith("hooks/")
+    return _MAY_START.match(inside) is not None or "/." in inside
+
+
+def is_notice(path: str) -> bool:
+    """A licence, a README or a tool's instructions, which code often speaks of and never runs."""
+    name = path.rpartition("/")[2].lower()
+    return name in INSTRUCTION_FILES or _NOTICE.fullmatch(name.partition(".")[0]) is not None
 
 
 def _require_shape(name: str, attributes: dict[str, str]) -> None:

@@ -6,8 +6,12 @@ from typing import NamedTuple
 
 from agentpack.authority.snapshot import Snapshot
 from agentpack.bundle.lock import Entry
+from agentpack.core.documents import decode
 from agentpack.core.errors import CheckFailed
 from agentpack.frameworks.mentions import Mentions, folders_above
+
+# One file can lie behind thousands of links. A larger one is read under its own path alone.
+_LARGEST_BEHIND_A_LINK = 65536
 
 
 class File(NamedTuple):
@@ -39,6 +43,16 @@ class Side:
             return self.tree.head(path)
         except (CheckFailed, OSError):
             return b""
+
+    def text(self, path: str) -> str:
+        """Empty if it cannot be read."""
+        file = self.files[path]
+        if file.real_path != path and file.entry.size > _LARGEST_BEHIND_A_LINK:
+            return ""
+        try:
+            return decode(path, self.tree.read(path), "replace")
+        except CheckFailed:
+            return ""
 
     def skill_of(self, path: str) -> str | None:
         """The folder of the skill that holds `path`."""

@@ -41,6 +41,8 @@ class Mentions:
             spellings = {word, _TASK_FILES.get(word, word)}
             if "/" not in word:
                 spellings.add(word.strip(".").replace(".", "/"))
+            if word.startswith(("./", "../")):
+                spellings.add(f"{word}.json")
             if word.endswith(".js"):
                 spellings.add(word.removesuffix(".js"))  # TypeScript imports a file by the name that it compiles to.
             for spelling in spellings:

@@ -1,0 +1,142 @@
+"""Follows grants into the code that they start, and that code into more. It is best effort, and leans to too much."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from agentpack.authority.inert import inert_form, is_hook_place, is_loaded_place, is_notice
+from agentpack.authority.programs import interpreted_by_code, is_comment, looks_like_code
+from agentpack.authority.side import Side
+from agentpack.core.jsondata import leaves
+from agentpack.frameworks.grants import Grant
+from agentpack.frameworks.mentions import folders_above, prefixes_of, words_in
+
+_PYTHON_IMPORT = re.compile(r"(?m)^[ \t]{0,80}(?:from|import) +\.*(\w+)")
+# These build or start a whole project, from files that no command names.
+_PROJECT_RUNNERS = frozenset(("uv", "poetry", "pdm", "hatch", "cargo", "go", "dotnet", "mvn", "gradle", "swift"))
+_SELF_STARTING = ("hook", "mcp-server", "lsp-server", "monitor")
+_ONLY_PRINTS = re.compile(r"\s*cat +[^\s|;&<>`]+\s*")
+
+
+class Automatic:
+    def __init__(self, side: Side) -> None:
+        self._side = side
+        self._packages = {grant.source for grant in side.granted.grants if grant.type == "package"}
+        self._names_looked_up: set[tuple[str, str]] = set()
+        self._paths: set[str] = set()
+        # Folded starts of paths. Code below one runs automatically, and other files there may steer it.
+        self._prefixes: set[str] = set()
+        pending = [*self._started_by_grants(), *self._started_by_place(), *self._named_by_unknowns()]
+        while pending:
+            path = pending.pop()
+            if path not in self._paths and path in side.files:
+                self._paths.add(path)
+                pending += [side.files[path].real_path, *self._named_by_code(path)]
+
+    def __contains__(self, path: str) -> bool:
+        """A package manifest is followed, but it is compared as a grant."""
+        return path in self._paths and path not in self._packages
+
+    def may_steer(self, path: str) -> bool:
+        """Whether it lies where code that runs automatically is started."""
+        if not self._prefixes:
+            return False
+        # A skill's resources steer nothing that lies outside that skill.
+        shortest = len(self._side.skill_of(path) or "")
+        return any(len(prefix) >= shortest for prefix in self._prefixes.intersection(prefixes_of(path)))
+
+    def _started_by_grants(self) -> Iterator[str]:
+        side = self._side
+        roots = {root.casefold() for root in side.granted.roots}
+        for prefix in {prefix for grant in side.granted.grants for prefix in grant.runs_below}:
+            # A grant that names a folder names all its files. One that starts in its plugin's root names its code.
+            self._prefixes.add(prefix)
+            for path in side.mentions.starting_with(prefix):
+                if looks_like_code(side, path) or not (prefix in roots or path in side.granted.read_paths):
+                    yield path
+        for grant in side.granted.grants:
+            yield from (path for path in grant.runs if path != grant.source or grant.type == "plugin-code")
+            if grant.type in _SELF_STARTING:
+                yield from self._code_below(self._folders_of_command(grant), grant.source)
+            elif grant.type == "package" and grant.source.lower().endswith(".txt"):
+                yield grant.source  # A list of requirements can include another.
+
+    def _folders_of_command(self, grant: Grant) -> set[str]:
+        """A bare word may be a package or a folder to work in, as in `python -m server` or `npm --prefix server`."""
+        root = self._side.root_of(grant.source)
+        words = {word for command in grant.commands for text in command for word in words_in(text)}
+        names = {f"{word.partition('.')[0]}/" for word in words if "/" not in word}
+        folders = self._side.mentions.prefixes(names, [root, f"{root}src/"])
+        runs_a_script = "uv" in words and any(path.endswith(".py") for path in grant.runs)
+        if words & _PROJECT_RUNNERS and not runs_a_script:
+            folders.add(root.casefold())
+        return folders
+
+    def _started_by_place(self) -> Iterator[str]:
+        side = self._side
+        return (path for path in side.files if is_hook_place(side, path) and looks_like_code(side, path))
+
+    def _named_by_unknowns(self) -> Iterator[str]:
+        """A setting that agentpack does not know, of any tool, may be a command."""
+        side = self._side
+        for unknown in side.granted.unknowns:
+            if unknown.is_loaded and unknown.source not in side.granted.prompts:
+                text = "\n".join(str(value) for _, value in leaves(unknown.value))
+                yield from self._obeyed(words_in(text), unknown.source)
+        for path in side.files:
+            is_near_a_top = "/." in path or path.startswith(".") or "/" not in path
+            if not is_near_a_top or path in side.granted.read_paths or inert_form(side, path) is not None:
+                continue
+            if is_loaded_place(side, path):
+                yield from self._obeyed(words_in(side.text(path)), path)
+                yield from interpreted_by_code(side, path)
+
+    def _obeyed(self, words: Iterable[str], source: str) -> Iterator[str]:
+        side = self._side
+        for path in side.mentions.files((word for word in words if "." in word or "/" in word), folders_above(source)):
+            if looks_like_code(side, path) or (path.lower().endswith(".txt") and not is_notice(path)):
+                yield path
+
+    def _named_by_code(self, path: str) -> Iterator[str]:
+        side = self._side
+        is_text_or_media = inert_form(side, path) in ("prose", "media", "data") and not path.lower().endswith(".txt")
+        if is_text_or_media and not looks_like_code(side, path):
+            return
+        text = side.text(path)
+        words = words_in(text)
+        folders = folders_above(path)
+        named = side.mentions.files(words, folders) | self._by_bare_name(words, side.root_of(path))
+        prose = {other for other in named if inert_form(side, other) in ("prose", "media", "drawing", "chore")}
+        for other in named:
+            # Code may read a manifest or print a prompt. Those are judged as what they are.
+            is_judged_apart = other in side.granted.read_paths or other in prose
+            if not is_judged_apart or other in self._packages or looks_like_code(side, other):
+                yield other
+        yield from self._more_than_printed(prose - side.granted.read_paths, text)
+        yield from interpreted_by_code(side, path)
+        imported = {f"{name.casefold()}/" for name in _PYTHON_IMPORT.findall(text)} if path.endswith(".py") else ()
+        yield from self._code_below(side.mentions.prefixes([*words, *imported], folders), path)
+
+    def _by_bare_name(self, words: set[str], root: str) -> set[str]:
+        """A path that is put together from parts shows only its last one."""
+        names = {(root, word.rpartition("/")[2]) for word in words if "." in word} - self._names_looked_up
+        self._names_looked_up |= names
+        return {path for _, name in names for path in self._side.mentions.named(name) if path.startswith(root)}
+
+    def _more_than_printed(self, paths: set[str], text: str) -> list[str]:
+        """Text stays prose if the code only prints it or speaks of it. Anything else may run it or obey it."""
+        texts = [path for path in paths if inert_form(self._side, path) == "prose" and not is_notice(path)]
+        if not texts:
+            return []
+        lines = (line for line in text.split("\n") if not is_comment(line) and not _ONLY_PRINTS.fullmatch(line))
+        names = {word.rpartition("/")[2] for word in words_in("\n".join(lines))}
+        return [path for path in texts if path.rpartition("/")[2].casefold() in names]
+
+    def _code_below(self, prefixes: set[str], source: str) -> Iterator[str]:
+        side = self._side
+        for prefix in prefixes - self._prefixes:
+            self._prefixes.add(prefix)
+            for path in side.mentions.starting_with(prefix):
+                # Code that lists skills does not run their scripts.
+                is_other_skill = side.skill_of(path) not in (None, side.skill_of(source))
+                if not is_other_skill and (path in self._packages or looks_like_code(side, path)):
+                    yield path

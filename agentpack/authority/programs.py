@@ -1,0 +1,56 @@
+"""What a program looks like, and the lines in which one hands a file to an interpreter."""
+
+import re
+
+from agentpack.authority.side import Side
+from agentpack.frameworks.mentions import folders_above, words_in
+
+_CODE_NAME = re.compile(
+    r"(?i)(?:\.(?:[cm]?[jt]sx?|py[cwz]?|pth|ipynb|(?:ba|z|fi|k|c)?sh|ps[dm]?1|bat|cmd|vbs|rb|pl|pm|php|lua|go|rs|r|java"
+    r"|kts?|swift|cs|c|cc|cpp|h|awk|tcl|exs?|wasm|jar|so|dylib|dll|exe|node|mk|gradle|applescript|mcpb|dxt)"
+    r"|(?:^|/)(?:(?:gnu)?makefile|justfile|dockerfile|rakefile|taskfile\.ya?ml))$"
+)
+_PROGRAM_STARTS = (b"#!", b"\xef\xbb\xbf#!", b"\x7fELF", b"\xcf\xfa\xed\xfe")
+_INTERPRETERS = r"(?:ba|z|da|k)?sh|python[0-9.]*|node|bun|deno|ruby|perl|php|pwsh|powershell|g?awk|osascript|uv run"
+# In code, any file on such a line counts.
+_INTERPRETING_LINE = re.compile(
+    rf"(?<![\w.-])(?:{_INTERPRETERS}|source|eval|exec|execfile|xargs|pip3? install)(?![\w/-])|(?:^|[;&])\s*\. "
+)
+# In prose those words are common, so only a command's own argument counts.
+_INTERPRETING_PHRASE = re.compile(
+    rf"""(?m)(?:(?<![\w.-])(?:{_INTERPRETERS})|(?:^|[;&`])[ \t]{{0,40}}(?:source|\.)|install -r)"""
+    r""" +(?:[-<][\w-]* +){0,8}"""
+    r"""((?:"?\$\([^()\n]{1,100}\))?[^\s`;|&]{1,300})"""
+    rf"|\bcat +([^\s`;|&]{{1,300}}) *\| *(?:{_INTERPRETERS})\b"
+)
+
+
+def looks_like_code(side: Side, path: str) -> bool:
+    if side.files[path].entry.executable or _CODE_NAME.search(path):
+        return True
+    return side.head(path).startswith(_PROGRAM_STARTS)
+
+
+def has_code_name(side: Side, path: str) -> bool:
+    """Quicker than `looks_like_code`, because it reads nothing."""
+    return side.files[path].entry.executable or _CODE_NAME.search(path) is not None
+
+
+def interpreted_by_prose(side: Side, path: str) -> set[str]:
+    found = _INTERPRETING_PHRASE.finditer(side.text(path))
+    words = {word for phrase in found for word in words_in(phrase[1] or phrase[2])}
+    return side.mentions.files(words, folders_above(path))
+
+
+def interpreted_by_code(side: Side, path: str) -> set[str]:
+    """A prompt or a config that is named on such a line is more likely an argument, so it must follow the command."""
+    text = side.text(path)
+    if not _INTERPRETING_LINE.search(text) and "\n. " not in text and " . " not in text:
+        return set()
+    lines = [line for line in text.split("\n") if _INTERPRETING_LINE.search(line) and not is_comment(line)]
+    named = side.mentions.files(words_in("\n".join(lines)), folders_above(path))
+    return (named - side.granted.read_paths) | interpreted_by_prose(side, path)
+
+
+def is_comment(line: str) -> bool:
+    return line.lstrip().startswith(("# ", "// "))
