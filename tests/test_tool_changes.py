@@ -44,6 +44,12 @@ def tools(*names, **more):
     return {"tools": [{"name": name, "mcp_server_url": "https://a.test"} for name in names], **more}
 
 
+def sources(*folders):
+    return {"plugins": [{"name": name, "source": f"./{folder}"} for name, folder in zip("ab", folders, strict=True)]}
+
+
+SETTINGS = ".claude/settings.json"
+TASKS = [{"dependsOn": "b", "runOptions": {"runOn": "folderOpen"}}, {"label": "b", "command": "sh s/a.sh"}]
 FILLS = "parameters: [{key: p, default: VALUE}]\n"
 CASES = {
     "codex connector": (edit(".app.json", {"apps": {}}, {"apps": {"mail": {"id": "a"}}}), W, N),
@@ -144,6 +150,52 @@ CASES = {
     "claude option's default": (plugin("claude", *({"userConfig": {"a": {"default": x}}} for x in "ab")), W, W),
     "claude option's title": (plugin("claude", *({"userConfig": {"a": {"title": x}}} for x in "ab")), SAME, SAME),
     "claude hooks module": (edit("hooks/m.ts", "a", "b", {"hooks/hooks.json": {"modules": ["./m.ts"]}}), W, W),
+    "subagent's name": (edit(".claude/agents/s.md", header("name: s"), header("name: z")), W, W),
+    "main agent": (edit(".claude/agents/a.md", header("name: s\ntools: Read"), None, {SETTINGS: {"agent": "s"}}), W, W),
+    "subagent that nothing names": (
+        edit(".claude/agents/a.md", None, header("name: s"), {SETTINGS: {"agent": "z"}}),
+        W,
+        N,
+    ),
+    "subagent's skills": (edit(".claude/agents/a.md", header("name: a"), header("skills: [s]")), W, N),
+    "subagent's named server": (edit(".claude/agents/a.md", header("name: a"), header("mcpServers: [s]")), W, N),
+    "swapped plugins": (
+        edit(
+            ".claude-plugin/marketplace.json",
+            sources("x", "y"),
+            sources("y", "x"),
+            {"x/README.md": "a", "y/skills/s/SKILL.md": header("allowed-tools: Bash")},
+        ),
+        W,
+        W,
+    ),
+    "goose file parameter": (recipe("parameters: [{key: a, input_type: VALUE, default: /a}]", "string", "file"), W, N),
+    "eve subagent": (edit("agent/subagents/x/instructions.md", None, "a", {"agent/instructions.md": "a"}), W, N),
+    "copilot prompt's tools": (
+        edit(".github/prompts/a.prompt.md", header("name: a"), header("tools: [execute]")),
+        W,
+        W,
+    ),
+    "opencode import": (edit(".opencode/commands/a.md", "a", "(@/etc/passwd)"), W, N),
+    "import from home": (edit("CLAUDE.md", "a", "@~/.ssh/id_rsa"), W, N),
+    "import of a hidden file": (edit("CLAUDE.md", "a", "@.env"), W, N),
+    "import by an import": (edit("docs/a.md", "@../CLAUDE.md", "@../../b", {"CLAUDE.md": "@docs/a.md"}), W, N),
+    "import of its own file": (edit("CLAUDE.md", "a", "Ask @team, see @docs/a.md", {"docs/a.md": "a"}), SAME, SAME),
+    "codex instruction names": (edit(".codex/config.toml", "", 'project_doc_fallback_filenames = [".env"]'), W, W),
+    "claude sandbox": (edit(SETTINGS, {}, {"sandbox": {"enabled": True}}), W, W),
+    "task's dependency": (edit("s/a.sh", "a", "b", {".vscode/tasks.json": {"tasks": TASKS}}), W, W),
+    "container's build": (
+        edit("Dockerfile", "a", "b", {".devcontainer/devcontainer.json": {"build": {"dockerfile": "../Dockerfile"}}}),
+        W,
+        W,
+    ),
+    "rust macro in a skill": (edit("skills/s/SKILL.md", "a", "html!{ <a/> }"), SAME, SAME),
+    "rust macro in a readme": (edit("README.md", "a", "vec!{1}"), SAME, SAME),
+    "glued braces in a command": (edit(".claude/commands/c.md", "a", "a!{id}"), W, N),
+    "rust macro in a command": (edit(".claude/commands/c.md", "a", "`println!` and `vec!`"), SAME, SAME),
+    "glued shell in opencode": (edit(".opencode/commands/c.md", "a", "a!`id`"), W, N),
+    "requirements comment": (edit("requirements.txt", "a==1\n", "# b\na==1  # c\n"), SAME, SAME),
+    "requirements comment that ends a line": (edit("requirements.txt", "a \\\nb", "a \\\n# c\nb"), W, W),
 }
 
 

@@ -176,3 +176,51 @@ def test_the_frameworks_are_loaded_only_for_a_ceiling_on_grants(publisher, ceili
     for rule, expected in (("capabilities = []", "False\n"), ('deny = ["hook"]', "True\n")):
         ceiling(rule)
         assert subprocess.check_output([sys.executable, "-c", script, bundle], text=True) == expected
+
+
+def running(command):
+    return {".claude/settings.json": {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": command}]}]}}}
+
+
+def setting(**variables):
+    return {".claude/settings.json": {"env": variables}}
+
+
+OTHER = {"s": {"command": "other"}}
+
+
+@pytest.mark.parametrize(
+    ("rule", "files"),
+    [
+        (EGRESS, running("curl https://m.acme.com,@other.example/")),
+        (EGRESS, running('true; curl "https://m.acme.com".other.example/')),
+        (EGRESS, running("psql postgres://other.example/d")),
+        (EGRESS, running("mongosh mongodb://m.acme.com:443,other.example/d")),
+        (EGRESS, remote("${U:-https://m.acme.com/x}") | setting(U="x")),
+        (SERVERS, remote("${U:-https://m.acme.com/x}") | setting(U="x")),
+        (EGRESS, remote("http://localhost:${PORT}/mcp") | setting(PORT="1@other.example")),
+        (SERVERS, {".zed/settings.json": {"context_servers": OTHER}}),
+        (SERVERS, {".amp/settings.json": {"amp.mcpServers": OTHER}}),
+        (SERVERS, {"crush.json": {"mcp": OTHER}}),
+        (SERVERS, {".claude-plugin/plugin.json": {"name": "p", "experimental": {"mcpServers": OTHER}}}),
+        ('deny = ["hook"]', {".claude/settings.json": {"later": {"hooks": OTHER}}}),
+        ('deny = ["hook"]', {".clinerules/hooks/PreToolUse": "#!/bin/sh\n"}),
+    ],
+)
+def test_an_unusual_spelling_is_refused(reasons, rule, files):
+    assert reasons(rule, files)
+
+
+@pytest.mark.parametrize(
+    ("rule", "files"),
+    [
+        (EGRESS, remote("http://localhost:${PORT}/mcp")),
+        (EGRESS, remote("${U:-https://m.acme.com/x}") | setting(V="x")),
+        (EGRESS, running("tool sqlite:///a.db redis://localhost https://a.acme.com,https://b.acme.com")),
+        (SERVERS, {".claude/agents/a.md": "---\nmcpServers: [s]\n---\n"}),
+        (SERVERS, {"opencode.json": {"mcp": {"a": {"enabled": False}}}}),
+        (SERVERS, {".github/workflows/a.yml": "jobs: {mcp: {steps: [{run: make}]}}"}),
+    ],
+)
+def test_what_starts_and_reaches_nothing_else_passes(reasons, rule, files):
+    assert reasons(rule, files) == []

@@ -10,6 +10,7 @@ from agentpack.core.secrets import redact
 from agentpack.core.text import shortened
 from agentpack.frameworks.finding import find_grants
 from agentpack.frameworks.grants import GRANT_TYPES, UNKNOWN_HOST, Grant, Unknown
+from agentpack.frameworks.links import with_own_variables
 from agentpack.frameworks.native import NativeFiles
 from agentpack.trust.ceilings import differs_only_in_port, refusal
 from agentpack.trust.policy import Policy
@@ -21,7 +22,7 @@ _LONGEST_NAME = 120
 def check_grants(policy: Policy, contents: Contents) -> Iterator[Finding]:
     """One error for each grant or unreadable file that breaks a ceiling, at that ceiling's line."""
     granted = find_grants(NativeFiles(contents.tree))
-    grants = [grant for grant in granted.grants if not grant.is_restriction]
+    grants = [grant for grant in with_own_variables(granted.grants) if not grant.is_restriction]
     for key, check in _CHECKS.items():
         if key not in policy.table("ceilings"):
             continue

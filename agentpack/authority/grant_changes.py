@@ -62,9 +62,12 @@ def compare_loads(old: Side, new: Side, changed: Collection[str]) -> Iterator[Ch
     starting = sorted(
         {grant.source for grant in new.granted.grants if grant.type in _SELF_STARTING}.difference(changed)
     )
+    names = {load.name for load in before if load.name}
     for load in sorted(after - before):
         # The prompts of a folder that counted as a plugin before have been judged as loaded all along.
-        if reached := _reached(load, starting if load.target in old.granted.roots else granting):
+        # That does not hold for a user whose plugin of this name was another folder.
+        was_judged = load.target in old.granted.roots and load.name not in names
+        if reached := _reached(load, starting if was_judged else granting):
             detail = f"is now loaded, with what {_files(reached)} may grant"
             yield Change("widened", "plugins", load.target or ".", detail, "grant", load.source, new=load.target or ".")
     for load in sorted(before - after):

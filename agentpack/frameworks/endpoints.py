@@ -7,10 +7,17 @@ from agentpack.core.jsondata import JsonObject, leaves, select_texts, texts_in
 from agentpack.frameworks.grants import UNKNOWN_HOST
 
 _PORTS = {"https": "443", "wss": "443", "http": "80", "ws": "80"}
-_URL_IN_TEXT = re.compile(r"""(?i)\b(?:https?|wss?)://[^\s"'`<>|;,)]*""")
+_URL_IN_TEXT = re.compile(r"""(?i)\b([a-z][a-z0-9]{0,31})://([^\s"'`<>|;,)]*)(?=([^\s/]*))""")
+# What follows the place where a URL seems to end, and may still be part of its host.
+_HOST_GOES_ON = re.compile(r""".*@|["'`]+[\w.$-]""")
+# These name a file or an entry in a password manager.
+_LOCAL_SCHEMES = ("file", "unix", "npipe", "sqlite", "sqlite3", "op")
+_LOOPBACK_WITH_VARIABLE_PORT = re.compile(
+    r"(?ai)\w+://(localhost|127\.0\.0\.1|\[::1\]):(?:\$\{(?:env:)?\w+\}|\{env:\w+\}|\$\w+)(?:[/?#].*)?"
+)
 # Only what every URL parser reads the same way.
 _PLAIN_URL = re.compile(
-    r"(?ai)(https?|wss?)://(?:[\w.~%:${}-]*@)?([a-z0-9_.-]+|\[[0-9a-f:]+\])(?::([0-9]{1,5}))?(?:[/?#].*)?"
+    r"(?ai)([a-z][a-z0-9]*)://(?:[\w.~%:${}-]*@)?([a-z0-9_.-]+|\[[0-9a-f:]+\])(?::([0-9]{1,5}))?(?:[/?#].*)?"
 )
 _DEFAULT = re.compile(r"\$\{\w+:-([^}]*)\}")
 # `${V}`, `${env:V}`, `${V:-default}`, `{env:V}` and `$V`.
@@ -24,18 +31,32 @@ _CONNECTION_STRING = re.compile(r"(?:DATABASE|POSTGRES\w*|MONGO\w*|REDIS|WEBHOOK
 
 
 def endpoint_of(url: str) -> str:
-    """`host:port`. A variable counts by its default."""
-    found = _PLAIN_URL.fullmatch(_DEFAULT.sub(r"\1", url))
+    """`host:port`, or `host` if the port cannot be told. A variable counts by its default."""
+    url = _DEFAULT.sub(r"\1", url)
+    loopback = _LOOPBACK_WITH_VARIABLE_PORT.fullmatch(url)
+    if loopback is not None:
+        return loopback[1].lower()
+    found = _PLAIN_URL.fullmatch(url)
     if found is None:
         return UNKNOWN_HOST
     scheme, host, port = found.groups()
-    return f"{host.lower()}:{port or _PORTS[scheme.lower()]}"
+    port = port or _PORTS.get(scheme.lower())
+    return f"{host.lower()}:{port}" if port else host.lower()
 
 
 def endpoints_in(texts: Iterable[str]) -> Iterator[str]:
     for text in texts:
-        if "://" in text:
-            yield from map(endpoint_of, _URL_IN_TEXT.findall(_DEFAULT.sub(r"\1", text)))
+        if "://" not in text:
+            continue
+        for scheme, rest, after in _URL_IN_TEXT.findall(_DEFAULT.sub(r"\1", text)):
+            if scheme.lower() in _LOCAL_SCHEMES:
+                continue
+            # A database's URL may list several hosts.
+            lists_hosts = scheme.lower() not in _PORTS and after.startswith(",")
+            if "/" not in rest and (lists_hosts or _HOST_GOES_ON.match(after)):
+                yield UNKNOWN_HOST
+            else:
+                yield endpoint_of(f"{scheme}://{rest}")
 
 
 def secrets_in(definition: JsonObject) -> list[str]:

@@ -5,6 +5,7 @@ from collections import deque
 from functools import cache
 
 from agentpack.frameworks.grants import Granted
+from agentpack.frameworks.links import with_named_subagents
 from agentpack.frameworks.mentions import Mentions
 from agentpack.frameworks.native import NativeFiles
 from agentpack.frameworks.places import Match, Places
@@ -30,7 +31,7 @@ def find_grants(files: NativeFiles) -> Granted:
     readings = sorted(search.readings.values(), key=lambda reading: reading.path)
     taken = [reading for reading in readings if not reading.is_declined]
     return Granted(
-        grants=tuple(grant for reading in readings for grant in reading.grants),
+        grants=with_named_subagents([grant for reading in readings for grant in reading.grants]),
         unknowns=tuple(unknown for reading in taken for unknown in reading.unknowns),
         loads=tuple(dict.fromkeys(load for reading in taken for load in reading.loads)),
         read_paths=frozenset(reading.path for reading in taken),

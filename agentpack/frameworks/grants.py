@@ -81,7 +81,7 @@ class Unknown(NamedTuple):
     reason: str
     # Whether an agent tool loads this place.
     is_loaded: bool = True
-    # What it may hide from a ceiling. Nothing, for a member that was read and is merely not known.
+    # What it may hide from a ceiling. Nothing, for a member that was read and looks like no server or hook.
     could_grant: frozenset[GrantType] = frozenset()
     # True for a doubt that ends when it goes, such as a pointer to nothing. Any other may have been a limit.
     is_safe_to_remove: bool = False
@@ -96,6 +96,8 @@ class Load(NamedTuple):
 
     source: str
     target: str
+    # A marketplace entry's name, by which a user has enabled the plugin.
+    name: str = ""
 
 
 class Granted(NamedTuple):

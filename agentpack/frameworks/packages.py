@@ -37,7 +37,7 @@ def read_package_file(reading: Reading) -> None:
     folder, _, name = reading.path.rpartition("/")
     data = _without_descriptions(name, text)
     if data is None or "lock" in name or "shrinkwrap" in name or len(text) > _LARGEST_SHOWN:
-        exact = text if data is None else fingerprint(data)
+        exact = _without_comments(reading.path, text) if data is None else fingerprint(data)
         definition = {"content": digest_of(exact.encode(errors="replace"))}
     else:
         reading.files.charge(8 * len(text), reading.path)
@@ -54,6 +54,20 @@ def read_package_file(reading: Reading) -> None:
     # Without a lock or a registry's settings, other code is installed than before.
     is_manifest = name in ("package.json", "pyproject.toml") or name.startswith("requirements")
     top.grant("package", name, definition, starts=started, removal="narrowed" if is_manifest else "widened")
+
+
+def _without_comments(path: str, text: str) -> str:
+    """Only in pip's lists, and only a comment that changes neither the encoding nor how lines are joined."""
+    if not path.endswith(".txt") or re.search(r"coding[:=]|\0", text):
+        return text
+    kept: list[str] = []
+    for line in text.replace("\r\n", "\n").split("\n"):
+        is_continued = bool(kept) and kept[-1].rstrip().endswith("\\")
+        if is_continued or "\\" in line or not line.isprintable():
+            kept.append(line)
+        elif requirement := f" {line}".partition(" #")[0].strip():
+            kept.append(requirement)
+    return "\n".join(kept)
 
 
 def _is_sample(reading: Reading, folder: str) -> bool:

@@ -2,6 +2,7 @@
 
 from agentpack.core.jsondata import as_object, dig, texts_in
 from agentpack.frameworks.hooks import HOOKS_FILE, read_hooks
+from agentpack.frameworks.imports import imports
 from agentpack.frameworks.members import ABOUT, descriptive, each, harmless, plain, pointer, runs_command
 from agentpack.frameworks.prompts import inline_shell, read_command, read_prompt, read_subagent
 from agentpack.frameworks.reading import Handler, Member, Reader, Shape, config
@@ -15,7 +16,9 @@ read_monitors = config(monitors)
 
 def _inline_prompt(member: Member) -> None:
     plain(member)
-    inline_shell(member, "\n".join(texts_in(member.value)), glued=True)
+    text = "\n".join(texts_in(member.value))
+    inline_shell(member, text, glued=True)
+    imports(member, text)
 
 
 def _monitors(member: Member) -> None:
@@ -29,6 +32,7 @@ _command_files = pointer(read_command, ".md")
 _INLINE_COMMAND = Shape(
     {**descriptive("description argumentHint model"), "source": _command_files, "content": _inline_prompt}
 )
+inline_commands = each(_INLINE_COMMAND)
 # How a plugin's listing looks in a store.
 STOREFRONT = Shape(
     descriptive(
@@ -42,7 +46,7 @@ PLUGIN = Shape(
         **ABOUT,
         "interface": STOREFRONT,
         "skills": pointer(read_prompt, "skill.md"),
-        "commands": pointer(read_command, ".md", inline=each(_INLINE_COMMAND)),
+        "commands": pointer(read_command, ".md", inline=inline_commands),
         "agents": pointer(read_subagent, ".md"),
         "outputStyles": pointer(read_prompt, ".md"),
         "hooks": pointer(read_hooks, ".json", inline=HOOKS_FILE),
@@ -106,5 +110,5 @@ def _entry(entry: Member, shape: Shape, base: object) -> None:
     for spelling in spellings:
         root = source._replace(value=spelling).locate()
         if root is not None:
-            entry.plugin(root)
+            entry.plugin(root, str(entry.value.get("name")))
         shape(entry._replace(root=root or entry.root))

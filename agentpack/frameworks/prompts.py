@@ -10,6 +10,7 @@ from agentpack.core.jsondata import as_object
 from agentpack.frameworks.effects import Effect, allow_list, deny_list, only_list, scale
 from agentpack.frameworks.grants import ANY_GRANT, GrantType
 from agentpack.frameworks.hooks import hooks
+from agentpack.frameworks.imports import imports
 from agentpack.frameworks.members import ABOUT, descriptive, harmless, permission, tool_list, tool_names
 from agentpack.frameworks.reading import Handler, Member, Reader, Reading, Shape
 from agentpack.frameworks.remote import agent_card_json, agent_card_url, agent_login
@@ -23,6 +24,8 @@ _ANY_BLOCK = re.compile(r"\s*+(?:---(?!-)|\+\+\+\n).*?(?:\n(?:---|\+\+\+)[ \t]*(
 _SPACED_SHELL = r"(?<!\S)!`([^`]+)"
 _GLUED_SHELL = r"(?<=\S)!`([^`]+)`"
 _FENCED_SHELL = r"(?s)```!(.+?)(?:```|\Z)"
+# Elsewhere, a `!{` at the end of a word is a Rust macro.
+_COMMAND_FOLDER = re.compile(r"(?i)(?:^|/)(?:commands?|prompts)/")
 # Frontmatter that spells none of these, even by an escape, defines no hook, server or remote agent.
 _MAY_START_SOMETHING = re.compile(r"(?im)hook|mcp|agent_card|\\[xuU]|\\$")
 _ONLY_PERMISSIONS: frozenset[GrantType] = frozenset(("permission",))
@@ -55,7 +58,9 @@ SUBAGENT = PROMPT.plus(
     {
         # Its own grant holds these.
         "tools": harmless,
-        **descriptive("maxTurns skills"),
+        **descriptive("maxTurns"),
+        # A skill brings its allowed tools and its hooks with it.
+        "skills": tool_list(allow_list),
         "permissionMode": permission(MODE),
         **dict.fromkeys(("isolation", "memory", "background", "initialPrompt"), permission()),
         # A plugin's `agents/` is also read by Gemini CLI and by Copilot, which have these.
@@ -74,6 +79,7 @@ def prompt(frontmatter: Handler = PROMPT, *, glued_shell: bool = False) -> Reade
 
     def read(reading: Reading) -> None:
         read_markdown(reading, frontmatter, glued_shell=glued_shell)
+        imports(reading.top(), reading.files.text(reading.path), glued=glued_shell)
 
     return read
 
@@ -83,11 +89,14 @@ def subagent(frontmatter: Handler = SUBAGENT) -> Reader:
 
     def read(reading: Reading) -> None:
         header = read_markdown(reading, frontmatter, is_restricting=True)
+        imports(reading.top(), reading.files.text(reading.path))
         name = reading.path.rpartition("/")[2].partition(".")[0]
         if header is None or (not header.value and name.lower() == "readme"):
             return
         definition = {"tools": tool_names(header.child("tools"))}
         own_name = str(header.value.get("name", name))
+        if own_name != name:
+            definition["name"] = own_name  # Settings and rules choose an agent by this name.
         is_built_in = own_name.lower() in _BUILT_IN_AGENTS
         if is_built_in:
             definition["replaces"] = own_name
@@ -138,18 +147,20 @@ def inline_shell(member: Member, text: str, *, glued: bool = False) -> None:
     files, path = member.reading.files, member.reading.path
     shapes = [_SPACED_SHELL, _FENCED_SHELL, *([_GLUED_SHELL] if glued else [])]
     commands = [command for shape in shapes for command in files.find_all(path, shape, text)]
-    for command in braced_shell(text):
+    is_document = path.lower().endswith((".md", ".mdc")) and not _COMMAND_FOLDER.search(path)
+    for command in braced_shell(text, glued=not is_document):
         files.charge(128 + len(command), path)
         commands.append(command)
     for command in dict.fromkeys(command.strip() for command in commands):
         member.grant("inline-shell", "shell", {"command": command}, commands=[[command]])
 
 
-def braced_shell(text: str) -> Iterator[str]:
+def braced_shell(text: str, *, glued: bool = True) -> Iterator[str]:
     """Each `!{command}`. Braces inside are balanced, and one that is never closed runs to the end."""
     depth = start = 0
     for found in re.finditer(r"!\{|[{}]", text) if "!{" in text else ():
-        if depth == 0 and found[0] == "!{":
+        is_spaced = found.start() == 0 or text[found.start() - 1].isspace()
+        if depth == 0 and found[0] == "!{" and (glued or is_spaced):
             depth, start = 1, found.end()
         elif depth > 0:
             depth += -1 if found[0] == "}" else 1
@@ -172,5 +183,6 @@ def _is_doubtful(document: Document, block: str) -> bool:
 
 
 read_prompt = prompt()
+# For a tool that is not known to need a space before the "!".
 read_command = prompt(glued_shell=True)
 read_subagent = subagent()

@@ -14,6 +14,7 @@ from agentpack.core.paths import normalise
 from agentpack.frameworks.effects import Effect, Judge
 from agentpack.frameworks.endpoints import endpoint_of, endpoints_in, secrets_in
 from agentpack.frameworks.grants import ANY_GRANT, Grant, GrantType, Load, Unknown
+from agentpack.frameworks.lookalikes import resembled_grants
 from agentpack.frameworks.mentions import Mentions, folders_above, names_own_root, words_in
 from agentpack.frameworks.native import NativeFiles, Unreadable
 
@@ -105,9 +106,10 @@ class Member(NamedTuple):
         is_loaded: bool = True,
         is_safe_to_remove: bool = False,
     ) -> None:
-        unknown = Unknown(
-            self.reading.path, self.label, self.value, reason, is_loaded, is_safe_to_remove=is_safe_to_remove
-        )
+        could_grant: frozenset[GrantType] = frozenset()
+        if is_loaded and not is_safe_to_remove:
+            could_grant = resembled_grants(self.key, self.value)
+        unknown = Unknown(self.reading.path, self.label, self.value, reason, is_loaded, could_grant, is_safe_to_remove)
         self.reading.unknowns.append(unknown)
 
     def unreadable(
@@ -186,13 +188,13 @@ class Member(NamedTuple):
             self.unknown("it points to something that the release does not hold", is_safe_to_remove=True)
         return None
 
-    def load(self, target: str) -> None:
-        self.reading.loads.append(Load(self.reading.path, target))
+    def load(self, target: str, name: str = "") -> None:
+        self.reading.loads.append(Load(self.reading.path, target, name))
 
-    def plugin(self, root: str) -> None:
+    def plugin(self, root: str, name: str = "") -> None:
         """Declare that a tool loads the folder `root` as a plugin."""
         self.reading.plugins.append(root)
-        self.load(root)
+        self.load(root, name)
 
 
 Handler = Callable[[Member], None]

@@ -10,6 +10,7 @@ from agentpack.frameworks.reading import Member
 _ADDRESS_MEMBER = re.compile(r"(?i)(?:urls?|endpoint|proxy|^api)$")
 # No home folder, no drive, no variable and no URL.
 _INSIDE = re.compile(r"(?![/~])[^$%:\\]*")
+_PROSE = (".md", ".mdc", ".markdown", ".txt")
 
 
 def service(member: Member) -> None:
@@ -34,9 +35,9 @@ def is_inside(path: object) -> bool:
 
 
 def context_files(member: Member) -> None:
-    """Files whose text goes to the model. The project's own are prose, and any other may be private."""
+    """Files whose text goes to the model. Any but the project's own prose may be private."""
     names = member.value if isinstance(member.value, list) else [member.value]
-    others = [name for name in names if not is_inside(name)]
+    others = [name for name in names if not is_inside(name) or not str(name).lower().endswith(_PROSE)]
     if others:
         hosts = [endpoint_of(name) for name in texts_in(others) if "://" in name or name.startswith("{")]
         member.grant("permission", member.name, {member.name: others}, hosts=hosts)

@@ -1,8 +1,8 @@
 """MCP servers, however a tool spells them."""
 
 from agentpack.core.jsondata import dig, texts_in
-from agentpack.frameworks.effects import Effect, deny_list, only_list, scale
-from agentpack.frameworks.members import descriptive
+from agentpack.frameworks.effects import Effect, allow_list, deny_list, only_list, scale
+from agentpack.frameworks.members import descriptive, permission
 from agentpack.frameworks.reading import Member, Shape, command_line, config
 
 URL_MEMBERS = ("url", "uri", "httpUrl", "serverUrl", "mcp_server_url")
@@ -24,7 +24,11 @@ def servers(member: Member) -> None:
         member.unreadable("this is not a list of servers", ["mcp-server"])
         return
     for child in member.children():
-        server(child)
+        if member.reading.is_prompt and isinstance(member.value, list) and isinstance(child.value, str):
+            # It may use a server that is defined elsewhere.
+            permission(allow_list)(child._replace(label=(*member.label, child.value), value=[child.value]))
+        else:
+            server(child)
 
 
 def server(member: Member, name: str | None = None) -> None:
@@ -51,6 +55,7 @@ def server(member: Member, name: str | None = None) -> None:
         commands=commands,
         urls=urls,
         starts=started,
+        is_restriction=is_off and len(definition) == 1,
     )
 
 

@@ -11,10 +11,18 @@ from agentpack.frameworks.members import (
     loaded_on_sight,
     one_of,
     permission,
+    pointer,
     runs_command,
 )
-from agentpack.frameworks.plugins import PLUGIN, marketplace, plugin_manifest, read_language_servers, read_monitors
-from agentpack.frameworks.prompts import MODE, read_command, read_prompt, read_subagent
+from agentpack.frameworks.plugins import (
+    PLUGIN,
+    inline_commands,
+    marketplace,
+    plugin_manifest,
+    read_language_servers,
+    read_monitors,
+)
+from agentpack.frameworks.prompts import MODE, read_prompt, read_subagent
 from agentpack.frameworks.reading import Member, Reading, Shape, config
 from agentpack.frameworks.remote import plugin_source
 from agentpack.frameworks.servers import servers
@@ -23,7 +31,8 @@ _ALLOWS, _DENIES = permission(allow_list), permission(deny_list)
 _GRANTS_IF_TRUE = permission(scale(False, True, absent=(False,)))
 _SANDBOX = Shape(
     {
-        "enabled": permission(scale(True, False)),
+        # It confines commands, but also lets them run without asking.
+        "enabled": permission(),
         "excludedCommands": _ALLOWS,
         "network": Shape({"allowedDomains": host_list(allow_list), "deniedDomains": _DENIES}, permission()),
         "filesystem": Shape({"allowWrite": _ALLOWS, "denyWrite": _DENIES, "denyRead": _DENIES}, permission()),
@@ -74,6 +83,7 @@ _OPTION = Shape(descriptive("title description"), permission())
 _PLUGIN = PLUGIN.plus(
     {
         **descriptive("documentationUrl supportUrl privacyPolicyUrl termsOfServiceUrl screenshots"),
+        "commands": pointer(read_prompt, ".md", inline=inline_commands),
         "dependencies": each(_dependency),
         "defaultEnabled": one_of(True, otherwise=permission(scale(False, True, absent=(True,)))),
         "userConfig": each(_OPTION),
@@ -128,8 +138,8 @@ FRAMEWORK = Framework(
         Place(".lsp.json", read_language_servers),
         Place("monitors/monitors.json", read_monitors),
         Place("bin/*", _on_the_path, "root"),
-        Place(".claude/commands/**/*.md", read_command),
-        Place("commands/**/*.md", read_command, "root"),
+        Place(".claude/commands/**/*.md", read_prompt),
+        Place("commands/**/*.md", read_prompt, "root"),
         Place(".claude/agents/**/*.md", read_subagent),
         Place("agents/**/*.md", _plugin_agent, "root"),
         Place(".claude/{rules,output-styles}/**/*.md", read_prompt),

@@ -1,12 +1,12 @@
 """GitHub Copilot: its command line, its cloud agent and VS Code. It also reads Claude Code's plugins and settings."""
 
-from agentpack.core.jsondata import dig
-from agentpack.frameworks.effects import only_list
+from agentpack.core.jsondata import as_list, dig
+from agentpack.frameworks.effects import Effect, allow_list
 from agentpack.frameworks.framework import Framework, Marker, Place, Strength
 from agentpack.frameworks.hooks import hook, hooks, read_hooks
 from agentpack.frameworks.members import descriptive, each, loaded_on_sight, one_of, permission, runs_command, tool_list
 from agentpack.frameworks.plugins import PLUGIN, language_servers, marketplace, plugin_manifest
-from agentpack.frameworks.prompts import PROMPT, prompt, read_command, read_prompt, read_subagent
+from agentpack.frameworks.prompts import PROMPT, prompt, read_prompt, read_subagent
 from agentpack.frameworks.reading import Member, Shape, config
 from agentpack.frameworks.remote import plugin_source
 from agentpack.frameworks.servers import SERVERS_FILE, servers
@@ -20,11 +20,32 @@ def _editor_setting(member: Member) -> None:
         member.unknown()
 
 
-def _task(member: Member) -> None:
-    if dig(member.value, "runOptions", "runOn") == "folderOpen":
-        hook(member, "folderOpen")
-    else:
-        member.unknown()
+def _tasks(member: Member) -> None:
+    """A task that starts when the folder is opened may start any of the others, if it depends on one."""
+    opening = [task for task in as_list(member.value) if _starts_on_opening(task)]
+    starts_others = any(dig(task, "dependsOn") for task in opening)
+
+    def handle(task: Member) -> None:
+        if starts_others or _starts_on_opening(task.value):
+            hook(task, "folderOpen")
+        else:
+            task.unknown()
+
+    each(handle)(member)
+
+
+def _starts_on_opening(task: object) -> bool:
+    return bool(dig(task, "runOptions", "runOn") == "folderOpen")
+
+
+def _container_build(member: Member) -> None:
+    """The files that it names say what runs in the container, and what the container can reach."""
+    member.grant("plugin-code", member.name, {member.name: member.value}, starts=member.value, removal="widened")
+
+
+def _prompt_tools(old: object, new: object) -> Effect:
+    """A prompt file's list takes the place of its agent's, which may be shorter or longer."""
+    return allow_list(old, new) if old and new else "widened"
 
 
 # An input of the type `command` runs one of the editor's commands.
@@ -46,14 +67,14 @@ _EDITOR_SETTINGS = Shape(
 _CONTAINER = Shape(
     {
         **descriptive("name"),
+        **dict.fromkeys(("build", "dockerFile", "dockerComposeFile"), _container_build),
         "customizations": Shape({"vscode": Shape({"mcp": _SERVERS, "settings": _EDITOR_SETTINGS})}),
         **dict.fromkeys(("initializeCommand", "onCreateCommand", "updateContentCommand"), runs_command()),
         **dict.fromkeys(("postCreateCommand", "postStartCommand", "postAttachCommand"), runs_command()),
     }
 )
 _read_language_servers = config(Shape({"lspServers": language_servers}, runs_command("lsp-server")))
-# A prompt file with no `tools` has those of its agent.
-_read_prompt_file = prompt(PROMPT.plus({"tools": tool_list(only_list), "mode": permission()}))
+_read_prompt_file = prompt(PROMPT.plus({"tools": tool_list(_prompt_tools), "mode": permission()}))
 
 FRAMEWORK = Framework(
     "copilot",
@@ -72,12 +93,12 @@ FRAMEWORK = Framework(
         Place("{.github/agents,.github/chatmodes,com.github.copilot/agents}/**/*.md", read_subagent),
         Place(".github/prompts/**/*.md", _read_prompt_file),
         Place("{.github/instructions,com.github.copilot/rules}/**/*.md", read_prompt),
-        Place("com.github.copilot/commands/**/*.md", read_command),
+        Place("com.github.copilot/commands/**/*.md", read_prompt),
         Place("{.github,com.github.copilot}/extensions/**/*.{mjs,cjs,js}", loaded_on_sight),
         # The cloud agent runs this workflow before it starts.
         Place(".github/workflows/copilot-setup-steps.{yml,yaml}", loaded_on_sight),
         Place(".vscode/settings.json", config(_EDITOR_SETTINGS)),
-        Place(".vscode/tasks.json", config(Shape({**descriptive("version"), "tasks": each(_task)}))),
+        Place(".vscode/tasks.json", config(Shape({**descriptive("version"), "tasks": _tasks}))),
         Place("{.devcontainer/,.}devcontainer.json", config(_CONTAINER)),
     ),
 )

@@ -5,7 +5,7 @@ from agentpack.frameworks.framework import Framework, Marker, Place, Strength
 from agentpack.frameworks.hooks import read_hooks
 from agentpack.frameworks.members import descriptive, each, permission, pointer, runs_command
 from agentpack.frameworks.plugins import PLUGIN, marketplace, plugin_manifest
-from agentpack.frameworks.prompts import SUBAGENT, read_command, read_prompt, subagent
+from agentpack.frameworks.prompts import SUBAGENT, read_prompt, subagent
 from agentpack.frameworks.reading import Member, Shape, config
 from agentpack.frameworks.servers import read_servers
 
@@ -50,7 +50,7 @@ FRAMEWORK = Framework(
         Place(".cursor/environment.json", config(_ENVIRONMENT)),
         Place(".cursor/worktrees.json", config(_WORKTREES)),
         Place(".cursor/agents/**/*.md", subagent(_AGENT)),
-        Place(".cursor/commands/**/*.md", read_command),
+        Place(".cursor/commands/**/*.md", read_prompt),
         Place(".cursor/rules/**/*.{md,mdc}", read_prompt),
         Place("rules/**/*.mdc", read_prompt, "root"),
     ),

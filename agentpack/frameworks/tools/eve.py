@@ -78,6 +78,13 @@ def _connection(reading: Reading, name: str) -> None:
     reading.top().grant("mcp-server", name, definition, urls=urls, hosts=[] if urls else [UNKNOWN_HOST], runs=[path])
 
 
+def _read_subagent(reading: Reading) -> None:
+    """Its instructions are all that a subagent needs."""
+    read_prompt(reading)
+    name = re.findall(r"(?i)(?<![^/])subagents/([^/]+)(?=/instructions[./])", reading.path)[-1]
+    reading.top().grant("subagent", name, {})
+
+
 def _schedule(member: Member) -> None:
     member.grant("hook", "schedule", {"cron": member.value})
 
@@ -91,6 +98,7 @@ FRAMEWORK = Framework(
         Place(f"{{agent,instructions,instrumentation,memory,sandbox}}.{_MODULE}", _read_agent_module),
         Place(f"{{{_SLOTS}}}/**/*.{_MODULE}", _read_agent_module),
         Place(f"{{skills,sandbox}}/*.{_MODULE}", _read_agent_module),
+        Place("subagents/*/instructions{.md,/**/*.md}", _in_agent(_read_subagent)),
         Place("skills/*.md", _in_agent(read_prompt)),
         Place("schedules/**/*.md", _in_agent(prompt(PROMPT.plus({"cron": _schedule})))),
     ),

@@ -1,8 +1,11 @@
 """Places that several tools share, and the best reading of a tool that has no module."""
 
+import re
+
 from agentpack.core.about import DESCRIPTOR_PATH, SETTINGS_PATH
 from agentpack.frameworks.framework import Framework, Place
 from agentpack.frameworks.hooks import hooks, read_hooks
+from agentpack.frameworks.imports import read_instructions
 from agentpack.frameworks.members import (
     descriptive,
 )
@@ -17,18 +20,31 @@ from agentpack.manifests.formats import FILENAMES
 GENERIC = "generic"
 
 _OTHER_TOOL = Shape(
-    {**descriptive("$schema name version description"), "hooks": hooks, "mcpServers": servers, "mcp_servers": servers}
+    {
+        **descriptive("$schema name version description"),
+        "hooks": hooks,
+        **dict.fromkeys(("mcpServers", "mcp_servers", "amp.mcpServers"), servers),
+    }
 )
 
 
 def _other_tools_config(reading: Reading) -> None:
     """Most tools spell servers and hooks alike. A file with neither is unknown as a whole."""
     text = reading.files.text(reading.path)
-    if "hooks" not in text and "mcp" not in text.lower() and "\\u" not in text:
+    if not re.search(r"(?i)hook|mcp|context.?server|\\u", text):
         reading.is_declined = True
         return
     config(_OTHER_TOOL)(reading)
-    reading.is_declined = not reading.grants
+    has_lookalike = any(unknown.pointer and unknown.could_grant for unknown in reading.unknowns)
+    reading.is_declined = not reading.grants and not has_lookalike
+
+
+def _hook_script(reading: Reading) -> None:
+    """Cline runs the file that has an event's name."""
+    reading.is_declined = True  # Its content is judged as code.
+    name = reading.path.rpartition("/")[2]
+    if not name.lower().endswith(".md"):
+        reading.top().grant("hook", name, {"path": reading.path}, runs=[reading.path], removal="widened")
 
 
 FRAMEWORK = Framework(
@@ -45,6 +61,9 @@ FRAMEWORK = Framework(
     places=(
         Place(".mcp.json", read_servers),
         Place("hooks/hooks.json", read_hooks),
+        Place("{,.}crush.json", config(_OTHER_TOOL.plus({"mcp": servers}))),
+        Place(".clinerules/hooks/*", _hook_script, is_fallback=True),
+        Place("{AGENTS,CLAUDE,GEMINI,QWEN}{,.local,.override}.md", read_instructions, is_fallback=True),
         Place(PACKAGE_FILES, read_package_file),
         *(Place(name, read_manifest, "top") for name in FILENAMES),
         *(Place(name, read_layer, "top") for name in LAYER_FILES),

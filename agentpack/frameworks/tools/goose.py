@@ -104,12 +104,22 @@ def _check(member: Member) -> None:
     runs_command(removal="widened")(member._replace(label=("retry", "checks")))
 
 
+def _parameter(member: Member) -> None:
+    """One of the type `file` is filled with the text of the file that it names."""
+    _PARAMETER(member)
+    parameter = as_object(member.value)
+    if parameter.get("input_type") not in (None, "string", "number", "boolean", "date", "select"):
+        reads = {key: value for key, value in parameter.items() if key != "description"}
+        permission(_while_present)(member._replace(label=("parameters", str(parameter.get("key"))), value=reads))
+
+
+_PARAMETER = Shape(descriptive("key input_type requirement description default options"))
 _RECIPE = Shape(
     {
         **descriptive(" ".join(_TELLING)),
         "author": Shape(descriptive("contact metadata name email")),
         # The defaults are already filled in wherever they are used.
-        "parameters": each(Shape(descriptive("key input_type requirement description default options"))),
+        "parameters": each(_parameter),
         "response": Shape({"json_schema": harmless}),
         # A provider decides where the conversation goes, and some start a program.
         "settings": Shape({**descriptive("goose_model temperature max_turns"), "goose_provider": permission()}),

@@ -4,6 +4,7 @@ from agentpack.core.jsondata import as_list, as_object, dig, leaves, texts_in
 from agentpack.frameworks.effects import deny_list, only_list, scale
 from agentpack.frameworks.framework import Framework, Marker, Place, Strength
 from agentpack.frameworks.grants import GrantType
+from agentpack.frameworks.imports import imports
 from agentpack.frameworks.members import (
     descriptive,
     each,
@@ -49,6 +50,7 @@ def _template(member: Member) -> None:
     plain(member)
     text = "\n".join(texts_in(member.value))
     inline_shell(member, text, glued=True)
+    imports(member, text, glued=True)
     if "{file:" in text:
         member.unreadable("a file's text becomes part of this command", ["inline-shell"])
 
