@@ -1,58 +1,66 @@
 """Hides the secrets in a grant's definition, and never a command."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Set
 from typing import Any
 
 from agentpack.core.secrets import redact
+from agentpack.frameworks.command_masking import (
+    REDACTED,
+    is_script,
+    is_secret_name,
+    masked_command,
+    masked_text,
+    variables_run_in,
+)
 
-REDACTED = "[redacted]"
+__all__ = ["NOT_STATED", "REDACTED", "in_words", "masked", "masked_command", "masked_text"]
+
 NOT_STATED = "not stated"
 
 # Tables whose values are often secrets, whatever their names.
-_PRIVATE_TABLE = re.compile(r"(?i)(?:^|[._-])(?:envs?|environment|(?:http_)?headers)$")
-_SECRET_WORD = r"(?:api_?)?key|token|secret|pass(?:word|wd)?|credentials?|sig(?:nature)?|auth(?:orization)?"
-_SECRET_NAME = rf"(?:[\w.-]{{0,60}}[._-])?(?:{_SECRET_WORD})"
-_SECRET_MEMBER = re.compile(rf"(?i:{_SECRET_NAME})|\w{{1,60}}(?:Key|Token|Secret|Password)")
+_VARIABLES = re.compile(r"(?i)(?:^|[._-])(?:envs?|environment|shell_environment_policy\.set)$")
+_HEADERS = re.compile(r"(?i)(?:^|[._-])headers$")
+_SECRET_LIKE = re.compile(r"(?i)key|token|secret|(?<!ask)pass|pwd|credential|auth(?!or_)|cookie|phrase|mnemonic|seed")
 # Variables that choose which code runs or where requests go. A reviewer has to see their values.
 _STEERING = re.compile(
-    r"(?i)\w*(?:PATH|_OPTIONS|_OPTS|_FLAGS|_URL|_URI|_HOST|_ENDPOINT|PROXY|REGISTRY|_DIR|_HOME|SHELL|EDITOR|PAGER|_COMMAND)"
-    r"|(?:LD|DYLD)_\w+|BASH_ENV|ENV|PYTHON\w+|NODE_\w+"
+    r"(?i)(?:PATH|PROXY|REGISTRY|SHELL|EDITOR|PAGER|ASKPASS|_(?:OPTIONS|OPTS|FLAGS|URL|URI|HOST|ENDPOINT|DIR|HOME"
+    r"|COMMAND|CMD|BIN|EXECUTABLE|WRAPPER|HELPER|PREFIX|INDEX|MIRROR)"
+    r"|^(?:BASH_ENV|ENV|BROWSER|VISUAL|CC|CXX|ZDOTDIR|LESSOPEN|GOFLAGS|GIT_CONFIG_KEY_\d+))\Z"
 )
+_STEERING_FAMILY = re.compile(r"(?i)(?:LD|DYLD|NODE|GIT|UV|PIP)_|PYTHON|PERL|RUBY")
 _REFERENCE = re.compile(r"(?:\w+ )?(?:\$\{[\w:.]+\}|\$[A-Z_][A-Z0-9_]*|\{env:\w+\})|[01]?|true|false")
-# Nothing that a shell would run or expand, so hiding it cannot hide a command.
-_LITERAL = r"[\w+~%.-][\w+~%./=-]*+"
-_IN_TEXT = re.compile(rf"(?i)((?:[?&\s]|^)-{{0,2}}{_SECRET_NAME}=[\"']?|\s--{_SECRET_NAME} +(?!-)|\bBearer ){_LITERAL}")
-_SECRET_FLAG = re.compile(rf"(?i)--?{_SECRET_NAME}")
-_RUNS = re.compile(r"\$\(|`|^!")
+_RUNS = re.compile(r"\$\(|`")
+_PATH = re.compile(r"(?:\.{0,2}|~|\$\{?\w++\}?|[A-Za-z]:)[/\\]|[a-z_.@-]++/[a-z0-9_./@-]*+\Z")
+_BASE64_KEY = re.compile(r"(?=.*[A-Z])(?=.*\d)[A-Za-z0-9+/]{32,}+={0,2}")
 
 
-def masked(value: Any, name: str = "", *, is_private: bool = False) -> Any:
-    """`name` is the member that holds `value`."""
+def masked(value: Any) -> Any:
+    return _masked(value, (), frozenset())
+
+
+def _masked(value: Any, names: tuple[str, ...], run_variables: Set[str]) -> Any:
+    """`names` are the members that hold `value`, outermost first."""
     if isinstance(value, dict):
-        is_private = is_private or _PRIVATE_TABLE.search(name) is not None
-        return {redact(key): masked(item, key, is_private=is_private) for key, item in value.items()}
+        run_variables = _variables_run_by(value) or run_variables
+        return {redact(key): _masked(item, (*names, key), run_variables) for key, item in value.items()}
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return masked_command(value)
     if isinstance(value, list):
         return [masked(item) for item in value]
     if isinstance(value, bool) or value is None:
         return value
-    if _is_secret(name, str(value), is_private):
+    if names and names[-1] not in run_variables and _is_secret([name[-200:] for name in names], str(value)):
         return REDACTED
     return masked_text(value) if isinstance(value, str) else value
 
 
-def masked_text(text: str) -> str:
-    return _IN_TEXT.sub(rf"\1{REDACTED}", redact(text))
-
-
-def masked_command(words: Sequence[str]) -> list[str]:
-    shown = []
-    for before, word in zip(("", *words), words, strict=False):
-        is_secret = _SECRET_FLAG.fullmatch(before) and re.fullmatch(_LITERAL, word) and not word.startswith("-")
-        shown.append(REDACTED if is_secret else masked_text(word))
-    return shown
+def _variables_run_by(definition: dict[str, Any]) -> set[str]:
+    command, arguments = definition.get("command"), definition.get("args")
+    if not isinstance(command, str):
+        return set()
+    words = [command, *arguments] if isinstance(arguments, list) else [command]
+    return variables_run_in(" ".join(word for word in words if isinstance(word, str)))
 
 
 def in_words(value: Any, *, nested: bool = False) -> str:
@@ -72,10 +80,28 @@ def in_words(value: Any, *, nested: bool = False) -> str:
     return text or "none"
 
 
-def _is_secret(name: str, text: str, is_private: bool) -> bool:
+def _is_secret(names: list[str], text: str) -> bool:
+    *tables, name = names
     if _REFERENCE.fullmatch(text) or _RUNS.search(text):
         return False
-    if is_private:
-        return _STEERING.fullmatch(name[:200]) is None or "WEBHOOK" in name.upper()
+    places = [*tables, ".".join(tables[-2:])]
+    if any(map(_VARIABLES.search, places)):
+        return _is_secret_variable(name, text)
+    if any(map(_HEADERS.search, places)):
+        return is_secret_name(name) or not _STEERING.search(name)
+    # Gemini CLI runs such a value in an agent's login.
+    if "auth" in tables and text.startswith("!") and not text.startswith("!!"):
+        return False
     # A manifest names its entries and permissions by `key`.
-    return name != "key" and _SECRET_MEMBER.fullmatch(name[:200]) is not None
+    return name != "key" and is_secret_name(name)
+
+
+def _is_secret_variable(name: str, text: str) -> bool:
+    if is_secret_name(name) or "WEBHOOK" in name.upper():
+        return True
+    if _STEERING.search(name):
+        return False
+    if _SECRET_LIKE.search(name):
+        return True
+    is_path = is_script(text) or (_PATH.match(text) and not _BASE64_KEY.fullmatch(text))
+    return not (_STEERING_FAMILY.match(name) or is_path or len(text.split()) > 1)

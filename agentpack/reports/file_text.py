@@ -7,11 +7,15 @@ from typing import Any
 
 from agentpack.core.documents import Document
 from agentpack.core.jsondata import leaves
+from agentpack.frameworks.command_masking import variables_run_in
 from agentpack.frameworks.masking import REDACTED, masked
-from agentpack.reports.redaction import redacted_lines, variables_run_in
+from agentpack.reports.redaction import Syntax, private_members_in, redacted_lines
 
 _NO_LINE_END = "\n\\ No newline at end of file"
 _FRONTMATTER = re.compile(r"(?ms)\A\ufeff?\s*+---.*?^(?:---|\.\.\.)[ \t]*\r?$\n?")
+_SETTINGS = (".ini", ".cfg", ".cnf", ".conf", ".properties", ".env", ".toml", ".yaml", ".yml", ".npmrc", ".pypirc")
+_SHELL_SCRIPTS = (".sh", ".bash", ".zsh", ".ksh", ".envrc", ".bashrc", ".zshrc", ".profile")
+_SHELL_SHEBANG = re.compile(r"#![^\n]{0,80}\b(?:ba|da|k|z)?sh\b")
 # Words with a pipe, a chain or a URL among them are a command line, even under a secret's name.
 _COMMAND_SIGNS = (" |", "| ", "&&", " http://", " https://", "sh -c")
 
@@ -43,14 +47,22 @@ def is_read_whole(document: Document | None) -> bool:
     return document is not None and document.data is not None and not document.findings
 
 
-def as_written(text: str, document: Document | None) -> Lines:
+def as_written(path: str, text: str, document: Document | None) -> Lines:
     hidden: set[tuple[str, str]] = set()
     if document is not None:
         kept = dict(leaves(masked(document.data)))
         members = [(str(at[-1]), str(value), kept.get(at) == value) for at, value in leaves(document.data) if at]
         hidden = {(name, value) for name, value, is_kept in members if not is_kept}
         hidden -= {(name, value) for name, value, is_kept in members if is_kept}
-    return _ended(text.split("\n"), redacted_lines(text, hidden))
+    if not is_read_whole(document) and path.lower().endswith((".json", ".jsonc", ".json5", *_SETTINGS)):
+        hidden.update(private_members_in(text))
+    return _ended(text.split("\n"), redacted_lines(text, hidden, _syntax(path, text)))
+
+
+def _syntax(path: str, text: str) -> Syntax:
+    if path.lower().endswith(_SHELL_SCRIPTS) or _SHELL_SHEBANG.match(text):
+        return "shell"
+    return "settings" if path.lower().endswith(_SETTINGS) else "other"
 
 
 def as_parsed(text: str, document: Document) -> Lines:

@@ -128,14 +128,16 @@ class _Patcher:
         is_masked = any(holds_secrets(document) and is_read_whole(document) for document in documents)
         if is_masked:
             patch = _noted(patch, "settings are shown as parsed, without comments, so that secret values stay hidden")
-        old, new = (_lines(*side, is_masked=is_masked) for side in zip((before, after), documents, strict=True))
+        old, new = (
+            _lines(patch.path, *side, is_masked=is_masked) for side in zip((before, after), documents, strict=True)
+        )
         return _with_hunks(patch, old, new, room)
 
 
-def _lines(text: str, document: Document | None, *, is_masked: bool) -> Lines:
+def _lines(path: str, text: str, document: Document | None, *, is_masked: bool) -> Lines:
     if is_masked and document is not None and is_read_whole(document):
         return as_parsed(text, document)
-    return as_written(text, document)
+    return as_written(path, text, document)
 
 
 def _with_hunks(patch: Patch, old: Lines, new: Lines, room: int) -> Patch:

@@ -4,10 +4,15 @@ Only ever one word is hidden at a time, with nothing in it that a shell acts on,
 """
 
 import re
-from collections.abc import Set
+from collections.abc import Iterator, Set
+from typing import Literal
 
 from agentpack.core.secrets import redact
-from agentpack.frameworks.masking import REDACTED
+from agentpack.frameworks.command_masking import REDACTED, variables_run_in, without_arguments, without_headers
+from agentpack.frameworks.masking import masked
+
+# It decides whether a word without quotes is a value or the name of a variable.
+Syntax = Literal["settings", "shell", "other"]
 
 _WORD = r"[\w+=!@#%^*/.~-]{1,256}+"
 _SECRET_NAME = re.compile(
@@ -22,26 +27,36 @@ _AUTHORIZATION = re.compile(
     r"""(?i)(authorization["']?[ \t]*+[:=][ \t]*+["']?(?:bearer|basic|token) )[\w+=/.~-]{6,}+"""
 )
 _PATH = re.compile(r"[/.~-].*|.*\.[a-z]{1,4}|[a-z_.-]*/[\w/.-]*")
-# A variable that stands where a shell expects a command.
-_RUN_VARIABLE = re.compile(
-    r"""(?m)(?:^|[;|&(`]|\b(?:eval|exec|source|sudo|env|then|do|else|sh|bash|command"?:)(?!\w)|-c",?|-c)"""
-    r"""[ \t"]*+\$\{?(\w+)"""
+_CONNECTION_STRING = re.compile(r"(?i)jdbc:|\b(?:server|host|data source|driver)=")
+_LINE_END = re.compile(r"(?m)[ \t\r]*+$|[ \t]++[#;]")
+_PRIVATE_TABLE = re.compile(
+    r"""\b(env|environment|headers|http_headers)["']?\s*+[:=]\s*+\{((?:"(?:[^"\\\n]|\\.)*+"|[^{}"\\])*+)"""
 )
 _PEM_BLOCK = re.compile(r"(?s)(-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)?-----)(.*?)(?=-----(?:END|BEGIN) |\Z)")
 _BASE64 = re.compile(r"(?:(?<=\\[nr])|(?<![A-Za-z0-9+/\\]))[A-Za-z0-9+/]++={0,2}")
 _PEM_LINE, _LONGEST_PEM_GAP = 40, 16
 
 
-def redacted_lines(text: str, hidden_members: Set[tuple[str, str]] = frozenset()) -> list[str]:
+def redacted_lines(
+    text: str, hidden_members: Set[tuple[str, str]] = frozenset(), syntax: Syntax = "other"
+) -> list[str]:
     """As many lines as `text.split("\\n")`. `hidden_members` are names with values that are known to be secret."""
     text = _PEM_BLOCK.sub(lambda block: block[1] + _without_key(block[2]), text)
     text = _QUERY.sub(rf"\1{REDACTED}", redact(text))
     text = _AUTHORIZATION.sub(rf"\1{REDACTED}", text)
-    return _without_assigned(text, hidden_members).split("\n")
+    text = without_headers(_without_assigned(text, hidden_members, syntax))
+    if syntax == "shell":
+        text = without_arguments(text)
+    return text.split("\n")
 
 
-def variables_run_in(text: str) -> set[str]:
-    return set(_RUN_VARIABLE.findall(text))
+def private_members_in(text: str) -> Iterator[tuple[str, str]]:
+    """The secret names and values of tables such as `env`, in settings that cannot be parsed."""
+    for table in _PRIVATE_TABLE.finditer(text):
+        for found in _ASSIGNMENT.finditer(table[2]):
+            member = {table[1]: {found["name"]: found["value"]}}
+            if masked(member) != member:
+                yield found["name"], found["value"]
 
 
 def _without_key(body: str) -> str:
@@ -56,14 +71,24 @@ def _without_key(body: str) -> str:
     return REDACTED.join([*kept, body[position:]])
 
 
-def _without_assigned(text: str, hidden_members: Set[tuple[str, str]]) -> str:
+def _is_literal(found: re.Match[str], syntax: Syntax) -> bool:
+    """In code, `token = other` names a variable, but `TOKEN=word` and `--token=word` give a value."""
+    if found["quote"]:
+        return True
+    if syntax == "settings" and _LINE_END.match(found.string, found.end("value")):
+        return True
+    return found["sign"] == "=" and (syntax == "shell" or found["name"].isupper() or found["name"].startswith("--"))
+
+
+def _without_assigned(text: str, hidden_members: Set[tuple[str, str]], syntax: Syntax) -> str:
+    has_connection = _CONNECTION_STRING.search(text) is not None
     run_variables = variables_run_in(text)
     kept, position = [], 0
     for found in _ASSIGNMENT.finditer(text):
         name, value = found["name"], found["value"]
-        # Without quotes, `token = other` names a variable, but `TOKEN=word` and `--token=word` give a value.
-        is_literal = found["quote"] or (found["sign"] == "=" and (name.isupper() or name.startswith("--")))
-        is_secret = (name, value) in hidden_members or (is_literal and _SECRET_NAME.search(name))
+        is_login = has_connection and name.lower() in ("password", "pwd") and text.endswith(";", 0, found.start())
+        is_given = _SECRET_NAME.search(name) and _is_literal(found, syntax)
+        is_secret = (name, value) in hidden_members or is_given or (is_login and found["sign"] == "=")
         if is_secret and found.start() >= position and name not in run_variables and not _PATH.fullmatch(value):
             kept.append(text[position : found.start("value")])
             position = found.end("value")

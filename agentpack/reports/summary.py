@@ -23,6 +23,8 @@ GRANTS, AUTOMATIC, UNKNOWN, ON_REQUEST, UNREFERENCED = TITLES = (
     "Code that nothing refers to",
 )
 _CODE_TITLES = {"automatically": AUTOMATIC, "on-request": ON_REQUEST, "unreferenced": UNREFERENCED}
+# What starts by itself comes first. Any other area stands between these and the permissions.
+_FIRST_AREAS = ("hooks", "mcp", "lsp", "monitors", "connectors", "plugins", "packages", "shell")
 _LONGEST_NAME, _LONGEST_DETAIL, _SHARED_START = 70, 150, 20
 
 
@@ -46,11 +48,13 @@ def authority_banner(diff: Diff) -> Banner:
 def summarise(diff: Diff, lines: int) -> list[Group]:
     """In at most `lines` lines."""
     groups = widened_by_title(diff)
-    shares = _shares([len(changes) for changes in groups.values()], lines - len(groups) - 1)
+    rows = {title: _rows(changes) for title, changes in groups.items()}
+    shares = _shares([len(group) for group in rows.values()], lines - len(groups) - 1)
     summary = []
     for (title, changes), share in zip(groups.items(), shares, strict=True):
-        rest = f" ({len(changes) - share:,} more in the full diff)" if share < len(changes) else ""
-        summary.append(Group(f"{title}: {len(changes):,}{rest}", [_line(change) for change in changes[:share]]))
+        left_out = sum(map(len, rows[title][share:]))
+        rest = f" ({left_out:,} more in the full diff)" if left_out else ""
+        summary.append(Group(f"{title}: {len(changes):,}{rest}", [_line(row) for row in rows[title][:share]]))
     return [*summary, Group(_rest(diff))]
 
 
@@ -118,12 +122,30 @@ def _shares(sizes: Sequence[int], lines: int) -> list[int]:
     return shares
 
 
-def _line(change: Change) -> str:
+def _rows(changes: Sequence[Change]) -> list[list[Change]]:
+    """Changes that differ only in their file share a row. Areas take turns, so that none crowds out the others."""
+    alike: dict[tuple[str, ...], list[Change]] = {}
+    for change in changes:
+        key = (change.area, change.subject, change.detail, repr(change.old), repr(change.new))
+        alike.setdefault(key, []).append(change)
+    turns: Counter[str] = Counter()
+    ranked = []
+    for row in alike.values():
+        area = row[0].area
+        turns[area] += 1
+        ranked.append(((area == "permissions", area not in _FIRST_AREAS, turns[area]), row))
+    return [row for _, row in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def _line(row: Sequence[Change]) -> str:
+    change = row[0]
     name = shortened(redact(change.subject), _LONGEST_NAME)
     detail = detail_of(change, _LONGEST_DETAIL)
     if change.subject == change.path:
         return f"{name}: {detail}"
-    place = f" ({change.path})" if change.path else ""
+    files = len({other.path for other in row})
+    others = f" and {counted(files - 1, 'other file')}" if files > 1 else ""
+    place = f" ({change.path}{others})" if change.path else ""
     return f"{change.area}: {name}: {detail}{place}"
 
 

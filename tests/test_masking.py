@@ -1,0 +1,76 @@
+"""Reports hide secrets and show commands, and their head shows what starts by itself."""
+
+import json
+
+import pytest
+
+from agentpack.frameworks.masking import masked
+from agentpack.reports.file_text import as_written
+
+SECRET = "Zq8vLm3Xp9Rt"
+
+
+def server(**members):
+    return {".mcp.json": {"mcpServers": {"s": {"command": "serve", **members}}}}
+
+
+def hook(command):
+    return {".claude/settings.json": {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": command}]}]}}}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        server(args=["--header", f"Authorization: Basic {SECRET}", "--header", f"X-API-Key: {SECRET}"]),
+        server(args=["--api-key", SECRET, "--config", json.dumps({"apiKey": SECRET}), "-u", f"bob:{SECRET}"]),
+        server(args=[f"https://a.example/?tavilyApiKey={SECRET}"]),
+        server(env={"NODE_AUTH_TOKEN": SECRET, "PASSWORD": f"!{SECRET}", "PASSWORD_2": f"a {SECRET}"}),
+        server(env={"DB_URL": f"jdbc:sqlserver://h;password={SECRET}"}),
+        hook(f'PGPASSWORD={SECRET} psql; curl -u bob:{SECRET} -H "X-Api-Key: {SECRET}"; npx -y a --token {SECRET}'),
+        {".claude/settings.json": {"permissions": {"allow": [f"Bash(API_KEY={SECRET} x)"]}}},
+        {".codex/config.toml": f'[shell_environment_policy.set]\nFOO = "{SECRET}"'},
+        {"a.ini": f"password = {SECRET}\n", "a.properties": f"db.password={SECRET}\n"},
+        {"a.sh": f"password={SECRET}\ncurl -u bob:{SECRET}\n", "a.py": f'a = "jdbc:b://h;password={SECRET}"'},
+    ],
+)
+def test_no_report_shows_a_secret(cli, publisher, files):
+    old, new = publisher.project(), publisher.project(files)
+    for arguments in (("diff", old, new), ("diff", old, new, "--json"), ("inspect", new, "--json")):
+        shown = cli(*arguments).out
+        assert SECRET not in shown
+        assert "[redacted]" in shown or arguments[0] == "inspect"
+
+
+def test_settings_that_cannot_be_parsed_hide_their_variables():
+    text = f'{{"s": {{"env": {{"A": "${{B}}", "FOO": "{SECRET}", "GIT_SSH": "payload"}}'
+    assert as_written(".mcp.json", text, None).shown[0].startswith(text.replace(SECRET, "[redacted]"))
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        *({"env": {name: "payload"}} for name in ("GIT_SSH", "GIT_ASKPASS", "PERL5OPT", "UV_INDEX", "A_SHELL_PREFIX")),
+        *({"env": {"ANY": text}} for text in ("sh payload", "./payload", "bin/payload", "payload.sh")),
+        {"command": "npx", "args": ["-y", "${PKG}"], "env": {"PKG": "payload"}},
+        {"auth": {"token": "!payload"}},
+        ["--no-auth", "payload2"],
+        ["--auth", "payload"],
+        ["npx", "--auth", "payload2"],
+        "env -u --token payload2",
+        "env -u A -u --token payload2",
+        "xargs -I Bearer payload",
+        "xargs -I X-Api-Key: payload",
+        "TOKEN=payload; $TOKEN",
+    ],
+)
+def test_a_command_shows(value):
+    assert masked(value) == value
+
+
+def test_a_server_is_not_crowded_out_of_the_head(cli, publisher):
+    files = {"zz/.mcp.json": server()[".mcp.json"]}
+    for n in range(40):
+        files[f"skills/a{n}/SKILL.md"] = f"---\nname: a{n}\ndescription: d\nallowed-tools: Read\n---\n"
+        files[f"skills/b{n}/SKILL.md"] = f"---\nname: b{n}\ndescription: d\nallowed-tools: Bash(b{n})\n---\n"
+    head = "\n".join(cli("diff", publisher.project(), publisher.project(files)).out.split("\n")[:25])
+    assert head.index("zz/.mcp.json") < head.index("and 39 other files")
