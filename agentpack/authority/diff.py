@@ -58,7 +58,16 @@ def compare(old: Snapshot, new: Snapshot) -> Diff:
     changes += compare_files(before, after, paths, explained)
     local = _with_links_to(old.local_paths, before) | _with_links_to(new.local_paths, after)
     changes = [_without_text(change) if change.path in local else change for change in changes]
+    if old.is_nothing:
+        return Diff(tuple(sorted(map(_never_narrowed, changes), key=urgency)), {}, ())
     return Diff(tuple(sorted(changes, key=urgency)), {}, tuple(upgrade_warnings(old, new)))
+
+
+def _never_narrowed(change: Change) -> Change:
+    """A first release may state limits, but it cannot do less than nothing."""
+    if change.effect == "narrowed":
+        return replace(change, effect="neutral")
+    return change
 
 
 def _as_a_whole(old: Snapshot, new: Snapshot, before: Side, after: Side) -> Iterator[Change]:

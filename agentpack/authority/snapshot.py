@@ -33,6 +33,8 @@ class Snapshot:
     reference: str | None = None
     # In an installed folder: what the operator added or edited. No report may quote these files.
     local_paths: frozenset[str] = frozenset()
+    # Stands for no release at all. Its record is borrowed from the other side, and must not be shown.
+    is_nothing: bool = False
 
     @cached_property
     def inventory(self) -> Inventory | None:

@@ -7,14 +7,18 @@ from agentpack.authority.changes import Change
 from agentpack.authority.diff import Diff
 from agentpack.authority.snapshot import Snapshot
 from agentpack.reports.patches import Patch
-from agentpack.reports.report import LONGEST_CELL, Report, Row, Section, line_counts, verdict_banner
+from agentpack.reports.report import LONGEST_CELL, Banner, Report, Row, Section, line_counts, verdict_banner
 from agentpack.reports.summary import HEAD_LINES, authority_banner, detail_of, summarise, widened_by_title
 
 _MOST_MINOR_ROWS, _LONGEST_MINOR_DETAIL = 100, 300
 
 
 def comparison(old: Snapshot, new: Snapshot, diff: Diff, patches: Sequence[Patch]) -> Report:
-    banners = [verdict_banner(old, "Old: "), verdict_banner(new, "New: "), authority_banner(diff)]
+    old_banner = verdict_banner(old, "Old: ")
+    old_name = str(old.record.facts.application)
+    if old.is_nothing:
+        old_banner, old_name = Banner(True, "Old: nothing", (old.verdict.reason,)), "nothing"
+    banners = [old_banner, verdict_banner(new, "New: "), authority_banner(diff)]
     banners = [
         replace(banner, details=("; ".join(banner.details),)) if banner.details else banner for banner in banners
     ]
@@ -31,7 +35,7 @@ def comparison(old: Snapshot, new: Snapshot, diff: Diff, patches: Sequence[Patch
         rows = [(patch.path, "; ".join(patch.notes)) for patch in unpatched]
         section = Section(f"Changed files with no patch ({len(rows):,})", ("File", "Why"), rows)
         sections.append(_brief(section, sum(patch.is_widened for patch in unpatched)))
-    title = f"{old.record.facts.application} -> {new.record.facts.application}"
+    title = f"{old_name} -> {new.record.facts.application}"
     return Report(title, banners, sections, summarise(diff, room), [patch for patch in patches if patch.lines])
 
 

@@ -1,11 +1,13 @@
 """Opens a release or a project for a report, trusted or not, and notes plainly which it is."""
 
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from agentpack.authority.nothing import nothing_like
 from agentpack.authority.snapshot import Snapshot, Verdict
 from agentpack.builder.packing import survey
 from agentpack.builder.project import Project, draft, examine
@@ -19,10 +21,12 @@ from agentpack.bundle.sinks import Spool
 from agentpack.core import limits
 from agentpack.core.about import INSTALLING_PATH
 from agentpack.core.context import Context, PathLike
-from agentpack.core.errors import CheckFailed
+from agentpack.core.errors import CheckFailed, StorageError
 from agentpack.core.text import counted
+from agentpack.registry.published import Published
+from agentpack.registry.reference import looks_like_reference
 from agentpack.sources.opening import open_intact, open_verified
-from agentpack.sources.source import FolderSource, RegistrySource, Source, find_source, listing_of
+from agentpack.sources.source import FolderSource, RegistrySource, Source, find_published, find_source, listing_of
 from agentpack.trust.policy import Policy
 from agentpack.trust.verification import check_signatures, check_signed_record, read_lock, signers_of
 
@@ -58,6 +62,35 @@ def view_for_inspection(target: PathLike, policy: Policy, context: Context) -> I
             # The record is shown whole, and one that is drafted from the folder would quote the operator's files.
             shown = replace(snapshot, record=parse_record(Folder(Path(target), context).read_record()))
         yield shown
+
+
+@contextmanager
+def view_both(
+    old: PathLike, new: PathLike, policy: Policy, context: Context, *, allow_new: bool = False
+) -> Iterator[tuple[Snapshot, Snapshot]]:
+    """With `allow_new`, an `old` reference that does not exist stands for nothing."""
+    with ExitStack() as stack:
+        before = None
+        if not (allow_new and _is_unpublished(old, context)):
+            before = stack.enter_context(view(old, policy, context))
+        after = stack.enter_context(view(new, policy, context))
+        yield before or nothing_like(after), after
+
+
+def find_if_published(reference: str, context: Context) -> Published | None:
+    """`None` if there is no such layout, repository or tag. A refusal or a failure is raised."""
+    try:
+        return find_published(reference, context)
+    except StorageError as failure:
+        if any(finding.code != "not-found" for finding in failure.findings):
+            raise
+        return None
+
+
+def _is_unpublished(target: PathLike, context: Context) -> bool:
+    if not isinstance(target, str) or os.path.exists(target) or not looks_like_reference(target):
+        return False
+    return find_if_published(target, context) is None
 
 
 def _is_larger(source: RegistrySource, size: int | None) -> bool:

@@ -7,7 +7,7 @@ from agentpack.core.context import Context, PathLike
 from agentpack.core.errors import disk_errors
 from agentpack.core.progress import Progress
 from agentpack.reports.patches import make_patches, with_patches
-from agentpack.reports.viewing import view
+from agentpack.reports.viewing import view_both
 from agentpack.trust.policy import choose_policy
 
 
@@ -16,6 +16,7 @@ def diff(
     old: PathLike,
     new: PathLike,
     *,
+    allow_new: bool = False,
     keys: Sequence[PathLike] = (),
     policy: PathLike | None = None,
     plain_http: bool = False,
@@ -27,6 +28,7 @@ def diff(
     Args:
         old: A tarball, an unpacked folder, a project folder or, as a `str`, a reference.
         new: The same.
+        allow_new: If `old` is a reference that does not exist, compare with nothing, so that all of `new` is added.
         keys: Trust just these public keys, each a file or `env:NAME`. The user's revocations still apply.
         policy: Use this trust policy instead of the user's. It cannot be given with `keys`.
         plain_http: Use HTTP for a registry that is not on loopback.
@@ -40,6 +42,6 @@ def diff(
     """
     context = Context(plain_http=plain_http, ca_file=ca_file, progress=progress)
     trust = choose_policy(keys, policy)
-    with view(old, trust, context) as before, view(new, trust, context) as after:
+    with view_both(old, new, trust, context, allow_new=allow_new) as (before, after):
         result = compare(before, after)
         return with_patches(result, make_patches(before, after, result))

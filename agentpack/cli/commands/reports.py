@@ -57,6 +57,7 @@ def inspect(
     type=click.Choice(["widened", "grants"]),
     help="Exit 1 if NEW may do more than OLD. With grants, code that runs only on request passes.",
 )
+@options.flag("--allow-new", "If OLD is a reference that does not exist, compare with nothing.")
 @options.trust_options
 @options.registry_options
 def diff(
@@ -64,6 +65,7 @@ def diff(
     new: str,
     form: str,
     fail_on: str | None,
+    allow_new: bool,
     keys: tuple[str, ...],
     policy: Path | None,
     plain_http: bool,
@@ -77,14 +79,13 @@ def diff(
     from agentpack.reports.comparison import comparison
     from agentpack.reports.patches import make_patches, with_patches
     from agentpack.reports.render import RENDERERS
-    from agentpack.reports.viewing import view
+    from agentpack.reports.viewing import view_both
     from agentpack.trust.policy import choose_policy
 
     trust = choose_policy(keys, policy)
     with (
         running(plain_http, ca_file) as context,
-        view(old, trust, context) as before,
-        view(new, trust, context) as after,
+        view_both(old, new, trust, context, allow_new=allow_new) as (before, after),
     ):
         result = compare(before, after)
         patches = make_patches(before, after, result)
@@ -95,12 +96,19 @@ def diff(
     data = {
         "widened": result.widened,
         "widenedGrants": result.widened_grants,
-        "old": _summary(old, before) | {"application": before.record.to_json()["application"]},
-        "new": _summary(new, after) | {"application": after.record.to_json()["application"]},
+        "old": _side(old, before),
+        "new": _side(new, after),
         "changes": [asdict(change) for change in result.changes],
         "patches": with_patches(result, patches).patches,
     }
     return Outcome(data=data | ({} if form == "text" else {"report": document}), findings=findings, document=document)
+
+
+def _side(target: str, snapshot: "Snapshot") -> dict[str, Any]:
+    side = _summary(target, snapshot) | {"application": snapshot.record.to_json()["application"]}
+    if snapshot.is_nothing:
+        return dict.fromkeys([*side, "reference"])
+    return side
 
 
 def _summary(target: str, snapshot: "Snapshot") -> dict[str, Any]:
