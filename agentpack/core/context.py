@@ -1,7 +1,8 @@
 """What every step of one operation shares. It is made once, at the edge, and handed down."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from agentpack.core.progress import Meter, Progress
 
@@ -15,6 +16,8 @@ class Context:
     # The CA bundle that registries' certificates are held to.
     ca_file: PathLike | None = None
     progress: Progress | None = None
+    # The connections and logins of `registry/host.py`. A copy made by `dataclasses.replace` shares them.
+    hosts: dict[object, Any] = field(default_factory=dict, compare=False, repr=False)
 
     def meter(self, stage: str, total: int) -> Meter:
         return Meter(self.progress, stage, total)

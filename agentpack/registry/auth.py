@@ -4,6 +4,8 @@ import re
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from urllib.parse import urlencode
 
 from agentpack.core.errors import StorageError
@@ -16,33 +18,73 @@ _LONGEST_LIFETIME = 86400
 _DEFAULT_LIFETIME = 60
 
 
+@dataclass(frozen=True)
+class Challenge:
+    # The parameters of a Bearer challenge whose realm was checked. `None` for Basic.
+    bearer: dict[str, str] | None
+
+
+class Login:
+    """What holds for every repository of one host."""
+
+    def __init__(self, find: Callable[[], Credentials | None]) -> None:
+        self.credentials: Credentials | None = None
+        self.failure: StorageError | None = None
+        # The last challenge whose answer was accepted. Answering it in advance saves each repository a refusal.
+        self.challenge: Challenge | None = None
+        self._find = find
+        self._lock = threading.Lock()
+        self._looked = False
+        self._secrets: set[str] = set()
+
+    def look_up(self) -> None:
+        with self._lock:
+            if self._looked:
+                return
+            try:
+                self.credentials = self._find()
+            except StorageError as failure:
+                self.failure = failure  # A broken helper must not block a public pull.
+            self._looked = True
+            if self.credentials:
+                self._secrets |= {self.credentials.secret, self.credentials.basic}
+
+    def keep_secret(self, token: str) -> None:
+        with self._lock:
+            self._secrets.add(token)
+
+    def scrub(self, text: str) -> str:
+        """For text from a server, which may repeat what it was sent."""
+        with self._lock:
+            secrets = sorted(filter(None, self._secrets), key=len, reverse=True)
+        for secret in secrets:
+            text = text.replace(secret, "[redacted]")
+        return text
+
+
 class Authenticator:
     """For one repository. Its header goes to the registry's origin; the password goes there or to its realm."""
 
     def __init__(
-        self,
-        host: str,
-        scopes: list[str],
-        connection: Connection,
-        find: Callable[[], Credentials | None],
-        *,
-        anonymous_will_do: bool,
+        self, host: str, scopes: list[str], connection: Connection, login: Login, *, anonymous_will_do: bool
     ) -> None:
         self._host, self._scopes, self._connection = host, scopes, connection
-        self._find, self._anonymous_will_do = find, anonymous_will_do
+        self._login, self._anonymous_will_do = login, anonymous_will_do
         self._lock = threading.Lock()
-        self._looked = False
-        self._credentials: Credentials | None = None
-        self._lookup_failure: StorageError | None = None
-        self._bearer: dict[str, str] | None = None
+        self._is_new = True
+        self._challenge: Challenge | None = None
         self._header: str | None = None
         self._renew_at = float("inf")
-        self._secrets: set[str] = set()
 
     def header(self) -> str | None:
         with self._lock:
-            if self._bearer is not None and time.monotonic() >= self._renew_at:
-                self._fetch_token(self._bearer)
+            is_new, self._is_new = self._is_new, False
+            if is_new and self._login.challenge:
+                # This repository may have another token service, or need no login. Then its own answer tells.
+                with suppress(StorageError):
+                    self._meet(self._login.challenge)
+            elif self._challenge and self._challenge.bearer and time.monotonic() >= self._renew_at:
+                self._fetch_token(self._challenge.bearer)
             return self._header
 
     def answer(self, challenge: str, refused: str | None, *, over_tls: bool) -> bool:
@@ -50,18 +92,20 @@ class Authenticator:
         with self._lock:
             if self._header != refused:
                 return True  # Another thread has renewed it.
-            self._look_up()
+            self._login.look_up()
             if found := re.search(r"(?i)\bbearer\s+(.*)", challenge):
                 pairs = re.findall(r'(\w+)=(?:"([^"]*)"|([^,\s]*))', found[1])
                 bearer = {name.lower(): quoted or bare for name, quoted, bare in reversed(pairs)}
                 self._check_realm(bearer.get("realm", ""), over_tls)
                 self._scopes += [scope for scope in bearer.get("scope", "").split() if not self._has_scope(scope)]
-                self._bearer = bearer
-                self._fetch_token(bearer)
+                self._meet(Challenge(bearer))
                 return True
-            if re.match(r"(?i)\s*basic\b", challenge) and self._credentials and not self._credentials.is_identity_token:
-                self._header = f"Basic {self._credentials.basic}"
+            if re.match(r"(?i)\s*basic\b", challenge):
+                self._meet(Challenge(bearer=None))
             return self._header != refused
+
+    def note_accepted(self) -> None:
+        self._login.challenge = self._challenge
 
     def renew_soon(self) -> None:
         """A token that runs out in the middle of a body shows only as a broken connection."""
@@ -75,32 +119,24 @@ class Authenticator:
                 self._renew_at = 0
 
     def denied(self, detail: str = "") -> StorageError:
-        if self._lookup_failure:
-            return self._lookup_failure
-        message = "the credentials were refused, or may not do this" if self._credentials else "it needs a login"
+        if self._login.failure:
+            return StorageError(*self._login.failure.findings)
+        message = "the credentials were refused, or may not do this" if self._login.credentials else "it needs a login"
         hint = f"run `agentpack login {self._host}`, and check the repository's name and your rights in it"
         return StorageError.of("registry-denied", message + detail, path=self._host, hint=hint)
 
-    def scrub(self, text: str) -> str:
-        """For text from a server, which may repeat what it was sent."""
-        for secret in sorted(filter(None, self._secrets), key=len, reverse=True):
-            text = text.replace(secret, "[redacted]")
-        return text
+    def _meet(self, challenge: Challenge) -> None:
+        credentials = self._login.credentials
+        if challenge.bearer:
+            self._fetch_token(challenge.bearer)
+        elif credentials and not credentials.is_identity_token:
+            self._header = f"Basic {credentials.basic}"
+        self._challenge = challenge
 
     def _has_scope(self, scope: str) -> bool:
         resource, _, actions = scope.rpartition(":")
         held = (known.rpartition(":") for known in self._scopes)
         return any(name == resource and set(actions.split(",")) <= set(has.split(",")) for name, _, has in held)
-
-    def _look_up(self) -> None:
-        if not self._looked:
-            try:
-                self._credentials = self._find()
-            except StorageError as failure:
-                self._lookup_failure = failure  # A broken helper must not block a public pull.
-            self._looked = True
-            if self._credentials:
-                self._secrets |= {self._credentials.secret, self._credentials.basic}
 
     def _check_realm(self, realm: str, over_tls: bool) -> None:
         host = host_of(realm)
@@ -111,13 +147,13 @@ class Authenticator:
             raise StorageError.of("registry-denied", message, path=self._host, hint="tell whoever runs the registry")
 
     def _fetch_token(self, bearer: dict[str, str]) -> None:
-        found = self._request_token(bearer, self._credentials)
-        if found is None and self._credentials and self._anonymous_will_do:
+        found = self._request_token(bearer, self._login.credentials)
+        if found is None and self._login.credentials and self._anonymous_will_do:
             found = self._request_token(bearer, None)  # A stale login must not block a public pull.
         if found is None:
             raise self.denied()
         token, lifetime = found
-        self._secrets.add(token)
+        self._login.keep_secret(token)
         self._header, self._renew_at = f"Bearer {token}", time.monotonic() + 0.8 * lifetime
 
     def _request_token(self, bearer: dict[str, str], credentials: Credentials | None) -> tuple[str, float] | None:

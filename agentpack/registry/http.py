@@ -5,15 +5,17 @@ import re
 import socket
 import ssl
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from http import HTTPStatus
+from http.cookiejar import DefaultCookiePolicy
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import requests
 import urllib3
+from requests.adapters import HTTPAdapter
 
 from agentpack.core import limits
 from agentpack.core.about import VERSION
@@ -29,6 +31,8 @@ _PAUSES = (0.25, 0.5, 1.0, 2.0)
 _LONGEST_RETRY_AFTER = 30
 _TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
 _READ_STEP = 256 * limits.KIB
+# Enough for 16 releases at once, with four blobs each. A connection is opened only when all others are busy.
+_POOL_SIZE = 64
 
 
 class TransientError(Exception):
@@ -61,35 +65,24 @@ def pause_after(failure: TransientError, pauses: Iterator[float]) -> None:
 
 
 class Connection:
-    def __init__(self, session: requests.Session, ca_file: PathLike | None) -> None:
-        self._session = session
+    """A pool of connections, which several threads may use at once."""
+
+    def __init__(self, ca_file: PathLike | None) -> None:
         self._verify = str(Path(ca_file)) if ca_file else True
         self._answered: set[str] = set()
+        self._settings: dict[str, Mapping[str, Any]] = {}
         if ca_file:
             _check_ca_file(Path(ca_file))
-        # Any `auth` keeps requests from reading ~/.netrc; and a redirect's body is never read.
-        session.auth = lambda request: request
-        session.get_redirect_target = lambda resp: None  # type: ignore[method-assign]
-        session.headers.update({"User-Agent": f"agentpack/{VERSION}", "Accept-Encoding": "identity"})
+        self._session = _new_session()
 
     def send(self, method: str, url: str, headers: dict[str, str], data: Any = None) -> requests.Response:
         host = host_of(url) or "the registry"
         is_first = host not in self._answered and data is None
-        proxies = None
-        if is_loopback(host):
-            proxies = {"no_proxy": host.rpartition(":")[0] or host}
+        timeout = _FIRST_CONTACT if is_first else limits.TIMEOUT.value
         try:
-            response = self._session.request(
-                method,
-                url,
-                headers=headers,
-                data=data,
-                stream=True,
-                allow_redirects=False,
-                verify=self._verify,
-                timeout=_FIRST_CONTACT if is_first else limits.TIMEOUT.value,
-                proxies=proxies,
-            )
+            request = self._session.prepare_request(requests.Request(method, url, headers, data=data))
+            settings = self._settings_for(origin_of(str(request.url)), host)
+            response = self._session.send(request, allow_redirects=False, timeout=timeout, **settings)
         except (requests.RequestException, urllib3.exceptions.HTTPError, ValueError) as cause:
             raise _explain(host, cause, is_first) from None
         self._answered.add(host)
@@ -98,6 +91,28 @@ class Connection:
             reason = f"it answered {response.status_code} {HTTPStatus(response.status_code).phrase}"
             raise TransientError(host, reason, _retry_after(response.headers.get("Retry-After", "")))
         return response
+
+    def _settings_for(self, origin: str, host: str) -> Mapping[str, Any]:
+        """Proxies and CAs. Reading them from the environment costs as much as a request, so it is done once."""
+        if origin not in self._settings:
+            proxies = {}
+            if is_loopback(host):
+                proxies["no_proxy"] = host.rpartition(":")[0] or host
+            self._settings[origin] = self._session.merge_environment_settings(origin, proxies, True, self._verify, None)
+        return self._settings[origin]
+
+
+def _new_session() -> requests.Session:
+    session = requests.Session()
+    # Any `auth` keeps requests from reading ~/.netrc; and a redirect's body is never read.
+    session.auth = lambda request: request
+    session.get_redirect_target = lambda resp: None  # type: ignore[method-assign]
+    # Harbor takes a client that returns its cookie for a browser, and then wants a CSRF token.
+    session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))
+    session.headers.update({"User-Agent": f"agentpack/{VERSION}", "Accept-Encoding": "identity"})
+    for scheme in ("http://", "https://"):
+        session.mount(scheme, HTTPAdapter(pool_maxsize=_POOL_SIZE))
+    return session
 
 
 def body_chunks(response: requests.Response, *, decode: bool = False) -> Iterator[bytes]:

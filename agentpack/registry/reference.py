@@ -25,11 +25,19 @@ class Reference:
     digest: str | None = None
 
     def __str__(self) -> str:
-        place = f"{self.host}/{self.repository}" if self.host else _LAYOUT + self.repository
+        place = f"{self.host}/{self.repository}".removesuffix("/") if self.host else _LAYOUT + self.repository
         return place + (f":{self.tag}" if self.tag else "") + (f"@{self.digest}" if self.digest else "")
 
     def pinned(self, digest: str) -> "Reference":
         return replace(self, tag=None, digest=digest)
+
+    def below(self, name: str) -> "Reference":
+        """The repository, or the layout, called `name` under this prefix."""
+        if not re.fullmatch(_NAME, name):
+            raise _invalid(name, "a repository's name is lower-case letters and digits, with . _ - between them")
+        if self.host is None:
+            return Reference(None, f"{self.repository.removesuffix('/')}/{name}")
+        return parse_reference(f"oci://{self.host}/{self.repository}".removesuffix("/") + f"/{name}")
 
 
 def looks_like_reference(text: str) -> bool:
@@ -42,6 +50,23 @@ def looks_like_reference(text: str) -> bool:
 
 
 def parse_reference(text: str) -> Reference:
+    reference = _parse(text, is_prefix=False)
+    if reference.host == "docker.io" and "/" not in reference.repository:
+        return replace(reference, repository=f"library/{reference.repository}")
+    return reference
+
+
+def parse_prefix(text: str) -> Reference:
+    """Where several repositories lie, for `Reference.below`. For a bare host, its `repository` is empty."""
+    prefix = _parse(re.sub(r"(?<=[^:/])/+\Z", "", text), is_prefix=True)
+    if prefix.tag or prefix.digest:
+        message = "a prefix takes no tag or digest, because each release is tagged with its own version"
+        hint = f"write {replace(prefix, tag=None, digest=None)}"
+        raise UsageError.of("reference-invalid", message, path=str(prefix), hint=hint)
+    return prefix
+
+
+def _parse(text: str, *, is_prefix: bool) -> Reference:
     rest, at, digest = text.rpartition("@")
     if not at or (text.startswith(_LAYOUT) and not digest.startswith("sha256:")):
         rest, digest = text, ""
@@ -67,12 +92,10 @@ def parse_reference(text: str) -> Reference:
         raise _invalid(text, "leave out the scheme; HTTPS is the default and --plain-http chooses HTTP")
     if not looks_like_reference(f"{host}/x") and not text.startswith("oci://"):
         raise _invalid(text, "it names no registry host, and there is no default")
-    if len(repository) > 255 or not _REPOSITORY.fullmatch(repository):
+    is_bare_host = is_prefix and not repository
+    if len(repository) > 255 or not (is_bare_host or _REPOSITORY.fullmatch(repository)):
         raise _invalid(text, "a repository is lower-case letters, digits and . _ - /")
-    host = parse_host(host)
-    if host == "docker.io" and "/" not in repository:
-        repository = f"library/{repository}"
-    return Reference(host, repository, tag, digest or None)
+    return Reference(parse_host(host), repository, tag, digest or None)
 
 
 def parse_host(text: str) -> str:

@@ -10,6 +10,7 @@ from agentpack.core.context import Context
 from agentpack.core.digests import digest_of, is_digest
 from agentpack.core.errors import StorageError
 from agentpack.core.jsondata import JsonObject, canonical, objects_in, parse_object, texts_in
+from agentpack.registry.host import shared_host
 from agentpack.registry.http import TransientError, body_chunks, fresh_pauses, pause_after
 from agentpack.registry.reference import Reference
 from agentpack.registry.store import INDEX_TYPE, Blob, blob_missing, digest_mismatch
@@ -28,7 +29,8 @@ class RemoteStore:
     def __init__(self, reference: Reference, context: Context, *, writing: bool) -> None:
         self.reference = reference
         scope = f"repository:{reference.repository}:{'pull,push' if writing else 'pull'}"
-        self._transport = Transport(reference.host or "", [scope], context, anonymous_will_do=not writing)
+        self._host = shared_host(reference.host or "", context)
+        self._transport = Transport(self._host, [scope], anonymous_will_do=not writing)
         self._repository = Repository(reference.repository, self._transport.api_host)
 
     def get_manifest(self, tag_or_digest: str) -> bytes | None:
@@ -90,13 +92,12 @@ class RemoteStore:
         return [tag for page in self._transport.pages(first, "listing tags") for tag in texts_in(page.get("tags"))]
 
     def referrers(self, subject: str) -> list[JsonObject]:
-        url = self._transport.url(f"{self._transport.api_host}/v2/{self.reference.repository}/referrers/{subject}")
-        first = self._transport.do_request(url, headers=_ACCEPT)
-        has_api = first.status_code not in _NO_REFERRERS_API
-        pages = self._transport.pages(first, "listing signatures", _ACCEPT) if has_api else ()
-        listed = [entry for page in pages for entry in objects_in(page.get("manifests"))]
         # A registry that gained the API after a push still has that push's signatures under the tag alone.
-        return listed + self._fallback_entries(subject)
+        under_tag = self._fallback_entries(subject)
+        # Repositories of one host can differ, so a release never looks unsigned for want of asking.
+        if under_tag and self._host.has_referrers_api is False:
+            return under_tag
+        return self._api_entries(subject) + under_tag
 
     def put_referrers(self, subject: str, referrers: list[tuple[JsonObject, bytes]]) -> None:
         unlisted = [
@@ -123,6 +124,14 @@ class RemoteStore:
                 settle = max(settle, min(2 * (time.monotonic() - started), 3))
             time.sleep(settle * random.uniform(1, 1.5))
         raise self._transport.failure("other writers keep replacing the list of signatures", "push again")
+
+    def _api_entries(self, subject: str) -> list[JsonObject]:
+        url = self._transport.url(f"{self._transport.api_host}/v2/{self.reference.repository}/referrers/{subject}")
+        first = self._transport.do_request(url, headers=_ACCEPT)
+        has_api = first.status_code not in _NO_REFERRERS_API
+        self._host.note_referrers_api(has_api)
+        pages = self._transport.pages(first, "listing signatures", _ACCEPT) if has_api else ()
+        return [entry for page in pages for entry in objects_in(page.get("manifests"))]
 
     def _fallback_entries(self, subject: str) -> list[JsonObject]:
         reply = self._transport.do_request(self._manifest_url(_fallback_tag(subject)), headers=_ACCEPT)

@@ -14,18 +14,13 @@ from oras.container import Container
 from oras.provider import Registry
 
 from agentpack.core import limits
-from agentpack.core.context import Context
 from agentpack.core.errors import StorageError, disk_errors
-from agentpack.core.hosts import is_loopback
 from agentpack.core.jsondata import dig, objects_in, parse_object
-from agentpack.registry.auth import Authenticator
-from agentpack.registry.credentials import Credentials, find_credentials
+from agentpack.registry.host import Host
 from agentpack.registry.http import (
-    Connection,
     TransientError,
     origin_of,
     read_body,
-    speaks_tls,
     with_query,
     with_retries,
 )
@@ -52,26 +47,15 @@ class Repository(Container):  # type: ignore[misc]
 
 
 class Transport(Registry):  # type: ignore[misc]
-    prefix: str
+    def __init__(self, host: Host, scopes: list[str], *, anonymous_will_do: bool = False) -> None:
+        # The base class's constructor would only make a session and a login of its own, and those are the host's.
+        self._host = host
+        self.api_host = host.api_host
+        self.authenticator = host.authenticator(scopes, anonymous_will_do=anonymous_will_do)
 
-    def __init__(
-        self,
-        host: str,
-        scopes: list[str],
-        context: Context,
-        *,
-        credentials: Credentials | None = None,
-        anonymous_will_do: bool = False,
-    ) -> None:
-        super().__init__(host, insecure=context.plain_http or is_loopback(host))
-        self.api_host = "registry-1.docker.io" if host == "docker.io" else host
-        self._may_be_tls = is_loopback(host) and not context.plain_http
-        self._connection = Connection(self.session, context.ca_file)
-
-        def find() -> Credentials | None:
-            return credentials or find_credentials(host)
-
-        self.authenticator = Authenticator(host, scopes, self._connection, find, anonymous_will_do=anonymous_will_do)
+    @property
+    def prefix(self) -> str:
+        return self._host.scheme
 
     def url(self, without_scheme: str) -> str:
         return f"{self.prefix}://{without_scheme}"
@@ -132,13 +116,15 @@ class Transport(Registry):  # type: ignore[misc]
             sent = dict(headers or {})
             if authorization:
                 sent["Authorization"] = authorization
-            response = self._send(method, url, sent, data)
+            response = self._host.send(method, url, sent, data)
             if response is None:
                 url = "https" + url.removeprefix("http")
             elif response.status_code in _REDIRECTS and redirects < _MOST_REDIRECTS:
                 response.close()
                 url, redirects = self._follow(url, response.headers.get("Location", "")), redirects + 1
             elif response.status_code not in (401, 403) or not is_home:
+                if authorization:
+                    self.authenticator.note_accepted()
                 return response
             else:
                 detail = self._detail(self._reply(response))
@@ -157,20 +143,6 @@ class Transport(Registry):  # type: ignore[misc]
         self, message: str, hint: str = "check the reference, or tell whoever runs the registry"
     ) -> StorageError:
         return StorageError.of("registry-failed", message, path=self.api_host, hint=hint)
-
-    def _send(self, method: str, url: str, headers: dict[str, str], data: Any) -> requests.Response | None:
-        """`None` if the first request shows that a loopback host wants HTTPS after all."""
-        may_be_tls, self._may_be_tls = self._may_be_tls, False
-        try:
-            response = self._connection.send(method, url, headers, data)
-            if not (may_be_tls and response.status_code == 400 and speaks_tls(self.api_host)):
-                return response
-            response.close()
-        except TransientError:
-            if not (may_be_tls and speaks_tls(self.api_host)):
-                raise
-        self.prefix = "https"
-        return None
 
     def _follow(self, base: str, location: str) -> str:
         try:
@@ -191,7 +163,7 @@ class Transport(Registry):  # type: ignore[misc]
         except ValueError:
             return ""
         text = "; ".join(str(problem.get("message") or problem.get("code")) for problem in problems)
-        return f" ({self.authenticator.scrub(text)[:300]})" if text else ""
+        return f" ({self._host.login.scrub(text)[:300]})" if text else ""
 
 
 class _Body:

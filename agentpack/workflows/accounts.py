@@ -7,10 +7,11 @@ from agentpack.registry.reference import parse_host
 
 def login(registry: str, credentials: Credentials, context: Context) -> tuple[str, str, bool]:
     """Stores only what the registry accepts. Returns the host, where they went, and whether it asked for any."""
+    from agentpack.registry.host import Host
     from agentpack.registry.transport import Transport
 
     host = parse_host(bare_host(registry))
-    transport = Transport(host, [], context, credentials=credentials)
+    transport = Transport(Host(host, context, credentials), [])
     transport.require(transport.do_request(transport.url(f"{transport.api_host}/v2/")), (200,), "logging in")
     return host, store_credentials(host, credentials), transport.authenticator.header() is not None
 
