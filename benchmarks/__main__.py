@@ -1,11 +1,13 @@
 """Prints each figure beside its target, and exits 1 if one is missed. Name parts to run only those."""
 
 import sys
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benchmarks import projects, upgrades
-from benchmarks.measure import Cost, once, remove, side_by_side
+from benchmarks.marketplace import write_marketplace
+from benchmarks.measure import Cost, megabytes_together, once, remove, side_by_side
 from benchmarks.projects import MB
 from tests.support.distribution import distribution
 
@@ -102,6 +104,35 @@ def transfer() -> Iterator[Row]:
         yield memory("2 GiB: pull", once(f"agentpack pull {registry.host}/bench:1.0.0 -o pulled --key bench.pub", WORK))
 
 
+def workspace() -> Iterator[Row]:
+    members = 180
+    write_marketplace(WORK / "market", members, 6_000, 70 * MB)
+    build = "agentpack build --workspace market"
+    loop = f"for member in market/plugins/*; do {SCRIPT.replace('project', '$member')}; done"
+    script, built = side_by_side([loop, build], WORK, 5, ["market/dist"])
+    yield with_cpu("workspace: build / script", built, script, 1.0)
+    yield "workspace: build, peak MB", "all processes", megabytes_together(build, WORK), 300
+
+    once("agentpack keygen --no-password -o bench", WORK)
+    with distribution(WORK / "registry") as registry:
+        release = f"agentpack release --workspace market --key bench.key --to {registry.host}/bench"
+        started = time.perf_counter()
+        peak = megabytes_together(release, WORK)
+        yield "workspace: first release, peak MB", f"in {time.perf_counter() - started:.1f} s", peak, 300
+        first_writes = registry.writes()
+        if first_writes < members:
+            raise SystemExit("the registry's log does not show the first release")
+        built, again = side_by_side([build, release], WORK, 3, ["market/dist"])
+        yield with_cpu("workspace: second release / build", again, built, 2.0)
+        yield "workspace: second release, peak MB", "all processes", megabytes_together(release, WORK), 300
+        yield "workspace: second release, writes", f"{first_writes} at first", registry.writes() - first_writes, 0
+
+
+def with_cpu(label: str, ours: Cost, theirs: Cost, target: float) -> Row:
+    _, detail, figure, _ = ratio(label, ours, theirs, target)
+    return label, f"{detail}, {ours.cpu_seconds:.2f} / {theirs.cpu_seconds:.2f} s of CPU", figure, target
+
+
 def cpu_ratios(label: str, larger: upgrades.Costs, smaller: upgrades.Costs, target: float) -> Iterator[Row]:
     for command, cost in larger.items():
         ours, base = cost.cpu_seconds, smaller[command].cpu_seconds
@@ -130,7 +161,7 @@ def gate_prompts() -> Iterator[Row]:
 
 PARTS: dict[str, Callable[[], Iterator[Row]]] = {
     part.__name__: part
-    for part in (start_up, typical, many, heavy, huge, transfer, gate_files, gate_grants, gate_prompts)
+    for part in (start_up, typical, many, heavy, huge, transfer, workspace, gate_files, gate_grants, gate_prompts)
 }
 
 

@@ -4,9 +4,13 @@ import shutil
 import statistics
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+import psutil
 
 # A small process of its own starts the command, because a child's peak memory includes what it was forked from.
 _LAUNCHER = """
@@ -34,6 +38,20 @@ def once(command: str, folder: Path) -> Cost:
         raise SystemExit(f"{command} failed:\n{result.stderr}")
     seconds, peak, cpu_seconds = result.stdout.split()
     return Cost(float(seconds), int(peak) / 1e6, float(cpu_seconds))
+
+
+def megabytes_together(command: str, folder: Path) -> float:
+    """The highest sum of the resident sizes of all its processes. Watching takes time, so this run is not timed."""
+    process = subprocess.Popen(["sh", "-ec", f"exec >/dev/null 2>&1; {command}"], cwd=folder)
+    shell, peak = psutil.Process(process.pid), 0
+    while process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            family = [shell, *shell.children(recursive=True)]
+            peak = max(peak, sum(member.memory_info().rss for member in family))
+        time.sleep(0.02)
+    if process.returncode:
+        raise SystemExit(f"{command} failed")
+    return peak / 1e6
 
 
 def side_by_side(commands: Sequence[str], folder: Path, rounds: int, outputs: Sequence[str] = ()) -> list[Cost]:

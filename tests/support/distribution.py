@@ -29,6 +29,11 @@ class Distribution:
         time.sleep(0.2)  # A line is written just after its answer.
         return sum(map(int, re.findall(r'HTTP/1\.1" [0-9]{3} ([0-9]+)', (self.folder / "log").read_text())))
 
+    def writes(self):
+        """How many requests so far could have stored something."""
+        time.sleep(0.2)
+        return len(re.findall(r'"(?:POST|PUT|PATCH) /v2/', (self.folder / "log").read_text()))
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
