@@ -20,7 +20,7 @@ from agentpack.frameworks.tools import (
     opencode,
 )
 
-# Where markers are equally strong, the earlier one wins.
+# Where markers are equally strong and cover as many files, the earlier one wins.
 FRAMEWORKS = (
     agent_plugins.FRAMEWORK,
     claude_code.FRAMEWORK,
@@ -54,4 +54,9 @@ def detect(files: NativeFiles, root: str = "") -> list[Detection]:
         ]
         if found:
             detections.append(Detection(framework.name, max(found)[0], [path for _, path in found]))
-    return sorted(detections, key=lambda detection: -detection.strength)
+    return sorted(detections, key=lambda detection: (-detection.strength, -_file_count(files, detection.evidence)))
+
+
+def _file_count(files: NativeFiles, evidence: list[str]) -> int:
+    """A folder counts as the files in it."""
+    return len({path for marker in evidence for path in files.tree.under(marker) or [marker]})
