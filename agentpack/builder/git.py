@@ -4,9 +4,12 @@ import os
 import re
 import subprocess
 import unicodedata
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.paths import parents
@@ -51,6 +54,18 @@ def run_git(folder: Path, *arguments: str, timeout: float | None = None) -> str:
     return unicodedata.normalize("NFC", result.stdout.decode(errors="surrogateescape"))
 
 
+class Status(NamedTuple):
+    revision: str
+    # Paths from the repository's top that differ from that revision.
+    changed: tuple[str, ...]
+
+
+class History(NamedTuple):
+    is_shallow: bool
+    # Each file and folder, by its path from the repository's top -> the numbers of the commits that touch it.
+    commits: dict[str, set[int]]
+
+
 @dataclass(frozen=True)
 class Checkout:
     """The repository around `folder`. Paths in `modes` are relative to `folder`."""
@@ -64,6 +79,31 @@ class Checkout:
     unwatched: tuple[str, ...] = ()
     # Why git could not be asked, if so.
     problem: str | None = None
+    # The checkout that this is a part of, whose answers it shares.
+    whole: "Checkout | None" = None
+
+    @property
+    def prefix(self) -> str:
+        """`folder` from the repository's top: empty, or ending in "/"."""
+        return "".join(f"{step}/" for step in self.folder.relative_to(self.top).parts)
+
+    def part(self, folder: Path) -> "Checkout":
+        """The same for a folder below, without asking git again."""
+        start = "".join(f"{step}/" for step in folder.relative_to(self.folder).parts)
+        modes = {path.removeprefix(start): mode for path, mode in self.modes.items() if path.startswith(start)}
+        unwatched = tuple(path.removeprefix(start) for path in self.unwatched if path.startswith(start))
+        return Checkout(folder, self.top, modes, _folders_of(modes), self.config, unwatched, self.problem, self)
+
+    @cached_property
+    def status(self) -> Status | None:
+        """`None` if git cannot say, or nothing has been committed yet."""
+        if self.whole is not None:
+            return self.whole.status
+        return None if self.problem else _read_status(self.folder)
+
+    @cached_property
+    def history(self) -> History:
+        return _read_history(self.folder) if self.whole is None else self.whole.history
 
     def setting(self, name: str, default: bool) -> bool:
         value = self.config.get(name)
@@ -73,16 +113,26 @@ class Checkout:
         """From the lowest precedence to the highest."""
         config_home = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
         personal = os.path.expanduser(self.config.get("core.excludesfile", f"{config_home}/git/ignore"))
-        local = self.top / ".git/info/exclude"
-        if not self.problem and not (self.top / ".git").is_dir():
-            local = self.top / run_git(self.top, "rev-parse", "--git-path", "info/exclude").rstrip("\n")
-        return [self.top / personal, local]
+        return [self.top / personal, (self.whole or self).local_excludes]
+
+    @cached_property
+    def local_excludes(self) -> Path:
+        if self.problem or (self.top / ".git").is_dir():
+            return self.top / ".git/info/exclude"
+        return self.top / run_git(self.top, "rev-parse", "--git-path", "info/exclude").rstrip("\n")
 
 
-def find_checkout(folder: Path) -> Checkout | None:
-    top = next((path for path in (folder, *folder.parents) if is_checkout_top(path)), None)
+def find_top(folder: Path) -> Path | None:
+    return next((path for path in (folder, *folder.parents) if is_checkout_top(path)), None)
+
+
+def find_checkout(folder: Path, known: Checkout | None = None) -> Checkout | None:
+    """`known` is the checkout of a folder above, if there is one. A submodule is not a part of it."""
+    top = find_top(folder)
     if top is None:
         return None
+    if known is not None and known.top == top:
+        return known.part(folder)
     try:
         index = run_git(folder, "ls-files", "--stage", "-v", "-z")
         settings = run_git(folder, "config", "--list", "-z")
@@ -90,13 +140,11 @@ def find_checkout(folder: Path) -> Checkout | None:
         return Checkout(folder, top, problem=str(failure))
     modes = {entry.partition("\t")[2]: entry[2:8] for entry in index.split("\0") if entry}
     unwatched = tuple(entry.partition("\t")[2] for entry in index.split("\0") if entry[:1] in ("S", "s", "h"))
-    nearest = {path.rpartition("/")[0] for path in modes}
-    folders = frozenset(nearest.union(*map(parents, nearest)))
     config = {}
     for setting in settings.split("\0"):
         name, _, value = setting.partition("\n")
         config[name] = value
-    return Checkout(folder, top, modes, folders, config, unwatched)
+    return Checkout(folder, top, modes, _folders_of(modes), config, unwatched)
 
 
 def is_checkout_top(folder: Path) -> bool:
@@ -105,28 +153,51 @@ def is_checkout_top(folder: Path) -> bool:
 
 def describe_source(checkout: Checkout | None, matters: Callable[[str], bool]) -> JsonObject | None:
     """The release record's `source`. A changed path is dirt only if it `matters` to the release."""
-    if checkout is None or checkout.problem:
+    if checkout is None or checkout.status is None:
         return None
+    prefix = checkout.prefix
+    changed = (path.removeprefix(prefix) for path in checkout.status.changed if path.startswith(prefix))
+    source = {
+        "revision": checkout.status.revision,
+        "repository": _public_address(checkout.config.get("remote.origin.url", "")),
+        "dirty": any(matters(path.removesuffix("/")) for path in (*changed, *checkout.unwatched)),
+    }
+    return source | {"path": prefix.removesuffix("/")} if prefix else source
+
+
+def _folders_of(paths: Iterable[str]) -> frozenset[str]:
+    nearest = {path.rpartition("/")[0] for path in paths}
+    return frozenset(nearest.union(*map(parents, nearest)))
+
+
+def _read_status(folder: Path) -> Status | None:
     arguments = ("--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "--untracked-files=all", "-z")
     try:
-        entries = run_git(checkout.folder, "status", *arguments, ".").split("\0")
+        entries = run_git(folder, "status", *arguments, ".").split("\0")
     except GitFailed:
         return None
     revision = entries[0].removeprefix("# branch.oid ")
     if not re.fullmatch(r"[0-9a-f]{40,}", revision):
-        return None  # Nothing has been committed yet.
-    prefix = checkout.folder.relative_to(checkout.top).as_posix() + "/"
+        return None
     fields_before_path = {"1": 8, "u": 10, "?": 1}
     changed = (
-        entry.split(" ", fields_before_path[entry[0]])[-1].removeprefix(prefix)
-        for entry in entries
-        if entry[:1] in fields_before_path
+        entry.split(" ", fields_before_path[entry[0]])[-1] for entry in entries if entry[:1] in fields_before_path
     )
-    return {
-        "revision": revision,
-        "repository": _public_address(checkout.config.get("remote.origin.url", "")),
-        "dirty": any(matters(path.removesuffix("/")) for path in (*changed, *checkout.unwatched)),
-    }
+    return Status(revision, tuple(changed))
+
+
+def _read_history(folder: Path) -> History:
+    """Raises `GitFailed`. A merge touches only what it changes from all its parents, so no change counts twice."""
+    if run_git(folder, "rev-parse", "--is-shallow-repository").strip() == "true":
+        return History(True, {})
+    settings = ("-c", "diff.relative=false", "-c", "log.follow=false", "-c", "log.showSignature=false")
+    listing = ("--format=%x01", "--name-only", "--no-renames", "--full-history", "--root", "-c", "-z")
+    commits: dict[str, set[int]] = defaultdict(set)
+    for number, commit in enumerate(run_git(folder, *settings, "log", *listing, "HEAD", "--", ".").split("\x01")):
+        for path in filter(None, (name.strip("\n") for name in commit.split("\0"))):
+            for touched in (path, *parents(path), ""):
+                commits[touched].add(number)
+    return History(False, dict(commits))
 
 
 def _public_address(url: str) -> str | None:

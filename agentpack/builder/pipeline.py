@@ -1,27 +1,34 @@
 """The steps of a build, from a project folder to `app.lock.json` and a tarball."""
 
-from contextlib import closing
-from dataclasses import dataclass
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.builder.backlog import Backlog
+from agentpack.builder.derivation import Naming, Version
 from agentpack.builder.evaluations import run_suites
 from agentpack.builder.locked import check_locked
 from agentpack.builder.pins import Pinner
 from agentpack.builder.project import Project, draft, earlier_lock, examine
 from agentpack.builder.scan import judge
+from agentpack.builder.source_file import SourceFile
+from agentpack.builder.workspace import Member
 from agentpack.builder.writer import BundleWriter
 from agentpack.bundle.contents import Contents
 from agentpack.bundle.facts import suite_entry
-from agentpack.bundle.lock import Lock
+from agentpack.bundle.lock import Entry, Lock
 from agentpack.core.about import LOCK_PATH, SIGNATURES_SUFFIX
 from agentpack.core.atomic import folder_lock, making_folder, replacing, sweep_leftovers, write_atomically
 from agentpack.core.context import Context, PathLike
+from agentpack.core.digests import digest_of
 from agentpack.core.errors import CheckFailed, UsageError, raise_on_errors
 from agentpack.core.findings import Finding, strictly, warning
 from agentpack.core.jsondata import JsonObject, without_none
-from agentpack.core.reading import read_range
+from agentpack.core.reading import digest_chunks, read_range
 from agentpack.core.results import Release
 from agentpack.manifests.model import PluginRequest
 
@@ -35,14 +42,40 @@ class BuildOptions:
     update: bool = False
     run_evals: bool = False
     strict: bool = False
+    naming: Naming = field(default_factory=Naming)
 
 
-def build_project(root: Path, options: BuildOptions, context: Context) -> Release:
+class Built(NamedTuple):
+    release: Release
+    version: Version
+
+
+class Identity(NamedTuple):
+    """What a build would be, as far as hashing the files tells."""
+
+    version: str
+    content_digest: str
+    findings: tuple[Finding, ...]
+
+
+def identify(member: Member, options: BuildOptions) -> Identity | None:
+    """Much quicker than a build. `None` where only a build can tell."""
+    examined = examine(member.folder, member=member, naming=options.naming)
+    report = _Findings(options.strict or examined.settings.strict)
+    report.add(examined.findings)
+    manifest = examined.sound_manifest()
+    if manifest.plugins or options.locked:
+        return None
+    lock = Lock({file.path: _entry_of(file) for file in examined.selection.files})
+    return Identity(manifest.application["version"], digest_of(lock.to_bytes()), tuple(report.findings))
+
+
+def build_project(root: Path, options: BuildOptions, context: Context, member: Member | None = None) -> Built:
     locked = options.locked
     if locked and options.update:
         raise UsageError.of("usage", "--locked keeps the lock and --update changes it", hint="give one of them")
     folder = root / "dist" if options.output_dir is None else Path(options.output_dir)
-    examined = examine(root)
+    examined = examine(root, member=member, naming=options.naming)
     report = _Findings(options.strict or examined.settings.strict)
     report.add(examined.findings)
     manifest, files = examined.sound_manifest(), examined.selection.files
@@ -52,7 +85,7 @@ def build_project(root: Path, options: BuildOptions, context: Context) -> Releas
     pins, findings = Pinner(examined.selection, earlier.plugins, resolve_oci).pin_all(manifest)
     report.add(findings)
 
-    with making_folder(folder), closing(Backlog(folder)) as backlog:
+    with output_folder(folder, ignoring_itself=examined.is_derived), closing(Backlog(folder)) as backlog:
         writer = BundleWriter(manifest.application["id"], files, backlog, context)
         findings = judge(writer.hits, examined.settings.allowances)
         if locked:
@@ -68,10 +101,33 @@ def build_project(root: Path, options: BuildOptions, context: Context) -> Releas
         report.add(findings)
 
         bundle = folder / contents.record.facts.application.bundle_name
-        digest, findings = _write(writer, contents, bundle, None if locked else root / LOCK_PATH)
-    return Release(
+        lock_path = None if locked or examined.is_derived else root / LOCK_PATH
+        digest, findings = _write(writer, contents, bundle, lock_path)
+    release = Release(
         record=contents.record.to_json(), digest=digest, bundle=bundle, findings=(*report.findings, *findings)
     )
+    return Built(release, examined.version_origin)
+
+
+@contextmanager
+def output_folder(folder: Path, *, ignoring_itself: bool) -> Iterator[None]:
+    """Creates it if need be. If the block fails, a new folder goes again."""
+    is_new = not folder.exists()
+    with making_folder(folder):
+        if is_new and ignoring_itself:
+            write_atomically(folder / ".gitignore", b"*\n")
+        try:
+            yield
+        except BaseException:
+            if is_new and os.listdir(folder) == [".gitignore"]:
+                (folder / ".gitignore").unlink()
+            raise
+
+
+def _entry_of(file: SourceFile) -> Entry:
+    if file.link is not None:
+        return Entry(link=file.link)
+    return Entry(digest_chunks(file.chunks()), file.size, file.executable)
 
 
 class _Findings:
@@ -87,6 +143,11 @@ class _Findings:
 
 def _earlier_lock(project: Project, *, locked: bool, update: bool) -> Lock:
     root = project.selection.root
+    if project.is_derived and locked:
+        message = "a project with no manifest keeps no lock"
+        raise CheckFailed.of("lock-missing", message, hint="leave out --locked, or run `agentpack init` and build once")
+    if project.is_derived:
+        return Lock({})
     try:
         earlier = None if update else earlier_lock(root)
     except CheckFailed as failure:
@@ -111,10 +172,11 @@ def _resolve_oci(root: Path, context: Context, plugin: PluginRequest) -> JsonObj
 
 def _write(writer: BundleWriter, contents: Contents, bundle: Path, lock_path: Path | None) -> tuple[str, list[Finding]]:
     """Both files are complete on disk before either takes the place of an earlier one."""
+    first_layer = writer.first_layer(contents.record.content, contents.lock_bytes)
     with folder_lock(bundle.parent):
         sweep_leftovers(bundle.parent)
         with replacing(bundle) as output:
-            digest = writer.finish(contents.record.content, contents.lock_bytes, output)
+            digest = writer.finish(first_layer, output)
             output.flush()
             if lock_path is not None:
                 write_atomically(lock_path, contents.lock_bytes)

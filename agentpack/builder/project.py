@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from agentpack.builder.derivation import Naming, Version, derive, has_manifest
 from agentpack.builder.pins import Pinner
 from agentpack.builder.selection import Selection
 from agentpack.builder.source_file import changed_while_read
+from agentpack.builder.workspace import Member, member_at
 from agentpack.bundle.claims import ListedLayer
 from agentpack.bundle.contents import Contents
 from agentpack.bundle.facts import facts_in_files
@@ -18,8 +20,8 @@ from agentpack.bundle.record import make_record
 from agentpack.core import limits
 from agentpack.core.about import DESCRIPTOR_PATH, LOCK_PATH, SETTINGS_PATH
 from agentpack.core.digests import digest_of
-from agentpack.core.errors import CheckFailed, raise_on_errors
-from agentpack.core.findings import Finding, by_place, warning
+from agentpack.core.errors import CheckFailed, UsageError, raise_on_errors
+from agentpack.core.findings import Finding, by_place, info, strictly, warning
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.paths import normalise
 from agentpack.core.reading import read_limited
@@ -31,6 +33,8 @@ from agentpack.manifests.evidence import Evidence, ProjectState, assess
 from agentpack.manifests.formats import FILENAMES, INPUTS, find_manifest, validate_manifest
 from agentpack.manifests.model import Manifest, Request
 from agentpack.manifests.settings import Settings, read_settings
+
+_NO_NAMING = Naming()
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,17 @@ class Project:
     manifest_findings: Sequence[Finding]
     other_findings: Sequence[Finding]
     report: JsonObject
+    # Set if agentpack made the manifest. Then nothing is written into the project.
+    derived_version: Version | None
+
+    @property
+    def is_derived(self) -> bool:
+        return self.derived_version is not None
+
+    @property
+    def version_origin(self) -> Version:
+        manifest = self.sound_manifest()
+        return self.derived_version or Version.stated_in(manifest.application["version"], manifest.path)
 
     @property
     def findings(self) -> list[Finding]:
@@ -77,10 +92,29 @@ class Project:
 
 
 def examine(
-    root: Path, *, manifest_path: str | None = None, format_version: str | None = None, honour_ignores: bool = True
+    root: Path,
+    *,
+    manifest_path: str | None = None,
+    format_version: str | None = None,
+    honour_ignores: bool = True,
+    member: Member | None = None,
+    naming: Naming = _NO_NAMING,
 ) -> Project:
     """Collects findings instead of raising them, so that one run shows them all."""
-    selection = Selection(root, honour_ignores=honour_ignores)
+    naming.check()
+    is_picked = member is not None and member.entry is not None and bool(member.entry.picks)
+    is_derived = honour_ignores and manifest_path is None and (is_picked or not has_manifest(root))
+    if member is None and honour_ignores:
+        member = member_at(root, has_manifest=not is_derived)
+    selection = member.select() if member else Selection(root, honour_ignores=honour_ignores)
+    read_beside = partial(_read_if_there, root)
+    # From the disk, as a project may keep this file out of its releases.
+    own_settings = None if is_picked else read_beside(SETTINGS_PATH)
+    settings, settings_findings = read_settings(own_settings)
+    if member is not None:
+        settings = member.settings(None if own_settings is None else settings)
+    version = _derive(selection, member, settings, naming) if is_derived else None
+
     tree = selection.tree
     hidden = [
         finding for name in INPUTS if not tree.is_file(name) and (finding := selection.ignored(f'"{name}"', name, name))
@@ -88,20 +122,48 @@ def examine(
     if not any(map(tree.is_file, FILENAMES)):
         # A manifest that is there but would not ship needs other advice than "run init".
         raise_on_errors(finding for finding in hidden + tree.check_links() if finding.path in FILENAMES)
-    read_beside = partial(_read_if_there, root)
     request = Request(folder_name=root.resolve().name, format_version=format_version, read_withheld=read_beside)
     validation = validate_manifest(tree, manifest_path or find_manifest(tree), request)
     manifest = validation.manifest
-    # From the disk, as a project may keep this file out of its releases.
-    settings, settings_findings = read_settings(read_beside(SETTINGS_PATH))
-    descriptor, descriptor_findings = _descriptor(selection, manifest)
+    if manifest is not None and not is_derived:
+        _require_agreement(manifest, naming)
+    descriptor, descriptor_findings = _descriptor(selection, manifest, is_derived=is_derived)
     inventory = take_inventory(NativeFiles(tree), manifest)
     others = [*hidden, *descriptor_findings, *settings_findings, *selection.check(), *inventory.findings]
     others += selection.check_agent_ships(has_components=bool(inventory.components))
     if manifest is not None:
         others += check_requested(inventory.servers, manifest.requests.get("authority"))
     own = by_place([*validation.findings, *selection.check_named(validation.named_paths)])
-    return Project(selection, manifest, descriptor, settings, inventory, own, others, validation.report)
+    return Project(selection, manifest, descriptor, settings, inventory, own, others, validation.report, version)
+
+
+def files_to_ship(root: Path) -> Selection:
+    """With the files that a build would derive, if it could."""
+    if not has_manifest(root):
+        with suppress(CheckFailed):
+            return examine(root).selection
+    member = member_at(root, has_manifest=True)
+    return member.select() if member else Selection(root)
+
+
+def _derive(selection: Selection, member: Member | None, settings: Settings, naming: Naming) -> Version:
+    if settings.workspace is not None:
+        naming = naming._replace(namespace=naming.namespace or settings.workspace.namespace)
+    entry = member.entry if member else None
+    entry_file = os.path.relpath(entry.file, member.subfolder or ".") if member and entry else ""
+    derived = derive(selection, naming, entry, entry_file=entry_file)
+    if not derived.has_agent_content:
+        raise_on_errors(strictly(selection.check_agent_ships(has_components=False)))
+        message = "there is no manifest here, and no agent's instructions, skills, servers or plugin to derive one from"
+        raise CheckFailed.of("manifest-missing", message, hint="check the folder, or run `agentpack init` to write one")
+    return derived.version
+
+
+def _require_agreement(manifest: Manifest, naming: Naming) -> None:
+    for flag, given, stated in (("--id", naming.app_id, "id"), ("--version", naming.version, "version")):
+        if given not in (None, manifest.application[stated]):
+            message = f"{flag} is for a project with no manifest, and this one states {manifest.application[stated]}"
+            raise UsageError.of("usage", message, path=manifest.path, hint=f"edit that file, or leave out {flag}")
 
 
 def earlier_lock(root: Path) -> Lock | None:
@@ -136,11 +198,18 @@ def draft(
     return Contents(record, lock, lock_bytes, tree, manifest, project.descriptor), findings
 
 
-def _descriptor(selection: Selection, manifest: Manifest | None) -> tuple[Descriptor | None, list[Finding]]:
+def _descriptor(
+    selection: Selection, manifest: Manifest | None, *, is_derived: bool
+) -> tuple[Descriptor | None, list[Finding]]:
     if not selection.tree.is_file(DESCRIPTOR_PATH):
         message = "there is no Agent Descriptor, so the release does not say what the agent does"
-        return None, [warning("descriptor-missing", message, path=DESCRIPTOR_PATH, hint="`agentpack init` drafts one")]
+        # A derived manifest means that nobody has asked for a descriptor.
+        severity = info if is_derived else warning
+        hint = "describe the project in its manifest; then `agentpack init` drafts one"
+        return None, [severity("descriptor-missing", message, path=DESCRIPTOR_PATH, hint=hint)]
     descriptor, findings = validate_descriptor(DESCRIPTOR_PATH, selection.tree.read(DESCRIPTOR_PATH))
+    if selection.by_path.get(DESCRIPTOR_PATH) and selection.by_path[DESCRIPTOR_PATH].content is not None:
+        findings = [finding for finding in findings if finding.severity == "error"]  # Nobody can edit a derived one.
     if descriptor and manifest and descriptor.data["agent_version"] != manifest.application["version"]:
         versions = descriptor.data["agent_version"], manifest.path, manifest.application["version"]
         message = "agent_version is {}, but {} has {}".format(*versions)

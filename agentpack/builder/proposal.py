@@ -20,7 +20,7 @@ from agentpack.manifests.descriptor_rules import without_addresses
 from agentpack.manifests.identity import is_spdx
 
 _METADATA_FILES = (
-    "{,.claude-plugin/,.codex-plugin/}plugin.json",
+    "{,.claude-plugin/,.codex-plugin/,.cursor-plugin/}plugin.json",
     "{gemini-extension.json,agent.json,SKILL.md,package.json,pyproject.toml,.claude-plugin/marketplace.json}",
 )
 _ENV_EXAMPLE = re.compile(r"(?:^|/)\.env[^/]*(?:example|sample|template)$")
@@ -43,13 +43,14 @@ class Proposal:
     sources: dict[str, list[str]]
 
 
-def propose(inventory: Inventory, framework: Detection, folder_name: str, app_id: str | None) -> Proposal:
+def propose(inventory: Inventory, framework: Detection, folder_name: str, version: str) -> Proposal:
+    """The id has no namespace yet."""
     metadata = _Metadata(inventory, framework)
     name = metadata.first("name", "title") or "".join(filter(str.isprintable, folder_name)).strip() or "agent"
     application = {
-        "id": app_id or f"local.{slug(name) or slug(folder_name) or 'agent'}",
+        "id": slug(name) or slug(folder_name) or "agent",
         "name": name,
-        "version": metadata.first("version", accept=is_safe_version) or "0.1.0",
+        "version": version,
         "description": metadata.first("description"),
         "license": metadata.first("license", "license.text", accept=is_spdx) or metadata.licence_file(),
     }
@@ -66,13 +67,21 @@ def propose(inventory: Inventory, framework: Detection, folder_name: str, app_id
     return Proposal(without_none(manifest), sources)
 
 
-def draft_descriptor(application: JsonObject) -> JsonObject:
+def native_version(inventory: Inventory, framework: Detection) -> tuple[str, str] | None:
+    """The version, and the file that states it. Beside a plugin's manifest, a package's version is not the plugin's."""
+    metadata = _Metadata(inventory, framework)
+    own = [path for path in metadata.paths if path.endswith(("plugin.json", "gemini-extension.json"))]
+    metadata.paths = own or metadata.paths
+    version = metadata.first("version", accept=is_safe_version)
+    return None if version is None else (version, metadata.used[0])
+
+
+def draft_descriptor(application: JsonObject) -> JsonObject | None:
+    """`None` if the project does not describe itself, because nothing is invented."""
     sentence = re.split(r"(?<=[.!?])\s+(?=[A-Z])", without_addresses(application.get("description", "")))[0]
-    return {
-        "format": descriptor.FORMAT,
-        "agent_version": application["version"],
-        "does": sentence or f"Does the work of {without_addresses(application['name']) or 'this agent'}.",
-    }
+    if not sentence:
+        return None
+    return {"format": descriptor.FORMAT, "agent_version": application["version"], "does": sentence}
 
 
 def proposed_section(files: list[str], digest: str) -> JsonObject:
@@ -95,11 +104,11 @@ class _Metadata:
         self._files = inventory.files
         usual = [path for glob in _METADATA_FILES for path in find(self._files.tree, "", glob)]
         own = [path for path in framework.evidence if path in usual or path in inventory.configs]
-        self._paths = own[:1] + usual
+        self.paths = own[:1] + usual
         self.used: list[str] = []
 
     def first(self, *members: str, accept: Callable[[str], bool] = bool) -> str | None:
-        for path in self._paths:
+        for path in self.paths:
             document = self._files.document(path)
             for prefix in ((), ("recipe",), ("project",), ("tool", "poetry"), ("metadata",)):
                 for pointer in ((*prefix, *member.split(".")) for member in members):

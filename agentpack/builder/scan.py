@@ -89,7 +89,7 @@ def judge(hits: Iterable[Hit], allowances: Sequence[Allowance]) -> list[Finding]
     return findings + [
         warning("allow-unused", f"nothing in {unused.path} needs this any more", path=SETTINGS_PATH, line=unused.line)
         for unused in allowances
-        if unused not in used
+        if unused not in used and unused.line is not None
     ]
 
 

@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from agentpack.builder.defaults import FINAL_REASONS, default_rule
 from agentpack.builder.git import describe_source
 from agentpack.builder.ignore import IgnoreRule
-from agentpack.builder.walk import OWN_IGNORE_FILE, walk
+from agentpack.builder.source_file import SourceFile
+from agentpack.builder.walk import OWN_IGNORE_FILE, Surroundings, walk
 from agentpack.core import limits
 from agentpack.core.digests import digest_of
 from agentpack.core.errors import UsageError
@@ -31,16 +32,31 @@ _LFS_POINTER = b"version https://git-lfs."
 
 
 class Selection:
-    def __init__(self, root: Path, *, honour_ignores: bool = True) -> None:
+    def __init__(
+        self, root: Path, *, honour_ignores: bool = True, around: Surroundings | None = None, only: Sequence[str] = ()
+    ) -> None:
         if not root.is_dir():
             raise UsageError.of("usage", "there is no such folder", path=str(root))
         self.root = root
-        self._walk = walk(root, honour_ignores=honour_ignores)
-        self.files = self._walk.files
+        self._walk = walk(root, honour_ignores=honour_ignores, around=around, only=only)
+        self._only = tuple(f"{path}/" for path in only)
+        self.checkout = self._walk.checkout
         self.left_out = dict(sorted(self._walk.left_out.items()))
-        self.by_path = {file.path: file for file in self.files}
         # The digest of each file as `tree` read it, so that a build can prove that it packed the same.
         self.digests_read: dict[str, str] = {}
+        self._take(self._walk.files)
+
+    def add(self, derived: Mapping[str, bytes]) -> None:
+        """Ship files that are not on disk, or other content in place of one that is."""
+        if derived:
+            for path in derived:
+                self.digests_read.pop(path, None)
+            files = self.by_path | {path: SourceFile.derived(path, content) for path, content in derived.items()}
+            self._take([files[path] for path in sorted(files)])
+
+    def _take(self, files: list[SourceFile]) -> None:
+        self.files = files
+        self.by_path = {file.path: file for file in files}
         links = {file.path: file.link for file in self.files if file.link is not None}
         self.tree = Tree((file.path for file in self.files if file.link is None), links, self._read, self._read_head)
         limits.UNPACKED_BYTES.check(sum(file.size for file in self.files))
@@ -82,6 +98,8 @@ class Selection:
 
     def bringing_back(self, path: str) -> str:
         """Why a path that ships does so."""
+        if path in self.by_path and self.by_path[path].content is not None:
+            return "agentpack derives it"
         for candidate in (path, *parents(path)):
             if candidate in self._walk.brought_back:
                 return str(self._walk.brought_back[candidate] or "git tracks it, although a rule ignores it")
@@ -123,13 +141,16 @@ class Selection:
     def _matters(self, path: str) -> bool:
         if self.tree.resolve(path) is not None or path in self.by_path:
             return True
+        if self._only and not f"{path}/".startswith(self._only):
+            return False
         # A deleted file is dirt too, unless it would not have shipped.
         if os.path.lexists(self.root / path):
             return False
         return default_rule(path, path.rpartition("/")[2], str(self.root / path), False) is None
 
     def _read_head(self, path: str) -> bytes:
-        return read_head(Path(self.by_path[path].disk_path))
+        file = self.by_path[path]
+        return read_head(Path(file.disk_path)) if file.content is None else file.content
 
     def _read(self, path: str) -> bytes:
         file = self.by_path[path]

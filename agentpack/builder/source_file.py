@@ -18,8 +18,16 @@ class SourceFile(NamedTuple):
     link: str | None
     # What the walk saw. Writing to the file, or replacing it, changes this.
     stamp: tuple[int, int, int]
+    # For a file that agentpack derives, and that is on no disk.
+    content: bytes | None = None
+
+    @classmethod
+    def derived(cls, path: str, content: bytes) -> "SourceFile":
+        return cls(path, "", len(content), False, None, (0, 0, 0), content)
 
     def read(self) -> bytes:
+        if self.content is not None:
+            return self.content
         descriptor = self._open()
         try:
             return self._last(descriptor, self.size)
@@ -27,6 +35,9 @@ class SourceFile(NamedTuple):
             os.close(descriptor)
 
     def chunks(self) -> Iterator[bytes]:
+        if self.content is not None:
+            yield from (self.content[start : start + CHUNK] for start in range(0, self.size, CHUNK))
+            return
         descriptor = self._open()
         try:
             left = self.size

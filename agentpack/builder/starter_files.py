@@ -3,59 +3,59 @@
 import os
 from pathlib import Path
 
-from agentpack.builder.proposal import draft_descriptor, propose, proposed_section, slug
+from agentpack.builder.derivation import MANIFEST_PATH, VERSION_OUTSIDE_GIT, Naming, derive, has_manifest
+from agentpack.builder.proposal import draft_descriptor, proposed_section, slug
 from agentpack.builder.selection import Selection
+from agentpack.builder.workspace import member_at
 from agentpack.core.about import DESCRIPTOR_PATH, SETTINGS_PATH
 from agentpack.core.atomic import write_atomically
 from agentpack.core.digests import digest_of
 from agentpack.core.errors import CheckFailed, UsageError, raise_on_errors
 from agentpack.core.jsondata import canonical, pretty
 from agentpack.core.toml_edit import to_toml
-from agentpack.frameworks.framework import Strength
-from agentpack.frameworks.inventory import take_inventory
-from agentpack.frameworks.native import NativeFiles
-from agentpack.frameworks.table import Detection, detect
-from agentpack.frameworks.tools.generic import GENERIC
-from agentpack.manifests import agentapp
+from agentpack.frameworks.table import Detection
 from agentpack.manifests.formats import FILENAMES, load_manifest
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 _SETTINGS_HEADER = "# Each section is `proposed` until someone looks at it and runs `agentpack review SECTION`.\n\n"
 
 
-def agentpack_files(
-    folder: Path, app_id: str | None, framework: str | None
-) -> tuple[dict[str, bytes], list[Detection]]:
+def agentpack_files(folder: Path, naming: Naming, framework: str | None) -> tuple[dict[str, bytes], list[Detection]]:
+    """The same values that a build would derive."""
+    if has_manifest(folder):
+        return _missing_descriptor(folder), []
+    member = member_at(folder, has_manifest=False)
+    selection = member.select() if member else Selection(folder)
+    entry = member.entry if member else None
+    if member and member.root_settings.workspace:
+        naming = naming._replace(namespace=naming.namespace or member.root_settings.workspace.namespace)
+    try:
+        derived = derive(selection, naming, entry, framework=framework)
+    except CheckFailed as failure:
+        if failure.findings[0].code != "version-unknown":
+            raise
+        # The version is written down, and its owner raises it from here on.
+        derived = derive(selection, naming._replace(version=VERSION_OUTSIDE_GIT), entry, framework=framework)
+    sections = {
+        section: proposed_section(derived.proposal.sources.get(section, []), digest_of(canonical(content)))
+        for section, content in derived.proposal.manifest.items()
+        if section != "$schema"
+    }
+    files = {
+        MANIFEST_PATH: b"",
+        SETTINGS_PATH: (_SETTINGS_HEADER + to_toml({"sections": sections})).encode(),
+    } | derived.files
+    return {name: content for name, content in files.items() if not os.path.lexists(folder / name)}, derived.detections
+
+
+def _missing_descriptor(folder: Path) -> dict[str, bytes]:
     selection = Selection(folder)
-    native = NativeFiles(selection.tree)
-    files: dict[str, bytes] = {}
-    detections: list[Detection] = []
-    # An APP.md with no frontmatter is somebody's notes.
     present = [name for name in FILENAMES if os.path.lexists(folder / name)]
-    if any(
-        not name.endswith(".md") or native.document(name).data is not None or name in native.doubtful
-        for name in present
-    ):
-        raise_on_errors(filter(None, (selection.ignored("the manifest", name, name) for name in present)))
-        if os.path.lexists(folder / DESCRIPTOR_PATH):
-            return {}, []
-        application = load_manifest(native.tree).application
-    else:
-        detections = detect(native)
-        name = framework or (detections[0].name if detections else GENERIC)
-        chosen = next((found for found in detections if found.name == name), Detection(name, Strength.MANIFEST, []))
-        detections = [chosen, *(found for found in detections if found is not chosen)]
-        proposal = propose(take_inventory(native, None), chosen, folder.resolve().name, app_id)
-        application = proposal.manifest["application"]
-        sections = {
-            section: proposed_section(proposal.sources.get(section, []), digest_of(canonical(content)))
-            for section, content in proposal.manifest.items()
-            if section != "$schema"
-        }
-        files[agentapp.FILENAMES[0]] = pretty(proposal.manifest)
-        files[SETTINGS_PATH] = (_SETTINGS_HEADER + to_toml({"sections": sections})).encode()
-    files[DESCRIPTOR_PATH] = pretty(draft_descriptor(application))
-    return {name: content for name, content in files.items() if not os.path.lexists(folder / name)}, detections
+    raise_on_errors(filter(None, (selection.ignored("the manifest", name, name) for name in present)))
+    if os.path.lexists(folder / DESCRIPTOR_PATH):
+        return {}
+    descriptor = draft_descriptor(load_manifest(selection.tree).application)
+    return {} if descriptor is None else {DESCRIPTOR_PATH: pretty(descriptor)}
 
 
 def template_files(template: str, folder: Path) -> dict[str, bytes]:

@@ -8,6 +8,7 @@ from agentpack.builder.evaluations import run_suites
 from agentpack.builder.packing import survey
 from agentpack.builder.project import Project, examine
 from agentpack.builder.scan import judge
+from agentpack.builder.workspace import Member
 from agentpack.bundle.facts import suite_entry
 from agentpack.core.about import DESCRIPTOR_PATH, SETTINGS_PATH
 from agentpack.core.context import Context
@@ -38,9 +39,15 @@ class Validated:
 
 
 def validate_project(
-    root: Path, context: Context, *, level: str | None, format_version: str | None, run_evals: bool
+    root: Path,
+    context: Context,
+    *,
+    level: str | None,
+    format_version: str | None,
+    run_evals: bool,
+    member: Member | None = None,
 ) -> Validated:
-    project = examine(root, format_version=format_version)
+    project = examine(root, format_version=format_version, member=member)
     _, hits = survey(project.selection.files, context)
     findings = project.findings + judge(hits, project.settings.allowances)
     result = _with_evidence(project, findings, level, run_evals)

@@ -3,8 +3,10 @@
 import os
 import stat
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.builder import git
 from agentpack.builder.defaults import FINAL_REASONS, NEVER_LOADED, default_rule
@@ -44,12 +46,27 @@ class _Scope:
     # Set inside a folder that git ignores but that is entered for the tracked files in it.
     hidden_by: IgnoreRule | None = None
     honours_ignores: bool = True
+    # Each ends in "/", a file's too.
+    only: tuple[str, ...] = ()
 
 
-def walk(root: Path, *, honour_ignores: bool = True) -> Walk:
-    """An installed release is walked without `honour_ignores`: a framework loads its files whatever git thinks."""
+class Surroundings(NamedTuple):
+    """What lies around a project that is a member of a workspace."""
+
+    root: Path
+    checkout: git.Checkout | None
+
+
+def walk(
+    root: Path, *, honour_ignores: bool = True, around: Surroundings | None = None, only: Sequence[str] = ()
+) -> Walk:
+    """An installed release is walked without `honour_ignores`: a framework loads its files whatever git thinks.
+
+    If `only` is given, nothing ships but those files and folders.
+    """
     result = Walk()
-    scope = _scope_at_root(root.resolve(), result) if honour_ignores else _Scope(honours_ignores=False)
+    scope = _scope_at_root(root.resolve(), around, result) if honour_ignores else _Scope(honours_ignores=False)
+    scope = replace(scope, only=tuple(f"{path}/" for path in only))
     result.checkout = scope.checkout
     pending = [(os.fspath(root), "", scope)]
     while pending:
@@ -66,17 +83,48 @@ def walk(root: Path, *, honour_ignores: bool = True) -> Walk:
     return result
 
 
-def _scope_at_root(root: Path, result: Walk) -> _Scope:
-    checkout = git.find_checkout(root)
+def hides_folder(top: Path, folder: Path) -> IgnoreRule | None:
+    """The line of an `.agentpackignore` from `top` down that hides `folder` as a whole."""
+    steps = folder.relative_to(top).parts
+    return _hiding_an_ancestor(_rules_above(top, steps, OWN_IGNORE_FILE), steps)
+
+
+def _scope_at_root(root: Path, around: Surroundings | None, result: Walk) -> _Scope:
+    checkout = git.find_checkout(root, around.checkout if around else None)
+    # A member that is a submodule keeps the workspace's rules.
+    tops = [place for place in (checkout.top if checkout else None, around.root if around else None) if place]
+    top = min(tops, key=lambda place: len(place.parts), default=root)
+    steps = root.relative_to(top).parts
     if checkout is None:
-        return _Scope()
-    steps = root.relative_to(checkout.top).parts
+        scope = _Scope(git_rules=_as_files(_rules_above(top, steps, ".gitignore"), steps, ignore_case=False))
+    else:
+        scope = _scope_in_git(checkout, result)
+    own_rules = _as_files(_rules_above(top, steps, OWN_IGNORE_FILE), steps, ignore_case=scope.ignore_case)
+    return replace(scope, own_rules=own_rules)
+
+
+def _rules_above(top: Path, steps: tuple[str, ...], name: str) -> list[tuple[list[IgnoreRule], int]]:
+    """Each outer file's rules, and how many steps down from the top it lies. The innermost comes first."""
+    return [
+        (read_rules(top.joinpath(*steps[:depth], name), "../" * (len(steps) - depth) + name), depth)
+        for depth in reversed(range(len(steps)))
+    ]
+
+
+def _as_files(
+    outer: list[tuple[list[IgnoreRule], int]], steps: tuple[str, ...], *, ignore_case: bool
+) -> tuple[IgnoreFile, ...]:
+    return tuple(
+        IgnoreFile(rules, above="".join(f"{step}/" for step in steps[at:]), ignore_case=ignore_case)
+        for rules, at in outer
+        if rules
+    )
+
+
+def _scope_in_git(checkout: git.Checkout, result: Walk) -> _Scope:
+    steps = checkout.folder.relative_to(checkout.top).parts
     scope = _entering(checkout, _Scope(), "", result)
-    # Each outer file's rules, and how many steps down from the top it lies.
-    outer = [(_exclude_rules(checkout), 0)]
-    for depth in range(len(steps)):
-        label = "../" * (len(steps) - depth) + ".gitignore"
-        outer.insert(0, (read_rules(checkout.top.joinpath(*steps[:depth], ".gitignore"), label), depth))
+    outer = [*_rules_above(checkout.top, steps, ".gitignore"), (_exclude_rules(checkout), 0)]
     hidden_by = _hiding_an_ancestor(outer, steps)
     if hidden_by and not checkout.modes:
         # The repository disowns the whole folder, so it is a project outside git. What else it hides stays hidden.
@@ -84,12 +132,7 @@ def _scope_at_root(root: Path, result: Walk) -> _Scope:
             ([rule for rule in rules if not _hiding_an_ancestor([([rule], at)], steps)], at) for rules, at in outer
         ]
         scope, hidden_by = _Scope(), None
-    sets = tuple(
-        IgnoreFile(rules, above="".join(f"{step}/" for step in steps[at:]), ignore_case=scope.ignore_case)
-        for rules, at in outer
-        if rules
-    )
-    return replace(scope, git_rules=sets, hidden_by=hidden_by)
+    return replace(scope, git_rules=_as_files(outer, steps, ignore_case=scope.ignore_case), hidden_by=hidden_by)
 
 
 def _hiding_an_ancestor(outer: list[tuple[list[IgnoreRule], int]], steps: tuple[str, ...]) -> IgnoreRule | None:
@@ -130,6 +173,8 @@ def _visit(folder: str, prefix: str, scope: _Scope, result: Walk) -> list[tuple[
             name = _as_nfc(name)
         path, is_folder = prefix + name, entry.is_dir(follow_symlinks=False)
         shown = f"{path}/" if is_folder else path
+        if scope.only and not _is_picked(path, is_folder, scope.only):
+            continue
         rule, inherited = _judge(path, name, entry.path, is_folder, scope, result)
         if rule is not None:
             result.left_out[shown] = rule
@@ -143,6 +188,11 @@ def _visit(folder: str, prefix: str, scope: _Scope, result: Walk) -> list[tuple[
         hint = "run `git submodule update --init`"
         result.findings.append(warning("submodule-empty", "this submodule is empty", path=prefix, hint=hint))
     return subfolders
+
+
+def _is_picked(path: str, is_folder: bool, picks: tuple[str, ...]) -> bool:
+    """Also a folder on the way to a pick."""
+    return f"{path}/".startswith(picks) or (is_folder and any(pick.startswith(f"{path}/") for pick in picks))
 
 
 def _with_rules_in(
@@ -175,7 +225,8 @@ def _judge(
         return own, None
     default = default_rule(path, name, disk_path, is_folder) or _other_checkout(path, disk_path, is_folder, scope)
     if default and (scope.honours_ignores or default.reason in NEVER_LOADED):
-        if not own or default.reason in FINAL_REASONS or not _names(own, default):
+        # A line above the project was written for another one, so it brings no private file back.
+        if not own or own_depth < 0 or default.reason in FINAL_REASONS or not _names(own, default):
             return default, None
         result.brought_back[path] = own
     rule, depth = scope.hidden_by, -1

@@ -1,7 +1,7 @@
 """Writes a bundle. The record and the lock come first in it but are known last, so the files wait in a backlog."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import IO
@@ -38,27 +38,27 @@ class BundleWriter:
         self.entries = packer.entries
         self.hits = packer.hits()
 
-    def finish(self, record: bytes, lock: bytes, output: IO[bytes]) -> str:
-        """Returns the tarball's digest."""
-        hasher = hashlib.sha256()
-        meter = self._context.meter("Writing", self._backlog.size)
-        for chunk in self._chunks(record, lock):
-            hasher.update(chunk)
-            output.write(chunk)
-            meter.add(len(chunk))
-        return spell(hasher)
-
-    def _chunks(self, record: bytes, lock: bytes) -> Iterator[bytes | bytearray]:
+    def first_layer(self, record: bytes, lock: bytes) -> bytearray:
+        """For a small bundle this is all of it, and most of the work."""
         head = [
             part
             for path, content in ((RECORD_PATH, record), (LOCK_PATH, lock))
             for part in (tar.header(self._prefix + path, len(content)), content, tar.padding(len(content)))
         ]
         if self.layers:
-            yield gzip_member(b"".join(head), SMALL_FILES)
-        else:
-            yield gzip_member(b"".join([*head, *self._plain, tar.END]), WHOLE_BUNDLE)
-        yield from self._backlog.drain()
+            return gzip_member(b"".join(head), SMALL_FILES)
+        return gzip_member(b"".join([*head, *self._plain, tar.END]), WHOLE_BUNDLE)
+
+    def finish(self, first_layer: bytearray, output: IO[bytes]) -> str:
+        """Returns the tarball's digest."""
+        hasher = hashlib.sha256(first_layer)
+        output.write(first_layer)
+        meter = self._context.meter("Writing", self._backlog.size)
+        for chunk in self._backlog.drain():
+            hasher.update(chunk)
+            output.write(chunk)
+            meter.add(len(chunk))
+        return spell(hasher)
 
     def _add_layer(self, members: Iterable[bytearray]) -> None:
         hasher, size = hashlib.sha256(), 0

@@ -21,6 +21,8 @@ class Outcome:
     # Printed as it is, in place of `lines`: whoever rendered it has made it inert.
     document: str | None = None
     failed: bool = False
+    # The exit code of a failure.
+    failure_code: int = 1
 
 
 def command(name: str, parent: click.Group | None = None) -> Callable[[Callable[..., Outcome]], click.Command]:

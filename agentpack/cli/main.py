@@ -84,7 +84,7 @@ def main(arguments: Sequence[str]) -> int:
             outcome = agentpack.main(list(arguments), "agentpack", standalone_mode=False)
         if not isinstance(outcome, Outcome):
             return 0  # --help and --version
-        code = int(outcome.failed or has_errors(outcome.findings))
+        code = outcome.failure_code if outcome.failed or has_errors(outcome.findings) else 0
     except Exception as failure:
         if "--debug" in flags:
             import traceback

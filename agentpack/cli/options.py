@@ -37,9 +37,17 @@ trust_options = options(
 signing_key = click.option("--key", required=True, metavar="KEY", help="The private key: a file or env:NAME.")
 force_option = flag("--force", "Replace a version that is published with other content.")
 unevaluated_option = flag("--allow-unevaluated", "Sign although a required evaluation did not run.")
+namespace_option = click.option(
+    "--namespace", metavar="NAME", help="With no manifest: the id's start, such as com.example."
+)
+workspace_option = flag("--workspace", "Do this for every member of the workspace or marketplace in DIR.")
 build_options = options(
     click.argument("project", metavar="[DIR]", type=EXISTING_FOLDER, default="."),
     click.option("-o", "--output", "output_dir", type=FOLDER, help="Where the tarball goes. Default: DIR/dist."),
+    workspace_option,
+    click.option("--id", "app_id", metavar="ID", help="With no manifest: the application id."),
+    namespace_option,
+    click.option("--version", metavar="VERSION", help="With no manifest: the version."),
     flag("--locked", "Fail if the project differs from app.lock.json, and leave that file alone."),
     flag("--update", "Resolve every plugin anew."),
     flag("--run-evals", "Run the evaluation suites. This runs the project's code."),

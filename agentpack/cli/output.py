@@ -11,7 +11,7 @@ from agentpack.core.text import visible
 
 
 def print_json(outcome: Outcome, *, ok: bool) -> None:
-    result = {"ok": ok, **outcome.data, "findings": [_redacted(finding).to_json() for finding in outcome.findings]}
+    result = {"ok": ok, **outcome.data, "findings": [redacted(finding).to_json() for finding in outcome.findings]}
     json.dump(result, sys.stdout, indent=2)  # In pieces: escaped, a bundle's text can be many times its size.
     sys.stdout.write("\n")
 
@@ -28,11 +28,11 @@ def _finding_lines(findings: Iterable[Finding]) -> Iterator[str]:
     last_summary = None
     for finding in findings:
         if not isinstance(finding, SummarisedFinding):
-            yield _render(_redacted(finding))
+            yield _render(redacted(finding))
         elif finding.summary is not last_summary:
             last_summary = finding.summary
             yield from (f"{line}\n" for line in last_summary.lines)
-            yield _render(_redacted(last_summary.finding))
+            yield _render(redacted(last_summary.finding))
 
 
 def _print_result(outcome: Outcome) -> None:
@@ -42,7 +42,7 @@ def _print_result(outcome: Outcome) -> None:
         sys.stdout.writelines(f"{visible(line)}\n" for line in outcome.lines)
 
 
-def _redacted(finding: Finding) -> Finding:
+def redacted(finding: Finding) -> Finding:
     """The last net: a message may quote a name or a path, and someone may have pasted a token there."""
     from agentpack.core.secrets import redact
 

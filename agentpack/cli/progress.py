@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agentpack.core.context import Context
-from agentpack.core.progress import Progress
+from agentpack.core.progress import MEMBERS_STAGE, Progress
+from agentpack.core.text import human_size
 
 if TYPE_CHECKING:
     import rich.progress
@@ -46,8 +47,9 @@ class _Bars:
             return
         self._display = self._display or self._stack.enter_context(_display())
         if stage not in self._tasks:
-            self._tasks[stage] = self._display.add_task(stage)
-        self._display.update(self._tasks[stage], completed=done, total=total)
+            self._tasks[stage] = self._display.add_task(stage, amount="")
+        amount = f"{done}/{total}" if stage == MEMBERS_STAGE else f"{human_size(done)}/{human_size(total)}"
+        self._display.update(self._tasks[stage], completed=done, total=total, amount=amount)
 
 
 def _display() -> "rich.progress.Progress":
@@ -56,7 +58,7 @@ def _display() -> "rich.progress.Progress":
     return progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
-        progress.DownloadColumn(binary_units=True),
+        progress.TextColumn("{task.fields[amount]}", markup=False),
         progress.TimeRemainingColumn(),
         console=console.Console(stderr=True),
         transient=True,

@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 Progress = Callable[[str, int, int], None]
 """Called with the name of a stage, the bytes done and the bytes in all, possibly from a worker thread."""
+# The one stage that counts a workspace's members, and not bytes.
+MEMBERS_STAGE = "Members"
 
 
 class Meter:

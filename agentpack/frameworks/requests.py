@@ -69,7 +69,7 @@ _GAMESTAGE = Shape(
     dict.fromkeys(("manifest", "app", "assurance", "identity", "measurement"), harmless), _gamestage_section
 )
 _DESCRIPTOR = Shape(dict.fromkeys(("format", "signatures", *descriptor_rules.MEMBERS), harmless))
-_SETTINGS = Shape(dict.fromkeys(("conformance", "build", "allow", "sections", "assurance"), harmless))
+_SETTINGS = Shape(dict.fromkeys(("conformance", "build", "allow", "sections", "assurance", "workspace"), harmless))
 
 
 def read_manifest(reading: Reading) -> None:

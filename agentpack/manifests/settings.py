@@ -12,12 +12,17 @@ from agentpack.core.schema import FLAG, TEXT, check_schema, closed, list_of, map
 from agentpack.manifests.claims import SECTION_MEMBERS, STAGES, check_statuses, read_assurance
 from agentpack.manifests.model import EvidenceClaims
 
+NAMESPACE_PATTERN = r"[a-z0-9]+(-[a-z0-9]+)*(\.[a-z0-9]+(-[a-z0-9]+)*)*"
+
 _SCHEMA = closed(
     conformance=one_of(*STAGES),
     build=closed(strict=FLAG, eval_timeout={"type": "integer", "minimum": 1, "maximum": 1_000_000}),
     allow=list_of(closed({"path": TEXT, "fingerprint": TEXT, "reason": shaped(r"\s*\S[\s\S]*", "a reason, in words")})),
     sections=map_of(closed({"status": SECTION_MEMBERS["status"]}, **SECTION_MEMBERS, digest=TEXT)),
     assurance={},
+    workspace=closed(
+        namespace=shaped(NAMESPACE_PATTERN, "a lower-case name such as com.example"), members=list_of(TEXT)
+    ),
 )
 
 
@@ -27,11 +32,19 @@ class Allowance(NamedTuple):
     path: str
     fingerprint: str
     reason: str
-    line: int
+    # `None` for one from a workspace's root, which other members may need.
+    line: int | None
+
+
+class WorkspaceSettings(NamedTuple):
+    namespace: str | None = None
+    # Globs.
+    members: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True)
 class Settings:
+    workspace: WorkspaceSettings | None = None
     strict: bool = False
     eval_timeout: int = 600
     allowances: tuple[Allowance, ...] = ()
@@ -61,4 +74,8 @@ def read_settings(content: bytes | None, path: str = SETTINGS_PATH) -> tuple[Set
     claims = EvidenceClaims(
         data.get("sections", {}), assurance, data.get("conformance"), path, document.line("conformance")
     )
-    return Settings(**data.get("build", {}), allowances=allowances, claims=claims), findings
+    workspace = None
+    if "workspace" in data:
+        members = data["workspace"].get("members")
+        workspace = WorkspaceSettings(data["workspace"].get("namespace"), None if members is None else tuple(members))
+    return Settings(workspace, **data.get("build", {}), allowances=allowances, claims=claims), findings

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from agentpack.builder.derivation import Naming
 from agentpack.builder.pipeline import BuildOptions, build_project
 from agentpack.core.context import Context, PathLike
 from agentpack.core.errors import disk_errors
@@ -14,6 +15,9 @@ def build(
     project: PathLike = ".",
     *,
     output_dir: PathLike | None = None,
+    app_id: str | None = None,
+    namespace: str | None = None,
+    version: str | None = None,
     locked: bool = False,
     update: bool = False,
     run_evals: bool = False,
@@ -22,11 +26,17 @@ def build(
     ca_file: PathLike | None = None,
     progress: Progress | None = None,
 ) -> Release:
-    """Write `<project>/app.lock.json` and `<output_dir>/<id>-<version>.tar.gz`. A failed build writes neither.
+    """Write `<output_dir>/<id>-<version>.tar.gz` and, beside a manifest, `app.lock.json`.
+
+    A failed build writes neither. A project with no manifest gets one that is derived from its own files,
+    and is only in the tarball.
 
     Args:
         project: The project's folder.
         output_dir: Where the tarball goes. Default: `<project>/dist`.
+        app_id: With no manifest: the application id. Default: the namespace and the project's name.
+        namespace: With no manifest: what goes before the name in the id. Default: `local`.
+        version: With no manifest: the version. Default: the project's own, else a count of its commits.
         locked: Fail if the project differs from its lock, and leave that file alone.
         update: Resolve every plugin anew.
         run_evals: Run the evaluation suites. This runs the project's code.
@@ -41,5 +51,12 @@ def build(
         StorageError: The disk failed.
     """
     context = Context(plain_http=plain_http, ca_file=ca_file, progress=progress)
-    options = BuildOptions(output_dir=output_dir, locked=locked, update=update, run_evals=run_evals, strict=strict)
-    return build_project(Path(project), options, context)
+    options = BuildOptions(
+        output_dir=output_dir,
+        locked=locked,
+        update=update,
+        run_evals=run_evals,
+        strict=strict,
+        naming=Naming(app_id, namespace, version),
+    )
+    return build_project(Path(project), options, context).release

@@ -1,20 +1,18 @@
 """`init`: write what a project lacks, from its native files or from a template. It never overwrites."""
 
 import os
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from agentpack.builder.derivation import Naming
 from agentpack.builder.selection import Selection
 from agentpack.builder.starter_files import agentpack_files, remove_files, template_files, write_new
 from agentpack.core.about import DESCRIPTOR_PATH, SETTINGS_PATH
 from agentpack.core.atomic import making_folder
 from agentpack.core.errors import UsageError
 from agentpack.core.findings import Finding, info, warning
-from agentpack.core.paths import is_safe_id
 from agentpack.core.schema import suggestion
 from agentpack.frameworks.table import FRAMEWORKS, Detection
-from agentpack.manifests.agentapp_schema import ID_PATTERN
 from agentpack.manifests.formats import FILENAMES
 
 
@@ -26,9 +24,11 @@ class Initialised:
     findings: list[Finding]
 
 
-def init(folder: Path, *, app_id: str | None, framework: str | None, template: str | None) -> Initialised:
-    if app_id is not None and not (re.fullmatch(ID_PATTERN, app_id) and is_safe_id(app_id)):
-        raise UsageError.of("usage", "--id must be a lower-case reverse-domain name, such as com.example.notes")
+def init(
+    folder: Path, *, app_id: str | None, namespace: str | None, framework: str | None, template: str | None
+) -> Initialised:
+    naming = Naming(app_id, namespace)
+    naming.check()
     if framework is not None and not framework.strip():
         raise UsageError.of("usage", "--framework needs a name")
     starters = template_files(template, folder) if template else {}
@@ -39,7 +39,7 @@ def init(folder: Path, *, app_id: str | None, framework: str | None, template: s
     with making_folder(folder):
         write_new(folder, starters)
         try:
-            files, detections = agentpack_files(folder, app_id, framework)
+            files, detections = agentpack_files(folder, naming, framework)
             write_new(folder, files)
         except BaseException:
             remove_files(folder, list(starters))

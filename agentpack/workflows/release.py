@@ -1,33 +1,69 @@
-"""`release`: build, sign and push."""
+"""`release`: build, sign and push, unless that content is published already."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal, NamedTuple
 
-from agentpack.builder.pipeline import BuildOptions, build_project
+from agentpack.builder.derivation import Version
+from agentpack.builder.pipeline import BuildOptions, Built, Identity, build_project
 from agentpack.core.context import Context
+from agentpack.core.errors import CheckFailed
+from agentpack.core.findings import Finding, info
 from agentpack.core.results import Release
 from agentpack.registry.reference import Reference
 from agentpack.sources.local_bundle import open_bundle
+from agentpack.sources.unchanged import find_unchanged
 from agentpack.trust.keys import PrivateKey
 from agentpack.workflows.push import push_bundle
 from agentpack.workflows.sign import sign_bundle
 
 
-def release(
-    project: Path,
-    destination: Reference,
-    key: PrivateKey,
-    options: BuildOptions,
-    context: Context,
-    *,
-    allow_unevaluated: bool,
-    force: bool,
-) -> Release:
-    built = build_project(project, options, context)
-    assert built.bundle is not None
-    bundle = open_bundle(built.bundle, context)
-    signed = sign_bundle(bundle, key, allow_unevaluated)
-    pushed = push_bundle(bundle, destination, context, force=force)
-    findings = (*built.findings, *signed.findings, *pushed.findings)
-    # The earlier build's signatures are gone, but this has just signed the new one.
-    return replace(pushed, findings=tuple(finding for finding in findings if finding.code != "signatures-removed"))
+class Released(NamedTuple):
+    status: Literal["published", "unchanged"]
+    release: Release
+
+
+@dataclass(frozen=True, kw_only=True)
+class Publisher:
+    key: PrivateKey
+    context: Context
+    allow_unevaluated: bool
+    force: bool
+
+    def unchanged(self, destination: Reference, identity: Identity) -> Released | None:
+        found = find_unchanged(destination, identity.version, identity.content_digest, self.key.public, self.context)
+        if found is None:
+            return None
+        note = info("already-published", "this content is published under this version, and signed by this key")
+        return Released("unchanged", replace(found, findings=(*_still_true(identity.findings), note)))
+
+    def publish(self, built: Built, destination: Reference) -> Released:
+        local = built.release
+        assert local.bundle is not None
+        found = self.unchanged(destination, Identity(built.version.text, local.content_digest, local.findings))
+        if found is not None and found.release.digest != local.digest:
+            return found  # It was built from another git revision, so the tarball here is not the published one.
+        bundle = open_bundle(local.bundle, self.context)
+        signed = sign_bundle(bundle, self.key, self.allow_unevaluated)
+        try:
+            pushed = push_bundle(bundle, destination, self.context, force=self.force)
+        except CheckFailed as refusal:
+            raise CheckFailed(*(_naming_the_file(finding, built.version) for finding in refusal.findings)) from None
+        findings = _still_true((*local.findings, *signed.findings, *pushed.findings))
+        return Released("published" if found is None else "unchanged", replace(pushed, findings=findings))
+
+
+def release(project: Path, destination: Reference, publisher: Publisher, options: BuildOptions) -> Released:
+    return publisher.publish(build_project(project, options, publisher.context), destination)
+
+
+def _still_true(findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
+    """The earlier build's signatures are gone, but the release has its own."""
+    return tuple(finding for finding in findings if finding.code != "signatures-removed")
+
+
+def _naming_the_file(finding: Finding, version: Version) -> Finding:
+    if finding.code != "version-exists":
+        return finding
+    message = f"version {version.text} is already published at {finding.path}, with other content or by another key"
+    return replace(finding, message=message, path=version.file, hint=version.hint)

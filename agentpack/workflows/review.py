@@ -21,6 +21,10 @@ from agentpack.manifests.settings import read_settings
 def review(folder: Path, section: str, status: str, owner: str, evidence: Sequence[JsonObject]) -> JsonObject:
     """Returns the section's new entry in agentpack.toml."""
     project = examine(folder)
+    if project.is_derived:
+        raise CheckFailed.of(
+            "manifest-missing", "there is no manifest to review", hint="run `agentpack init` to write one"
+        )
     raise_on_errors(project.manifest_findings)
     manifest, path = project.sound_manifest(), folder / SETTINGS_PATH
     if section not in manifest.sections:

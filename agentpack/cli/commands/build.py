@@ -1,12 +1,17 @@
 """`agentpack build`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from agentpack.cli import options
 from agentpack.cli.frame import Outcome, command
 from agentpack.cli.outcomes import release_outcome
-from agentpack.cli.progress import progress_bars
+from agentpack.cli.progress import running
+from agentpack.core.context import Context
 from agentpack.core.text import counted, human_size
+
+if TYPE_CHECKING:
+    from agentpack.builder.pipeline import BuildOptions
 
 
 @command("build")
@@ -15,6 +20,10 @@ from agentpack.core.text import counted, human_size
 def build(
     project: Path,
     output_dir: Path | None,
+    workspace: bool,
+    app_id: str | None,
+    namespace: str | None,
+    version: str | None,
     locked: bool,
     update: bool,
     run_evals: bool,
@@ -22,23 +31,35 @@ def build(
     plain_http: bool,
     ca_file: Path | None,
 ) -> Outcome:
-    """Write app.lock.json and the release tarball."""
-    from agentpack.workflows.build import build as run
+    """Write the release tarball. A manifest is optional."""
+    from agentpack.builder.derivation import Naming
+    from agentpack.builder.pipeline import BuildOptions, build_project
 
-    with progress_bars() as progress:
-        release = run(
-            project,
-            output_dir=output_dir,
-            locked=locked,
-            update=update,
-            run_evals=run_evals,
-            strict=strict,
-            plain_http=plain_http,
-            ca_file=ca_file,
-            progress=progress,
-        )
+    flags = BuildOptions(
+        output_dir=output_dir,
+        locked=locked,
+        update=update,
+        run_evals=run_evals,
+        strict=strict,
+        naming=Naming(app_id, namespace, version),
+    )
+    with running(plain_http, ca_file) as context:
+        if workspace:
+            return _build_workspace(project, flags, context)
+        release = build_project(project, flags, context).release
     lock = release.record["lock"]
     components = counted(len(release.record["components"]), "component")
     return release_outcome(
         release, "built", f"{counted(lock['files'], 'file')}, {human_size(lock['size'])}, {components}"
+    )
+
+
+def _build_workspace(root: Path, flags: "BuildOptions", context: Context) -> Outcome:
+    from agentpack.builder.workspace import find_workspace
+    from agentpack.cli.workspaces import release_row, workspace_outcome
+    from agentpack.workflows.workspace import build_workspace
+
+    found = find_workspace(root)
+    return workspace_outcome(
+        found, build_workspace(found, flags, context), lambda built: release_row("built", built.release)
     )

@@ -20,9 +20,9 @@ if TYPE_CHECKING:
 @click.option("--why", metavar="PATH", type=click.Path(), help="Say why this path ships or does not.")
 def files(project: Path, why: str | None) -> Outcome:
     """List the files that would ship."""
-    from agentpack.builder.selection import Selection
+    from agentpack.builder.project import files_to_ship
 
-    selection = Selection(project)
+    selection = files_to_ship(project)
     if why is not None:
         return _explain(selection, why)
     paths = [file.path for file in selection.files]

@@ -11,13 +11,16 @@ from agentpack.cli.frame import Outcome, command
 @command("init")
 @click.argument("folder", metavar="[DIR]", type=options.FOLDER, default=".")
 @click.option("--id", "app_id", metavar="ID", help="The application id, such as com.example.notes.")
+@options.namespace_option
 @click.option("--framework", metavar="NAME", help="Use this framework instead of the detected one.")
 @click.option("--template", metavar="NAME", help="Start a new project: agent-plugin, claude-code, deepagents or goose.")
-def init(folder: Path, app_id: str | None, framework: str | None, template: str | None) -> Outcome:
+def init(
+    folder: Path, app_id: str | None, namespace: str | None, framework: str | None, template: str | None
+) -> Outcome:
     """Write a manifest, a draft descriptor and agentpack.toml."""
     from agentpack.workflows.init import init as run
 
-    result = run(folder, app_id=app_id, framework=framework, template=template)
+    result = run(folder, app_id=app_id, namespace=namespace, framework=framework, template=template)
     found = [{"name": name, "evidence": evidence} for name, _, evidence in result.detections]
     lines: list[str] = []
     for name, _, evidence in result.detections:

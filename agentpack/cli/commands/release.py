@@ -1,5 +1,6 @@
 """`agentpack release`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -13,7 +14,9 @@ from agentpack.cli.progress import running
 
 @command("release")
 @options.build_options
-@click.option("--to", "reference", required=True, metavar="REF", help="Where to push.")
+@click.option(
+    "--to", "reference", required=True, metavar="REF", help="Where to push. A workspace's members go to REF/<name>."
+)
 @options.signing_key
 @options.unevaluated_option
 @options.force_option
@@ -21,6 +24,10 @@ from agentpack.cli.progress import running
 def release(
     project: Path,
     output_dir: Path | None,
+    workspace: bool,
+    app_id: str | None,
+    namespace: str | None,
+    version: str | None,
     locked: bool,
     update: bool,
     run_evals: bool,
@@ -32,15 +39,34 @@ def release(
     plain_http: bool,
     ca_file: Path | None,
 ) -> Outcome:
-    """Build, sign and push."""
+    """Build, sign and push. Content that is published already is left alone."""
+    from agentpack.builder.derivation import Naming
     from agentpack.builder.pipeline import BuildOptions
-    from agentpack.registry.reference import parse_reference
+    from agentpack.builder.workspace import find_workspace
+    from agentpack.cli.workspaces import release_row, workspace_outcome
+    from agentpack.registry.reference import parse_prefix, parse_reference
+    from agentpack.workflows.release import Publisher
     from agentpack.workflows.release import release as run
+    from agentpack.workflows.workspace import release_workspace
 
     # A wrong reference or password should not cost a build.
-    destination = parse_reference(reference)
+    destination = parse_prefix(reference) if workspace else parse_reference(reference)
     private = unlock(key)
-    flags = BuildOptions(output_dir=output_dir, locked=locked, update=update, run_evals=run_evals, strict=strict)
+    flags = BuildOptions(
+        output_dir=output_dir,
+        locked=locked,
+        update=update,
+        run_evals=run_evals,
+        strict=strict,
+        naming=Naming(app_id, namespace, version),
+    )
     with running(plain_http, ca_file) as context:
-        result = run(project, destination, private, flags, context, allow_unevaluated=allow_unevaluated, force=force)
-    return release_outcome(result, "released", f"key: {private.public.fingerprint}")
+        publisher = Publisher(key=private, context=context, allow_unevaluated=allow_unevaluated, force=force)
+        if workspace:
+            found = find_workspace(project)
+            attempts = release_workspace(found, destination, publisher, flags, context)
+            return workspace_outcome(found, attempts, lambda released: release_row(*released))
+        status, result = run(project, destination, publisher, flags)
+    verb = "released" if status == "published" else "unchanged:"
+    outcome = release_outcome(result, verb, f"key: {private.public.fingerprint}")
+    return replace(outcome, data=outcome.data | {"status": status})

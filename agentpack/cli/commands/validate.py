@@ -1,6 +1,7 @@
 """`agentpack validate`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -8,25 +9,59 @@ from agentpack.cli import options
 from agentpack.cli.frame import Outcome, command
 from agentpack.cli.options import flag
 from agentpack.cli.progress import running
+from agentpack.core.context import Context
+from agentpack.core.errors import UsageError
+from agentpack.core.findings import has_errors
 from agentpack.core.text import counted
+
+if TYPE_CHECKING:
+    from agentpack.builder.validation import Validated
 
 
 @command("validate")
 @click.argument("path", type=options.EXISTING_PATH, default=".")
+@options.workspace_option
 @flag("--strict", "Treat warnings as errors.")
 @click.option(
     "--level", type=click.Choice([f"L{n}" for n in range(6)]), help="Fail unless the evidence reaches this stage."
 )
 @click.option("--version", "format_version", metavar="VERSION", help="For APP.md: the version to check against.")
 @flag("--run-evals", "Run the evaluation suites. This runs the project's code.")
-def validate(path: Path, strict: bool, level: str | None, format_version: str | None, run_evals: bool) -> Outcome:
+def validate(
+    path: Path, workspace: bool, strict: bool, level: str | None, format_version: str | None, run_evals: bool
+) -> Outcome:
     """Report every finding in a project, a manifest or a descriptor."""
-    from agentpack.core.jsondata import pick
-    from agentpack.manifests.claims import stage_name
     from agentpack.workflows.validate import validate as run
 
+    if workspace and (format_version or not path.is_dir()):
+        raise UsageError.of("usage", "--workspace takes a folder, and no --version")
     with running() as context:
+        if workspace:
+            return _validate_workspace(path, context, strict=strict, level=level, run_evals=run_evals)
         result = run(path, context, strict=strict, level=level, format_version=format_version, run_evals=run_evals)
+    return _outcome(result, path)
+
+
+def _validate_workspace(root: Path, context: Context, *, strict: bool, level: str | None, run_evals: bool) -> Outcome:
+    from agentpack.builder.workspace import find_workspace
+    from agentpack.cli.workspaces import Row, workspace_outcome
+    from agentpack.workflows.workspace import validate_workspace
+
+    def as_row(result: "Validated") -> Row:
+        warnings = sum(finding.severity == "warning" for finding in result.findings)
+        status = "failed" if has_errors(result.findings) else "valid"
+        note = counted(warnings, "warning") if warnings else ""
+        return Row(status, (result.application or {}).get("version", ""), note, _outcome(result, root))
+
+    found = find_workspace(root)
+    attempts = validate_workspace(found, context, strict=strict, level=level, run_evals=run_evals)
+    return workspace_outcome(found, attempts, as_row)
+
+
+def _outcome(result: "Validated", path: Path) -> Outcome:
+    from agentpack.core.jsondata import pick
+    from agentpack.manifests.claims import stage_name
+
     errors, warnings = (sum(item.severity == severity for item in result.findings) for severity in ("error", "warning"))
     subject = "{id} {version}".format_map(result.application) if result.application else str(path)
     lines = [

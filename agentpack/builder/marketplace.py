@@ -1,0 +1,98 @@
+"""The entries of Claude Code's and Codex's marketplace files."""
+
+import posixpath
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+from agentpack.core.documents import read_document
+from agentpack.core.errors import CheckFailed, raise_on_errors
+from agentpack.core.jsondata import JsonObject, dig, texts_in
+from agentpack.core.paths import normalise
+from agentpack.core.reading import read_limited
+from agentpack.frameworks.plugins import local_source
+
+# Each marketplace file -> where a plugin of that tool keeps its manifest.
+MARKETPLACES = {
+    ".claude-plugin/marketplace.json": ".claude-plugin/plugin.json",
+    ".agents/plugins/marketplace.json": ".codex-plugin/plugin.json",
+}
+# The members that say what a plugin holds.
+COMPONENT_MEMBERS = (
+    "skills",
+    "commands",
+    "agents",
+    "outputStyles",
+    "hooks",
+    "mcpServers",
+    "lspServers",
+    "monitors",
+    "apps",
+)
+_LISTING_ONLY = ("source", "strict", "category", "tags", "policy")
+
+
+class Entry(NamedTuple):
+    name: str
+    data: JsonObject
+    # The marketplace file, from the workspace's root, and this entry's line in it.
+    file: str
+    line: int
+    # The plugin's folder from the workspace's root, or `None` if it is fetched from elsewhere.
+    subfolder: str | None
+    # Where the folder is shared: the paths in it that make up this plugin.
+    picks: tuple[str, ...] = ()
+
+    @property
+    def manifest_path(self) -> str:
+        return MARKETPLACES[self.file]
+
+    @property
+    def as_manifest(self) -> JsonObject:
+        return {key: value for key, value in self.data.items() if key not in _LISTING_ONLY}
+
+
+def read_entries(root: Path) -> list[Entry]:
+    """A plugin that both files list is taken from the first."""
+    entries: list[Entry] = []
+    for file in MARKETPLACES:
+        if (root / file).is_file():
+            known = {(entry.name, entry.subfolder) for entry in entries}
+            entries += [entry for entry in _entries_in(root, file) if (entry.name, entry.subfolder) not in known]
+    return entries
+
+
+def _entries_in(root: Path, file: str) -> list[Entry]:
+    document = read_document(file, read_limited(root / file))
+    raise_on_errors(document.findings)
+    listed = dig(document.data, "plugins")
+    if not isinstance(listed, list):
+        raise CheckFailed(document.error("workspace-invalid", 'this marketplace has no list of "plugins"'))
+    base = dig(document.data, "metadata", "pluginRoot")
+    entries = []
+    for index, data in enumerate(listed):
+        name = dig(data, "name")
+        if not isinstance(name, str) or dig(data, "source") is None:
+            raise CheckFailed(
+                document.error("workspace-invalid", 'an entry needs a "name" and a "source"', "plugins", index)
+            )
+        subfolder = _subfolder(root, local_source(data["source"]), base)
+        entries.append(Entry(name, data, file, document.line("plugins", index), subfolder))
+    uses = Counter(entry.subfolder for entry in entries)
+    return [_with_picks(entry) if entry.subfolder == "" or uses[entry.subfolder] > 1 else entry for entry in entries]
+
+
+def _subfolder(root: Path, path: object, base: object) -> str | None:
+    if not isinstance(path, str):
+        return None
+    if isinstance(base, str) and (root / base / path).is_dir():
+        path = f"{base}/{path}"
+    return path if path.startswith("/") else normalise(posixpath.normpath(path))
+
+
+def _with_picks(entry: Entry) -> Entry:
+    named = [path for member in COMPONENT_MEMBERS for path in texts_in(entry.data.get(member))]
+    picks = [normalise(posixpath.normpath(path.removeprefix("${CLAUDE_PLUGIN_ROOT}"))) for path in named]
+    if not texts_in(entry.data.get("skills")) or "" in picks:
+        return entry
+    return entry._replace(picks=tuple(picks))

@@ -1,0 +1,240 @@
+"""A folder of many projects, and the place of one project in it."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from agentpack.builder import git
+from agentpack.builder.marketplace import MARKETPLACES, Entry, read_entries
+from agentpack.builder.proposal import slug
+from agentpack.builder.selection import Selection
+from agentpack.builder.walk import OWN_IGNORE_FILE, Surroundings, hides_folder
+from agentpack.core.about import SETTINGS_PATH
+from agentpack.core.documents import read_document
+from agentpack.core.errors import CheckFailed, raise_on_errors
+from agentpack.core.findings import Finding, error
+from agentpack.core.jsondata import dig
+from agentpack.core.paths import parents
+from agentpack.core.reading import read_limited
+from agentpack.core.tree import Tree
+from agentpack.frameworks.globs import find
+from agentpack.manifests.formats import FILENAMES, INPUTS, load_manifest
+from agentpack.manifests.settings import Settings, read_settings
+
+# The files that make a folder a project of its own, and that may hold its name.
+_NATIVE_MANIFESTS = (
+    *(".claude-plugin/plugin.json", ".codex-plugin/plugin.json", ".cursor-plugin/plugin.json"),
+    *("plugin.json", "gemini-extension.json", "SKILL.md"),
+)
+# A plugin that is picked from a shared folder still needs that folder's terms.
+_NOTICES = tuple(
+    f"{name}{suffix}" for name in ("LICENSE", "NOTICE", "THIRD_PARTY_NOTICES") for suffix in ("", ".md", ".txt")
+)
+_REPOSITORY_PART = re.compile(r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*")
+# Outside git, nothing marks where a workspace could begin.
+_MOST_LEVELS_UP = 3
+
+
+class Member(NamedTuple):
+    # Fit to be the last part of a repository's name.
+    name: str
+    folder: Path
+    # From the workspace's root.
+    subfolder: str
+    around: Surroundings
+    # The root's.
+    root_settings: Settings
+    entry: Entry | None = None
+    # Why it cannot be built.
+    problem: Finding | None = None
+
+    def select(self) -> Selection:
+        if self.problem is not None:
+            raise CheckFailed(self.problem)
+        if self.entry is None or not self.entry.picks:
+            return Selection(self.folder, around=self.around)
+        selection = Selection(self.folder, around=self.around, only=(*self.entry.picks, *_NOTICES))
+        for pick in self.entry.picks:
+            if selection.tree.resolve(pick) is None:
+                message = f'"{self.entry.name}" picks {pick}, which does not exist or does not ship'
+                raise CheckFailed.of("workspace-invalid", message, path=self.entry.file, line=self.entry.line)
+        return selection
+
+    def settings(self, own: Settings | None) -> Settings:
+        """The root's, with the member's own laid over them. Evidence is never shared."""
+        start = f"{self.subfolder}/" if self.subfolder else ""
+        inherited = tuple(
+            allowance._replace(path=allowance.path.removeprefix(start), line=None)
+            for allowance in self.root_settings.allowances
+            if allowance.path.startswith(start)
+        )
+        if own is None:
+            return replace(self.root_settings, allowances=inherited, claims=Settings().claims)
+        is_timeout_stated = own.eval_timeout != Settings().eval_timeout
+        return replace(
+            own,
+            workspace=own.workspace or self.root_settings.workspace,
+            strict=own.strict or self.root_settings.strict,
+            eval_timeout=own.eval_timeout if is_timeout_stated else self.root_settings.eval_timeout,
+            allowances=(*inherited, *own.allowances) if self.subfolder else inherited,
+        )
+
+
+class Skipped(NamedTuple):
+    name: str
+    reason: str
+
+
+class Workspace(NamedTuple):
+    root: Path
+    members: tuple[Member, ...]
+    skipped: tuple[Skipped, ...]
+
+
+def find_workspace(root: Path) -> Workspace:
+    real = root.resolve()
+    around = Surroundings(real, git.find_checkout(real))
+    settings = _root_settings(real)
+    globs = settings.workspace.members if settings.workspace else None
+    entries = read_entries(real)
+    skipped = []
+    places: list[tuple[str, Entry | None]] = []
+    if globs is not None:
+        for subfolder in _matching(around, globs):
+            own = [entry for entry in entries if entry.subfolder == subfolder]
+            places += [(subfolder, entry) for entry in own] or [(subfolder, None)]
+    elif entries:
+        places = [(entry.subfolder, entry) for entry in entries if entry.subfolder is not None]
+        skipped = [Skipped(entry.name, "its source is remote") for entry in entries if entry.subfolder is None]
+    else:
+        places = [(subfolder, None) for subfolder in _projects_below(around)]
+
+    members = []
+    for subfolder, entry in places:
+        member = _member(root, around, settings, subfolder, entry)
+        rule = None if member.problem else hides_folder(real, real / subfolder)
+        if rule is None:
+            members.append(member)
+        else:
+            skipped.append(Skipped(member.name, f'{OWN_IGNORE_FILE} ignores "{rule.pattern}"'))
+    if not members:
+        hint = f"add a marketplace file, or list [workspace] members in {SETTINGS_PATH}"
+        raise CheckFailed.of("workspace-invalid", "this workspace has no local member", path=str(root), hint=hint)
+    return Workspace(root, tuple(sorted(_without_twins(members), key=lambda member: member.name)), tuple(skipped))
+
+
+def member_at(folder: Path, *, has_manifest: bool) -> Member | None:
+    """The place of a project that is built on its own, so that it comes out as it would with its workspace."""
+    real = folder.resolve()
+    top = git.find_top(real)
+    levels = len(real.relative_to(top).parts) if top else _MOST_LEVELS_UP
+    for root in (real, *real.parents[:levels]):
+        subfolder = "/".join(real.relative_to(root).parts)
+        entry = None if has_manifest else _only_entry(root, subfolder)
+        if entry is not None or (subfolder and _declares_workspace(root)):
+            member = _member(root, Surroundings(root, None), _root_settings(root), subfolder, entry)
+            return member._replace(folder=folder)
+    return None
+
+
+def _only_entry(root: Path, subfolder: str) -> Entry | None:
+    if not any((root / file).is_file() for file in MARKETPLACES):
+        return None
+    try:
+        own = [entry for entry in read_entries(root) if entry.subfolder == subfolder]
+    except CheckFailed:
+        if subfolder:
+            raise
+        return None  # The project ships that file, and its findings say what is wrong with it.
+    return own[0] if len(own) == 1 and not own[0].picks else None
+
+
+def _declares_workspace(root: Path) -> bool:
+    file = root / SETTINGS_PATH
+    if not file.is_file() or b"workspace" not in read_limited(file).replace(b"\0", b""):
+        return False
+    return _root_settings(root).workspace is not None
+
+
+def _root_settings(root: Path) -> Settings:
+    file = root / SETTINGS_PATH
+    settings, findings = read_settings(read_limited(file) if file.exists() else None, str(file))
+    raise_on_errors(findings)
+    return settings
+
+
+def _member(root: Path, around: Surroundings, settings: Settings, subfolder: str, entry: Entry | None) -> Member:
+    folder = around.root / subfolder
+    problem = None
+    if entry is not None and not (folder.is_dir() and folder.resolve().is_relative_to(around.root)):
+        message = f'the source of "{entry.name}" is not a folder inside the workspace'
+        problem = error("workspace-invalid", message, path=entry.file, line=entry.line, hint="correct its source")
+    stated = entry.name if entry else _stated_name(folder)
+    name = stated if _REPOSITORY_PART.fullmatch(stated) and len(stated) <= 60 else slug(stated) or slug(folder.name)
+    return Member(name or "agent", root / subfolder, subfolder, around, settings, entry, problem)
+
+
+def _stated_name(folder: Path) -> str:
+    for file in _NATIVE_MANIFESTS:
+        with suppress(OSError, CheckFailed):
+            name = dig(read_document(file, read_limited(folder / file)).data, "name")
+            if isinstance(name, str) and name.strip():
+                return name
+    return folder.name
+
+
+def _matching(around: Surroundings, globs: tuple[str, ...]) -> list[str]:
+    tree = Selection(around.root, around=around).tree
+    found: dict[str, None] = {}
+    for glob in globs:
+        pattern = glob.removeprefix("./").strip("/")
+        folders = [""] if pattern in ("", ".") else find(tree, "", f"{pattern}/")
+        if not folders:
+            message = f'workspace.members: "{glob}" matches no folder that ships'
+            raise CheckFailed.of("workspace-invalid", message, path=SETTINGS_PATH, hint="correct it, or remove it")
+        found |= dict.fromkeys(folders)
+    return list(found)
+
+
+def _projects_below(around: Surroundings) -> list[str]:
+    """The outermost ones: a skill inside a plugin belongs to that plugin."""
+    found = set()
+    for path in Selection(around.root, around=around).tree.files:
+        markers = (name for name in (*_NATIVE_MANIFESTS, *FILENAMES) if path.endswith(f"/{name}"))
+        marker = next(markers, None)
+        # What is left for a manifest at the root itself is its tool's hidden folder.
+        if marker is not None and not re.search(r"(?:^|/)\.[^/]*-plugin/$", path.removesuffix(marker)):
+            found.add(path.removesuffix(f"/{marker}"))
+    return sorted(folder for folder in found if found.isdisjoint(parents(folder)))
+
+
+def _without_twins(members: list[Member]) -> Iterator[Member]:
+    """Two members of one name or id would overwrite each other, so neither is built."""
+    places: dict[str, list[str]] = defaultdict(list)
+    keys = [(f"name {slug(member.name)}", *_stated_id(member)) for member in members]
+    for member, own in zip(members, keys, strict=True):
+        for key in own:
+            places[key].append(member.subfolder or ".")
+    for member, own in zip(members, keys, strict=True):
+        shared = next((key for key in own if len(places[key]) > 1), None)
+        if shared is None:
+            yield member
+        else:
+            message = f"{' and '.join(places[shared])} have the same {shared}"
+            yield member._replace(problem=error("workspace-invalid", message, hint="rename one of them"))
+
+
+def _stated_id(member: Member) -> list[str]:
+    names = [name for name in INPUTS if os.path.isfile(member.folder / name)]
+    if member.problem or (member.entry and member.entry.picks) or not set(names) & set(FILENAMES):
+        return []
+    try:
+        manifest = load_manifest(Tree(names, {}, lambda name: read_limited(member.folder / name)))
+    except CheckFailed:
+        return []  # Its build says why.
+    return [f"id {manifest.application['id']}"]
