@@ -211,7 +211,9 @@ def test_without_a_descriptor_or_a_manifest(cli, publisher):
     assert (result.warnings, result.json["record"]["descriptor"]) == (["descriptor-missing"], None)
     assert (
         "agentpack init"
-        in cli.refused("build", write_files(project, {"agentapp.json": None})).finding("manifest-missing")["hint"]
+        in cli.refused("build", write_files(project, {"agentapp.json": None, "AGENTS.md": None})).finding(
+            "manifest-missing"
+        )["hint"]
     )
 
 

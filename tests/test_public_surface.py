@@ -6,6 +6,7 @@ import io
 import json
 import shutil
 import sys
+from pathlib import Path
 
 import click
 
@@ -82,6 +83,12 @@ def json_keys(cli, host):
         result = cli.ok(*words).json
         result["findings"] = []
         yield from keys(result, "json " + " ".join(words[: 2 if words[0] in ("trust", "descriptor") else 1]))
+    Path("agentpack.toml").write_text('[workspace]\nmembers = ["new"]\n')
+    for line in ("validate", "build", "release --key k.key --to oci-layout:w"):
+        result = cli.ok(*line.split(), "--workspace").json
+        for holder in (result, *result["releases"]):
+            holder["findings"] = []
+        yield from keys(result, f"json {line.split()[0]} --workspace")
     yield from keys(json.loads(cli("build", "--json", expect=1).out), "json failure")
 
 

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentpack.builder.git import GitFailed
-from agentpack.builder.marketplace import COMPONENT_MEMBERS, Entry
+from agentpack.builder.marketplace import COMPONENT_MEMBERS, MARKETPLACES, Entry
 from agentpack.builder.proposal import Proposal, draft_descriptor, native_version, propose, slug
 from agentpack.builder.selection import Selection
 from agentpack.core.about import DESCRIPTOR_PATH
 from agentpack.core.errors import CheckFailed, UsageError
 from agentpack.core.jsondata import JsonObject, pick, pretty, texts_in
-from agentpack.core.paths import is_safe_id, is_safe_version
+from agentpack.core.paths import is_safe_id, is_safe_version, parents
 from agentpack.core.reading import read_range
 from agentpack.frameworks.framework import Strength
 from agentpack.frameworks.inventory import Inventory, take_inventory
@@ -26,6 +26,7 @@ from agentpack.manifests.settings import NAMESPACE_PATTERN
 
 MANIFEST_PATH = agentapp.FILENAMES[0]
 VERSION_OUTSIDE_GIT = "0.1.0"
+_PROJECT_MARKERS = (*agentapp.FILENAMES, *MARKETPLACES.values())
 # Any repository may have a `tools/` or a `migrations/` folder.
 _AGENT_COMPONENTS = ("instructions", "agent-skill", "subagent", "mcp-config")
 
@@ -94,9 +95,6 @@ def derive(
     name = framework or (detections[0].name if detections else GENERIC)
     chosen = next((found for found in detections if found.name == name), Detection(name, Strength.MANIFEST, []))
     inventory = take_inventory(native, None)
-    has_agent_content = bool(detections) or any(
-        item.type in _AGENT_COMPONENTS or item.path.endswith("hooks.json") for item in inventory.components
-    )
 
     version = _version(selection, inventory, chosen, naming, entry, entry_file)
     proposal = propose(inventory, chosen, selection.root.resolve().name, version.text)
@@ -112,7 +110,20 @@ def derive(
         files[DESCRIPTOR_PATH] = pretty(descriptor)
     selection.add(files)
     detections = [chosen, *(found for found in detections if found is not chosen)]
-    return Derived(files, proposal, detections, version, has_agent_content)
+    return Derived(files, proposal, detections, version, _has_agent_content(inventory, detections))
+
+
+def _has_agent_content(inventory: Inventory, detections: list[Detection]) -> bool:
+    """Of its own: a folder that only holds other projects is a workspace."""
+    paths = [path for found in detections for path in found.evidence]
+    paths += [
+        item.path for item in inventory.components if item.type in _AGENT_COMPONENTS or item.path.endswith("hooks.json")
+    ]
+    tree = inventory.files.tree
+    return any(
+        not any(tree.is_file(f"{folder}/{name}") for folder in parents(path) for name in _PROJECT_MARKERS)
+        for path in paths
+    )
 
 
 def _plugin_manifest(selection: Selection, entry: Entry) -> dict[str, bytes]:

@@ -151,7 +151,7 @@ def is_checkout_top(folder: Path) -> bool:
     return os.path.isfile(folder / ".git") or os.path.isfile(folder / ".git/HEAD")
 
 
-def describe_source(checkout: Checkout | None, matters: Callable[[str], bool]) -> JsonObject | None:
+def describe_source(checkout: Checkout | None, matters: Callable[[str], bool], *, with_path: bool) -> JsonObject | None:
     """The release record's `source`. A changed path is dirt only if it `matters` to the release."""
     if checkout is None or checkout.status is None:
         return None
@@ -162,7 +162,7 @@ def describe_source(checkout: Checkout | None, matters: Callable[[str], bool]) -
         "repository": _public_address(checkout.config.get("remote.origin.url", "")),
         "dirty": any(matters(path.removesuffix("/")) for path in (*changed, *checkout.unwatched)),
     }
-    return source | {"path": prefix.removesuffix("/")} if prefix else source
+    return source | {"path": prefix.removesuffix("/")} if prefix and with_path else source
 
 
 def _folders_of(paths: Iterable[str]) -> frozenset[str]:

@@ -28,6 +28,7 @@ from agentpack.core.reading import read_limited
 from agentpack.frameworks.inventory import Inventory, parts_of, take_inventory
 from agentpack.frameworks.mcp import check_requested
 from agentpack.frameworks.native import NativeFiles
+from agentpack.manifests.claims import provenance_kinds
 from agentpack.manifests.descriptor import Descriptor, validate_descriptor
 from agentpack.manifests.evidence import Evidence, ProjectState, assess
 from agentpack.manifests.formats import FILENAMES, INPUTS, find_manifest, validate_manifest
@@ -127,7 +128,9 @@ def examine(
     manifest = validation.manifest
     if manifest is not None and not is_derived:
         _require_agreement(manifest, naming)
-    descriptor, descriptor_findings = _descriptor(selection, manifest, is_derived=is_derived)
+    descriptor, descriptor_findings = _descriptor(
+        selection, manifest, is_optional=is_derived or _was_proposed(settings)
+    )
     inventory = take_inventory(NativeFiles(tree), manifest)
     others = [*hidden, *descriptor_findings, *settings_findings, *selection.check(), *inventory.findings]
     others += selection.check_agent_ships(has_components=bool(inventory.components))
@@ -155,7 +158,8 @@ def _derive(selection: Selection, member: Member | None, settings: Settings, nam
     if not derived.has_agent_content:
         raise_on_errors(strictly(selection.check_agent_ships(has_components=False)))
         message = "there is no manifest here, and no agent's instructions, skills, servers or plugin to derive one from"
-        raise CheckFailed.of("manifest-missing", message, hint="check the folder, or run `agentpack init` to write one")
+        hint = "pass --workspace if the projects are below it, or run `agentpack init` to write a manifest"
+        raise CheckFailed.of("manifest-missing", message, hint=hint)
     return derived.version
 
 
@@ -199,12 +203,13 @@ def draft(
 
 
 def _descriptor(
-    selection: Selection, manifest: Manifest | None, *, is_derived: bool
+    selection: Selection, manifest: Manifest | None, *, is_optional: bool
 ) -> tuple[Descriptor | None, list[Finding]]:
     if not selection.tree.is_file(DESCRIPTOR_PATH):
         message = "there is no Agent Descriptor, so the release does not say what the agent does"
-        # A derived manifest means that nobody has asked for a descriptor.
-        severity = info if is_derived else warning
+        # agentpack made this manifest, and found nothing to draft a descriptor from.
+        is_undescribed = manifest is not None and "description" not in manifest.application
+        severity = info if is_optional and is_undescribed else warning
         hint = "describe the project in its manifest; then `agentpack init` drafts one"
         return None, [severity("descriptor-missing", message, path=DESCRIPTOR_PATH, hint=hint)]
     descriptor, findings = validate_descriptor(DESCRIPTOR_PATH, selection.tree.read(DESCRIPTOR_PATH))
@@ -215,6 +220,10 @@ def _descriptor(
         message = "agent_version is {}, but {} has {}".format(*versions)
         findings.append(warning("descriptor-version", message, path=DESCRIPTOR_PATH, hint="make them the same"))
     return descriptor, findings
+
+
+def _was_proposed(settings: Settings) -> bool:
+    return "generated_proposal" in provenance_kinds(settings.claims.sections.get("application"))
 
 
 def _read_if_there(root: Path, name: str) -> bytes | None:

@@ -40,6 +40,7 @@ class Selection:
         self.root = root
         self._walk = walk(root, honour_ignores=honour_ignores, around=around, only=only)
         self._only = tuple(f"{path}/" for path in only)
+        self._is_member = around is not None
         self.checkout = self._walk.checkout
         self.left_out = dict(sorted(self._walk.left_out.items()))
         # The digest of each file as `tree` read it, so that a build can prove that it packed the same.
@@ -128,7 +129,9 @@ class Selection:
         return error("path-ignored", f"{subject} would not ship: {rule}", path=source, line=line, hint=hint)
 
     def source(self) -> JsonObject | None:
-        return describe_source(self._walk.checkout, self._matters)
+        """A lone project with a manifest keeps the record that it has always had."""
+        is_derived = any(file.content is not None for file in self.files)
+        return describe_source(self._walk.checkout, self._matters, with_path=self._is_member or is_derived)
 
     def _lfs_pointers(self) -> Iterator[Finding]:
         checkout = self._walk.checkout

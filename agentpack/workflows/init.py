@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from agentpack.builder.derivation import Naming
+from agentpack.builder.derivation import VERSION_OUTSIDE_GIT, Naming
 from agentpack.builder.selection import Selection
 from agentpack.builder.starter_files import agentpack_files, remove_files, template_files, write_new
 from agentpack.core.about import DESCRIPTOR_PATH, SETTINGS_PATH
@@ -27,7 +27,7 @@ class Initialised:
 def init(
     folder: Path, *, app_id: str | None, namespace: str | None, framework: str | None, template: str | None
 ) -> Initialised:
-    naming = Naming(app_id, namespace)
+    naming = Naming(app_id, namespace, VERSION_OUTSIDE_GIT if template else None)
     naming.check()
     if framework is not None and not framework.strip():
         raise UsageError.of("usage", "--framework needs a name")
