@@ -5,7 +5,7 @@ import pytest
 import agentpack
 from tests.support.distribution import free_port
 from tests.support.mutations import FULL_MANIFEST
-from tests.support.projects import write_project
+from tests.support.projects import manifest, write_project
 from tests.support.server import Answer
 from tests.support.tools import REPOSITORY
 
@@ -25,10 +25,12 @@ def test_every_grant_request_and_file_is_added(tmp_path):
     assert diff.findings == ()
 
 
-def test_beside_prose_only_the_manifests_requests_widen(tmp_path):
-    write_project(tmp_path / "app", {"notes.md": "Notes.\n"})
+@pytest.mark.parametrize(("domain", "areas"), [("person", set()), ("team", {"privacy"})])
+def test_prose_widens_nothing_unless_people_share_an_instance(tmp_path, domain, areas):
+    instances = manifest()["instances"] | {"privacyDomain": domain}
+    write_project(tmp_path / "app", {"notes.md": "Notes.\n"}, instances=instances)
     diff = agentpack.diff(f"oci-layout:{tmp_path}/none", tmp_path / "app", allow_new=True)
-    assert {change.area for change in diff.changes if change.effect == "widened"} == {"privacy"}
+    assert {change.area for change in diff.changes if change.effect == "widened"} == areas
 
 
 @pytest.mark.parametrize("missing", ["other", "app:9.9.9"])

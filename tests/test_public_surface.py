@@ -84,7 +84,7 @@ def json_keys(cli, host):
         result["findings"] = []
         yield from keys(result, "json " + " ".join(words[: 2 if words[0] in ("trust", "descriptor") else 1]))
     Path("agentpack.toml").write_text('[workspace]\nmembers = ["new"]\n')
-    for line in ("validate", "build", "release --key k.key --to oci-layout:w"):
+    for line in ("validate", "build", "release --key k.key --to oci-layout:w", "diff oci-layout:w . --format html"):
         result = cli.ok(*line.split(), "--workspace").json
         for holder in (result, *result["releases"]):
             holder["findings"] = []

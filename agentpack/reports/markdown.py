@@ -5,37 +5,90 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from agentpack.core.text import counted
 from agentpack.reports.patches import Patch
-from agentpack.reports.report import LONGEST_HEAD_LINE, Report, Section, inert, line_counts, patch_lines
+from agentpack.reports.report import (
+    LONGEST_HEAD_LINE,
+    Report,
+    Section,
+    WorkspaceReport,
+    inert,
+    line_counts,
+    patch_lines,
+)
 
 # GitHub takes 65,536 characters. These are bytes, which are never fewer, and the rest is for the last paragraph.
 _ROOM = 60_000
 _LONGEST_CELL, _MOST_DETAILS, _MOST_NAMED, _LONGEST_NAME = 2000, 4, 5, 80
 # A patch is left out rather than cut to less than this.
 _SMALLEST_PATCH = 1000
+# One member takes no more than this part of the room that is left, while as many still wait.
+_SHARE, _SMALLEST_BODY = 4, 2500
 _FOLD = "\n<details><summary>{}</summary>\n\n{}\n\n</details>"
 
 
 def as_markdown(report: Report) -> str:
-    page = _Page()
-    page.add("\n".join(_head(report)))
-    widened = [patch for patch in report.patches if patch.is_widened]
-    others = [patch for patch in report.patches if not patch.is_widened]
-    for section in report.sections:
-        # Each table leaves room for what follows. Beside patches that matter, a minor one takes little.
-        share = 12 if section.is_minor and widened else 2
-        page.add_section(section, page.room // share)
-    page.add_patches("Patches of what widened", widened)
-    page.add_patches("Other patches", others)
-    return "\n".join([*page.parts, *page.omissions()])
+    page = _Page(_ROOM)
+    page.add("\n".join(_head(report, f"# {_literal(report.title)}")))
+    page.add_body(report)
+    return page.text()
+
+
+def workspace_as_markdown(report: WorkspaceReport) -> str:
+    """The table gets room first, then the members' summaries, and then their rows and patches."""
+    page = _Page(_ROOM)
+    page.add("\n".join(_head(report.overview, f"# {_literal(report.overview.title)}")))
+    for section in report.overview.sections:
+        page.add_section(section, page.room // (12 if section.is_minor else 2))
+    all_heads = (
+        "\n".join(_head(member, f"\n## {_literal(name, _LONGEST_NAME)}: {_literal(member.title)}"))
+        for name, member in report.members.items()
+    )
+    heads = _fitting(all_heads, page.room * 3 // 4)
+    spare = page.room - sum(map(_size, heads))
+    without_body = 0
+    for index, (head, member) in enumerate(zip(heads, report.members.values(), strict=False)):
+        page.add(head)
+        share = max(spare // min(len(heads) - index, _SHARE), _SMALLEST_BODY)
+        # Titles and the note on what is left out come on top of a page's room.
+        body = _Page(share * 9 // 10, "###")
+        if share <= spare:
+            body.add_body(member)
+        if share > spare or _size(body.text()) > spare:
+            without_body += 1
+            continue
+        page.add(body.text())
+        spare -= _size(body.text())
+    omitted = {
+        "The rows and patches of members": without_body,
+        "Whole members": len(report.members) - len(heads),
+    }
+    return page.text([f"- {what}: {count:,}" for what, count in omitted.items() if count])
 
 
 class _Page:
-    def __init__(self) -> None:
+    def __init__(self, room: int, heading: str = "##") -> None:
         self.parts: list[str] = []
-        self.room = _ROOM
+        self.room = room
+        self._heading = heading
         self._rows_left_out = 0
         self._patches_cut = 0
         self._patches_left_out: list[str] = []
+
+    def text(self, also_omitted: Sequence[str] = ()) -> str:
+        items = [*self._omissions(), *also_omitted]
+        if not items:
+            return "\n".join(self.parts)
+        advice = "These did not fit. `--format html` and `--format text` show them."
+        return "\n".join([*self.parts, "", f"{self._heading} Left out", "", advice, "", *items])
+
+    def add_body(self, report: Report) -> None:
+        widened = [patch for patch in report.patches if patch.is_widened]
+        others = [patch for patch in report.patches if not patch.is_widened]
+        for section in report.sections:
+            # Each table leaves room for what follows. Beside patches that matter, a minor one takes little.
+            share = 12 if section.is_minor and widened else 2
+            self.add_section(section, self.room // share)
+        self.add_patches("Patches of what widened", widened)
+        self.add_patches("Other patches", others)
 
     def add(self, text: str) -> None:
         self.parts.append(text)
@@ -48,12 +101,15 @@ class _Page:
             self._rows_left_out += missing
             body += ["", f"Left out here: {counted(missing, 'row')}."]
         text = "\n".join(body) if section.rows else section.when_empty
-        self.add(_FOLD.format(section.title, text) if section.is_minor else f"\n## {section.title}\n\n{text}")
+        if section.is_minor:
+            self.add(_FOLD.format(section.title, text))
+        else:
+            self.add(f"\n{self._heading} {section.title}\n\n{text}")
 
     def add_patches(self, title: str, patches: Sequence[Patch]) -> None:
         if not patches:
             return
-        self.add(f"\n## {title}")
+        self.add(f"\n{self._heading} {title}")
         sizes = [_size(_folded(patch, patch_lines(patch))) for patch in patches[: _ROOM // 100]]
         largest = _fair_share(sizes, self.room)
         for patch in patches:
@@ -75,7 +131,7 @@ class _Page:
         self._patches_cut += 1
         return _folded(patch, kept, len(lines) - len(kept))
 
-    def omissions(self) -> list[str]:
+    def _omissions(self) -> list[str]:
         items = []
         if self._rows_left_out:
             items.append(f"- Rows: {self._rows_left_out:,}")
@@ -84,13 +140,11 @@ class _Page:
         if self._patches_left_out:
             names = ", ".join(_literal(path, _LONGEST_NAME) for path in self._patches_left_out[:_MOST_NAMED])
             items.append(f"- Whole patches: {len(self._patches_left_out):,}, starting with {names}")
-        if not items:
-            return []
-        return ["", "## Left out", "", "These did not fit. `--format html` and `--format text` show them.", "", *items]
+        return items
 
 
-def _head(report: Report) -> Iterator[str]:
-    yield f"# {_literal(report.title)}\n"
+def _head(report: Report, heading: str) -> Iterator[str]:
+    yield f"{heading}\n"
     for banner in report.banners:
         yield f"- **{banner.headline}**"
         yield from (f"  - {_literal(detail)}" for detail in banner.details[:_MOST_DETAILS])

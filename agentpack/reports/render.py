@@ -2,20 +2,20 @@
 
 from collections.abc import Callable
 
-from agentpack.reports.html_page import as_html
-from agentpack.reports.markdown import as_markdown
-from agentpack.reports.report import Report, Section, inert, line_counts, patch_lines
+from agentpack.reports.html_page import as_html, workspace_as_html
+from agentpack.reports.markdown import as_markdown, workspace_as_markdown
+from agentpack.reports.report import Report, Section, WorkspaceReport, inert, line_counts, patch_lines
 from agentpack.reports.summary import summary_lines
 
 _WIDEST_COLUMN = 48
 
 
-def as_text(report: Report) -> str:
+def as_text(report: Report, label: str = "Release") -> str:
     # Only agentpack's own words start a line, so a release cannot print a verdict of its own.
     lines = []
     for banner in report.banners:
         lines += [banner.headline, *(f"  {inert(detail)}" for detail in banner.details)]
-    lines += ["", f"Release: {inert(report.title)}", *summary_lines(report.summary)]
+    lines += ["", f"{label}: {inert(report.title)}", *summary_lines(report.summary)]
     for section in report.sections:
         lines += ["", section.title, *(f"  {line}" for line in _aligned(section))]
     for patch in report.patches:
@@ -25,6 +25,16 @@ def as_text(report: Report) -> str:
     return "\n".join(lines)
 
 
+def workspace_as_text(report: WorkspaceReport) -> str:
+    members = (f"==== Member: {inert(name)}\n{as_text(member)}" for name, member in report.members.items())
+    return "\n\n".join([as_text(report.overview, "Workspace"), *members])
+
+
+WORKSPACE_RENDERERS: dict[str, Callable[[WorkspaceReport], str]] = {
+    "text": workspace_as_text,
+    "markdown": workspace_as_markdown,
+    "html": workspace_as_html,
+}
 RENDERERS: dict[str, Callable[[Report], str]] = {"text": as_text, "markdown": as_markdown, "html": as_html}
 
 

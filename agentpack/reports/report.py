@@ -1,6 +1,6 @@
 """What `inspect` and `diff` show, in a form that each output format renders its own way."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -54,6 +54,14 @@ class Report:
     sections: Sequence[Section]
     summary: Sequence[Group] = ()
     patches: Sequence["Patch"] = ()
+
+
+@dataclass(frozen=True)
+class WorkspaceReport:
+    # Its rows link to members by name.
+    overview: Report
+    # By name, the most urgent first.
+    members: Mapping[str, Report]
 
 
 def verdict_banner(snapshot: Snapshot, prefix: str = "") -> Banner:

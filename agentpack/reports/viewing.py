@@ -23,10 +23,12 @@ from agentpack.core.about import INSTALLING_PATH
 from agentpack.core.context import Context, PathLike
 from agentpack.core.errors import CheckFailed, StorageError
 from agentpack.core.text import counted
-from agentpack.registry.published import Published
-from agentpack.registry.reference import looks_like_reference
+from agentpack.registry.connect import open_store
+from agentpack.registry.published import Published, look_up
+from agentpack.registry.reference import Reference, looks_like_reference, parse_reference
+from agentpack.registry.signatures import fetch as fetch_signatures
 from agentpack.sources.opening import open_intact, open_verified
-from agentpack.sources.source import FolderSource, RegistrySource, Source, find_published, find_source, listing_of
+from agentpack.sources.source import FolderSource, RegistrySource, Source, find_source, listing_of
 from agentpack.trust.policy import Policy
 from agentpack.trust.verification import check_signatures, check_signed_record, read_lock, signers_of
 
@@ -37,12 +39,12 @@ def view(
 ) -> Iterator[Snapshot]:
     """Of a published release that is larger than `largest_download`, only the record is fetched."""
     if _is_project(target):
-        yield _project(Path(target), context)
+        yield project_snapshot(examine(Path(target)), context)
         return
     with ExitStack() as stack:
         source = stack.enter_context(find_source(target, context))
         if isinstance(source, RegistrySource) and _is_larger(source, largest_download):
-            yield _record_only(source, policy)
+            yield record_snapshot(source.published, policy)
             return
         try:
             snapshot = _release(source, policy, stack)
@@ -77,10 +79,16 @@ def view_both(
         yield before or nothing_like(after), after
 
 
-def find_if_published(reference: str, context: Context) -> Published | None:
+@contextmanager
+def view_published(published: Published, policy: Policy, context: Context) -> Iterator[Snapshot]:
+    with tempfile.TemporaryDirectory() as staging, ExitStack() as stack:
+        yield _release(RegistrySource(published, context, Path(staging)), policy, stack)
+
+
+def find_if_published(reference: Reference, context: Context) -> Published | None:
     """`None` if there is no such layout, repository or tag. A refusal or a failure is raised."""
     try:
-        return find_published(reference, context)
+        return look_up(open_store(reference, context))
     except StorageError as failure:
         if any(finding.code != "not-found" for finding in failure.findings):
             raise
@@ -90,7 +98,7 @@ def find_if_published(reference: str, context: Context) -> Published | None:
 def _is_unpublished(target: PathLike, context: Context) -> bool:
     if not isinstance(target, str) or os.path.exists(target) or not looks_like_reference(target):
         return False
-    return find_if_published(target, context) is None
+    return find_if_published(parse_reference(target), context) is None
 
 
 def _is_larger(source: RegistrySource, size: int | None) -> bool:
@@ -118,21 +126,22 @@ def _release(source: Source, policy: Policy, stack: ExitStack) -> Snapshot:
     return Snapshot(verdict, verified.contents.record, verified.digest, verified.contents, source.reference)
 
 
-def _record_only(source: RegistrySource, policy: Policy) -> Snapshot:
-    record = parse_record(source.published.read_record())
-    listing = listing_of(source.published)
+def record_snapshot(published: Published, policy: Policy) -> Snapshot:
+    """Downloads no layer."""
+    record = parse_record(published.read_record())
+    name, listing = str(published.reference), listing_of(published)
     try:
-        attestations = check_signatures(source.signatures(), policy, source.name, listing)
-        signed = check_signed_record(source.name, record, attestations, policy, listing)
+        attestations = check_signatures(fetch_signatures(published.store, published.digest), policy, name, listing)
+        signed = check_signed_record(name, record, attestations, policy, listing)
     except CheckFailed as refusal:
-        return Snapshot(_refused(refusal), record, source.published.tarball_digest, reference=source.reference)
+        return Snapshot(_refused(refusal), record, published.tarball_digest, reference=published.pinned)
     reason = "the record is signed, but the files were not downloaded; `agentpack pull` fetches and checks those"
     verdict = Verdict(False, reason, signers_of(signed.attestations))
-    return Snapshot(verdict, record, signed.attestations[0].statement.subjects[0], reference=source.reference)
+    return Snapshot(verdict, record, signed.attestations[0].statement.subjects[0], reference=published.pinned)
 
 
-def _project(root: Path, context: Context) -> Snapshot:
-    contents = _drafted(examine(root), context)
+def project_snapshot(project: Project, context: Context) -> Snapshot:
+    contents = _drafted(project, context)
     return Snapshot(Verdict(False, "this is a project folder, not a release"), contents.record, contents=contents)
 
 

@@ -31,7 +31,9 @@ class Simulated:
             digest = request.query["digest"][0]
             if digest_of(request.body) != digest:
                 return Answer(400)
-            self.blobs[self._uploading][digest] = request.body
+            # Several repositories may be uploading at once.
+            named = re.match(r"/v2/(.+)/blobs/uploads/", request.path)
+            self.blobs[named[1] if named and named[1] in self.blobs else self._uploading][digest] = request.body
             return Answer(201)
         found = re.fullmatch(r"/v2/(.+?)/(?:blobs/)?(uploads|blobs|manifests|referrers|tags)/([^/]*)", request.path)
         if found is None:
@@ -44,6 +46,7 @@ class Simulated:
             self.blobs[repository][mount] = self.blobs[source][mount]
             return Answer(201)
         self._uploading = repository
+        self.blobs.setdefault(repository, {})
         return Answer(202, headers={"Location": self.upload_location.format(repository=repository)})
 
     def _blobs(self, request, repository, digest):

@@ -1,19 +1,20 @@
 """`agentpack inspect` and `agentpack diff`."""
 
 import json
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from agentpack.cli import options
 from agentpack.cli.frame import Outcome, command
 from agentpack.cli.progress import running
+from agentpack.core.context import Context
+from agentpack.core.errors import UsageError
 from agentpack.core.findings import error
 
 if TYPE_CHECKING:
-    from agentpack.authority.snapshot import Snapshot
+    from agentpack.trust.policy import Policy
 
 _FORMATS = ["text", "markdown", "html"]
 
@@ -29,6 +30,7 @@ def inspect(
     """Show what a release can do, and what it holds."""
     from agentpack.reports.abilities import shown_grants
     from agentpack.reports.inspection import inspection
+    from agentpack.reports.json_data import snapshot_json
     from agentpack.reports.render import RENDERERS
     from agentpack.reports.sbom import cyclonedx
     from agentpack.reports.viewing import view_for_inspection
@@ -41,7 +43,7 @@ def inspect(
         )
         grants = None if snapshot.granted is None else [grant.to_json() for grant in shown_grants(snapshot)]
     data = (
-        _summary(target, snapshot)
+        snapshot_json(target, snapshot)
         | {"grants": grants, "record": snapshot.record.to_json()}
         | ({} if form == "text" else {"report": document})
     )
@@ -58,6 +60,8 @@ def inspect(
     help="Exit 1 if NEW may do more than OLD. With grants, code that runs only on request passes.",
 )
 @options.flag("--allow-new", "If OLD is a reference that does not exist, compare with nothing.")
+@options.flag("--workspace", "Compare each member of the workspace NEW with its newest release under the prefix OLD.")
+@click.option("--namespace", help="With --workspace: the start of derived ids, as given to `release`.")
 @options.trust_options
 @options.registry_options
 def diff(
@@ -66,6 +70,8 @@ def diff(
     form: str,
     fail_on: str | None,
     allow_new: bool,
+    workspace: bool,
+    namespace: str | None,
     keys: tuple[str, ...],
     policy: Path | None,
     plain_http: bool,
@@ -75,14 +81,21 @@ def diff(
 
     Each side is a tarball, an unpacked folder, a project folder or a reference.
     """
+    from agentpack.authority.changes import stops_at
     from agentpack.authority.diff import compare
     from agentpack.reports.comparison import comparison
+    from agentpack.reports.json_data import diff_json, side_json
     from agentpack.reports.patches import make_patches, with_patches
     from agentpack.reports.render import RENDERERS
     from agentpack.reports.viewing import view_both
     from agentpack.trust.policy import choose_policy
 
     trust = choose_policy(keys, policy)
+    if workspace:
+        with running(plain_http, ca_file) as context:
+            return _diff_workspace(old, Path(new), namespace, form, fail_on, trust, context)
+    if namespace is not None:
+        raise UsageError.of("usage", "--namespace needs --workspace", hint="add --workspace, or leave it out")
     with (
         running(plain_http, ca_file) as context,
         view_both(old, new, trust, context, allow_new=allow_new) as (before, after),
@@ -90,34 +103,27 @@ def diff(
         result = compare(before, after)
         patches = make_patches(before, after, result)
         document = RENDERERS[form](comparison(before, after, result, patches))
+    data = diff_json(with_patches(result, patches), side_json(old, before), side_json(new, after))
     findings = list(result.findings)
-    if (fail_on == "widened" and result.widened) or (fail_on == "grants" and result.widened_grants):
+    if fail_on and any(stops_at(change, fail_on) for change in result.changes):
         findings.append(error("authority-widened", "the new release may do more than the old one"))
-    data = {
-        "widened": result.widened,
-        "widenedGrants": result.widened_grants,
-        "old": _side(old, before),
-        "new": _side(new, after),
-        "changes": [asdict(change) for change in result.changes],
-        "patches": with_patches(result, patches).patches,
-    }
-    return Outcome(data=data | ({} if form == "text" else {"report": document}), findings=findings, document=document)
+    if form != "text":
+        data["report"] = document
+    return Outcome(data=data, findings=findings, document=document)
 
 
-def _side(target: str, snapshot: "Snapshot") -> dict[str, Any]:
-    side = _summary(target, snapshot) | {"application": snapshot.record.to_json()["application"]}
-    if snapshot.is_nothing:
-        return dict.fromkeys([*side, "reference"])
-    return side
+def _diff_workspace(
+    prefix: str, root: Path, namespace: str | None, form: str, fail_on: str | None, trust: "Policy", context: Context
+) -> Outcome:
+    from agentpack.builder.derivation import Naming
+    from agentpack.builder.workspace import find_workspace
+    from agentpack.cli.workspace_diff import workspace_diff_outcome
+    from agentpack.registry.reference import parse_prefix
+    from agentpack.workflows.diff_workspace import diff_workspace
 
-
-def _summary(target: str, snapshot: "Snapshot") -> dict[str, Any]:
-    verdict = snapshot.verdict
-    return {
-        "verified": verdict.verified,
-        "reason": verdict.reason or None,
-        "signers": [asdict(signer) for signer in verdict.signers],
-        "bundle": target if snapshot.reference is None and Path(target).is_file() else None,
-        "digest": snapshot.digest,
-        "contentDigest": snapshot.record.facts.lock.digest,
-    } | ({"reference": snapshot.reference} if snapshot.reference else {})
+    place = parse_prefix(prefix)
+    if not root.is_dir():
+        raise UsageError.of("usage", "there is no such folder", path=str(root), hint="give PREFIX first, then ROOT")
+    workspace = find_workspace(root)
+    attempts = diff_workspace(place, workspace, Naming(namespace=namespace), trust, context)
+    return workspace_diff_outcome(str(place), workspace, attempts, form, fail_on)

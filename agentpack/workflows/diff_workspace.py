@@ -1,0 +1,76 @@
+"""`diff --workspace`: each member of a workspace against its newest release."""
+
+from dataclasses import replace
+
+from agentpack.authority.diff import Diff, compare
+from agentpack.authority.nothing import nothing_like
+from agentpack.authority.snapshot import Snapshot
+from agentpack.builder.derivation import Naming
+from agentpack.builder.parallel import Attempt, each_member
+from agentpack.builder.project import Project, examine
+from agentpack.builder.workspace import Member, Workspace
+from agentpack.bundle.record import parse_record
+from agentpack.core.context import Context
+from agentpack.core.findings import Finding, warning
+from agentpack.core.versions import tag_for
+from agentpack.registry.published import Published
+from agentpack.registry.reference import Reference
+from agentpack.reports.comparison import comparison
+from agentpack.reports.json_data import side_json
+from agentpack.reports.patches import make_patches, with_patches
+from agentpack.reports.viewing import find_if_published, project_snapshot, record_snapshot, view_published
+from agentpack.reports.workspace import MemberDiff, Status
+from agentpack.trust.policy import Policy
+
+
+def diff_workspace(
+    prefix: Reference, workspace: Workspace, naming: Naming, policy: Policy, context: Context
+) -> list[Attempt[MemberDiff]]:
+    naming.check()
+    # One bar counts the members, in place of a bar for each transfer.
+    quiet = replace(context, progress=None)
+    return each_member(workspace, lambda member, _: _diff_member(prefix, member, naming, policy, quiet), context)
+
+
+def _diff_member(prefix: Reference, member: Member, naming: Naming, policy: Policy, context: Context) -> MemberDiff:
+    project = examine(member.folder, member=member, naming=naming)
+    new = project_snapshot(project, context)
+    repository = prefix.below(member.name)
+    newest = find_if_published(repository, context)
+    if newest is None:
+        return _compared(member, "new", nothing_like(new), new, [])
+    if _has_same_content(newest, new):
+        before, after = (side_json(str(member.folder), side) for side in (record_snapshot(newest, policy), new))
+        return MemberDiff(member.name, "unchanged", (), Diff((), {}, ()), old=before, new=after)
+    warnings = _check_version_is_free(repository, project, new, context)
+    with view_published(newest, policy, context) as old:
+        return _compared(member, "changed", old, new, warnings)
+
+
+def _has_same_content(published: Published, new: Snapshot) -> bool:
+    return parse_record(published.read_record()).facts.lock.digest == new.record.facts.lock.digest
+
+
+def _check_version_is_free(repository: Reference, project: Project, new: Snapshot, context: Context) -> list[Finding]:
+    version = new.record.facts.application.version
+    taken = find_if_published(replace(repository, tag=tag_for(version)), context)
+    if taken is None or _has_same_content(taken, new):
+        return []
+    origin = project.version_origin
+    message = f"version {version} is already published with other content, so releasing this would fail"
+    return [warning("version-exists", message, path=origin.file, hint=origin.hint)]
+
+
+def _compared(member: Member, status: Status, old: Snapshot, new: Snapshot, warnings: list[Finding]) -> MemberDiff:
+    diff = compare(old, new)
+    diff = replace(diff, findings=(*warnings, *diff.findings))
+    patches = make_patches(old, new, diff)
+    return MemberDiff(
+        member.name,
+        status,
+        diff.findings,
+        with_patches(diff, patches),
+        old=side_json(str(member.folder), old),
+        new=side_json(str(member.folder), new),
+        report=comparison(old, new, diff, patches),
+    )
