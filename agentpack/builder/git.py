@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import unicodedata
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -90,9 +91,14 @@ class Checkout:
     def part(self, folder: Path) -> "Checkout":
         """The same for a folder below, without asking git again."""
         start = "".join(f"{step}/" for step in folder.relative_to(self.folder).parts)
-        modes = {path.removeprefix(start): mode for path, mode in self.modes.items() if path.startswith(start)}
+        modes = {path.removeprefix(start): self.modes[path] for path in _starting_with(self.tracked, start)}
         unwatched = tuple(path.removeprefix(start) for path in self.unwatched if path.startswith(start))
         return Checkout(folder, self.top, modes, _folders_of(modes), self.config, unwatched, self.problem, self)
+
+    @cached_property
+    def tracked(self) -> list[str]:
+        """Sorted, so that each of many parts finds its own without reading them all."""
+        return sorted(self.modes)
 
     @cached_property
     def status(self) -> Status | None:
@@ -163,6 +169,13 @@ def describe_source(checkout: Checkout | None, matters: Callable[[str], bool], *
         "dirty": any(matters(path.removesuffix("/")) for path in (*changed, *checkout.unwatched)),
     }
     return source | {"path": prefix.removesuffix("/")} if prefix and with_path else source
+
+
+def _starting_with(sorted_paths: list[str], folder: str) -> list[str]:
+    """`folder` is empty or ends in "/", and "0" is the character after that."""
+    if not folder:
+        return sorted_paths
+    return sorted_paths[bisect_left(sorted_paths, folder) : bisect_left(sorted_paths, f"{folder[:-1]}0")]
 
 
 def _folders_of(paths: Iterable[str]) -> frozenset[str]:

@@ -20,7 +20,7 @@ from agentpack.builder.workspace import Member
 from agentpack.builder.writer import BundleWriter
 from agentpack.bundle.contents import Contents
 from agentpack.bundle.facts import suite_entry
-from agentpack.bundle.lock import Entry, Lock
+from agentpack.bundle.lock import OPENING, Entry, Lock
 from agentpack.core.about import LOCK_PATH, SIGNATURES_SUFFIX
 from agentpack.core.atomic import folder_lock, making_folder, replacing, sweep_leftovers, write_atomically
 from agentpack.core.context import Context, PathLike
@@ -148,6 +148,8 @@ def _earlier_lock(project: Project, *, locked: bool, update: bool) -> Lock:
         raise CheckFailed.of("lock-missing", message, hint="leave out --locked, or run `agentpack init` and build once")
     if project.is_derived:
         return Lock({})
+    if not locked and not project.sound_manifest().plugins and _is_own_lock(root / LOCK_PATH):
+        return Lock({})  # Only its pins would be used.
     try:
         earlier = None if update else earlier_lock(root)
     except CheckFailed as failure:
@@ -161,6 +163,10 @@ def _earlier_lock(project: Project, *, locked: bool, update: bool) -> Lock:
     if locked and earlier is None:
         raise CheckFailed.of("lock-missing", "there is no lock", path=LOCK_PATH, hint="build once without --locked")
     return earlier or Lock({})
+
+
+def _is_own_lock(path: Path) -> bool:
+    return path.is_file() and b"".join(read_range(path, 0, len(OPENING))) == OPENING.encode()
 
 
 def _resolve_oci(root: Path, context: Context, plugin: PluginRequest) -> JsonObject | None:

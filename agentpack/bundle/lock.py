@@ -15,6 +15,8 @@ from agentpack.core.jsondata import JsonObject, dig, parse_object
 from agentpack.core.tree import Tree
 
 LOCK_VERSION = 1
+# How every lock that this version writes begins.
+OPENING = f'{{\n  "lockVersion": {LOCK_VERSION},\n'
 
 
 class Entry(NamedTuple):
@@ -57,7 +59,7 @@ class Lock:
             for path in sorted(self.files)
         )
         plugins = json.dumps(self.plugins, indent=2, sort_keys=True, ensure_ascii=False).replace("\n", "\n  ")
-        text = f'{{\n  "lockVersion": {LOCK_VERSION},\n  "files": {{\n{files}\n  }},\n  "plugins": {plugins}\n}}\n'
+        text = f'{OPENING}  "files": {{\n{files}\n  }},\n  "plugins": {plugins}\n}}\n'
         return text.encode()
 
 

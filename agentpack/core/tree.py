@@ -168,7 +168,7 @@ class Tree:
         return found
 
     def _holds_anything(self, folder: str) -> bool:
-        return any(_span(paths, folder) for paths in (self.files, self._link_paths))
+        return bool(_span(self.files, folder) or _span(self._link_paths, folder))
 
 
 def _span(paths: Sequence[str], folder: str) -> range:

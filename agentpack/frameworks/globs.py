@@ -6,6 +6,8 @@ from functools import cache
 
 from agentpack.core.tree import Tree
 
+_CHOICES = re.compile(r"\{([^}]*)\}")
+
 
 def find(tree: Tree, root: str, glob: str) -> list[str]:
     """Files, or folders if `glob` ends in "/". Knows `*`, `**/` and `{a,b}`. `root` is `` or ends in "/"."""
@@ -23,7 +25,7 @@ def find(tree: Tree, root: str, glob: str) -> list[str]:
 
 
 def alternatives(glob: str) -> Iterator[str]:
-    if group := re.search(r"\{([^}]*)\}", glob):
+    if group := _CHOICES.search(glob):
         for choice in group[1].split(","):
             yield from alternatives(glob[: group.start()] + choice + glob[group.end() :])
     else:

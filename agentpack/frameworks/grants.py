@@ -7,7 +7,6 @@ from typing import Any, Literal, NamedTuple, get_args
 from agentpack.core.jsondata import JsonObject, Pointer, dotted
 from agentpack.core.text import shortened
 from agentpack.frameworks.effects import Effect, Judge
-from agentpack.frameworks.masking import in_words, masked, masked_command, masked_text
 
 GrantType = Literal[
     "hook",
@@ -60,6 +59,9 @@ class Grant(NamedTuple):
     @property
     def summary(self) -> str:
         """What it runs, reaches or sets, on one line and without secrets."""
+        # Every build loads this module and shows no grant, and masking has many patterns to compile.
+        from agentpack.frameworks.masking import in_words, masked, masked_command, masked_text
+
         targets = [*(" ".join(masked_command(words)) for words in self.commands), *map(masked_text, self.urls)]
         definition = masked(self.definition)
         if self.type == "permission":
