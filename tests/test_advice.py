@@ -2,7 +2,6 @@
 
 import pytest
 
-from agentpack.builder.advice import advise
 from agentpack.builder.project import examine
 from agentpack.builder.selection import Selection
 from agentpack.frameworks import finding
@@ -10,6 +9,7 @@ from agentpack.frameworks.native import NativeFiles
 from agentpack.frameworks.table import detect
 from tests.support.projects import write_files, write_project
 
+CODES = ("cannot-start", "version-differs", "release-empty")
 ROOT = "${CLAUDE_PLUGIN_ROOT}"
 SCRIPTS = {
     "bin/good.sh": "#!/bin/sh\ntrue\n",
@@ -26,9 +26,8 @@ def hooks(command):
     return {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": command}]}]}}
 
 
-def advice(folder, *, is_derived=False):
-    project = examine(folder)
-    return advise(project.selection, project.inventory, project.manifest, is_derived=is_derived)
+def advice(folder):
+    return [found for found in examine(folder).findings if found.code in CODES]
 
 
 def with_scripts(folder, files):
@@ -120,7 +119,6 @@ def test_a_native_manifest_with_another_version(tmp_path, path):
     write_project(tmp_path, {path: {"name": "a", "version": "6.2.0"}}, version="6.1.1")
     [found] = advice(tmp_path)
     assert found.message == f"{path} has version 6.2.0, but agentapp.json has 6.1.1"
-    assert advice(tmp_path, is_derived=True) == []
     assert advice(write_project(tmp_path, version="6.2.0")) == []
 
 
@@ -161,3 +159,15 @@ def test_a_tie_goes_to_the_framework_with_more_files(tmp_path, codex_files, expe
     files = {f".codex/agents/{number}.toml": "" for number in range(codex_files)}
     write_files(tmp_path, files | {".claude/settings.json": {}})
     assert detect(NativeFiles(Selection(tmp_path).tree))[0].name == expected
+
+
+def test_a_derived_manifest_may_have_any_version(cli, tmp_path):
+    write_files(tmp_path, {".claude-plugin/plugin.json": {"name": "a", "version": "1.0.0"}, "CLAUDE.md": "Be kind."})
+    assert cli.ok("build", tmp_path, "--version", "2.0.0").warnings == []
+
+
+@pytest.mark.parametrize("command", ["validate", "build"])
+def test_strict_makes_advice_an_error(cli, tmp_path, command):
+    with_scripts(tmp_path, {"hooks/hooks.json": hooks(f"{ROOT}/bin/crlf.sh")})
+    assert cli.ok(command, tmp_path).warnings == ["cannot-start"]
+    assert cli.refused(command, tmp_path, "--strict").errors == ["cannot-start"]

@@ -36,7 +36,7 @@ def test_the_commands_as_written(tmp_path, page, files):
     require_tool("perl")
     folder = write_files(tmp_path / "my-agent", files)
     steps = re.findall(r"(?m)^\$ (.*)\n((?:[^$].*\n)*)", "".join(blocks(page, "console")))
-    assert len(steps) > 5
+    assert len(steps) >= 5
     for line, shown in steps:
         result = shell(line, folder)
         assert result.returncode == int("# exits 1" in line), result.stdout

@@ -66,7 +66,7 @@ def _other_versions(files: NativeFiles, manifest: Manifest) -> Iterator[Finding]
 def _from_grants(
     selection: Selection, inventory: Inventory, files: NativeFiles, manifest: Manifest | None
 ) -> list[Finding]:
-    may_be_empty = manifest is not None and not (inventory.components or manifest.entrypoints or manifest.plugins)
+    may_be_empty = manifest is not None and not inventory.components and not _is_content_itself(manifest)
     if not may_be_empty and not _may_start_programs(inventory, files):
         return []
     # Most builds never come here, and loading these takes time.
@@ -81,6 +81,11 @@ def _from_grants(
         hint = "check the folder, and what `agentpack files` lists"
         findings.append(warning("release-empty", message, hint=hint))
     return findings
+
+
+def _is_content_itself(manifest: Manifest) -> bool:
+    """The other formats define an application, and not just what it is called and requests."""
+    return manifest.format != "agentapp" or bool(manifest.entrypoints or manifest.plugins)
 
 
 def _may_start_programs(inventory: Inventory, files: NativeFiles) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from agentpack.builder.advice import advise
 from agentpack.builder.derivation import Naming, Version, derive, has_manifest
 from agentpack.builder.pins import Pinner
 from agentpack.builder.selection import Selection
@@ -136,6 +137,7 @@ def examine(
     others += selection.check_agent_ships(has_components=bool(inventory.components))
     if manifest is not None:
         others += check_requested(inventory.servers, manifest.requests.get("authority"))
+    others += advise(selection, inventory, manifest, is_derived=is_derived)
     own = by_place([*validation.findings, *selection.check_named(validation.named_paths)])
     return Project(selection, manifest, descriptor, settings, inventory, own, others, validation.report, version)
 
