@@ -150,7 +150,7 @@ def test_what_init_proposes(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("CRM_TOKEN", "must-not-be-expanded")
     servers = {
         "crm": {"url": "https://crm.example.com:8443/mcp", "headers": {"Authorization": "Bearer ${CRM_TOKEN}"}},
-        "local": {"command": "${CLAUDE_PLUGIN_ROOT}/s", "env": {"H": "${JIRA_HOST}"}},
+        "local": {"command": "s", "args": ["${CLAUDE_PLUGIN_ROOT}"], "env": {"H": "${JIRA_HOST}"}},
     }
     plugin = {
         "name": "CRM helper",

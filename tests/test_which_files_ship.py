@@ -264,7 +264,7 @@ def test_a_named_path_that_a_rule_hides(cli, publisher):
 def test_an_agent_that_git_ignores_and_lfs_pointers_are_pointed_out(cli, publisher):
     pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 12345\n"
     project = publisher.project({".gitignore": "AGENTS.md", ".gitattributes": "*.pdf filter=lfs", "a.pdf": pointer})
-    assert cli.ok("build", project).warnings == ["lfs-pointer", "agent-ignored"]
+    assert cli.ok("build", project).warnings == ["lfs-pointer", "agent-ignored", "release-empty"]
 
 
 def test_files_explains_every_choice(cli, publisher):
