@@ -22,6 +22,7 @@ def test_the_example_is_released_and_then_only_what_changed(cli, publisher, tmp_
         return {member["name"]: member["status"] for member in result.json["releases"]}
 
     cli("validate", "--workspace", root, "--strict")
+    assert "branch.sh" in cli("diff", "--workspace", prefix, root, "--format", "markdown").out
     assert release() == dict.fromkeys(("branch-reminder", "go-language", "writing"), "published")
     assert git(root, "status", "--porcelain") == ""
     for name, grant_type in (("branch-reminder", "hook"), ("go-language", "lsp-server")):
