@@ -10,9 +10,6 @@ from typing import NamedTuple
 
 from agentpack.builder.backlog import Backlog
 from agentpack.builder.derivation import Naming, Version
-from agentpack.builder.evaluations import run_suites
-from agentpack.builder.locked import check_locked
-from agentpack.builder.pins import Pinner
 from agentpack.builder.project import Project, draft, earlier_lock, examine
 from agentpack.builder.scan import judge
 from agentpack.builder.source_file import SourceFile
@@ -82,19 +79,23 @@ def build_project(root: Path, options: BuildOptions, context: Context, member: M
 
     earlier = _earlier_lock(examined, locked=locked, update=options.update)
     resolve_oci = None if locked else partial(_resolve_oci, root, context)
-    pins, findings = Pinner(examined.selection, earlier.plugins, resolve_oci).pin_all(manifest)
+    pins, findings = examined.pin_plugins(earlier.plugins, resolve_oci)
     report.add(findings)
 
     with output_folder(folder, ignoring_itself=examined.is_derived), closing(Backlog(folder)) as backlog:
         writer = BundleWriter(manifest.application["id"], files, backlog, context)
         findings = judge(writer.hits, examined.settings.allowances)
         if locked:
+            from agentpack.builder.locked import check_locked
+
             wanted = [plugin.name for plugin in manifest.plugins]
             findings += check_locked(earlier, Lock(writer.entries, pins), examined.selection.tree, wanted)
         report.add(findings)
 
         evaluations = [suite_entry(suite) for suite in manifest.evaluations]
         if options.run_evals:
+            from agentpack.builder.evaluations import run_suites
+
             evaluations, findings = run_suites(manifest.evaluations, files, examined.settings.eval_timeout)
             report.add(findings)
         contents, findings = draft(examined, writer.entries, pins, evaluations, writer.layers)

@@ -1,7 +1,7 @@
 """Reads a project and drafts its record: what `validate`, `build` and `diff` have in common."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +9,6 @@ from pathlib import Path
 
 from agentpack.builder.advice import advise
 from agentpack.builder.derivation import Naming, Version, derive, has_manifest
-from agentpack.builder.pins import Pinner
 from agentpack.builder.selection import Selection
 from agentpack.builder.source_file import changed_while_read
 from agentpack.builder.workspace import Member, member_at
@@ -33,7 +32,7 @@ from agentpack.manifests.claims import provenance_kinds
 from agentpack.manifests.descriptor import Descriptor, validate_descriptor
 from agentpack.manifests.evidence import Evidence, ProjectState, assess
 from agentpack.manifests.formats import FILENAMES, INPUTS, find_manifest, validate_manifest
-from agentpack.manifests.model import Manifest, Request
+from agentpack.manifests.model import Manifest, PluginRequest, Request
 from agentpack.manifests.settings import Settings, read_settings
 
 _NO_NAMING = Naming()
@@ -76,7 +75,18 @@ class Project:
         manifest, earlier = self.sound_manifest(), None
         with suppress(CheckFailed):  # `build` reports a damaged lock.
             earlier = earlier_lock(self.selection.root) if manifest.plugins else None
-        return Pinner(self.selection, earlier.plugins if earlier else {}, None).pin_all(manifest)
+        return self.pin_plugins(earlier.plugins if earlier else {}, None)
+
+    def pin_plugins(
+        self, earlier: Mapping[str, JsonObject], resolve_oci: Callable[[PluginRequest], JsonObject | None] | None
+    ) -> tuple[dict[str, JsonObject], list[Finding]]:
+        manifest = self.sound_manifest()
+        if not manifest.plugins:
+            return {}, []
+        # Few projects have plugins, and loading modules is half of a small build's time.
+        from agentpack.builder.pins import Pinner
+
+        return Pinner(self.selection, earlier, resolve_oci).pin_all(manifest)
 
     def assess(
         self, pins: Mapping[str, JsonObject], evaluations: Sequence[JsonObject], source: JsonObject | None
