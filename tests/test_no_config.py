@@ -228,3 +228,68 @@ def test_a_bad_entry_fails_alone(cli, market, tmp_path):
     result = cli.refused("build", "--workspace", market)
     assert [item["name"] for item in result.json["releases"] if item["status"] == "built"] == ["ok"]
     assert result.errors == ["workspace-invalid"] * 4
+
+
+def add_entry(market, entry):
+    listing = json.loads((market / MARKET).read_text())
+    write_files(market, {MARKET: listing | {"plugins": [*listing["plugins"], entry]}})
+
+
+def test_a_submodule_built_alone_keeps_the_rules_of_the_repository_around_it(cli, market, plugin):
+    write_files(plugin, {"customers.csv": "private"})
+    commit_all(plugin)
+    git(market, "-c", "protocol.file.allow=always", "submodule", "add", str(plugin), "plugins/notes")
+    result = cli("build", market / "plugins/notes", "--json").json
+    assert application(result)[0] == "com.example.notes"
+    assert "customers.csv" not in shipped(result["bundle"])
+
+
+@pytest.mark.parametrize("entry", [{"name": "odd", "source": "./linked/counted"}, {"name": "odd"}])
+def test_an_entry_through_a_link_or_without_a_source_fails_alone(release, market, entry):
+    (market / "linked").symlink_to("plugins")
+    add_entry(market, entry)
+    result = statuses(release(market, "--workspace", expect=1))
+    assert result.pop("odd") == "failed"
+    assert set(result.values()) == {"published"}
+
+
+def test_a_member_that_git_ignores_is_skipped(release, market):
+    write_files(market, {".gitignore": "plugins/draft/\n", "plugins/draft/SKILL.md": skill("draft")})
+    add_entry(market, {"name": "draft", "source": "./plugins/draft"})
+    assert "draft" in [member["name"] for member in release(market, "--workspace").json["skipped"]]
+
+
+def test_a_change_to_the_shared_licence_gives_picked_members_a_new_version(release, market):
+    release(market, "--workspace")
+    write_files(market, {"LICENSE": "Other terms."})
+    commit_all(market)
+    assert statuses(release(market, "--workspace"))["pair"] == "published"
+
+
+def test_a_counted_version_never_goes_back_unnoticed(release, market):
+    for text in "ab":
+        write_files(market, {"plugins/counted/commands/a.md": text})
+        commit_all(market)
+    release(market / "plugins/counted")
+    git(market, "mv", "plugins/counted", "plugins/moved")
+    commit_all(market)
+    assert release(market / "plugins/moved", expect=1).json["findings"][0]["code"] == "downgrade"
+
+
+def test_a_members_empty_workspace_table_keeps_the_namespace(cli, market):
+    write_files(market, {"plugins/stated/agentpack.toml": "[workspace]\n"})
+    assert application(cli("build", market / "plugins/stated", "--json").json)[0] == "com.example.stated"
+
+
+def test_discovery_leaves_out_test_data_and_a_repositorys_own_skills(release, tmp_path):
+    folders = ("skills/.curated/real", "tests/fixtures/bad", ".claude/skills/internal")
+    root = write_files(tmp_path / "many", {f"{path}/SKILL.md": skill(path.rpartition("/")[2]) for path in folders})
+    result = release(root, "--workspace")
+    assert statuses(result) == {"real": "published"}
+    assert len(result.json["skipped"]) == 2
+
+
+def test_the_report_fails_a_member_that_could_not_be_released(cli, market, tmp_path):
+    (market / "plugins/stated/terms.md").symlink_to("../../LICENSE")
+    result = cli("diff", "--workspace", f"oci-layout:{tmp_path}/registry", market, "--json", expect=1)
+    assert statuses(result)["stated"] == "failed"

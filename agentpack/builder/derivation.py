@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentpack.builder.git import GitFailed
-from agentpack.builder.marketplace import COMPONENT_MEMBERS, MARKETPLACES, Entry
+from agentpack.builder.marketplace import COMPONENT_MEMBERS, MARKETPLACES, NOTICES, Entry
 from agentpack.builder.proposal import Proposal, draft_descriptor, native_version, propose, slug
 from agentpack.builder.selection import Selection
 from agentpack.core.about import DESCRIPTOR_PATH
@@ -55,6 +55,7 @@ class Version(NamedTuple):
     file: str | None
     # How to get the next one.
     hint: str
+    is_counted: bool = False
 
     @classmethod
     def stated_in(cls, text: str, file: str) -> "Version":
@@ -186,7 +187,10 @@ def _counted_version(selection: Selection, picks: tuple[str, ...]) -> Version:
     if history.is_shallow:
         message = "no version is stated, and a shallow clone cannot count this folder's commits"
         raise CheckFailed.of("version-unknown", message, hint=hint)
-    paths = [(checkout.prefix + pick).removesuffix("/") for pick in picks or ("",)]
+    paths = [(checkout.prefix + pick).removesuffix("/") for pick in ((*picks, *NOTICES) if picks else ("",))]
     commits = set[int]().union(*(history.commits.get(path, ()) for path in paths))
-    hint = "the version counts the commits that touch this folder: commit a change in it, or state a version"
-    return Version(f"0.0.{len(commits)}", None, hint)
+    hint = (
+        "the version counts the commits that touch this folder, and not those that only change a marketplace entry or"
+        " an ignore rule above it: commit a change in the folder, or state a version"
+    )
+    return Version(f"0.0.{len(commits)}", None, hint, is_counted=True)

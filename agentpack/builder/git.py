@@ -132,6 +132,15 @@ def find_top(folder: Path) -> Path | None:
     return next((path for path in (folder, *folder.parents) if is_checkout_top(path)), None)
 
 
+def find_outermost_top(folder: Path) -> Path | None:
+    """From a submodule, that of the repository which holds it."""
+    top = find_top(folder)
+    outer = find_top(top.parent) if top and top != top.parent else None
+    if outer is not None and (outer / ".gitmodules").is_file():
+        return find_outermost_top(outer)
+    return top
+
+
 def find_checkout(folder: Path, known: Checkout | None = None) -> Checkout | None:
     """`known` is the checkout of a folder above, if there is one. A submodule is not a part of it."""
     top = find_top(folder)

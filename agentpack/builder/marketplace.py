@@ -29,6 +29,10 @@ COMPONENT_MEMBERS = (
     "monitors",
     "apps",
 )
+# A plugin that is picked from a shared folder still needs that folder's terms.
+NOTICES = tuple(
+    f"{name}{suffix}" for name in ("LICENSE", "NOTICE", "THIRD_PARTY_NOTICES") for suffix in ("", ".md", ".txt")
+)
 _LISTING_ONLY = ("source", "strict", "category", "tags", "policy")
 
 
@@ -42,6 +46,8 @@ class Entry(NamedTuple):
     subfolder: str | None
     # Where the folder is shared: the paths in it that make up this plugin.
     picks: tuple[str, ...] = ()
+    # It lacks a name or a source, so it fails, and the others do not.
+    is_malformed: bool = False
 
     @property
     def manifest_path(self) -> str:
@@ -72,12 +78,13 @@ def _entries_in(root: Path, file: str) -> list[Entry]:
     entries = []
     for index, data in enumerate(listed):
         name = dig(data, "name")
-        if not isinstance(name, str) or dig(data, "source") is None:
-            raise CheckFailed(
-                document.error("workspace-invalid", 'an entry needs a "name" and a "source"', "plugins", index)
-            )
-        subfolder = _subfolder(root, local_source(data["source"]), base)
-        entries.append(Entry(name, data, file, document.line("plugins", index), subfolder))
+        subfolder = _subfolder(root, local_source(dig(data, "source")), base)
+        line = document.line("plugins", index)
+        if isinstance(name, str) and dig(data, "source") is not None:
+            entries.append(Entry(name, data, file, line, subfolder))
+        else:
+            name = name if isinstance(name, str) else f"entry-{index + 1}"
+            entries.append(Entry(name, {}, file, line, subfolder, is_malformed=True))
     uses = Counter(entry.subfolder for entry in entries)
     return [_with_picks(entry) if entry.subfolder == "" or uses[entry.subfolder] > 1 else entry for entry in entries]
 

@@ -19,6 +19,8 @@ from agentpack.core.progress import MEMBERS_STAGE
 
 _Result = TypeVar("_Result")
 _MEMBERS_AT_ONCE = 12
+# Each takes about 40 MB.
+_MOST_WORKERS = 4
 # In a worker process: the workspace's members, which hold git's answers and are too large to send with each task.
 _members: Sequence[Member] = ()
 
@@ -76,7 +78,7 @@ def _ask_git(workspace: Workspace) -> None:
 def _workers(members: Sequence[Member]) -> Iterator[Workers]:
     # A fork starts at once, with every module loaded. It is safe only on Linux, and only before there are threads.
     method = "fork" if sys.platform == "linux" and threading.active_count() == 1 else "spawn"
-    count = min(max(limits.THREADS.value, 1), len(members))
+    count = min(max(limits.THREADS.value, 1), _MOST_WORKERS, len(members))
     pool = ProcessPoolExecutor(count, multiprocessing.get_context(method), _start_worker, (members,))
     try:
         pool.submit(os.getpid).result()

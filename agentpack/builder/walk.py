@@ -83,10 +83,10 @@ def walk(
     return result
 
 
-def hides_folder(top: Path, folder: Path) -> IgnoreRule | None:
-    """The line of an `.agentpackignore` from `top` down that hides `folder` as a whole."""
+def hides_folder(top: Path, folder: Path, ignore_file: str = OWN_IGNORE_FILE) -> IgnoreRule | None:
+    """The line of an ignore file from `top` down that hides `folder` as a whole."""
     steps = folder.relative_to(top).parts
-    return _hiding_an_ancestor(_rules_above(top, steps, OWN_IGNORE_FILE), steps)
+    return _hiding_an_ancestor(_rules_above(top, steps, ignore_file), steps)
 
 
 def _scope_at_root(root: Path, around: Surroundings | None, result: Walk) -> _Scope:

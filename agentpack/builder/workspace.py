@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentpack.builder import git
-from agentpack.builder.marketplace import MARKETPLACES, Entry, read_entries
+from agentpack.builder.marketplace import MARKETPLACES, NOTICES, Entry, read_entries
 from agentpack.builder.proposal import slug
 from agentpack.builder.selection import Selection
 from agentpack.builder.walk import OWN_IGNORE_FILE, Surroundings, hides_folder
@@ -31,11 +31,10 @@ _NATIVE_MANIFESTS = (
     *(".claude-plugin/plugin.json", ".codex-plugin/plugin.json", ".cursor-plugin/plugin.json"),
     *("plugin.json", "gemini-extension.json", "SKILL.md"),
 )
-# A plugin that is picked from a shared folder still needs that folder's terms.
-_NOTICES = tuple(
-    f"{name}{suffix}" for name in ("LICENSE", "NOTICE", "THIRD_PARTY_NOTICES") for suffix in ("", ".md", ".txt")
-)
+# Without a list of members, these are taken to be a repository's own tooling and test data.
+_NOT_FOR_RELEASE = re.compile(r"\.[^/]+/.*|(.*/)?(tests?|__tests__|fixtures|testdata)/.*")
 _REPOSITORY_PART = re.compile(r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*")
+_RENAME = "rename one of them; only a to z and digits count in a name"
 # Outside git, nothing marks where a workspace could begin.
 _MOST_LEVELS_UP = 3
 
@@ -58,7 +57,7 @@ class Member(NamedTuple):
             raise CheckFailed(self.problem)
         if self.entry is None or not self.entry.picks:
             return Selection(self.folder, around=self.around)
-        selection = Selection(self.folder, around=self.around, only=(*self.entry.picks, *_NOTICES))
+        selection = Selection(self.folder, around=self.around, only=(*self.entry.picks, *NOTICES))
         for pick in self.entry.picks:
             if selection.tree.resolve(pick) is None:
                 message = f'"{self.entry.name}" picks {pick}, which does not exist or does not ship'
@@ -75,10 +74,11 @@ class Member(NamedTuple):
         )
         if own is None:
             return replace(self.root_settings, allowances=inherited, claims=Settings().claims)
+        states_namespace = own.workspace is not None and own.workspace.namespace is not None
         is_timeout_stated = own.eval_timeout != Settings().eval_timeout
         return replace(
             own,
-            workspace=own.workspace or self.root_settings.workspace,
+            workspace=own.workspace if states_namespace else self.root_settings.workspace,
             strict=own.strict or self.root_settings.strict,
             eval_timeout=own.eval_timeout if is_timeout_stated else self.root_settings.eval_timeout,
             allowances=(*inherited, *own.allowances) if self.subfolder else inherited,
@@ -109,29 +109,43 @@ def find_workspace(root: Path) -> Workspace:
             own = [entry for entry in entries if entry.subfolder == subfolder]
             places += [(subfolder, entry) for entry in own] or [(subfolder, None)]
     elif entries:
-        places = [(entry.subfolder, entry) for entry in entries if entry.subfolder is not None]
-        skipped = [Skipped(entry.name, "its source is remote") for entry in entries if entry.subfolder is None]
+        remote = [entry for entry in entries if entry.subfolder is None and not entry.is_malformed]
+        places = [(entry.subfolder or "", entry) for entry in entries if entry not in remote]
+        skipped = [Skipped(entry.name, "its source is remote") for entry in remote]
     else:
-        places = [(subfolder, None) for subfolder in _projects_below(around)]
+        found = _projects_below(around)
+        places = [(subfolder, None) for subfolder in found if not _NOT_FOR_RELEASE.fullmatch(subfolder)]
+        reason = "it lies in a hidden folder or among tests, and [workspace] members does not list it"
+        skipped = [Skipped(subfolder, reason) for subfolder in found if _NOT_FOR_RELEASE.fullmatch(subfolder)]
 
     members = []
     for subfolder, entry in places:
         member = _member(root, around, settings, subfolder, entry)
-        rule = None if member.problem else hides_folder(real, real / subfolder)
-        if rule is None:
+        ignored = None if member.problem else _why_ignored(around, subfolder)
+        if ignored is None:
             members.append(member)
         else:
-            skipped.append(Skipped(member.name, f'{OWN_IGNORE_FILE} ignores "{rule.pattern}"'))
+            skipped.append(Skipped(member.name, ignored))
     if not members:
         hint = f"add a marketplace file, or list [workspace] members in {SETTINGS_PATH}"
         raise CheckFailed.of("workspace-invalid", "this workspace has no local member", path=str(root), hint=hint)
     return Workspace(root, tuple(sorted(_without_twins(members), key=lambda member: member.name)), tuple(skipped))
 
 
+def _why_ignored(around: Surroundings, subfolder: str) -> str | None:
+    checkout = around.checkout
+    is_tracked = checkout is not None and (subfolder in checkout.tracked_folders or subfolder in checkout.modes)
+    for file in (OWN_IGNORE_FILE,) if is_tracked else (OWN_IGNORE_FILE, ".gitignore"):
+        rule = hides_folder(around.root, around.root / subfolder, file)
+        if rule is not None:
+            return f'{file} ignores "{rule.pattern}"'
+    return None
+
+
 def member_at(folder: Path, *, has_manifest: bool) -> Member | None:
     """The place of a project that is built on its own, so that it comes out as it would with its workspace."""
     real = folder.resolve()
-    top = git.find_top(real)
+    top = git.find_outermost_top(real)
     levels = len(real.relative_to(top).parts) if top else _MOST_LEVELS_UP
     for root in (real, *real.parents[:levels]):
         subfolder = "/".join(real.relative_to(root).parts)
@@ -170,13 +184,23 @@ def _root_settings(root: Path) -> Settings:
 
 def _member(root: Path, around: Surroundings, settings: Settings, subfolder: str, entry: Entry | None) -> Member:
     folder = around.root / subfolder
-    problem = None
-    if entry is not None and not (folder.is_dir() and folder.resolve().is_relative_to(around.root)):
-        message = f'the source of "{entry.name}" is not a folder inside the workspace'
-        problem = error("workspace-invalid", message, path=entry.file, line=entry.line, hint="correct its source")
+    problem = _entry_problem(entry, folder, around.root) if entry else None
     stated = entry.name if entry else _stated_name(folder)
     name = stated if _REPOSITORY_PART.fullmatch(stated) and len(stated) <= 60 else slug(stated) or slug(folder.name)
     return Member(name or "agent", root / subfolder, subfolder, around, settings, entry, problem)
+
+
+def _entry_problem(entry: Entry, folder: Path, root: Path) -> Finding | None:
+    if entry.is_malformed:
+        message = f'"{entry.name}" needs a "name" and a "source"'
+    elif not (folder.is_dir() and folder.resolve().is_relative_to(root)):
+        message = f'the source of "{entry.name}" is not a folder inside the workspace'
+    elif folder.resolve() != folder:
+        # An ignore rule could be written for either path, and would miss the other.
+        message = f'the source of "{entry.name}" leads through a link, to {folder.resolve().relative_to(root)}'
+    else:
+        return None
+    return error("workspace-invalid", message, path=entry.file, line=entry.line, hint="correct that entry")
 
 
 def _stated_name(folder: Path) -> str:
@@ -226,7 +250,7 @@ def _without_twins(members: list[Member]) -> Iterator[Member]:
             yield member
         else:
             message = f"{' and '.join(places[shared])} have the same {shared}"
-            yield member._replace(problem=error("workspace-invalid", message, hint="rename one of them"))
+            yield member._replace(problem=error("workspace-invalid", message, hint=_RENAME))
 
 
 def _stated_id(member: Member) -> list[str]:

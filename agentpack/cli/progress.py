@@ -1,6 +1,7 @@
 """Progress bars on stderr, for work that takes long enough to want one."""
 
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -32,19 +33,33 @@ def progress_bars() -> Iterator[Progress | None]:
         yield None
         return
     with ExitStack() as stack:
-        yield _Bars(stack).update
+        bars = _Bars(stack)
+        try:
+            yield bars.update
+        finally:
+            bars.close()
 
 
 class _Bars:
     def __init__(self, stack: ExitStack) -> None:
         self._stack = stack
+        self._turn = threading.Lock()
+        self._is_open = True
         self._started = time.monotonic()
         self._display: rich.progress.Progress | None = None
         self._tasks: dict[str, rich.progress.TaskID] = {}
 
     def update(self, stage: str, done: int, total: int) -> None:
-        if time.monotonic() - self._started < _QUIET_SECONDS:
-            return
+        with self._turn:
+            if self._is_open and time.monotonic() - self._started >= _QUIET_SECONDS:
+                self._show(stage, done, total)
+
+    def close(self) -> None:
+        """After Ctrl-C other threads still report, and a bar started then would leave the cursor hidden."""
+        with self._turn:
+            self._is_open = False
+
+    def _show(self, stage: str, done: int, total: int) -> None:
         self._display = self._display or self._stack.enter_context(_display())
         if stage not in self._tasks:
             self._tasks[stage] = self._display.add_task(stage, amount="")

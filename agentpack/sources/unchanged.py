@@ -29,7 +29,7 @@ def find_unchanged(
     if tag is not None:
         wanted = replace(destination, tag=tag, digest=None)
     try:
-        published = _published_at(wanted, context)
+        published = published_at(wanted, context)
         if published is None or destination.digest not in (None, published.digest):
             return None
         return _if_unchanged(published, version, content_digest, key)
@@ -38,7 +38,8 @@ def find_unchanged(
         return None
 
 
-def _published_at(reference: Reference, context: Context) -> Published | None:
+def published_at(reference: Reference, context: Context) -> Published | None:
+    """As a publisher sees it."""
     try:
         # With the right to push, as some registries deny a reader rather than say that a repository is missing.
         # A layout that is opened for writing would be created.

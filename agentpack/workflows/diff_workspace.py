@@ -11,6 +11,7 @@ from agentpack.builder.project import Project, examine
 from agentpack.builder.workspace import Member, Workspace
 from agentpack.bundle.record import parse_record
 from agentpack.core.context import Context
+from agentpack.core.errors import raise_on_errors
 from agentpack.core.findings import Finding, warning
 from agentpack.core.versions import tag_for
 from agentpack.registry.published import Published
@@ -34,6 +35,7 @@ def diff_workspace(
 
 def _diff_member(prefix: Reference, member: Member, naming: Naming, policy: Policy, context: Context) -> MemberDiff:
     project = examine(member.folder, member=member, naming=naming)
+    raise_on_errors(project.findings)
     new = project_snapshot(project, context)
     repository = prefix.below(member.name)
     newest = find_if_published(repository, context)

@@ -10,9 +10,10 @@ from agentpack.core.context import Context
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, info
 from agentpack.core.results import Release
+from agentpack.core.versions import is_older, version_in
 from agentpack.registry.reference import Reference
 from agentpack.sources.local_bundle import open_bundle
-from agentpack.sources.unchanged import find_unchanged
+from agentpack.sources.unchanged import find_unchanged, published_at
 from agentpack.trust.keys import PrivateKey
 from agentpack.workflows.push import push_bundle
 from agentpack.workflows.sign import sign_bundle
@@ -43,6 +44,8 @@ class Publisher:
         found = self.unchanged(destination, Identity(built.version.text, local.content_digest, local.findings))
         if found is not None and found.release.digest != local.digest:
             return found  # It was built from another git revision, so the tarball here is not the published one.
+        if found is None and built.version.is_counted and not self.force:
+            _require_newest(built.version, destination, self.context)
         bundle = open_bundle(local.bundle, self.context)
         signed = sign_bundle(bundle, self.key, self.allow_unevaluated)
         try:
@@ -55,6 +58,18 @@ class Publisher:
 
 def release(project: Path, destination: Reference, publisher: Publisher, options: BuildOptions) -> Released:
     return publisher.publish(build_project(project, options, publisher.context), destination)
+
+
+def _require_newest(version: Version, destination: Reference, context: Context) -> None:
+    """Moving a folder, or rewriting history, starts the count again. Nobody would be updated to that release."""
+    if destination.tag is not None or destination.digest is not None:
+        return
+    newest = published_at(destination, context)
+    tag = newest.reference.tag if newest else None
+    if tag is not None and is_older(version.text, than=version_in(tag)):
+        message = f"counting this folder's commits gives {version.text}, but {version_in(tag)} is already published"
+        hint = "state a higher version in the project's own manifest, or pass --force to publish the lower one"
+        raise CheckFailed.of("downgrade", message, path=str(destination), hint=hint)
 
 
 def _still_true(findings: tuple[Finding, ...]) -> tuple[Finding, ...]:

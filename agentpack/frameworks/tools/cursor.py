@@ -40,6 +40,11 @@ FRAMEWORK = Framework(
         Marker(Strength.MANIFEST, ".cursor-plugin/{plugin,marketplace}.json"),
         Marker(Strength.INSTRUCTION_FILE, ".cursor/"),
     ),
+    components={
+        "instructions": (".cursor/rules/**/*.{md,mdc}",),
+        "agent-skill": (".cursor/commands/**/*.md",),
+        "subagent": (".cursor/agents/**/*.md",),
+    },
     places=(
         Place(".cursor-plugin/plugin.json", plugin_manifest(_PLUGIN)),
         Place(".cursor-plugin/marketplace.json", marketplace(_PLUGIN)),
