@@ -1,0 +1,67 @@
+"""What an agent tool needs, so that it loads a package from the store. Every path starts at the scope's root."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from agentpack.frameworks.native import NativeFiles
+from agentpack.manifests.model import Manifest
+
+
+class Offer(NamedTuple):
+    """A verified package."""
+
+    name: str
+    # Where it lies in the store.
+    folder: str
+    files: NativeFiles
+    manifest: Manifest
+    # Only these skills, and nothing else of the package.
+    skills: tuple[str, ...] | None = None
+    # For a release's own plugin: only the components with these names.
+    activate: tuple[str, ...] | None = None
+
+
+class Site(NamedTuple):
+    """Where packages are placed."""
+
+    # The home folder's absolute path at user scope. `None` in a project, whose files hold no absolute path.
+    home: str | None
+    exists: Callable[[str], bool]
+
+
+class Link(NamedTuple):
+    path: str
+    # A file or a folder in the store.
+    target: str
+
+
+class Generated(NamedTuple):
+    """A small file that agentpack writes into the store, beside the packages."""
+
+    path: str
+    content: bytes
+
+
+class Setting(NamedTuple):
+    """One entry in a file that other people also edit."""
+
+    file: str
+    key: tuple[str, ...]
+    # As JSON holds it.
+    value: object
+
+
+class Placement(NamedTuple):
+    """One package in one tool. Placements may ask for the very same link, file or setting, and then share it."""
+
+    package: str
+    tool: str
+    links: tuple[Link, ...] = ()
+    generated: tuple[Generated, ...] = ()
+    settings: tuple[Setting, ...] = ()
+    # The rest is for people, such as "14 skills", and "2 hooks: Codex has no place for them".
+    placed: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()
+    # The environment variables that the user has to set.
+    secrets: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
