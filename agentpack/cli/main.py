@@ -16,7 +16,7 @@ from agentpack.core.about import VERSION
 from agentpack.core.errors import AgentpackError, StorageError, UsageError, disk_errors
 from agentpack.core.findings import error, has_errors
 
-# Command name -> its module in `commands/`, in the order of `--help`.
+# Command name -> its module in `commands/`.
 _COMMANDS = {
     "init": "init",
     "validate": "validate",
@@ -41,6 +41,13 @@ _COMMANDS = {
     "app": "app",
     "completion": "completion",
 }
+# The headings of `--help`. A command that is under none comes last.
+_GROUPS = {
+    "Publish": ("init", "validate", "files", "review", "build", "release", "push", "tags", "copy", "login", "logout"),
+    "Install": ("add", "install", "update", "remove", "list", "pull", "unpack"),
+    "Trust": ("keygen", "sign", "trust", "verify", "inspect", "diff"),
+    "Other formats": ("descriptor", "app"),
+}
 _INTERRUPTED = 130
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
@@ -64,6 +71,20 @@ class _Commands(click.Group):
         module = importlib.import_module(f"agentpack.cli.commands.{_COMMANDS[cmd_name]}")
         found: click.Command = getattr(module, cmd_name)
         return found
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        widest = max(map(len, _COMMANDS))
+        room = formatter.width - widest - 4
+        rows = {}
+        for name in _COMMANDS:
+            command = self.get_command(ctx, name)
+            if command is not None:
+                rows[name] = (name.ljust(widest), command.get_short_help_str(room))
+        sections = {title: [rows.pop(name) for name in names if name in rows] for title, names in _GROUPS.items()}
+        sections["More"] = list(rows.values())
+        for title, section in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(section)
 
 
 @click.group(
