@@ -5,7 +5,8 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import projects, upgrades
+from benchmarks import installing, projects, upgrades
+from benchmarks.installing import Run
 from benchmarks.marketplace import write_marketplace
 from benchmarks.measure import Cost, megabytes_together, once, remove, side_by_side
 from benchmarks.projects import MB
@@ -128,6 +129,38 @@ def workspace() -> Iterator[Row]:
         yield "workspace: second release, writes", f"{first_writes} at first", registry.writes() - first_writes, 0
 
 
+def install() -> Iterator[Row]:
+    names = installing.write_plugins(WORK / "market", 50)
+    plugin, key, place = WORK / "market" / names[0], WORK / "bench.pub", WORK / "place"
+    once("agentpack keygen --no-password -o bench", WORK)
+    with distribution(WORK / "registry") as registry:
+        sources = {name: f"{registry.host}/bench/{name}" for name in names}
+        release = "agentpack release --namespace com.example --key bench.key -o out"
+        once(f"{release} --workspace market --to {registry.host}/bench", WORK)
+        once(f"{release} market/{plugin.name} --to oci-layout:{plugin.name}", WORK)
+
+        commands = [
+            installing.offline(installing.add(f"oci-layout:{WORK / plugin.name}", key)),
+            installing.add(sources[plugin.name], key),
+            installing.skills_add(plugin),
+            installing.apm_install(plugin),
+        ]
+        local, remote, skills, apm = installing.take_turns(place, [Run(command) for command in commands], 7)
+        print(f"  add from a loopback registry: {remote.seconds:.2f} s, {remote.cpu_seconds:.2f} s of CPU")
+        yield with_cpu("add / skills add", local, skills, 1.0)
+        yield with_cpu("add / apm install", local, apm, 0.2)
+
+        clones = [installing.from_lock(place, chosen, key) for chosen in ({plugin.name: sources[plugin.name]}, sources)]
+        one, fifty = installing.take_turns(place, clones, 3)
+        yield with_cpu("install: 50 packages / 1", fifty, one, 10)
+
+        before = registry.requests()
+        if not before:
+            raise SystemExit("the registry's log shows no request")
+        idle = once(installing.agentpack("install"), place / "project")
+        yield "install: nothing to do, requests", f"50 packages, {idle.seconds:.2f} s", registry.requests() - before, 0
+
+
 def with_cpu(label: str, ours: Cost, theirs: Cost, target: float) -> Row:
     _, detail, figure, _ = ratio(label, ours, theirs, target)
     return label, f"{detail}, {ours.cpu_seconds:.2f} / {theirs.cpu_seconds:.2f} s of CPU", figure, target
@@ -161,7 +194,19 @@ def gate_prompts() -> Iterator[Row]:
 
 PARTS: dict[str, Callable[[], Iterator[Row]]] = {
     part.__name__: part
-    for part in (start_up, typical, many, heavy, huge, transfer, workspace, gate_files, gate_grants, gate_prompts)
+    for part in (
+        start_up,
+        typical,
+        many,
+        heavy,
+        huge,
+        transfer,
+        workspace,
+        install,
+        gate_files,
+        gate_grants,
+        gate_prompts,
+    )
 }
 
 

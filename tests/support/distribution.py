@@ -29,6 +29,10 @@ class Distribution:
         time.sleep(0.2)  # A line is written just after its answer.
         return sum(map(int, re.findall(r'HTTP/1\.1" [0-9]{3} ([0-9]+)', (self.folder / "log").read_text())))
 
+    def requests(self):
+        time.sleep(0.2)
+        return len(re.findall(r'"[A-Z]+ /v2/', (self.folder / "log").read_text()))
+
     def writes(self):
         """How many requests so far could have stored something."""
         time.sleep(0.2)
