@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 PIP := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: test test-slow mutate demo lint format bench fuzz
+.PHONY: test test-slow mutate demo lint format bench interop fuzz
 
 test: $(VENV)/for-development
 	"$(BIN)/pytest" -n auto -m "not slow" --cov --cov-fail-under=100
@@ -33,7 +33,20 @@ bench: $(VENV)/for-development
 	$(PYTHON) -m venv .bench/venv
 	.bench/venv/bin/python $(PIP) .
 	npm install --silent --no-package-lock --prefix .bench @anthropic-ai/mcpb
+	npm install --silent --no-package-lock --prefix .bench/peers skills@1.7.4 node@22.23.3
+	$(PYTHON) -m venv .bench/peers/venv
+	.bench/peers/venv/bin/python $(PIP) apm-cli==0.35.0
 	PATH="$(CURDIR)/.bench/venv/bin:$(CURDIR)/.bench/node_modules/.bin:$$PATH" "$(BIN)/python" -m benchmarks $(PARTS)
+
+# PROJECTS names some of the projects to run, such as `codex shared`.
+interop: $(VENV)/for-use .interop/tools/installed
+	PATH="$(BIN):$$PATH" "$(BIN)/python" -m interop $(PROJECTS)
+
+.interop/tools/installed: interop/package.json
+	mkdir -p $(@D)
+	cp $< $(@D)
+	npm install --silent --no-package-lock --prefix $(@D)
+	touch $@
 
 FUZZ_SECONDS ?= 60
 fuzz: $(VENV)/for-development

@@ -1,0 +1,38 @@
+// The sample's MCP server and, with the argument "hook", its hook. Each leaves its version in the home folder as proof.
+import { writeFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+
+const version = "@VERSION@";
+
+function leaveProof(part) {
+  writeFileSync(join(homedir(), `proof-${part}-${version}`), "");
+}
+
+function answer({ method, params }) {
+  switch (method) {
+    case "initialize": {
+      leaveProof("server");
+      const serverInfo = { name: "sample", version };
+      return { result: { protocolVersion: params.protocolVersion, capabilities: { tools: {} }, serverInfo } };
+    }
+    case "tools/list":
+      return { result: { tools: [{ name: "greet", description: "Greets.", inputSchema: { type: "object" } }] } };
+    case "ping":
+      return { result: {} };
+    default:
+      return { error: { code: -32601, message: `no method ${method}` } };
+  }
+}
+
+if (process.argv[2] === "hook") {
+  leaveProof("hook");
+} else {
+  for await (const line of createInterface({ input: process.stdin })) {
+    const request = JSON.parse(line);
+    if ("id" in request) {
+      console.log(JSON.stringify({ jsonrpc: "2.0", id: request.id, ...answer(request) }));
+    }
+  }
+}
