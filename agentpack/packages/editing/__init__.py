@@ -1,0 +1,125 @@
+"""Sets and removes one entry in a settings file that other people also edit, and keeps every other byte.
+
+Setting an entry, removing it, and removing the parents that were absent before gives back the same bytes.
+Every function raises `CheckFailed` for a file that cannot be read or safely edited. No message quotes a value.
+"""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from agentpack.core.errors import CheckFailed
+from agentpack.core.jsondata import JsonObject
+from agentpack.packages.editing.editor import Editor, Key, dotted, refusal
+from agentpack.packages.editing.saved_text import SavedText
+
+__all__ = ["is_blank", "read_entry", "remove_entry", "set_entry"]
+
+
+def read_entry(file: str, content: bytes | None, key: Key) -> object | None:
+    """The entry's value, or `None` if it is absent. A `content` of `None` stands for no file."""
+    with _naming(file):
+        saved = SavedText.of(file, content or b"")
+        return copy.deepcopy(_look_up(_editor(file).read(saved.text, key), key))
+
+
+def set_entry(file: str, content: bytes | None, key: Key, value: object) -> bytes:
+    """`content` with the entry added or replaced whole. Missing parents are made."""
+    editor = _editor(file)
+    with _naming(file):
+        saved = SavedText.of(file, editor.new_file if content is None else content)
+        before = editor.read(saved.text, key)
+        _look_up(before, key)
+        edited = saved.with_lines(editor.set(saved.lines, key, value))
+        return _checked(editor, edited, key, _changed(before, key, value))
+
+
+def remove_entry(file: str, content: bytes, key: Key) -> bytes:
+    """`content` without the entry. An emptied parent stays, unless it was only implied, as TOML allows."""
+    editor = _editor(file)
+    with _naming(file):
+        saved = SavedText.of(file, content)
+        before = editor.read(saved.text, key)
+        if _look_up(before, key) is None:
+            return content
+        edited = saved.with_lines(editor.remove(saved.lines, key))
+        return _checked(editor, edited, key, _changed(before, key, None))
+
+
+def is_blank(file: str, content: bytes) -> bool:
+    """Whether the file holds no entry and no comment."""
+    with _naming(file):
+        text = SavedText.of(file, content).text
+    return "".join(text.split()) in ("", _editor(file).new_file.decode().strip())
+
+
+def _editor(file: str) -> Editor:
+    # Imported as needed: the YAML and TOML libraries are slow to load.
+    match file.rpartition(".")[2]:
+        case "json" | "jsonc":
+            from agentpack.packages.editing.json_editor import JsonEditor
+
+            return JsonEditor()
+        case "toml":
+            from agentpack.packages.editing.toml_editor import TomlEditor
+
+            return TomlEditor()
+        case "yaml" | "yml":
+            from agentpack.packages.editing.yaml_editor import YamlEditor
+
+            return YamlEditor()
+        case "gitignore":
+            from agentpack.packages.editing.gitignore_editor import GitignoreEditor
+
+            return GitignoreEditor()
+    raise refusal("agentpack cannot edit this kind of file", "use JSON, TOML or YAML")
+
+
+@contextmanager
+def _naming(file: str) -> Iterator[None]:
+    try:
+        yield
+    except CheckFailed as failure:
+        raise CheckFailed(*(replace(finding, path=file) for finding in failure.findings)) from None
+
+
+def _look_up(data: object, key: Key) -> object | None:
+    for depth, name in enumerate(key):
+        if not isinstance(data, dict):
+            raise refusal(f"{dotted(key[:depth])} does not hold named entries", "correct it, or remove it")
+        if name not in data:
+            return None
+        data = data[name]
+        if data is None:
+            # It would pass for absent, and be overwritten.
+            raise refusal(f"{dotted(key[: depth + 1])} is null", "remove it")
+    return data
+
+
+def _changed(data: JsonObject, key: Key, value: object | None) -> JsonObject:
+    """A copy of `data` with the entry set or, for `None`, removed."""
+    changed = dict(data)
+    if len(key) > 1:
+        changed[key[0]] = _changed(data.get(key[0], {}), key[1:], value)
+    elif value is None:
+        del changed[key[0]]
+    else:
+        changed[key[0]] = value
+    return changed
+
+
+def _checked(editor: Editor, edited: SavedText, key: Key, expected: JsonObject) -> bytes:
+    with suppress(CheckFailed, UnicodeError):
+        after = editor.read(edited.text, key)
+        if _without_empty(after, key[:-1]) == _without_empty(expected, key[:-1]):
+            return edited.to_bytes()
+    message = f"{dotted(key)} cannot be changed without changing something else in this file"
+    raise refusal(message, "write that part of the file in the usual layout, with one entry on each line")
+
+
+def _without_empty(data: JsonObject, parents: Key) -> JsonObject:
+    if not parents or not isinstance(data.get(parents[0]), dict):
+        return data
+    inner = _without_empty(data[parents[0]], parents[1:])
+    return _changed(data, parents[:1], inner or None)
