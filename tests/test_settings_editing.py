@@ -1,0 +1,195 @@
+"""One entry is set and removed in other people's settings files, and every other byte stays."""
+
+import codecs
+import json
+import random
+import tomllib
+
+import pytest
+import yaml
+
+from agentpack.core.errors import CheckFailed
+from agentpack.packages.editing import is_blank, read_entry, remove_entry, set_entry
+
+SAMPLES = {
+    "a.json": [
+        "{}\n",
+        "{ }\n",
+        "{\n}\n",
+        "// only a comment\n",
+        "{ // why\n}\n",
+        '{"a":1,"servers":{"mine":{"url":"http://x/*y*/,}"}}}\n',
+        '{ "a": [1, 2,], "servers": { }, }\n',
+        '{\n\t"servers": {},\n\t"é": null // last\n}\n',
+        '{\n  "servers": {\n    // none yet\n  },\n}\n',
+        '{\n    "servers": {\n        "mine": true, /* one\n two */\n        // below\n    }\n}\n',
+        '{ "a": 1\n, "servers": {\n}\n}\n',
+        '{\n  "a": 1,\n  "a": NaN /* c */ ,\n  "z": 2}\n',
+    ],
+    "a.toml": [
+        "# only a comment\n",
+        'model = "é" # why\n\n\n',
+        '[servers.mine]\ncommand = "x"\n\n# about b\n[b]\nc = 1\n# last\n',
+        "[servers]\n",
+        "servers = {}\n",
+        "servers = { mine = { a = 1 } }\n",
+        "servers = {mine = 1}\n",
+        "servers.mine.a = 1\n",
+        "[[p]]\na = 1\n[servers.mine]\n\ta = nan\n[[p]]\na = 2\n[servers.more]\n",
+        "[t.a]\n[u]\n[t.b]\nx = '''\n[servers.one]\n'''\n",
+    ],
+    "a.yaml": [
+        "# only a comment\n",
+        "---\n",
+        "{}\n",
+        "servers:\n",
+        "servers: {} # none\nb: 1\n",
+        "servers: null\n",
+        "servers: # none\n  # yet\nb: 1\n",
+        "é: 😀\nservers:\n    mine:\n        args:\n        - a # why\n        none:\n# about b\nb: [1,\n  2]\n",
+        "a: &x 1\nservers:\n  mine: |\n    text\n\nb: *x\n",
+    ],
+}
+SAVED_AS = {
+    "plain": lambda data: data,
+    "crlf": lambda data: data.replace(b"\n", b"\r\n"),
+    "mixed": lambda data: data.replace(b"\n", b"\r\n", 1),
+    "bom": lambda data: codecs.BOM_UTF8 + data,
+    "no-last-line-end": lambda data: data.rstrip(b"\n"),
+    "crlf-no-last-line-end": lambda data: data.rstrip(b"\n").replace(b"\n", b"\r\n"),
+}
+TEXTS = ["npx", "", "no", "1e3", "a: b # c", 'q"\\', "two\nlines\n", "é😀\u2028\x85", "${TOKEN}", "// x", "a\r\nb"]
+KEYS = [("servers", "one"), ("servers", "a.b@c"), ("servers", "3"), ("other", "deep", "x"), ("other", "y")]
+CASES = [(file, text) for file, texts in SAMPLES.items() for text in ["", "\n", *texts]]
+
+
+def random_table(rng, depth=0):
+    table = {"command": rng.choice(TEXTS), "args": rng.sample(TEXTS, rng.randrange(3)), "on": True, "timeout": 300}
+    if depth < 2:
+        table["env"] = rng.choice([{}, random_table(rng, depth + 1)])
+    return dict(rng.sample(list(table.items()), rng.randrange(1, len(table))))
+
+
+@pytest.mark.parametrize("saved_as", SAVED_AS)
+@pytest.mark.parametrize(("file", "text"), CASES)
+def test_entries_removed_in_any_order_leave_the_same_bytes(file, text, saved_as):
+    original = SAVED_AS[saved_as](text.encode())
+    rng = random.Random(file + text + saved_as)
+    for _ in range(4):
+        keys = rng.sample(KEYS, rng.randrange(1, 5))
+        parents = {key[:depth] for key in keys for depth in range(1, len(key))}
+        made = [parent for parent in sorted(parents, reverse=True) if read_entry(file, original, parent) is None]
+        content = original
+        values = {}
+        for key in [*keys, keys[0]]:
+            values[key] = random_table(rng)
+            if file != "a.toml" and rng.random() < 0.3:
+                values[key] = rng.choice([False, 0, *TEXTS])
+            content = set_entry(file, content, key, values[key])
+        if saved_as == "crlf" and original:
+            assert content.count(b"\n") == content.count(b"\r\n")
+        rng.shuffle(keys)
+        for key in keys:
+            assert read_entry(file, content, key) == values[key]
+            content = remove_entry(file, content, key)
+            assert read_entry(file, content, key) is None
+        for parent in made:
+            content = remove_entry(file, content, parent)
+        assert content == original
+
+
+@pytest.mark.parametrize(
+    ("file", "load"), [("a.json", json.loads), ("a.toml", tomllib.loads), ("a.yml", yaml.safe_load)]
+)
+def test_a_new_file_is_standard_and_ends_blank(file, load):
+    value = {"args": TEXTS, "env": {"A": "b"}, "list": [{"a": 1}]}
+    content = set_entry(file, None, ("servers", "one"), value)
+    content = set_entry(file, content, ("plugins", "on"), True)
+    assert load(content.decode()) == {"servers": {"one": value}, "plugins": {"on": True}}
+    assert not is_blank(file, content)
+    for key in [("servers", "one"), ("plugins", "on"), ("servers",), ("plugins",)]:
+        content = remove_entry(file, content, key)
+    assert is_blank(file, content)
+
+
+@pytest.mark.parametrize(
+    ("file", "before", "after"),
+    [
+        ("a.json", '{\n\t"a": 1 // c\n}', '{\n\t"a": 1, // c\n\t"s": {\n\t\t"k": true\n\t}\n}'),
+        ("a.json", '{"a":1}', '{"a":1,"s":{"k":true}}'),
+        ("a.yaml", "a:\n    b: 1\n", "a:\n    b: 1\ns:\n    k: true\n"),
+    ],
+)
+def test_an_entry_is_written_in_the_style_of_its_file(file, before, after):
+    assert set_entry(file, before.encode(), ("s", "k"), True) == after.encode()
+
+
+def test_a_comment_beside_a_removed_json_entry_stays():
+    content = b'{\n  "a": 1,\n  "k": 2 // mine\n}\n'
+    assert remove_entry("a.json", content, ("k",)) == b'{\n  "a": 1\n   // mine\n}\n'
+    assert not is_blank("a.json", b"{} // mine\n")
+
+
+def test_a_file_of_many_megabytes_is_edited():
+    projects = {f"/home/{number}": {"history": ["x" * 1000]} for number in range(12_000)}
+    original = b"// c\n" + json.dumps({"projects": projects}, indent=2).encode()
+    content = set_entry(".claude.json", original, ("k",), 1)
+    assert read_entry(".claude.json", content, ("k",)) == 1
+    assert remove_entry(".claude.json", content, ("k",)) == original
+
+
+@pytest.mark.parametrize("saved_as", SAVED_AS)
+@pytest.mark.parametrize("text", [b"", b"\n", b"dist/\n", b"# caf\xe9\n*.o\n\n"])
+def test_a_gitignore_block_comes_and_goes(text, saved_as):
+    original = content = SAVED_AS[saved_as](text)
+    for lines in (["/a", "/b"], [], ["/c"]):
+        content = set_entry(".gitignore", content, ("agentpack",), lines)
+        assert read_entry(".gitignore", content, ("agentpack",)) == lines
+    assert remove_entry(".gitignore", content, ("agentpack",)) == original
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "cause"),
+    [
+        ("a.json", '{"a": "hunter2"}'.encode("utf-16"), "UTF-16"),
+        ("a.json", b'{"a": "hunter2\xe9"}', "UTF-8"),
+        ("a.json", b'{"a": hunter2}', "not valid JSON"),
+        ("a.json", b'{"a": "hunter2"} /* open', "not valid JSON"),
+        ("a.json", b'["hunter2"]', "not an object"),
+        ("a.json", b'{"s": "hunter2"}', "named entries"),
+        ("a.json", b'{"s": {"k": null}}', "is null"),
+        ("a.json", b'{"s": {}, "s": {"a": "hunter2"}}', "twice"),
+        ("a.toml", b"a = hunter2", "not valid TOML"),
+        ("a.toml", b'[[s]]\na = "hunter2"', "named entries"),
+        ("a.yaml", b"a: [hunter2", "not valid YAML"),
+        ("a.yaml", b"hunter2", "named entries"),
+        ("a.yaml", b"a: 1\n---\nb: hunter2\n", "YAML"),
+        ("a.yaml", b"s: &x\n  a: hunter2\nt: *x\n", "anchor"),
+        ("a.yaml", b"t: &x\n  a: hunter2\ns: *x\n", "alias"),
+        ("a.yaml", b"t: &x\n  a: hunter2\ns:\n  <<: *x\n", "merge"),
+        ("a.yaml", b"s:\n  k: &x hunter2\nt: *x\n", "something else"),
+        ("a.yaml", b"s: {a: hunter2}\n", "braces"),
+        ("a.yaml", b"s:\n  k: hunter2\n  k: 2\n", "twice"),
+        (".gitignore", b"# BEGIN s\nhunter2\n", "# END s"),
+    ],
+)
+def test_a_refusal_names_the_file_and_the_cause_but_no_value(file, content, cause):
+    with pytest.raises(CheckFailed) as failure:
+        set_entry(file, content, ("s", "k"), {"a": 1})
+    finding = failure.value.findings[0]
+    assert finding.path == file
+    assert cause in finding.message
+    assert finding.hint
+    assert "hunter2" not in repr(failure.value.findings)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("[s.k]\na = 0\n\n[s.k.env]\nb = 0\n\n# about t\n[t]\n", "[s.k]\na = 1\n\n# about t\n[t]\n"),
+        ('x = """\n[s.k]\n""""\n\n[ s . "k" ]\n[t]\n', 'x = """\n[s.k]\n""""\n\n[s.k]\na = 1\n[t]\n'),
+        ("[s]\nk = 0 # why\n", "[s]\nk = { a = 1 } # why\n"),
+    ],
+)
+def test_a_toml_entry_is_replaced_where_it_stands(before, after):
+    assert set_entry("a.toml", before.encode(), ("s", "k"), {"a": 1}) == after.encode()
