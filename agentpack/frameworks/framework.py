@@ -54,3 +54,5 @@ class Framework(NamedTuple):
     places: tuple[Place, ...] = ()
     # Why they stay out of a release -> patterns, as in an ignore file.
     private: Mapping[str, tuple[str, ...]] = MappingProxyType({})
+    # The module in `placers/` that installs packages into this tool. It is named here, so that it loads only on use.
+    placer: str | None = None

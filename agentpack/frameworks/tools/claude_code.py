@@ -152,4 +152,5 @@ FRAMEWORK = Framework(
             *("**/.claude/agent-memory-local/", "**/.claude/worktrees/", "**/.claude/projects/"),
         ),
     },
+    placer="claude_code",
 )

@@ -146,4 +146,5 @@ FRAMEWORK = Framework(
             "**/.codex/sessions/",
         ),
     },
+    placer="codex",
 )

@@ -101,4 +101,5 @@ FRAMEWORK = Framework(
         Place(".vscode/tasks.json", config(Shape({**descriptive("version"), "tasks": _tasks}))),
         Place("{.devcontainer/,.}devcontainer.json", config(_CONTAINER)),
     ),
+    placer="copilot",
 )

@@ -59,4 +59,5 @@ FRAMEWORK = Framework(
         Place(".cursor/rules/**/*.{md,mdc}", read_prompt),
         Place("rules/**/*.mdc", read_prompt, "root"),
     ),
+    placer="cursor",
 )

@@ -114,4 +114,5 @@ FRAMEWORK = Framework(
         Place(".gemini/sandbox*", loaded_on_sight),
     ),
     private={SECRETS: ("**/.gemini/*creds*.json", "**/.gemini/*tokens.json")},
+    placer="gemini_cli",
 )

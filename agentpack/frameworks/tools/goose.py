@@ -150,4 +150,5 @@ FRAMEWORK = Framework(
         Place("{.agents,.goose}/agents/**/*.md", read_subagent),
     ),
     private={PERSONAL: ("**/.goose/memory/",)},
+    placer="goose",
 )

@@ -174,4 +174,5 @@ FRAMEWORK = Framework(
         Place(".opencode/command{,s}/**/*.md", prompt(_COMMAND, glued_shell=True)),
         Place(".opencode/{tool,plugin}{,s}/**/*.{js,ts,mjs,tsx}", loaded_on_sight),
     ),
+    placer="opencode",
 )

@@ -1,0 +1,1 @@
+"""How each agent tool is given a package. A tool's `Framework` names its module here."""

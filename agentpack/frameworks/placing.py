@@ -1,0 +1,59 @@
+"""Works out what each agent tool needs in order to load packages from the store. It reads only, and writes nothing."""
+
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from agentpack.core.errors import UsageError
+from agentpack.frameworks.placement import Offer, Placement, Site
+
+if TYPE_CHECKING:
+    from agentpack.frameworks.placers.placer import Placer
+
+TOOLS: tuple[str, ...] = ("claude-code", "codex", "gemini-cli", "opencode", "copilot", "goose", "cursor")
+
+
+def tools_shown(site: Site) -> tuple[str, ...]:
+    """The tools whose own files or folders are there."""
+    is_user = site.home is not None
+    return tuple(tool for tool in TOOLS if any(map(site.exists, _placer(tool).at(is_user=is_user).signs)))
+
+
+def place(offers: Sequence[tuple[Offer, Sequence[str]]], site: Site) -> list[Placement]:
+    """One placement for each offer in each of its tools. Raises `CheckFailed` for a skill that a package lacks."""
+    from agentpack.frameworks.placers.draft import Draft
+    from agentpack.frameworks.placers.parts import find_parts
+
+    drafts = []
+    for offer, tools in offers:
+        parts = find_parts(offer)
+        drafts += [Draft(parts, tool, site) for tool in dict.fromkeys(tools)]
+    for tool in dict.fromkeys(draft.tool for draft in drafts):
+        _placer(tool).place([draft for draft in drafts if draft.tool == tool])
+    return [draft.finished() for draft in drafts]
+
+
+def link_folders(*, is_user: bool) -> frozenset[str]:
+    """Every folder outside the store in or beneath which a link may lie."""
+    return frozenset(folder for tool in TOOLS for folder in _placer(tool).at(is_user=is_user).link_folders)
+
+
+def settings_places(*, is_user: bool) -> Mapping[str, frozenset[tuple[str, ...]]]:
+    """Each file in which a setting may lie, and the keys under which it may."""
+    return {
+        file: frozenset((parent,) for parent in parents)
+        for tool in TOOLS
+        for file, parents in _placer(tool).at(is_user=is_user).settings.items()
+    }
+
+
+def _placer(tool: str) -> "Placer":
+    # The command line imports `TOOLS` at start-up, and most commands place nothing.
+    from agentpack.frameworks.table import FRAMEWORKS
+
+    for framework in FRAMEWORKS:
+        if framework.name == tool and framework.placer is not None:
+            placer: Placer = import_module(f"agentpack.frameworks.placers.{framework.placer}").PLACER
+            return placer
+    hint = f"choose from {', '.join(TOOLS)}"
+    raise UsageError.of("tool-unknown", f'agentpack cannot install into "{tool}"', hint=hint)
