@@ -45,6 +45,10 @@ def _gamestage_section(member: Member) -> None:
     member._replace(value=content).unknown()
 
 
+def _installs(member: Member) -> None:
+    member.unknown("it decides what `agentpack install` brings into this project, which is not in the release")
+
+
 # Members that are `harmless` here either describe, or become requests and are compared as those.
 _AGENTAPP = Shape(
     {
@@ -69,7 +73,12 @@ _GAMESTAGE = Shape(
     dict.fromkeys(("manifest", "app", "assurance", "identity", "measurement"), harmless), _gamestage_section
 )
 _DESCRIPTOR = Shape(dict.fromkeys(("format", "signatures", *descriptor_rules.MEMBERS), harmless))
-_SETTINGS = Shape(dict.fromkeys(("conformance", "build", "allow", "sections", "assurance", "workspace"), harmless))
+_SETTINGS = Shape(
+    {
+        **dict.fromkeys(("conformance", "build", "allow", "sections", "assurance", "workspace"), harmless),
+        **dict.fromkeys(("install", "packages"), _installs),
+    }
+)
 
 
 def read_manifest(reading: Reading) -> None:

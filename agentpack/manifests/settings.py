@@ -1,4 +1,4 @@
-"""`agentpack.toml`: build settings, allowed findings, and the evidence behind each manifest section."""
+"""`agentpack.toml`: build settings, allowed findings, the evidence behind each section, and packages to install."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -13,6 +13,16 @@ from agentpack.manifests.claims import SECTION_MEMBERS, STAGES, check_statuses, 
 from agentpack.manifests.model import EvidenceClaims
 
 NAMESPACE_PATTERN = r"[a-z0-9]+(-[a-z0-9]+)*(\.[a-z0-9]+(-[a-z0-9]+)*)*"
+PACKAGE_NAME = shaped(
+    r"(?!.{65})[a-z0-9]+([._-]+[a-z0-9]+)*",
+    "a name of at most 64 lower-case letters and digits, with . _ - between them",
+)
+# This file ships, so a build refuses a password too.
+PACKAGE_SOURCE = shaped(r"oci-layout:.+|[^@]+", "a repository with no digest and no password (see `agentpack login`)")
+
+_NAMES = list_of(TEXT, minItems=1)
+_PACKAGE = closed({"source": PACKAGE_SOURCE}, version=TEXT, tools=_NAMES, skills=_NAMES, public_key=TEXT)
+_INSTALLING = {"install": closed(tools=_NAMES), "packages": map_of(_PACKAGE, propertyNames=PACKAGE_NAME)}
 
 _SCHEMA = closed(
     conformance=one_of(*STAGES),
@@ -23,7 +33,10 @@ _SCHEMA = closed(
     workspace=closed(
         namespace=shaped(NAMESPACE_PATTERN, "a lower-case name such as com.example"), members=list_of(TEXT)
     ),
+    **_INSTALLING,
 )
+# Installing leaves the other tables to the build, but refuses an unknown one: it may be a misspelt [packages].
+INSTALLING_SCHEMA = closed(**{name: _INSTALLING.get(name, {}) for name in _SCHEMA["properties"]})
 
 
 class Allowance(NamedTuple):

@@ -1,0 +1,81 @@
+"""`agentpack.lock`: the exact release of each package. A stored format."""
+
+import json
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from agentpack.core.about import PACKAGE_LOCK_PATH
+from agentpack.core.errors import CheckFailed, disk_errors, raise_on_errors
+from agentpack.core.schema import TEXT, check_schema, closed, map_of, shaped
+from agentpack.manifests.settings import PACKAGE_NAME, PACKAGE_SOURCE
+from agentpack.packages.scope import Scope
+from agentpack.packages.team_files import check_source, parse_toml, read_if_there, save, shown_path
+
+_VERSION = 1
+_HEADER = "# Written by agentpack. Commit this file, and change it with `agentpack add`, `update` and `remove`."
+_INVALID = "lock-invalid"
+_CONFLICT_HINT = "keep one side of each conflict, then run `agentpack install`"
+
+_DIGEST = shaped(r"sha256:[0-9a-f]{64}", "sha256: and 64 hex digits")
+_PACKAGE = closed(
+    {"source": PACKAGE_SOURCE, "id": TEXT, "version": TEXT, "manifest_digest": _DIGEST, "content_digest": _DIGEST}
+)
+_SCHEMA = closed(
+    {"version": {"type": "integer", "minimum": _VERSION}}, packages=map_of(_PACKAGE, propertyNames=PACKAGE_NAME)
+)
+
+
+class LockedPackage(NamedTuple):
+    name: str
+    source: str
+    id: str
+    version: str
+    manifest_digest: str
+    content_digest: str
+
+
+@disk_errors()
+def read_lock(scope: Scope) -> dict[str, LockedPackage]:
+    content = read_if_there(scope.lock_file)
+    if content is None:
+        return {}
+    return _parse(shown_path(scope, PACKAGE_LOCK_PATH), content)
+
+
+@disk_errors()
+def write_lock(scope: Scope, packages: Mapping[str, LockedPackage]) -> None:
+    """A lock that says the same is left as it is, with the line ends that git gave it."""
+    earlier = read_lock(scope)
+    if not packages:
+        save(scope.lock_file, None)
+    elif earlier != packages:
+        content = _as_toml(packages).encode()
+        _parse(shown_path(scope, PACKAGE_LOCK_PATH), content)  # Never write what the next run would refuse.
+        save(scope.lock_file, content)
+
+
+def _parse(path: str, content: bytes) -> dict[str, LockedPackage]:
+    document = parse_toml(path, content, conflict_hint=_CONFLICT_HINT)
+    version = document.data.get("version")
+    if isinstance(version, int | float) and version > _VERSION:
+        message = f"a newer agentpack wrote this lock; this one reads version {_VERSION}"
+        raise CheckFailed(document.error("format-unsupported", message, "version", hint="upgrade agentpack"))
+    raise_on_errors(check_schema(document, _SCHEMA, _INVALID))
+    tables = document.data.get("packages", {})
+    raise_on_errors(finding for name in tables for finding in check_source(document, name, _INVALID))
+    return {name: LockedPackage(name, **table) for name, table in tables.items()}
+
+
+def _as_toml(packages: Mapping[str, LockedPackage]) -> str:
+    """Spelled out here, so that no new version of a library changes a team's lock."""
+    lines = [_HEADER, f"version = {_VERSION}"]
+    for name, package in sorted(packages.items()):
+        key = _quoted(name) if "." in name else name
+        lines += ["", f"[packages.{key}]"]
+        lines += [f"{member} = {_quoted(getattr(package, member))}" for member in _PACKAGE["required"]]
+    return "\n".join(lines) + "\n"
+
+
+def _quoted(text: str) -> str:
+    """A JSON string is a TOML string too, once DEL is escaped."""
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")

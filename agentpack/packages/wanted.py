@@ -1,0 +1,189 @@
+"""The packages that `agentpack.toml` asks for: its `[install]` and `[packages]` tables."""
+
+import codecs
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from agentpack.core.about import SETTINGS_PATH
+from agentpack.core.documents import Document
+from agentpack.core.documents.encoding import wide_encoding
+from agentpack.core.errors import CheckFailed, UsageError, disk_errors, raise_on_errors
+from agentpack.core.findings import Finding, by_place
+from agentpack.core.jsondata import JsonObject, dig
+from agentpack.core.ranges import InvalidRange, parse_wanted
+from agentpack.core.schema import check_schema, suggestion
+from agentpack.frameworks.placing import TOOLS
+from agentpack.manifests.settings import INSTALLING_SCHEMA, PACKAGE_NAME
+from agentpack.packages.scope import Scope
+from agentpack.packages.team_files import check_source, parse_toml, read_if_there, save, shown_path
+from agentpack.trust.keys import parse_public_key
+
+_INVALID = "settings-invalid"
+
+
+class WantedPackage(NamedTuple):
+    name: str
+    # A repository, with no tag or digest.
+    source: str
+    # A range, or the name of a tag.
+    version: str | None = None
+    # In place of those of `[install]`.
+    tools: tuple[str, ...] | None = None
+    skills: tuple[str, ...] | None = None
+    # Trusted for this package alone.
+    public_key: str | None = None
+
+
+class Wanted(NamedTuple):
+    # From `[install]`.
+    tools: tuple[str, ...] | None
+    packages: Mapping[str, WantedPackage]
+    # The whole file, or `None` if there is none.
+    content: bytes | None
+
+
+@disk_errors()
+def read_wanted(scope: Scope) -> Wanted:
+    return _parse(shown_path(scope, SETTINGS_PATH), read_if_there(scope.settings_file))
+
+
+@disk_errors()
+def write_wanted(scope: Scope, wanted: Wanted) -> None:
+    file = scope.settings_file
+    if read_if_there(file) != wanted.content:
+        save(file, wanted.content)
+
+
+def check_name(name: str) -> None:
+    if not re.fullmatch(PACKAGE_NAME["pattern"], name):
+        raise UsageError.of(
+            "usage", f"a package must have {PACKAGE_NAME['description']}", hint="choose one with --name"
+        )
+
+
+def with_package(wanted: Wanted, package: WantedPackage) -> Wanted:
+    """Adds or replaces one package. Raises `UsageError` for one that could not be read back."""
+    check_name(package.name)
+    if wanted.packages.get(package.name) == package:
+        return wanted
+    table = _as_table(package)
+    findings = _check(Document(SETTINGS_PATH, {"packages": {package.name: table}}))
+    if findings:
+        raise UsageError(*(replace(finding, code="usage", path=None, line=None) for finding in findings))
+    return _parse(SETTINGS_PATH, _edited(wanted.content, package.name, table))
+
+
+def without_package(wanted: Wanted, name: str) -> Wanted:
+    if name not in wanted.packages:
+        return wanted
+    return _parse(SETTINGS_PATH, _edited(wanted.content, name, None))
+
+
+def _parse(path: str, content: bytes | None) -> Wanted:
+    if content is None:
+        return Wanted(None, {}, None)
+    document = parse_toml(path, content, conflict_hint="keep the lines that you want, and delete the markers")
+    raise_on_errors(_check(document))
+    packages = {name: _from_table(name, table) for name, table in document.data.get("packages", {}).items()}
+    return Wanted(_each_once(dig(document.data, "install", "tools")), packages, content)
+
+
+def _from_table(name: str, table: JsonObject) -> WantedPackage:
+    tools, skills = _each_once(table.get("tools")), _each_once(table.get("skills"))
+    return WantedPackage(name, table["source"], table.get("version"), tools, skills, table.get("public_key"))
+
+
+def _as_table(package: WantedPackage) -> JsonObject:
+    members = {
+        "source": package.source,
+        "version": package.version,
+        "tools": list(package.tools or ()),
+        "skills": list(package.skills or ()),
+        "public_key": package.public_key,
+    }
+    return {key: value for key, value in members.items() if value not in (None, [])}
+
+
+def _each_once(names: Sequence[str] | None) -> tuple[str, ...] | None:
+    return None if names is None else tuple(dict.fromkeys(names))
+
+
+def _check(document: Document) -> list[Finding]:
+    findings = check_schema(document, INSTALLING_SCHEMA, _INVALID)
+    if findings:
+        return findings
+    findings += _check_tools(document, "install")
+    for name in document.data.get("packages", ()):
+        findings += check_source(document, name, _INVALID)
+        findings += _check_version(document, name)
+        findings += _check_tools(document, "packages", name)
+        findings += _check_key(document, name)
+    return by_place(findings)
+
+
+def _check_tools(document: Document, *table: str) -> Iterator[Finding]:
+    for tool in dig(document.data, *table, "tools") or ():
+        if tool not in TOOLS:
+            message = f"each of {'.'.join(table)}.tools must be one of {', '.join(TOOLS)}"
+            yield document.error(_INVALID, message, *table, "tools", hint=suggestion(tool, TOOLS))
+
+
+def _check_version(document: Document, name: str) -> Iterator[Finding]:
+    try:
+        parse_wanted(dig(document.data, "packages", name, "version"))
+    except InvalidRange:
+        message = f"packages.{name}.version is neither a range nor the name of a tag"
+        hint = 'write a range as npm does, such as "^1.2" or ">=1.2 <3"'
+        yield document.error(_INVALID, message, "packages", name, "version", hint=hint)
+
+
+def _check_key(document: Document, name: str) -> Iterator[Finding]:
+    text = dig(document.data, "packages", name, "public_key")
+    if text is None:
+        return
+    try:
+        parse_public_key(name, text)
+    except UsageError as failure:
+        cause = failure.findings[0]
+        message = f"packages.{name}.public_key: {cause.message}"
+        yield document.error(_INVALID, message, "packages", name, "public_key", hint=cause.hint)
+
+
+def _edited(content: bytes | None, name: str, table: JsonObject | None) -> bytes | None:
+    """In the file's own encoding, and between the marks that an editor put around the text."""
+    encoding = _encoding_of(content or b"")
+    whole = (content or b"").decode(encoding)
+    start = len(whole) - len(whole.lstrip("\ufeff"))
+    text = whole[start:].rstrip("\x1a\0")
+    edited = _edited_text(text, name, table)
+    # A blank first line records that the file was there, empty, before its first package. Such a file is kept.
+    if content == b"":
+        edited = f"\n{edited}"
+    elif not text.startswith(("\n", "\r")):
+        edited = edited.lstrip("\r\n")
+        if not edited and not start:
+            return None
+    return (whole[:start] + edited + whole[start + len(text) :]).encode(encoding)
+
+
+def _edited_text(text: str, name: str, table: JsonObject | None) -> str:
+    # Slow to load, and `install` never edits.
+    from agentpack.core.toml_edit import set_table
+
+    if re.search(r"\r(?!\n)", text):
+        message = "this file cannot be edited, because a line in it ends with a bare carriage return"
+        raise CheckFailed.of("syntax", message, path=SETTINGS_PATH, hint="save it with LF or CRLF line ends")
+    try:
+        return set_table(text, ("packages", name), table)
+    except CheckFailed as failure:
+        raise CheckFailed(replace(failure.findings[0], path=SETTINGS_PATH)) from None
+
+
+def _encoding_of(content: bytes) -> str:
+    """With its byte order, so that a byte-order mark stays a part of the text."""
+    encoding = wide_encoding(content) or "utf-8"
+    if encoding not in ("utf-16", "utf-32"):
+        return encoding
+    return f"{encoding}-le" if content.startswith(codecs.BOM_UTF16_LE) else f"{encoding}-be"
