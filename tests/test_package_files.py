@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import agentpack
 from agentpack.core.errors import CheckFailed, UsageError
 from agentpack.packages.lock import LockedPackage, read_lock, write_lock
 from agentpack.packages.scope import Scope, project_scope
@@ -265,8 +266,9 @@ def test_a_change_to_shipped_packages_is_not_harmless(cli, tmp_path, name, old, 
     files = {file: (GOLDEN / file).read_text() for file in ("agentpack.toml", "agentpack.lock")}
     before = write_project(tmp_path / "before", files)
     after = write_project(tmp_path / "after", files | {name: files[name].replace(old, new)})
-    cli.ok("diff", before, before, "--fail-on-widening")
-    assert "agentpack install" in cli("diff", before, after, "--fail-on-widening", "--json", expect=None).out
+    cli.ok("diff", before, before, "--fail-on", "grants")
+    assert "agentpack install" in cli("diff", before, after, "--fail-on", "grants", "--json", expect=None).out
+    assert agentpack.diff(before, after).widened_grants
 
 
 def test_help_groups_the_commands(cli):

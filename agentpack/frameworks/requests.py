@@ -1,5 +1,6 @@
 """agentpack's own files: the manifests, whose requests are grants, the descriptor and the settings."""
 
+from agentpack.core.digests import digest_of
 from agentpack.core.jsondata import as_object, dig, pick, select_texts, texts_in
 from agentpack.frameworks.members import ABOUT, descriptive, each, harmless, permission
 from agentpack.frameworks.prompts import read_markdown
@@ -122,3 +123,9 @@ def read_layer(reading: Reading) -> None:
 
 read_descriptor = config(_DESCRIPTOR, frozenset())
 read_settings = config(_SETTINGS, frozenset())
+
+
+def read_package_lock(reading: Reading) -> None:
+    text = reading.text(frozenset())
+    if text is not None:
+        _installs(reading.top(digest_of(text.encode(errors="replace"))))

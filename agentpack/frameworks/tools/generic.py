@@ -2,7 +2,7 @@
 
 import re
 
-from agentpack.core.about import DESCRIPTOR_PATH, SETTINGS_PATH
+from agentpack.core.about import DESCRIPTOR_PATH, PACKAGE_LOCK_PATH, SETTINGS_PATH
 from agentpack.frameworks.framework import Framework, Place
 from agentpack.frameworks.hooks import hooks, read_hooks
 from agentpack.frameworks.imports import read_instructions
@@ -12,7 +12,7 @@ from agentpack.frameworks.members import (
 from agentpack.frameworks.packages import PACKAGE_FILES, read_package_file
 from agentpack.frameworks.plugins import marketplace, plugin_manifest
 from agentpack.frameworks.reading import Reading, Shape, config
-from agentpack.frameworks.requests import read_descriptor, read_layer, read_manifest, read_settings
+from agentpack.frameworks.requests import read_descriptor, read_layer, read_manifest, read_package_lock, read_settings
 from agentpack.frameworks.servers import read_servers, servers
 from agentpack.manifests.app_md.pack import LAYER_FILES
 from agentpack.manifests.formats import FILENAMES
@@ -69,6 +69,7 @@ FRAMEWORK = Framework(
         *(Place(name, read_layer, "top") for name in LAYER_FILES),
         Place(DESCRIPTOR_PATH, read_descriptor, "top"),
         Place(SETTINGS_PATH, read_settings, "top"),
+        Place(PACKAGE_LOCK_PATH, read_package_lock),
         Place(".*-plugin/plugin.json", plugin_manifest(), is_fallback=True),
         Place(".*-plugin/marketplace.json", marketplace(), is_fallback=True),
         Place("{hooks.json,hooks/hooks*.json}", read_hooks, is_fallback=True),
