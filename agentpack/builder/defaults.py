@@ -6,7 +6,15 @@ import zlib
 from functools import cache
 
 from agentpack.builder.ignore import IgnoreFile, IgnoreRule
-from agentpack.core.about import BUNDLE_SUFFIX, LOCK_PATH, RECORD_PATH, SIGNATURES_SUFFIX, STATE_FOLDER, TEMP_PREFIX
+from agentpack.core.about import (
+    BUNDLE_SUFFIX,
+    LOCK_PATH,
+    RECORD_PATH,
+    SIGNATURES_SUFFIX,
+    STATE_FOLDER,
+    STORE_PATH,
+    TEMP_PREFIX,
+)
 from agentpack.core.reading import READ_FLAGS
 from agentpack.frameworks.framework import LOCAL_STATE, SECRETS
 from agentpack.frameworks.table import FRAMEWORKS
@@ -14,13 +22,14 @@ from agentpack.manifests.formats import WITHHELD
 
 OWN_OUTPUT = "agentpack's own output"
 GIT_DATA = "git's own data"
+INSTALLED = "installed by agentpack"
 # No "!" line brings these back.
-FINAL_REASONS = (OWN_OUTPUT, GIT_DATA)
+FINAL_REASONS = (OWN_OUTPUT, GIT_DATA, INSTALLED)
 
 _PRIVATE_KEY = "a private key"
 _PACKAGES = "installed packages"
 # What no framework takes settings or components from, even in a folder that it runs in.
-NEVER_LOADED = (*FINAL_REASONS, _PACKAGES, LOCAL_STATE)
+NEVER_LOADED = (OWN_OUTPUT, GIT_DATA, _PACKAGES, LOCAL_STATE)
 
 _DEFAULTS = {
     SECRETS: (
@@ -34,6 +43,8 @@ _DEFAULTS = {
     "its format does not publish it": tuple(f"/{name}" for name in WITHHELD),
     OWN_OUTPUT: (f"/{LOCK_PATH}", f"/{STATE_FOLDER}", f"*{SIGNATURES_SUFFIX}", f"{TEMP_PREFIX}*"),
     GIT_DATA: (".git",),
+    # Backups, which outlast the receipt.
+    INSTALLED: (f"**/{STORE_PATH}/{STATE_FOLDER}/",),
 }
 # A folder that holds one of these files is left out, whatever it is called.
 _FOLDER_MARKERS = {

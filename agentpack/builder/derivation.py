@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentpack.builder.git import GitFailed
+from agentpack.builder.installed import without_installed_servers
 from agentpack.builder.marketplace import COMPONENT_MEMBERS, MARKETPLACES, NOTICES, Entry
 from agentpack.builder.proposal import Proposal, draft_descriptor, native_version, propose, slug
 from agentpack.builder.selection import Selection
@@ -92,7 +93,7 @@ def derive(
     files = _plugin_manifest(selection, entry) if entry else {}
     selection.add(files)
     native = NativeFiles(selection.tree)
-    detections = detect(native)
+    detections = detect(without_installed_servers(native))
     name = framework or (detections[0].name if detections else GENERIC)
     chosen = next((found for found in detections if found.name == name), Detection(name, Strength.MANIFEST, []))
     inventory = take_inventory(native, None)

@@ -86,8 +86,8 @@ class Selection:
                 yield severity("agent-ignored", f"this would not ship: {rule}", path=path, hint=hint)
 
     def hiding(self, path: str) -> tuple[str, IgnoreRule] | None:
-        """The path itself or the folder above it that is left out, and the rule for that."""
-        for candidate in (path, *(f"{folder}/" for folder in (path, *parents(path)))):
+        """The path itself, or the folder or link above it, that is left out, and the rule for that."""
+        for candidate in (path, *(f"{folder}/" for folder in (path, *parents(path))), *parents(path)):
             if candidate in self.left_out:
                 return candidate, self.left_out[candidate]
         if self.tree.resolve(path) is None:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from agentpack.builder import git
 from agentpack.builder.defaults import FINAL_REASONS, NEVER_LOADED, default_rule
 from agentpack.builder.ignore import IgnoreFile, IgnoreRule, read_rules
+from agentpack.builder.installed import Installed, installed_above, installed_rule
 from agentpack.builder.source_file import SourceFile, stamp_of
 from agentpack.core import limits
 from agentpack.core.findings import Finding, warning
@@ -48,6 +49,8 @@ class _Scope:
     honours_ignores: bool = True
     # Each ends in "/", a file's too.
     only: tuple[str, ...] = ()
+    # `None` in an installed release, where a receipt must not hide what a framework loads.
+    installed: Installed | None = None
 
 
 class Surroundings(NamedTuple):
@@ -100,7 +103,7 @@ def _scope_at_root(root: Path, around: Surroundings | None, result: Walk) -> _Sc
     else:
         scope = _scope_in_git(checkout, result)
     own_rules = _as_files(_rules_above(top, steps, OWN_IGNORE_FILE), steps, ignore_case=scope.ignore_case)
-    return replace(scope, own_rules=own_rules)
+    return replace(scope, own_rules=own_rules, installed=installed_above(root))
 
 
 def _rules_above(top: Path, steps: tuple[str, ...], name: str) -> list[tuple[list[IgnoreRule], int]]:
@@ -167,6 +170,12 @@ def _visit(folder: str, prefix: str, scope: _Scope, result: Walk) -> list[tuple[
         entries = {entry.name: entry for entry in listing}
     if scope.honours_ignores:
         scope = _with_rules_in(Path(folder), prefix, entries, scope, result)
+    installed_names: set[str] = set()
+    if scope.installed is not None:
+        installed = scope.installed.entering(folder, entries)
+        installed_names = installed.among(folder, entries)
+        if installed is not scope.installed:
+            scope = replace(scope, installed=installed)
     subfolders = []
     for name, entry in entries.items():
         if not name.isascii():
@@ -174,6 +183,9 @@ def _visit(folder: str, prefix: str, scope: _Scope, result: Walk) -> list[tuple[
         path, is_folder = prefix + name, entry.is_dir(follow_symlinks=False)
         shown = f"{path}/" if is_folder else path
         if scope.only and not _is_picked(path, is_folder, scope.only):
+            continue
+        if entry.name in installed_names:
+            result.left_out[shown] = installed_rule(shown)
             continue
         rule, inherited = _judge(path, name, entry.path, is_folder, scope, result)
         if rule is not None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentpack.builder import git
+from agentpack.builder.installed import stores_around
 from agentpack.builder.marketplace import MARKETPLACES, NOTICES, Entry, read_entries
 from agentpack.builder.proposal import slug
 from agentpack.builder.selection import Selection
@@ -133,6 +134,8 @@ def find_workspace(root: Path) -> Workspace:
 
 
 def _why_ignored(around: Surroundings, subfolder: str) -> str | None:
+    if any(store.is_relative_to(around.root) for store in stores_around(around.root / subfolder)):
+        return "it is an installed package"
     checkout = around.checkout
     is_tracked = checkout is not None and (subfolder in checkout.tracked_folders or subfolder in checkout.modes)
     for file in (OWN_IGNORE_FILE,) if is_tracked else (OWN_IGNORE_FILE, ".gitignore"):
