@@ -22,13 +22,15 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def own_settings(tmp_path_factory, monkeypatch):
-    """Keep the developer's trust policy, registry logins and git settings out of every test."""
+    """Keep the developer's trust policy, package cache, registry logins and git settings out of every test."""
     home = tmp_path_factory.mktemp("home")
     for name in [name for name in os.environ if name.startswith(("AGENTPACK_", "GIT_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("AGENTPACK_HOME", str(home / "agentpack"))
     monkeypatch.setenv("DOCKER_CONFIG", str(home / "docker"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
+    # For a test that unsets AGENTPACK_HOME, under which the package cache lies.
+    monkeypatch.setenv("AGENTPACK_CACHE", str(home / "cache"))
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     # With this set, every process that a test starts would compile agentpack anew.

@@ -26,7 +26,7 @@ OciResolver = Callable[[PluginRequest], JsonObject | None]
 """Gives `version` and `digest` for an OCI source, and `None` for a source of another kind."""
 
 _PLUGIN_MANIFESTS = ("plugin.json", ".claude-plugin/plugin.json")
-_GIT_SOURCE = re.compile(
+GIT_SOURCE = re.compile(
     r"(?:git\+)?((?:https?|ssh|git|file)://[^#]+|[\w.-]+@[\w.-]+:[^#]+|[^#-][^#]*\.git)(?:#(\w.*))?"
 )
 
@@ -78,7 +78,7 @@ class Pinner:
             return pick(earlier, "version", "revision", "digest")
         if self.resolve_oci is None:
             return None
-        if found := _GIT_SOURCE.fullmatch(plugin.source):
+        if found := GIT_SOURCE.fullmatch(plugin.source):
             return self._pin_git(found[1], found[2], plugin.version)
         if (pin := self.resolve_oci(plugin)) is None:
             raise CheckFailed.of("plugin-unresolved", "its source is no folder, git URL or OCI reference")
@@ -149,12 +149,12 @@ def _committed_files(clone: Path, revision: str) -> Iterable[tuple[str, str, boo
             if mode == git.SUBMODULE:
                 yield path, f"commit:{name}", False
             elif mode == git.LINK:
-                yield path, "link:" + b"".join(_object_chunks(batch, name)).decode(errors="replace"), False
+                yield path, "link:" + b"".join(object_chunks(batch, name)).decode(errors="replace"), False
             else:
-                yield path, digest_chunks(_object_chunks(batch, name)), mode == git.EXECUTABLE
+                yield path, digest_chunks(object_chunks(batch, name)), mode == git.EXECUTABLE
 
 
-def _object_chunks(batch: "subprocess.Popen[bytes]", name: str) -> Iterator[bytes]:
+def object_chunks(batch: "subprocess.Popen[bytes]", name: str) -> Iterator[bytes]:
     assert batch.stdin is not None
     assert batch.stdout is not None
     batch.stdin.write(f"{name}\n".encode())

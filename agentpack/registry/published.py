@@ -61,6 +61,11 @@ def look_up(store: Store) -> Published:
     if content is None:
         hint = "`agentpack tags` lists what is there"
         raise StorageError.of("not-found", "there is no such release", path=str(reference), hint=hint)
+    return Published(store, reference, content, *listed_blobs(content, reference))
+
+
+def listed_blobs(content: bytes, reference: Reference) -> tuple[Layer, tuple[Layer, ...]]:
+    """The record and the layers of a release's manifest."""
     try:
         manifest: JsonObject = parse_object(content)
     except ValueError:
@@ -78,4 +83,4 @@ def look_up(store: Store) -> Published:
     config, *listed = (ListedLayer(dig(blob, "digest"), dig(blob, "size")) for blob in blobs)
     layers = laid_out(listed)
     limits.check_tarball(sum(layer.size for layer in layers), str(reference))
-    return Published(store, reference, content, Layer(config.digest, config.size, 0), tuple(layers))
+    return Layer(config.digest, config.size, 0), tuple(layers)

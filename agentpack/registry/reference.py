@@ -49,6 +49,10 @@ def looks_like_reference(text: str) -> bool:
     return bool(slash) and is_host and not text.endswith((".tar.gz", ".tgz", "/"))
 
 
+def is_tag(text: str) -> bool:
+    return _TAG.fullmatch(text) is not None
+
+
 def parse_reference(text: str) -> Reference:
     reference = _parse(text, is_prefix=False)
     if reference.host == "docker.io" and "/" not in reference.repository:

@@ -59,10 +59,17 @@ def open_accepted(
         except Unsigned:
             if not allow_unsigned:
                 raise
-            reader = stack.enter_context(_reader(source, sink, keep_files=policy.limits_grants))
-            release = check_intact(reader, source.listing)
-            check_unsigned(release, policy, source.listing)
-            _check_grants(release, policy)
+            release = stack.enter_context(open_unsigned(source, policy, sink))
+        yield release
+
+
+@contextmanager
+def open_unsigned(source: Source, policy: Policy, sink: Sink | None = None) -> Iterator[Intact]:
+    """`Intact` and within the policy's rules. It looks at no signature, so something else must vouch for it."""
+    with _reader(source, sink, keep_files=policy.limits_grants) as reader:
+        release = check_intact(reader, source.listing)
+        check_unsigned(release, policy, source.listing)
+        _check_grants(release, policy)
         yield release
 
 
