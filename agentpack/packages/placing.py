@@ -1,0 +1,160 @@
+"""Makes a scope's links and settings match the placements, and touches nothing that is not ours.
+
+The receipt first claims the old and the new together. Whenever a run is killed after that, all that it left is ours,
+and the next run can plan from there towards any wanted state.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import reduce
+from operator import or_
+from pathlib import Path
+
+from agentpack.bundle.contents import Contents
+from agentpack.core.about import RECEIPT_PATH, STORE_PATH
+from agentpack.core.errors import disk_errors, raise_on_errors
+from agentpack.core.findings import Finding, warning
+from agentpack.core.paths import parents
+from agentpack.frameworks.placement import Placement
+from agentpack.packages.editing import read_entry
+from agentpack.packages.ignore_block import holds_only_our_lines, ignore_lines
+from agentpack.packages.link_plan import LinkPlan
+from agentpack.packages.places import Places, drifted
+from agentpack.packages.receipt import IGNORE_BLOCK, Key, Receipt, read_receipt, receipt_file
+from agentpack.packages.saved_edits import WORK_PATH, SavedEdits
+from agentpack.packages.scope import Scope
+from agentpack.packages.settings_plan import SettingsFile, WantedEntry, digest_of_value, plan_settings, read_settings
+from agentpack.packages.swapping import discard, remove_if_empty, sweep, write_file
+
+
+class Placing:
+    """A plan. With any `refusals`, it can be neither claimed nor applied."""
+
+    def __init__(
+        self, places: Places, receipt: Receipt, packages: Collection[str], links: LinkPlan, files: list[SettingsFile]
+    ) -> None:
+        self._places = places
+        self._packages = tuple(sorted(packages))
+        self._links = links
+        self._files = files
+        self._claimed = receipt | Receipt(self._packages)
+        self._claimed = reduce(or_, [links.claimed(), *(file.claimed() for file in files)], self._claimed)
+        self._made_folders = {
+            path: places.locate(path) for path in self._claimed.made_folders if not places.is_diverted(path)
+        }
+
+        refusals = [*links.refusals, *(finding for file in files for finding in file.refusals)]
+        drift = [*links.drift, *(finding for file in files for finding in file.drift)]
+        if not drift and self._final() != receipt:
+            drift.append(drifted(RECEIPT_PATH, "the receipt is out of date"))
+        obstacle = places.obstacle(RECEIPT_PATH, receipt_file(places.scope))
+        if drift and obstacle is not None:
+            refusals.append(obstacle)
+        self.refusals = tuple(dict.fromkeys(refusals))
+        self.drift = tuple(drift)
+
+    @disk_errors()
+    def claim(self) -> None:
+        """Write a receipt that owns the old and the new. This comes before any other change."""
+        raise_on_errors(self.refusals)
+        self._store_receipt(self._claimed)
+
+    @disk_errors()
+    def apply(self) -> list[Finding]:
+        """Make the changes, once the store is up to date. Returns what the user should know."""
+        self.claim()
+        places = self._places
+        for folder in {places.store, *self._links.folders, *(file.real.parent for file in self._files)}:
+            sweep(folder)
+        saved = SavedEdits(places)
+        self._links.remove(saved)
+        self._links.create(saved)
+        for file in self._files:
+            file.apply(saved)
+        for folder in sorted(set(self._made_folders.values()) - self._needed_folders(), reverse=True):
+            remove_if_empty(folder)
+        if self._packages:
+            self._store_receipt(self._final())
+        else:
+            self._remove_store()
+        return [*dict.fromkeys(self._links.notes), *saved.findings, *self._ignore_notes()]
+
+    def _needed_folders(self) -> set[Path]:
+        kept = [*self._links.kept, *(file.real for file in self._files if file.wanted)]
+        return {folder for nearest in {real.parent for real in kept} for folder in (nearest, *nearest.parents)}
+
+    def _final(self) -> Receipt:
+        needed = self._needed_folders()
+        folders = frozenset(path for path, real in self._made_folders.items() if real in needed)
+        parts = [self._links.owned(), *(file.owned() for file in self._files)]
+        return reduce(or_, parts, Receipt(self._packages, made_folders=folders))
+
+    def _store_receipt(self, receipt: Receipt) -> None:
+        if receipt != read_receipt(self._places.scope):
+            write_file(receipt_file(self._places.scope), receipt.to_bytes())
+
+    def _remove_store(self) -> None:
+        scope = self._places.scope
+        discard(receipt_file(scope))
+        remove_if_empty(self._places.in_store(WORK_PATH))
+        # By name and not by real place: a link there is the user's, and so is the folder that it leads to.
+        for path in (STORE_PATH, *parents(STORE_PATH)):
+            folder, _, name = path.rpartition("/")
+            remove_if_empty(scope.locate(folder) / name)
+
+    def _ignore_notes(self) -> list[Finding]:
+        scope = self._places.scope
+        if scope.is_user or not self._packages or not (scope.root / IGNORE_BLOCK.file).is_symlink():
+            return []
+        message = "git does not read a .gitignore that is a link, so it sees the installed packages"
+        return [warning("install-not-ignored", message, path=IGNORE_BLOCK.file, hint="replace the link with a file")]
+
+
+@disk_errors()
+def plan_placing(
+    scope: Scope,
+    receipt: Receipt,
+    placements: Sequence[Placement],
+    contents: Mapping[str, Contents],
+    *,
+    adopting: Collection[str],
+    force: bool = False,
+) -> Placing:
+    """Work out every change, and make none. The store need not hold the packages yet.
+
+    Args:
+        contents: Every wanted package by name, also those with no placement.
+        adopting: The packages that the lock already pinned. An entry that equals what one of them wants was
+            committed by a teammate, and becomes ours.
+        force: Save and replace an edited entry or copy of ours, instead of refusing.
+    """
+    places = Places(scope)
+    entries = []
+    for placement in placements:
+        # A release's own plugin is pinned through that release.
+        may_adopt = placement.package in adopting or placement.package.partition("+")[0] in adopting
+        for setting in placement.settings:
+            entries.append(WantedEntry(placement.package, Key(setting.file, setting.key), setting.value, may_adopt))
+    if contents and not scope.is_user:
+        entries.append(WantedEntry("agentpack", IGNORE_BLOCK, ignore_lines(places, placements), may_adopt=True))
+    links = LinkPlan(places, receipt, placements, contents, force=force)
+    return Placing(places, receipt, contents, links, plan_settings(places, receipt, entries, force=force))
+
+
+@disk_errors()
+def adopt(scope: Scope, receipt: Receipt, placements: Sequence[Placement]) -> Receipt:
+    """`receipt`, also owning those of the placements' entries that are there with exactly that value."""
+    values = [(Key(item.file, item.key), item.value) for placement in placements for item in placement.settings]
+    adopted = {}
+    for key, value in values:
+        digest = digest_of_value(value)
+        if digest_of_value(_entry_at(scope, key)) == digest:
+            adopted[key] = frozenset({digest})
+    if not scope.is_user:
+        block = _entry_at(scope, IGNORE_BLOCK)
+        if block is not None and holds_only_our_lines(Places(scope), block):
+            adopted[IGNORE_BLOCK] = frozenset({digest_of_value(block)})
+    return receipt | Receipt(settings=adopted)
+
+
+def _entry_at(scope: Scope, key: Key) -> object | None:
+    return read_entry(key.file, read_settings(scope.locate(key.file)), key.parts)

@@ -1,0 +1,220 @@
+"""The receipt: what agentpack owns in a scope. It is a stored format, and a cloned project may bring a forged one."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from agentpack.core import limits
+from agentpack.core.about import RECEIPT_PATH, STATE_FOLDER, STORE_PATH, TEMP_PREFIX
+from agentpack.core.digests import is_digest
+from agentpack.core.errors import CheckFailed, disk_errors
+from agentpack.core.jsondata import JsonObject, parse_object, pretty
+from agentpack.core.paths import parents, path_problem
+from agentpack.core.reading import read_limited
+from agentpack.frameworks.placing import link_folders, settings_places
+from agentpack.packages.scope import Scope
+
+RECEIPT_VERSION = 1
+_RECEIPT_NAME = RECEIPT_PATH.rpartition("/")[2]
+_NAME = r"[a-z0-9]+(?:[._-]+[a-z0-9]+)*"
+_STORED_NAME = re.compile(rf"{_NAME}(?:\+[^/:]+)?")
+_Owned = TypeVar("_Owned")
+
+
+class Key(NamedTuple):
+    """Where an entry lies in a settings file."""
+
+    file: str
+    parts: tuple[str, ...]
+
+
+IGNORE_BLOCK = Key(".gitignore", ("agentpack",))
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """Paths start at the scope's root. A thing has several digests while a run is changing it."""
+
+    # The store's folders that are ours.
+    packages: tuple[str, ...] = ()
+    links: frozenset[str] = frozenset()
+    copies: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    generated: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    settings: Mapping[Key, frozenset[str]] = field(default_factory=dict)
+    # These were not there before, and go again once they are empty.
+    made_folders: frozenset[str] = frozenset()
+    made_files: frozenset[str] = frozenset()
+    made_keys: frozenset[Key] = frozenset()
+
+    def __or__(self, other: "Receipt") -> "Receipt":
+        return Receipt(
+            packages=tuple(sorted({*self.packages, *other.packages})),
+            links=self.links | other.links,
+            copies=_merged(self.copies, other.copies),
+            generated=_merged(self.generated, other.generated),
+            settings=_merged(self.settings, other.settings),
+            made_folders=self.made_folders | other.made_folders,
+            made_files=self.made_files | other.made_files,
+            made_keys=self.made_keys | other.made_keys,
+        )
+
+    def to_bytes(self) -> bytes:
+        settings = [_key_json(key) | {"digests": sorted(self.settings[key])} for key in sorted(self.settings)]
+        return pretty(
+            {
+                "version": RECEIPT_VERSION,
+                "packages": sorted(self.packages),
+                "links": sorted(self.links),
+                "copies": _digests_json(self.copies),
+                "generated": _digests_json(self.generated),
+                "settings": settings,
+                "madeFolders": sorted(self.made_folders),
+                "madeFiles": sorted(self.made_files),
+                "madeKeys": [_key_json(key) for key in sorted(self.made_keys)],
+            }
+        )
+
+
+class Bounds:
+    """What a receipt may name: only places where agentpack could have put something."""
+
+    def __init__(self, *, is_user: bool) -> None:
+        self.link_folders = link_folders(is_user=is_user)
+        self._settings = dict(settings_places(is_user=is_user))
+        if not is_user:
+            self._settings[IGNORE_BLOCK.file] = frozenset({()})
+
+    def allows_link(self, path: str) -> bool:
+        is_for_a_tool = not self.link_folders.isdisjoint(parents(path))
+        return is_beside_packages(path) or (is_for_a_tool and _is_plain(path))
+
+    def allows_folder(self, path: str) -> bool:
+        if path in self.link_folders or self.allows_link(path):
+            return True
+        return any(path in parents(place) for place in (*self.link_folders, *self._settings))
+
+    def allows_file(self, file: str) -> bool:
+        return file in self._settings
+
+    def allows_entry(self, key: Key) -> bool:
+        if key.file == IGNORE_BLOCK.file and key != IGNORE_BLOCK:
+            return False
+        if not all(part.isprintable() for part in key.parts):
+            return False
+        return bool(key.parts) and key.parts[:-1] in self._settings.get(key.file, ())
+
+    def allows_parent(self, key: Key) -> bool:
+        depth = len(key.parts)
+        return depth > 0 and any(parent[:depth] == key.parts for parent in self._settings.get(key.file, ()))
+
+
+def is_beside_packages(path: str) -> bool:
+    """Whether `path` is under one of the store's dot-names, other than those of the receipt and the work folder."""
+    if not path.startswith(f"{STORE_PATH}/.") or not _is_plain(path):
+        return False
+    name = path.removeprefix(f"{STORE_PATH}/").partition("/")[0]
+    return name.casefold() not in (_RECEIPT_NAME, STATE_FOLDER)
+
+
+def receipt_file(scope: Scope) -> Path:
+    return scope.store / _RECEIPT_NAME
+
+
+@disk_errors()
+def read_receipt(scope: Scope) -> Receipt:
+    """The scope's receipt, or an empty one."""
+    file = receipt_file(scope)
+    if file.is_symlink():
+        raise _invalid("it is a link")
+    try:
+        content = read_limited(file, limits.RECORD_BYTES)
+    except (FileNotFoundError, NotADirectoryError):
+        return Receipt()
+    return parse_receipt(content, Bounds(is_user=scope.is_user))
+
+
+def parse_receipt(content: bytes, bounds: Bounds) -> Receipt:
+    try:
+        data = parse_object(content)
+    except ValueError as cause:
+        raise _invalid(f"it is not valid JSON ({cause})") from None
+    version = data.get("version")
+    if type(version) is not int or version < RECEIPT_VERSION:
+        raise _invalid('it needs a "version"')
+    if version > RECEIPT_VERSION:
+        message = f"it has version {version}; this agentpack reads {RECEIPT_VERSION}"
+        raise CheckFailed.of("format-unsupported", message, path=RECEIPT_PATH, hint="upgrade agentpack")
+    entries = _member(data, "settings", list)
+    return Receipt(
+        packages=tuple(sorted(_names(_member(data, "packages", list), _is_stored_name))),
+        links=_names(_member(data, "links", list), bounds.allows_link),
+        copies=_digests_by_path(_member(data, "copies", dict), bounds.allows_link),
+        generated=_digests_by_path(_member(data, "generated", dict), is_beside_packages),
+        settings={_key(item, bounds.allows_entry): _digests(item.get("digests")) for item in entries},
+        made_folders=_names(_member(data, "madeFolders", list), bounds.allows_folder),
+        made_files=_names(_member(data, "madeFiles", list), bounds.allows_file),
+        made_keys=frozenset(_key(item, bounds.allows_parent) for item in _member(data, "madeKeys", list)),
+    )
+
+
+def _merged(
+    first: Mapping[_Owned, frozenset[str]], second: Mapping[_Owned, frozenset[str]]
+) -> dict[_Owned, frozenset[str]]:
+    return {name: first.get(name, frozenset()) | second.get(name, frozenset()) for name in (*first, *second)}
+
+
+def _key_json(key: Key) -> JsonObject:
+    return {"file": key.file, "key": list(key.parts)}
+
+
+def _digests_json(digests: Mapping[str, frozenset[str]]) -> JsonObject:
+    return {path: sorted(digests[path]) for path in sorted(digests)}
+
+
+def _is_plain(path: str) -> bool:
+    return path_problem(path) is None and f"/{TEMP_PREFIX}" not in path
+
+
+def _is_stored_name(name: str) -> bool:
+    return _STORED_NAME.fullmatch(name) is not None and _is_plain(f"{STORE_PATH}/{name}")
+
+
+def _member(data: JsonObject, name: str, kind: type) -> Any:
+    if not isinstance(data.get(name), kind):
+        raise _invalid(f'"{name}" is missing, or has the wrong type')
+    return data[name]
+
+
+def _names(names: Iterable[Any], is_allowed: Callable[[str], bool]) -> frozenset[str]:
+    for name in names:
+        if not isinstance(name, str) or not is_allowed(name):
+            raise _invalid(f"it names {name!r:.200}, where agentpack puts nothing")
+    return frozenset(names)
+
+
+def _digests(value: object) -> frozenset[str]:
+    if not isinstance(value, list) or not all(map(is_digest, value)):
+        raise _invalid("a list of digests is missing or wrong")
+    return frozenset(value)
+
+
+def _digests_by_path(items: JsonObject, is_allowed: Callable[[str], bool]) -> dict[str, frozenset[str]]:
+    return {path: _digests(items[path]) for path in _names(items, is_allowed)}
+
+
+def _key(item: object, is_allowed: Callable[[Key], bool]) -> Key:
+    if not isinstance(item, dict) or not isinstance(item.get("key"), list):
+        raise _invalid('a settings entry needs a "file" and a "key"')
+    file: Any = item.get("file")
+    key = Key(file, tuple(item["key"]))
+    is_text = all(isinstance(text, str) for text in (key.file, *key.parts))
+    if not is_text or not is_allowed(key):
+        raise _invalid(f"it names an entry in {key.file!r:.200} that agentpack never writes")
+    return key
+
+
+def _invalid(reason: str) -> CheckFailed:
+    hint = f'delete {STORE_PATH}, then run "agentpack install"'
+    return CheckFailed.of("receipt-invalid", f"this is no usable receipt: {reason}", path=RECEIPT_PATH, hint=hint)

@@ -1,0 +1,249 @@
+"""Plans and writes our entries in settings files that other people also edit."""
+
+import json
+import os
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from agentpack.core import limits
+from agentpack.core.digests import digest_of
+from agentpack.core.errors import CheckFailed
+from agentpack.core.findings import Finding, error
+from agentpack.core.jsondata import as_object, dotted
+from agentpack.core.reading import read_limited
+from agentpack.packages.editing import is_blank, read_entry, remove_entry, set_entry
+from agentpack.packages.ignore_block import holds_only_our_lines
+from agentpack.packages.places import Places, blocked, changed_meanwhile, clash, diverted, drifted, edited, folded
+from agentpack.packages.receipt import IGNORE_BLOCK, Bounds, Key, Receipt
+from agentpack.packages.saved_edits import SavedEdits
+from agentpack.packages.swapping import discard, write_file
+
+_Parts = tuple[str, ...]
+
+
+class WantedEntry(NamedTuple):
+    package: str
+    key: Key
+    value: object
+    # A teammate may have committed this very entry.
+    may_adopt: bool
+
+
+class SettingsFile:
+    """One real file, which links may give several names."""
+
+    def __init__(self, places: Places, file: str, *, force: bool) -> None:
+        self.file = file
+        self.real = places.locate(file)
+        self.refusals: list[Finding] = []
+        self.drift: list[Finding] = []
+        self.wanted: dict[_Parts, WantedEntry] = {}
+        self._places = places
+        self._force = force
+        self._owned: dict[_Parts, frozenset[str]] = {}
+        self._made_keys: set[_Parts] = set()
+        self._is_made = False
+        self._made_folders: frozenset[str] = frozenset()
+        # The entries to set or remove, each with the digest that it had when that was decided.
+        self._changes: dict[_Parts, str | None] = {}
+        self._has_edits = False
+
+    def own(self, receipt: Receipt, file: str) -> None:
+        """Take in what the receipt says under one of this file's names."""
+        for key, digests in receipt.settings.items():
+            if key.file == file:
+                self._owned[key.parts] = self._owned.get(key.parts, frozenset()) | digests
+        self._made_keys.update(key.parts for key in receipt.made_keys if key.file == file)
+        self._is_made |= file in receipt.made_files
+
+    def want(self, entry: WantedEntry) -> None:
+        parts = entry.key.parts
+        first = next((other for other in self.wanted.values() if _are_namesakes(other.key.parts, parts)), entry)
+        if first.key.parts == parts and digest_of_value(first.value) == digest_of_value(entry.value):
+            self.wanted[parts] = first._replace(may_adopt=first.may_adopt or entry.may_adopt)
+            return
+        theirs = f'"{first.package}" needs {dotted(first.key.parts)} in {first.key.file}'
+        self.refusals.append(clash(entry.key.file, f'"{entry.package}" needs {dotted(parts)}, and {theirs}'))
+
+    def plan(self) -> None:
+        if self._places.is_diverted(self.file):
+            self.refusals.append(diverted(self.file))
+            return
+        try:
+            content = read_settings(self.real)
+            for parts in sorted(self._owned.keys() - self.wanted.keys()):
+                self._plan_removal(content, parts)
+            for entry in self.wanted.values():
+                self._plan_entry(content, entry)
+            if self._edited(content) != content:
+                self._plan_write(content)
+        except CheckFailed as failure:
+            self.refusals.extend(failure.findings)
+        except PermissionError:
+            self.refusals.append(blocked(self.file, "you may not read it", "check its permissions"))
+
+    def owned(self) -> Receipt:
+        keys = [entry.key for entry in self.wanted.values()]
+        above = {Key(key.file, parent) for key in keys for parent in _parents(key.parts)}
+        return Receipt(
+            settings={entry.key: frozenset({digest_of_value(entry.value)}) for entry in self.wanted.values()},
+            made_files=frozenset(key.file for key in keys if self._is_made),
+            made_keys=frozenset(key for key in above if key.parts in self._made_keys),
+        )
+
+    def claimed(self) -> Receipt:
+        return self.owned() | Receipt(made_folders=self._made_folders)
+
+    def apply(self, saved: SavedEdits) -> None:
+        if not self.drift:
+            return
+        if self._has_edits:
+            saved.save(self.file, self.real)
+        # A tool that is running may have written its settings since the plan was made.
+        content = read_settings(self.real)
+        for parts, planned in self._changes.items():
+            if self._digest_at(content, parts) not in (planned, None):
+                raise changed_meanwhile(self.file)
+        result = self._edited(content)
+        if result is None:
+            discard(self.real)
+        elif result != content:
+            write_file(self.real, result)
+
+    def _plan_removal(self, content: bytes | None, parts: _Parts) -> None:
+        found = self._digest_at(content, parts)
+        if found is not None:
+            self._check_unedited(content, parts)
+            self._changes[parts] = found
+            self.drift.append(drifted(self.file, f"no package needs {self._named(parts)} any more"))
+
+    def _plan_entry(self, content: bytes | None, entry: WantedEntry) -> None:
+        parts = entry.key.parts
+        found = self._digest_at(content, parts)
+        is_ours = parts in self._owned or entry.key == IGNORE_BLOCK
+        if found == digest_of_value(entry.value) and (is_ours or entry.may_adopt):
+            return
+        if found is None:
+            self._refuse_namesakes(content, entry)
+            self._made_keys.update(parent for parent in _parents(parts) if not self._has(content, parent))
+        elif is_ours:
+            self._check_unedited(content, parts)
+        else:
+            self._refuse_clash(entry, parts)
+            return
+        self._changes[parts] = found
+        state = "missing" if found is None else "out of date"
+        self.drift.append(drifted(self.file, f"{self._named(parts)} is {state}"))
+
+    def _plan_write(self, content: bytes | None) -> None:
+        if not self.drift:
+            self.drift.append(drifted(self.file, "an empty part that agentpack made is left in this file"))
+        obstacle = self._places.obstacle(self.file, self.real)
+        if obstacle is not None:
+            self.refusals.append(obstacle)
+        elif content is None:
+            self._is_made = True
+            self._made_folders = self._places.missing_folders([self.file])
+        elif not os.access(self.real, os.W_OK):
+            self.refusals.append(blocked(self.file, "it is read-only", "check its permissions"))
+
+    def _check_unedited(self, content: bytes | None, parts: _Parts) -> None:
+        value = read_entry(self.file, content, parts)
+        if digest_of_value(value) in self._owned.get(parts, ()):
+            return
+        if Key(self.file, parts) == IGNORE_BLOCK and holds_only_our_lines(self._places, value):
+            return
+        self._has_edits = True
+        if not self._force:
+            self.refusals.append(edited(self.file, self._named(parts)))
+
+    def _refuse_namesakes(self, content: bytes | None, entry: WantedEntry) -> None:
+        parent = entry.key.parts[:-1]
+        if not parent:
+            return
+        for name in as_object(read_entry(self.file, content, parent)):
+            other = (*parent, str(name))
+            if _are_namesakes(other, entry.key.parts) and other not in self._changes:
+                self._refuse_clash(entry, other)
+
+    def _refuse_clash(self, entry: WantedEntry, yours: _Parts) -> None:
+        message = f'"{entry.package}" needs {dotted(entry.key.parts)}, and your own {dotted(yours)} is there'
+        self.refusals.append(clash(self.file, message))
+
+    def _edited(self, content: bytes | None) -> bytes | None:
+        """The file as it should be, or `None` if there should be none."""
+        for parts in self._changes:
+            if parts in self.wanted:
+                content = set_entry(self.file, content, parts, self.wanted[parts].value)
+            elif content is not None:
+                content = remove_entry(self.file, content, parts)
+        if content is None:
+            return None
+        for parts in sorted(self._made_keys, reverse=True):
+            if read_entry(self.file, content, parts) == {}:
+                content = remove_entry(self.file, content, parts)
+        if self._is_made and not self.wanted and is_blank(self.file, content):
+            return None
+        return content
+
+    def _has(self, content: bytes | None, parts: _Parts) -> bool:
+        return read_entry(self.file, content, parts) is not None
+
+    def _digest_at(self, content: bytes | None, parts: _Parts) -> str | None:
+        value = read_entry(self.file, content, parts)
+        if value is None:
+            return None
+        return digest_of_value(value)
+
+    def _named(self, parts: _Parts) -> str:
+        if Key(self.file, parts) == IGNORE_BLOCK:
+            return "agentpack's block"
+        return dotted(parts)
+
+
+def plan_settings(
+    places: Places, receipt: Receipt, entries: Collection[WantedEntry], *, force: bool
+) -> list[SettingsFile]:
+    names = {entry.key.file for entry in entries} | receipt.made_files
+    names |= {key.file for key in (*receipt.settings, *receipt.made_keys)}
+    files: dict[Path, SettingsFile] = {}
+    for name in sorted(names):
+        file = files.setdefault(places.locate(name), SettingsFile(places, name, force=force))
+        file.own(receipt, name)
+    bounds = Bounds(is_user=places.scope.is_user)
+    for entry in entries:
+        file = files[places.locate(entry.key.file)]
+        if bounds.allows_entry(entry.key):
+            file.want(entry)
+        else:
+            message = f'"{entry.package}" cannot be placed as {dotted(entry.key.parts)}'
+            file.refusals.append(error("path-unsafe", message, path=entry.key.file, hint="tell its publisher"))
+    for file in files.values():
+        file.plan()
+    return list(files.values())
+
+
+def read_settings(real: Path) -> bytes | None:
+    try:
+        return read_limited(real, limits.SETTINGS_BYTES)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def digest_of_value(value: object) -> str:
+    """The order of members does not count, since tools rewrite their settings."""
+    try:
+        text = json.dumps(value, sort_keys=True, default=repr)
+    except TypeError:
+        # YAML allows keys that JSON has no word for. No value of ours has one.
+        text = repr(value)
+    return digest_of(text.encode())
+
+
+def _parents(parts: _Parts) -> Iterable[_Parts]:
+    return (parts[:depth] for depth in range(1, len(parts)))
+
+
+def _are_namesakes(first: _Parts, second: _Parts) -> bool:
+    return first[:-1] == second[:-1] and folded(first[-1]) == folded(second[-1])

@@ -1,0 +1,90 @@
+"""Putting a file, link or folder in place whole.
+
+Runs in one scope take turns, so the temporary names are fixed, and the next run finds what a killed one left.
+"""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from agentpack.core.about import TEMP_PREFIX
+
+_INCOMING = f"{TEMP_PREFIX}incoming"
+_OUTGOING = f"{TEMP_PREFIX}outgoing"
+_JUNCTION_TAG = 0xA0000003
+
+
+def is_link(path: Path) -> bool:
+    """A symbolic link, or a junction on Windows."""
+    try:
+        status = path.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    return stat.S_ISLNK(status.st_mode) or getattr(status, "st_reparse_tag", 0) == _JUNCTION_TAG
+
+
+def is_real_folder(path: Path) -> bool:
+    return not is_link(path) and path.is_dir()
+
+
+@contextmanager
+def swapping_in(path: Path) -> Iterator[Path]:
+    """A free name beside `path`. What the block makes there then takes the place of `path`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    incoming = path.with_name(_INCOMING)
+    _delete(incoming)
+    try:
+        yield incoming
+        # A rename replaces a file in one step, but not a folder.
+        if path.is_dir() or incoming.is_dir():
+            discard(path)
+        os.replace(incoming, path)
+    except OSError as cause:
+        cause.filename = os.fspath(path)
+        raise
+    finally:
+        with suppress(OSError):
+            _delete(incoming)
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """A file that is replaced keeps its mode, and its new content is never open to more readers than that."""
+    with swapping_in(path) as incoming:
+        existed = path.exists()
+        mode = 0o600 if existed else 0o666
+        with open(incoming, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if existed:
+            shutil.copymode(path, incoming)
+
+
+def discard(path: Path) -> None:
+    """A folder is renamed first, because half of a copy would look like an edited one."""
+    if is_real_folder(path):
+        outgoing = path.with_name(_OUTGOING)
+        _delete(outgoing)
+        os.replace(path, outgoing)
+        path = outgoing
+    _delete(path)
+
+
+def sweep(folder: Path) -> None:
+    _delete(folder / _INCOMING)
+    _delete(folder / _OUTGOING)
+
+
+def remove_if_empty(folder: Path) -> None:
+    if is_real_folder(folder) and not os.listdir(folder):
+        folder.rmdir()
+
+
+def _delete(path: Path) -> None:
+    if is_real_folder(path):
+        shutil.rmtree(path)
+    elif os.path.lexists(path):
+        path.unlink()
