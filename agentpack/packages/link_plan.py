@@ -185,7 +185,7 @@ class LinkPlan:
 
     def _plan_removal(self, real: Path) -> None:
         path = self._owned[real].path
-        if not os.path.lexists(real):
+        if not self._places.is_taken(real):
             return
         removal = self._removal(path, real)
         if removal is None:
@@ -198,7 +198,7 @@ class LinkPlan:
         path, real = wanted.item.path, wanted.real
         leaving = {removal.real for removal in self._removals}
         present = [other for other in self._places.namesakes(real) if other not in leaving]
-        is_there = any(other.name == real.name for other in present)
+        is_there = self._places.is_taken(real)
         if is_there and self._is_in_place(wanted):
             return
         replaces = None

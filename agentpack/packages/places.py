@@ -56,6 +56,10 @@ class Places:
                     self._listings[folder].setdefault(folded(name), []).append(name)
         return [folder / name for name in self._listings[folder].get(folded(real.name), ())]
 
+    def is_taken(self, real: Path) -> bool:
+        """Whether something has exactly this name, also on a file system that ignores case."""
+        return any(other.name == real.name for other in self.namesakes(real))
+
     def missing_folders(self, paths: Iterable[str]) -> frozenset[str]:
         """The folders that must be made to hold `paths`, apart from the store's own."""
         folders = {folder for path in paths for folder in parents(path)} - {STORE_PATH, *parents(STORE_PATH)}
