@@ -216,5 +216,5 @@ def _key(item: object, is_allowed: Callable[[Key], bool]) -> Key:
 
 
 def _invalid(reason: str) -> CheckFailed:
-    hint = f'delete {STORE_PATH}, then run "agentpack install"'
+    hint = f'move {STORE_PATH} away, then run "agentpack install"'
     return CheckFailed.of("receipt-invalid", f"this is no usable receipt: {reason}", path=RECEIPT_PATH, hint=hint)
