@@ -19,6 +19,7 @@ class Writer(NamedTuple):
     def text(self, text: Text) -> str:
         root = self.root
         if self.server.folder is not None and not root.startswith("/"):
+            # The way back up from the folder in which the server starts.
             root = "/".join(".." for part in self.server.folder.split("/") if part != ".") or "."
         return write_text(text, self.syntax, root, self.root_prefix)
 

@@ -14,7 +14,7 @@ from agentpack.frameworks.finding import find_grants
 from agentpack.frameworks.globs import find
 from agentpack.frameworks.grants import Grant, Granted
 from agentpack.frameworks.placement import Offer
-from agentpack.frameworks.placers.skills import Part, all_skills, offered_skills, outermost
+from agentpack.frameworks.placers.skills import Part, all_skills, offered_skills
 
 CLAUDE_MANIFEST = ".claude-plugin/plugin.json"
 CODEX_MANIFEST = ".codex-plugin/plugin.json"
@@ -134,7 +134,7 @@ def _chosen_skills(offer: Offer, names: Sequence[str], skills: Sequence[Part]) -
             known = shortened(visible(", ".join(sorted(by_name))), 600)
             hint = f"choose from {known}" if known else "it has no skills, so name none"
             raise CheckFailed.of("skill-unknown", f"{offer.name} has no skill named {quoted(name)}", hint=hint)
-    return outermost([by_name[name] for name in dict.fromkeys(names)])
+    return [by_name[name] for name in dict.fromkeys(names)]
 
 
 def _add_prompts(parts: Parts, granted: Granted) -> None:
@@ -177,8 +177,7 @@ def _servers(parts: Parts, granted: Granted) -> list[Grant]:
     names = [*parts.manifests, ".mcp.json", "mcp.json"]
     if not parts.manifests:
         names += _PROJECT_SERVER_FILES
-    declared = [component.path for component in parts.offer.manifest.components if component.type == "mcp-config"]
-    sources = dict.fromkeys([*_pointed(parts, "mcpServers"), *(parts.root + name for name in names), *declared])
+    sources = dict.fromkeys([*_pointed(parts, "mcpServers"), *(parts.root + name for name in names)])
     servers = [grant for grant in granted.grants if grant.type == "mcp-server"]
     return [grant for source in sources for grant in servers if grant.source == source and _is_listed(parts, grant)]
 

@@ -58,7 +58,8 @@ class Server:
     @property
     def secrets(self) -> list[str]:
         texts = [*self.words, *self.env.values(), self.url, *self.headers.values()]
-        needed = {piece.name for text in texts for piece in text if isinstance(piece, Variable) and not piece.default}
+        used = [piece for text in texts for piece in text if isinstance(piece, Variable)]
+        needed = {variable.name for variable in used if variable.default is None}
         return sorted(needed.difference(_ALWAYS_SET))
 
 

@@ -40,10 +40,10 @@ def offered_skills(
         return at_root
     if not found and not is_plugin:
         found = [skill for skill in skills if not _SAMPLES.search(f"{skill.path.rpartition('/')[0]}/")]
-    return outermost(list(dict.fromkeys(found)))
+    return _outermost(list(dict.fromkeys(found)))
 
 
-def outermost(skills: Sequence[Part]) -> list[Part]:
+def _outermost(skills: Sequence[Part]) -> list[Part]:
     """A skill inside another comes with that one's link, and tools that search in depth would list it twice."""
     paths = {skill.path for skill in skills}
     return [skill for skill in skills if not skill.path or paths.isdisjoint(("", *parents(skill.path)))]
