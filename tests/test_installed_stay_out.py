@@ -9,17 +9,20 @@ from agentpack.builder.project import examine
 from agentpack.builder.selection import Selection
 from agentpack.builder.workspace import find_workspace
 from agentpack.core.about import RECEIPT_PATH
+from agentpack.packages.receipt import Receipt
 from tests.support.projects import write_files, write_project
 from tests.support.tools import commit_all
 
 SKILL = "---\nname: a\ndescription: b\n---\n"
-RECEIPT = {"version": 1, "copies": {".claude/skills/copied": [], ".claude/agents/copied.md": []}}
 COPIES = {".claude/skills/copied/SKILL.md": SKILL, ".claude/agents/copied.md": "Help."}
 STORE = {
     ".agents/packages/p/.claude-plugin/plugin.json": {"name": "p"},
     ".agents/packages/p/skills/a/SKILL.md": SKILL,
 }
 LINKS = {".claude/skills/p": Path("../../.agents/packages/p"), ".agents/skills/a": Path("../packages/p/skills/a")}
+RECEIPT = Receipt(
+    ("p",), frozenset(LINKS), dict.fromkeys((".claude/skills/copied", ".claude/agents/copied.md"), frozenset())
+).to_bytes()
 INSTALLED = {RECEIPT_PATH: RECEIPT, **STORE, **LINKS, **COPIES}
 
 
@@ -52,6 +55,11 @@ def test_a_folder_with_no_receipt_is_the_users_own(tmp_path):
 def test_a_damaged_receipt_stops_the_build(cli, tmp_path, receipt):
     project = write_project(tmp_path, INSTALLED | {RECEIPT_PATH: receipt})
     assert cli.refused("build", project).errors == ["receipt-invalid"]
+
+
+def test_the_users_own_skill_ships_where_a_link_was(tmp_path):
+    write_files(tmp_path, INSTALLED | {".claude/skills/p": None})
+    assert shipped(write_files(tmp_path, {".claude/skills/p/SKILL.md": SKILL})) == {".claude/skills/p/SKILL.md"}
 
 
 def test_a_store_behind_a_link_is_found(tmp_path):

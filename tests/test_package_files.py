@@ -115,6 +115,7 @@ BAD_SETTINGS = {
     "bad range": (TABLE + "version = '>>1'\n", 3, "range"),
     "a number for a range": (TABLE + "version = 1.10\n", 3, "must be text"),
     "no host": (TABLE.replace(SOURCE, "team/notes"), 2, "no registry host"),
+    "an empty source": (TABLE.replace(SOURCE, ""), 2, "not a reference"),
     "a tag": (TABLE.replace(SOURCE, f"{SOURCE}:1.0"), 2, "no tag"),
     "a layout's digest": (TABLE.replace(SOURCE, f"oci-layout:x@{PINNED.manifest_digest}"), 2, "no tag or digest"),
     "an escape": (TABLE.replace(SOURCE, "oci-layout:\\u001b"), 2, "cannot be printed"),

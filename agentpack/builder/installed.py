@@ -10,7 +10,7 @@ from agentpack.builder.ignore import IgnoreRule
 from agentpack.core import limits
 from agentpack.core.about import PACKAGE_LOCK_PATH, RECEIPT_PATH, STORE_PATH
 from agentpack.core.errors import CheckFailed
-from agentpack.core.jsondata import parse_object
+from agentpack.core.jsondata import parse_object, texts_in
 from agentpack.core.paths import path_problem
 from agentpack.core.reading import read_limited
 from agentpack.core.tree import Tree
@@ -43,8 +43,11 @@ class Installed(NamedTuple):
         """A package may be built from where it lies, so a store around the root does not count."""
         if not _has_store(project):
             return self
-        copies = (_real(copy.parent) / copy.name for copy in _copies(project))
-        found = (_real(project / STORE_PATH), *copies)
+        store = _real(project / STORE_PATH)
+        links, copies = _read_receipt(project)
+        # A junction looks like a folder, so only the receipt points it out.
+        still_linked = [link for link in links if _real(link).is_relative_to(store)]
+        found = (store, *(_real(path.parent) / path.name for path in (*copies, *still_linked)))
         places = self.places | {place for place in found if not self.root.is_relative_to(place)}
         return Installed(self.root, places, frozenset(place.name for place in places))
 
@@ -52,7 +55,7 @@ class Installed(NamedTuple):
         """The names in this folder that were installed."""
         names = {name for name, entry in entries.items() if entry.is_symlink() and self._is_ours(_real(entry.path))}
         for name in self.last_names.intersection(entries):
-            if _real(f"{folder}/{name}") in self.places:
+            if _real(folder) / name in self.places:
                 names.add(name)
         return names
 
@@ -96,18 +99,19 @@ def _has_store(project: Path) -> bool:
     return os.path.isfile(project / RECEIPT_PATH)
 
 
-def _copies(project: Path) -> list[Path]:
-    """The one member of the receipt that a build needs. Without it, a copy could ship as the project's own."""
+def _read_receipt(project: Path) -> tuple[list[Path], list[Path]]:
+    """Its links and its copies, which is all that a build needs of it."""
     file = project / RECEIPT_PATH
     try:
-        copies = parse_object(read_limited(file, limits.RECORD_BYTES)).get("copies")
+        receipt = parse_object(read_limited(file, limits.RECORD_BYTES))
     except ValueError:
-        copies = None
-    if not isinstance(copies, dict) or any(map(path_problem, copies)):
+        receipt = {}
+    links, copies = texts_in(receipt.get("links")), receipt.get("copies")
+    if not isinstance(copies, dict) or any(map(path_problem, (*links, *copies))):
         message = "this receipt does not say which files were installed, and those must not ship"
         hint = f"delete {STORE_PATH}, then run `agentpack install`"
         raise CheckFailed.of("receipt-invalid", message, path=str(file), hint=hint)
-    return [project / path for path in copies]
+    return [project / path for path in links], [project / path for path in copies]
 
 
 def _real(path: str | Path) -> Path:

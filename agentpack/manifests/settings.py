@@ -18,7 +18,7 @@ PACKAGE_NAME = shaped(
     "a name of at most 64 lower-case letters and digits, with . _ - between them",
 )
 # This file ships, so a build refuses a password too.
-PACKAGE_SOURCE = shaped(r"oci-layout:.+|[^@]+", "a repository with no digest and no password (see `agentpack login`)")
+PACKAGE_SOURCE = shaped(r"oci-layout:.+|[^@]*", "a repository with no digest and no password (see `agentpack login`)")
 
 _NAMES = list_of(TEXT, minItems=1)
 _PACKAGE = closed({"source": PACKAGE_SOURCE}, version=TEXT, tools=_NAMES, skills=_NAMES, public_key=TEXT)
