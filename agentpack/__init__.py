@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from agentpack.core.errors import AgentpackError, CheckFailed, StorageError, UsageError
     from agentpack.core.findings import Finding
     from agentpack.core.results import Release, Signer
+    from agentpack.packages.results import Installation, Package, Placed
     from agentpack.workflows.build import build
     from agentpack.workflows.diff import diff
+    from agentpack.workflows.packages import add, install, list_packages, remove, update
     from agentpack.workflows.pull import pull
     from agentpack.workflows.push import push
     from agentpack.workflows.sign import sign
@@ -28,17 +30,25 @@ __all__ = [
     "CheckFailed",
     "Diff",
     "Finding",
+    "Installation",
+    "Package",
+    "Placed",
     "Release",
     "Signer",
     "StorageError",
     "UsageError",
     "__version__",
+    "add",
     "build",
     "diff",
+    "install",
+    "list_packages",
     "pull",
     "push",
+    "remove",
     "sign",
     "unpack",
+    "update",
     "verify",
 ]
 
@@ -46,6 +56,8 @@ __all__ = [
 _MODULES = {
     **dict.fromkeys(("AgentpackError", "CheckFailed", "StorageError", "UsageError"), "core.errors"),
     **{verb: f"workflows.{verb}" for verb in ("build", "diff", "pull", "push", "sign", "unpack", "verify")},
+    **dict.fromkeys(("add", "install", "list_packages", "remove", "update"), "workflows.packages"),
+    **dict.fromkeys(("Installation", "Package", "Placed"), "packages.results"),
     "Change": "authority.changes",
     "Diff": "authority.diff",
     "Finding": "core.findings",

@@ -36,8 +36,24 @@ cp -R downloads tampered
 python3 -c "import sys; data = bytearray(open(sys.argv[1], 'rb').read()); data[900] ^= 1; open(sys.argv[1], 'wb').write(data)" "tampered/$bundle"
 refused verify "tampered/$bundle"
 
-say "A patch release asks for more. The upgrade stops until the operator accepts that."
+say "A team adds it to a project, for Claude Code and Codex, and commits agentpack.toml and the lock."
+mkdir project
+run add oci-layout:registry -C project --name inbox --tool claude-code --tool codex --accept-authority
+
+say "A teammate has only what was committed, and is asked nothing."
+mkdir teammate
+cp project/agentpack.toml project/agentpack.lock teammate
+run install -C teammate --locked
+
+say "A patch release asks for more."
 run release v2 --run-evals --key publisher.key --to oci-layout:registry
 run diff installed oci-layout:registry:1.0.1
+
+say "The operator's upgrade stops until they accept that."
 refused unpack oci-layout:registry:1.0.1 installed
 run unpack oci-layout:registry:1.0.1 installed --accept-authority
+
+say "So does the team's update, and the project stays as it was."
+run list -C project --outdated
+refused update -C project
+run install -C project --check

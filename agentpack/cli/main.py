@@ -27,6 +27,7 @@ _COMMANDS = {
     "sign": "signing",
     "push": "publishing",
     "release": "release",
+    **dict.fromkeys(("add", "install", "update", "remove", "list"), "packages"),
     "pull": "receiving",
     "verify": "receiving",
     "unpack": "receiving",

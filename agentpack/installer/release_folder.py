@@ -44,7 +44,7 @@ class NewFolder:
         return self.scratch / "staging"
 
     def install(self, new: Contents, signatures: Sequence[bytes], consent: Consent) -> list[Finding]:
-        _stage_own_files(self.staging, new, signatures)
+        stage_own_files(self.staging, new, signatures)
         self.staging.rename(self.destination)
         return []
 
@@ -74,15 +74,15 @@ class ExistingFolder:
             old_lock, findings = old.lock, list(check_upgrade(old, new, consent))
             records.append(digest_of(old.record.content))
 
-        _stage_own_files(self.staging, new, signatures)
-        wanted = {**new.lock.files, **_own_entries(self.staging)}
-        added = _added_files(root, old_lock)
+        stage_own_files(self.staging, new, signatures)
+        wanted = {**new.lock.files, **own_entries(self.staging)}
+        added = added_files(root, old_lock)
         caches = [path for path in added if is_cache(path)]
         plan = make_plan(
             root,
             old_lock.files,
             wanted,
-            owned_folders=_owned_folders(old_lock, caches),
+            owned_folders=folders_owned(old_lock, caches),
             disposable=[*caches, *OWN_FILES],
             back_up_conflicts=consent.backup_conflicts,
         )
@@ -145,12 +145,12 @@ def _recover(work: WorkFolder) -> list[Finding]:
     """A run writes its journal only after every check. So it is finished, and this run is held to its release."""
     backups = Backups.beside(work.root)
     findings = []
-    if work.recover(backups, _may_write):
+    if work.recover(backups, is_release_path):
         findings.append(info("upgrade-interrupted", "an earlier run stopped half-way, and was finished first"))
     return findings + _backup_warnings(backups, Plan())
 
 
-def _may_write(path: str) -> bool:
+def is_release_path(path: str) -> bool:
     return path in OWN_FILES or path_problem(path) is None
 
 
@@ -169,27 +169,27 @@ def _delete_scratch(scratch: Path) -> None:
             delete_tree(parent, scratch.name)
 
 
-def _stage_own_files(staging: Path, new: Contents, signatures: Sequence[bytes]) -> None:
+def stage_own_files(staging: Path, new: Contents, signatures: Sequence[bytes]) -> None:
     (staging / STATE_FOLDER).mkdir()
     (staging / RECORD_PATH).write_bytes(new.record.content)
     (staging / LOCK_PATH).write_bytes(new.lock_bytes)
     write_signatures(staging / SIGNATURES_PATH, signatures)
 
 
-def _own_entries(staging: Path) -> dict[str, Entry]:
+def own_entries(staging: Path) -> dict[str, Entry]:
     with Directory.open(staging) as root, closing(Survey(root)) as survey:
         entries = {path: survey.entry_at(path) for path in OWN_FILES}
     return {path: entry for path, entry in entries.items() if entry is not None}
 
 
-def _added_files(root: Path, lock: Lock) -> list[str]:
+def added_files(root: Path, lock: Lock) -> list[str]:
     """Not what is on another mount or cannot be read: the upgrade goes around that."""
     with Directory.open(root) as top:
         files = list_beneath(top, skip=STATE_FOLDER).files
     return [path for path in files if path not in lock.files and path != LOCK_PATH]
 
 
-def _owned_folders(lock: Lock, caches: Sequence[str]) -> set[str]:
+def folders_owned(lock: Lock, caches: Sequence[str]) -> set[str]:
     of_caches = {folder for path in caches for folder in parents(path) if _CACHE_FOLDER.fullmatch(folder)}
     return of_caches.union(folder for path in lock.files for folder in parents(path))
 

@@ -102,14 +102,14 @@ def _check_authority(old: Contents, new: Contents, consent: Consent) -> Iterator
         yield from _widening(widened, refusal_lines(diff), consent)
 
 
-def _in_words(change: Change) -> str:
+def in_words(change: Change) -> str:
     place = "" if change.path in (None, change.subject) else f" ({change.path})"
     return f"{change.area}: {change.subject}: {change.detail}{place}"
 
 
 def _widening(changes: list[Change], summary_lines: tuple[str, ...], consent: Consent) -> list[Finding]:
     """A finding for each change. A terminal shows the summary in their place."""
-    messages = [_in_words(change) for change in changes]
+    messages = [in_words(change) for change in changes]
     amount = counted(len(changes), "widening change")
     if consent.accept_authority:
         findings = [warning("authority-widened", message) for message in messages]

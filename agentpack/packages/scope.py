@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentpack.core.about import PACKAGE_LOCK_PATH, SETTINGS_PATH, STORE_PATH
+from agentpack.core.context import PathLike
 from agentpack.core.errors import CheckFailed, UsageError
 from agentpack.trust.policy import user_policy_path
 
@@ -43,6 +44,12 @@ class Scope(NamedTuple):
             message = "a link on this path leads out of the project, or into .git"
             raise CheckFailed.of("path-unsafe", message, path=str(path), hint="replace the link with what it names")
         return real
+
+
+def choose_scope(project: PathLike, *, is_user: bool) -> Scope:
+    if is_user and Path(project) != Path():
+        raise UsageError.of("usage", "give a project's folder or --global, not both")
+    return user_scope() if is_user else project_scope(Path(project))
 
 
 def project_scope(folder: Path) -> Scope:

@@ -1,0 +1,155 @@
+"""`agentpack add`, `install`, `update`, `remove` and `list`."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from agentpack.cli.frame import Outcome, command
+from agentpack.cli.options import EXISTING_FILE, EXISTING_FOLDER, flag, options, registry_options
+from agentpack.cli.progress import running
+from agentpack.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from agentpack.packages.syncing import Options
+
+_scope_options = options(
+    click.option("-C", "project", metavar="DIR", type=EXISTING_FOLDER, default=".", help="The project's folder."),
+    click.option("--global", "is_user", is_flag=True, help="Work on your own packages, which every project sees."),
+    registry_options,
+)
+_changing_options = options(
+    flag("--backup-conflicts", "Move local edits of installed files to a backup folder instead of stopping."),
+    click.option("--policy", type=EXISTING_FILE, help="Use this trust policy instead of yours."),
+    _scope_options,
+)
+_gated_options = options(flag("--accept-authority", "Accept what the release may do, unasked."), _changing_options)
+
+
+@command("add")
+@click.argument("reference", metavar="REF")
+@click.option("--version", metavar="RANGE", help="An npm range. Default: compatible with the newest version.")
+@click.option("--name", metavar="NAME", help="What to call it here. Default: the repository's last part.")
+@click.option(
+    "--tool",
+    "tools",
+    multiple=True,
+    metavar="TOOL",
+    help="claude-code, codex, gemini-cli, opencode, copilot, goose or cursor. Default: those that the project shows.",
+)
+@click.option("--skill", "skills", multiple=True, metavar="SKILL", help="Place only this skill, and no hook or server.")
+@click.option("--key", metavar="PUB", help="Record this public key, and trust it for this package alone.")
+@click.option("--app", metavar="ID", help="Refuse a release of any other application id.")
+@_gated_options
+def add(
+    reference: str,
+    version: str | None,
+    name: str | None,
+    tools: tuple[str, ...],
+    skills: tuple[str, ...],
+    key: str | None,
+    app: str | None,
+    **shared: Any,
+) -> Outcome:
+    """Verify a package, record it, and install it into your agent tools."""
+    from agentpack.cli.installations import installation_outcome
+    from agentpack.packages import verbs
+    from agentpack.packages.adding import Addition
+
+    with _options(**shared) as chosen:
+        result = verbs.add(Addition(reference, version, name, tools, skills, key, app), chosen)
+    return installation_outcome(result)
+
+
+@command("install")
+@flag("--locked", "Refuse to change agentpack.lock.")
+@flag("--offline", "Use only the cache, and what is installed.")
+@flag("--check", "Change nothing, and exit 1 on any drift.")
+@_gated_options
+def install(locked: bool, check: bool, **shared: Any) -> Outcome:
+    """Make the project match agentpack.lock."""
+    from agentpack.cli.installations import installation_outcome
+    from agentpack.packages import verbs
+
+    with _options(**shared) as chosen:
+        return installation_outcome(verbs.install(chosen, locked=locked, check=check))
+
+
+@command("update")
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@flag("--dry-run", "Change nothing, and print the review.")
+@click.option("--format", "form", type=click.Choice(["text", "markdown", "html"]), help="The form of that review.")
+@_gated_options
+def update(names: tuple[str, ...], dry_run: bool, form: str | None, **shared: Any) -> Outcome:
+    """Move packages to the newest version in range, through the gate."""
+    from agentpack.cli.installations import installation_outcome, review_outcome
+    from agentpack.packages import verbs
+
+    if form is not None and not dry_run:
+        raise UsageError.of("usage", "--format needs --dry-run", hint="add --dry-run, or leave it out")
+    with _options(**shared) as chosen:
+        if dry_run:
+            return review_outcome(*verbs.preview_update(names, chosen), form or "text")
+        return installation_outcome(verbs.update(names, chosen))
+
+
+@command("remove")
+@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@_changing_options
+def remove(names: tuple[str, ...], **shared: Any) -> Outcome:
+    """Take out exactly what was put in for a package."""
+    from agentpack.cli.installations import installation_outcome
+    from agentpack.packages import verbs
+
+    with _options(**shared) as chosen:
+        return installation_outcome(verbs.remove(names, chosen))
+
+
+@command("list")
+@flag("--outdated", "Also show the newest version in range, and the newest of all.")
+@_scope_options
+def list(outdated: bool, **shared: Any) -> Outcome:
+    """Show the packages that agentpack.lock pins."""
+    from agentpack.cli.installations import list_outcome
+    from agentpack.packages import verbs
+
+    with _options(**shared) as chosen:
+        return list_outcome(verbs.list_packages(chosen, outdated=outdated), outdated=outdated)
+
+
+@contextmanager
+def _options(
+    *,
+    project: Path,
+    is_user: bool,
+    plain_http: bool,
+    ca_file: Path | None,
+    policy: Path | None = None,
+    offline: bool = False,
+    accept_authority: bool = False,
+    backup_conflicts: bool = False,
+) -> Iterator["Options"]:
+    from agentpack.packages.scope import choose_scope
+    from agentpack.packages.syncing import Options
+    from agentpack.trust.policy import choose_policy
+
+    with ExitStack() as bars:
+
+        def confirm(lines: Sequence[str]) -> bool:
+            bars.close()
+            sys.stderr.writelines(f"{line}\n" for line in lines)
+            return click.confirm("Accept this?", err=True)
+
+        has_terminal = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+        yield Options(
+            scope=choose_scope(project, is_user=is_user),
+            policy=choose_policy((), policy),
+            context=bars.enter_context(running(plain_http, ca_file)),
+            offline=offline,
+            accept_authority=accept_authority,
+            backup_conflicts=backup_conflicts,
+            confirm=confirm if has_terminal else None,
+        )

@@ -1,0 +1,94 @@
+"""Turns what the user typed after `add` into a table of `agentpack.toml`."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from agentpack.core.context import PathLike
+from agentpack.core.errors import UsageError
+from agentpack.core.ranges import InvalidRange, parse_wanted, satisfies
+from agentpack.core.versions import is_version, version_in
+from agentpack.frameworks.placing import TOOLS
+from agentpack.packages.offers import tools_for
+from agentpack.packages.scope import Scope
+from agentpack.packages.wanted import Wanted, WantedPackage, check_name
+from agentpack.registry.reference import Reference, parse_reference
+from agentpack.trust.keys import load_public_key
+
+
+class Addition(NamedTuple):
+    """What is left out keeps its value, if the package is there already."""
+
+    reference: str
+    version: str | None = None
+    name: str | None = None
+    tools: Sequence[str] = ()
+    skills: Sequence[str] = ()
+    key: PathLike | None = None
+    app: str | None = None
+
+    def in_scope(self, scope: Scope) -> Reference:
+        """A layout is named from the project, so that no absolute path is committed."""
+        reference = parse_reference(self.reference)
+        if reference.host is not None:
+            return reference
+        folder = os.path.realpath(reference.repository)
+        if not scope.is_user:
+            folder = os.path.relpath(folder, scope.root)
+        return replace(reference, repository=folder.replace(os.sep, "/"))
+
+    def as_wanted(self, wanted: Wanted, scope: Scope) -> WantedPackage:
+        reference = self.in_scope(scope)
+        source = str(replace(reference, tag=None, digest=None))
+        name = self.name or reference.repository.rpartition("/")[2].lower()
+        check_name(name)
+        package = wanted.packages.get(name, WantedPackage(name, source))
+        if package.source != source and self.name is None:
+            message = f"the package {name} comes from {package.source}"
+            raise UsageError.of("usage", message, hint=f"pass another --name, or --name {name} to change its source")
+        package = package._replace(source=source, version=self._range(reference, package.version))
+        if self.tools:
+            package = package._replace(tools=_known_tools(self.tools))
+        elif wanted.tools is None:
+            # Written down, because a teammate's checkout may show other tools.
+            package = package._replace(tools=tools_for(package, wanted, scope))
+        if self.skills:
+            package = package._replace(skills=tuple(dict.fromkeys(_as_list(self.skills))))
+        if self.key is not None:
+            package = package._replace(public_key=load_public_key(self.key).pem().decode())
+        return package
+
+    def _range(self, reference: Reference, earlier: str | None) -> str | None:
+        if self.version is not None:
+            try:
+                parse_wanted(self.version)
+            except InvalidRange as cause:
+                raise UsageError.of("usage", f"--version: {cause}", hint='write a range such as "^1.2"') from None
+            return self.version
+        if reference.tag is not None:
+            return version_in(reference.tag)
+        return None if reference.digest else earlier
+
+
+def default_range(version: str, *, is_exact: bool) -> str | None:
+    """As npm's caret, but `^0.0.7` would never move, and counted versions all look like that."""
+    if not is_version(version):
+        return None
+    prefix = "~" if version.startswith("0.0.") else "^"
+    wanted = version if is_exact else prefix + version
+    try:
+        return wanted if satisfies(version, wanted) else None
+    except InvalidRange:
+        return None
+
+
+def _known_tools(tools: Sequence[str]) -> tuple[str, ...]:
+    for tool in _as_list(tools):
+        if tool not in TOOLS:
+            raise UsageError.of("usage", f'there is no tool "{tool}"', hint=f"the tools are {', '.join(TOOLS)}")
+    return tuple(dict.fromkeys(_as_list(tools)))
+
+
+def _as_list(names: Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names

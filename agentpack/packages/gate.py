@@ -1,0 +1,105 @@
+"""Holds each release that the lock does not pin yet to the one that it replaces, or to nothing."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from agentpack.authority.changes import Change, stops_at
+from agentpack.authority.diff import Diff, compare
+from agentpack.authority.nothing import nothing_like
+from agentpack.authority.snapshot import Snapshot, Verdict
+from agentpack.core.findings import Finding, Summary, error, summarised, warning
+from agentpack.core.text import counted, visible
+from agentpack.core.versions import is_older
+from agentpack.installer.upgrade_rules import in_words
+from agentpack.packages.preparing import Prepared, Preparer
+from agentpack.reports.summary import refusal_lines
+from agentpack.sources.opening import upgrade_level
+from agentpack.trust.policy import UpgradeLevel
+from agentpack.trust.verification import Intact, Verified
+
+
+class Review(NamedTuple):
+    name: str
+    old: Snapshot
+    new: Snapshot
+    diff: Diff
+    level: UpgradeLevel
+
+    @property
+    def stops(self) -> list[Change]:
+        return [change for change in self.diff.changes if stops_at(change, self.level)]
+
+    @property
+    def lines(self) -> tuple[str, ...]:
+        """Fit for a terminal."""
+        return visible(f"Package {self.name}: {self.new.record.facts.application}"), *refusal_lines(self.diff)
+
+
+def review(prepared: Prepared, earlier: Intact | None, preparer: Preparer) -> list[Review]:
+    """The package first, then each plugin of it that changed."""
+    name, level = prepared.pinned.name, upgrade_level(prepared.release)
+    reviews = [_compared(name, earlier, prepared.release, level)]
+    old_plugins = preparer.earlier_plugins(name, earlier) if earlier else {}
+    for plugin in prepared.plugins:
+        old = old_plugins.get(plugin.name)
+        if old is None or old.contents.lock_bytes != plugin.release.contents.lock_bytes:
+            reviews.append(_compared(plugin.name, old, plugin.release, level))
+    return reviews
+
+
+def check_succession(prepared: Prepared) -> Iterator[Finding]:
+    choice, new = prepared.choice, prepared.pinned
+    old = choice.locked
+    if old is None:
+        return
+    if old.id != new.id:
+        hint = f"pass --name to install it beside that one, or run `agentpack remove {new.name}` first"
+        yield error("other-application", f"this package is {old.id}, not {new.id}", path=new.name, hint=hint)
+    elif old.version == new.version:
+        yield warning("version-exists", f"version {new.version} was published again, as other bytes", path=new.name)
+    elif is_older(new.version, than=old.version) is not False:
+        message = f"{new.version} cannot be shown to be newer than the locked {old.version}"
+        was_asked_for = not choice.lock_holds or choice.renew_from != choice.package.source
+        if was_asked_for:
+            yield warning("downgrade", message, path=new.name)
+        else:
+            hint = f"to take it, run `agentpack add {new.source}:{new.version} --name {new.name}`"
+            yield error("downgrade", message, path=new.name, hint=hint)
+
+
+def verdicts(reviews: Sequence[Review], *, is_accepted: bool, was_shown: bool = False) -> Iterator[Finding]:
+    """A finding for each change that stops. A terminal shows each review's summary in their place."""
+    for item in reviews:
+        yield from (replace(finding, message=f"{item.name}: {finding.message}") for finding in item.diff.findings)
+        passed = sum(stops_at(change, "widened") for change in item.diff.changes) - len(item.stops)
+        if passed:
+            message = f'the signers have upgrades = "grants", which lets {counted(passed, "widening change")} pass'
+            yield warning("upgrade-level", message, path=item.name)
+        if not item.stops:
+            continue
+        amount = counted(len(item.stops), "widening change")
+        if is_accepted:
+            in_all = warning("authority-widened", f"you accepted {amount}", path=item.name)
+        else:
+            in_all = error(
+                "authority-widened", f"this needs your consent to {amount}", path=item.name, hint=_hint(item)
+            )
+        each = (replace(in_all, message=in_words(change)) for change in item.stops)
+        yield from summarised(each, Summary(() if was_shown else item.lines, in_all))
+
+
+def _hint(item: Review) -> str:
+    command = "agentpack inspect" if item.old.is_nothing else "agentpack update --dry-run"
+    return f"review it with `{command}`, then pass --accept-authority"
+
+
+def _compared(name: str, old: Intact | None, new: Intact, level: UpgradeLevel) -> Review:
+    verdict = Verdict(False, "the package's signed record pins it")
+    if isinstance(new, Verified):
+        verdict = Verdict(True, signers=new.signers)
+    after = Snapshot(verdict, new.contents.record, new.digest, new.contents)
+    before = nothing_like(after)
+    if old is not None:
+        before = Snapshot(Verdict(False, "it was accepted earlier"), old.contents.record, old.digest, old.contents)
+    return Review(name, before, after, compare(before, after), level)

@@ -1,0 +1,221 @@
+"""Chooses each wanted package's release and verifies it, where it is installed or else on its way into staging."""
+
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from agentpack.bundle.facts import Pin
+from agentpack.bundle.sinks import Extractor, Sink
+from agentpack.core.about import PACKAGE_LOCK_PATH
+from agentpack.core.context import Context
+from agentpack.core.errors import AgentpackError, CheckFailed
+from agentpack.core.ranges import parse_wanted, satisfies
+from agentpack.core.text import shortened
+from agentpack.core.tree import Tree
+from agentpack.packages.fetching import Fetcher, Resolved
+from agentpack.packages.lock import LockedPackage
+from agentpack.packages.store import Store
+from agentpack.packages.wanted import WantedPackage, check_name
+from agentpack.sources.opening import open_intact, open_verified
+from agentpack.sources.source import FolderSource
+from agentpack.trust.keys import parse_public_key
+from agentpack.trust.policy import Policy, TrustedKey
+from agentpack.trust.verification import Intact, Verified
+
+_PACKAGES_AT_ONCE = 4
+_MOST_PLUGINS = 64
+
+
+class Choice(NamedTuple):
+    package: WantedPackage
+    locked: LockedPackage | None
+    # Ask the source, and not the lock. This is the source, with any tag or digest that the user named.
+    renew_from: str | None = None
+    # From `--app`.
+    app_id: str | None = None
+
+    @property
+    def lock_holds(self) -> bool:
+        """Whether the lock pins a release that `agentpack.toml` still asks for."""
+        if self.locked is None or self.locked.source != self.package.source:
+            return False
+        wanted = self.package.version
+        return wanted is None or parse_wanted(wanted) is None or satisfies(self.locked.version, wanted)
+
+
+class Plugin(NamedTuple):
+    """One that a package's release pins. It is stored beside the package, under a name that starts with that one's."""
+
+    name: str
+    pin: Pin
+    release: Intact
+    is_in_place: bool
+
+
+class Prepared(NamedTuple):
+    choice: Choice
+    pinned: LockedPackage
+    release: Verified
+    # Otherwise it is staged, if the store is writable.
+    is_in_place: bool
+    plugins: tuple[Plugin, ...]
+
+
+@dataclass(frozen=True)
+class Preparer:
+    store: Store
+    fetcher: Fetcher
+    policy: Policy
+    # Keeps every release readable until the run ends.
+    stack: ExitStack
+
+    def prepare_all(self, choices: Mapping[str, Choice]) -> dict[str, Prepared]:
+        if len(choices) < 2:
+            return {name: self._named(choice) for name, choice in choices.items()}
+        threads = ThreadPoolExecutor(_PACKAGES_AT_ONCE)
+        try:
+            return dict(zip(choices, threads.map(self._named, choices.values()), strict=True))
+        finally:
+            threads.shutdown(cancel_futures=True)
+
+    def earlier(self, locked: LockedPackage) -> Intact | None:
+        """What the lock pins, if it can still be had. It need not be trusted any more, as it is only compared."""
+        in_place = self._intact_in_place(locked.name, locked.content_digest)
+        if in_place is not None:
+            return in_place
+        with suppress(AgentpackError):
+            release = self.stack.enter_context(self.fetcher.open_intact(_resolved(locked)))
+            if release.contents.record.facts.lock.digest == locked.content_digest:
+                return release
+        return None
+
+    def earlier_plugins(self, name: str, parent: Intact) -> dict[str, Intact]:
+        found = {}
+        with suppress(AgentpackError):
+            for plugin in self._plugins(name, parent, self._earlier_plugin):
+                found[plugin.name] = plugin.release
+        return found
+
+    def _named(self, choice: Choice) -> Prepared:
+        try:
+            return self._prepare(choice)
+        except AgentpackError as failure:
+            name = choice.package.name
+            named = (replace(finding, message=f"{name}: {finding.message}") for finding in failure.findings)
+            raise type(failure)(*named) from None
+
+    def _prepare(self, choice: Choice) -> Prepared:
+        package, locked = choice.package, choice.locked
+        policy = _policy_for(choice, self.policy)
+        if locked is not None and choice.lock_holds and choice.renew_from is None:
+            resolved = _resolved(locked)
+        else:
+            resolved = self.fetcher.resolve(choice.renew_from or package.source, package.version)
+        in_place = self._verified_in_place(package.name, resolved.digest, policy)
+        release = in_place or self.stack.enter_context(
+            self.fetcher.open_verified(resolved, policy, self._sink(package.name))
+        )
+        facts = release.contents.record.facts
+        application = facts.application
+        pinned = LockedPackage(
+            package.name, package.source, application.id, application.version, resolved.digest, facts.lock.digest
+        )
+        _require_as_asked(choice, pinned)
+        plugins = tuple(self._plugins(package.name, release, self._stored_plugin))
+        return Prepared(choice, pinned, release, in_place is not None, plugins)
+
+    def _sink(self, name: str) -> Sink | None:
+        return Extractor(self.store.staging_for(name)) if self.store.is_writable else None
+
+    def _verified_in_place(self, name: str, manifest_digest: str, policy: Policy) -> Verified | None:
+        """After any doubt the release is fetched, which gives the real verdict."""
+        folder = self.store.folder_of(name)
+        if folder is None:
+            return None
+        with suppress(CheckFailed):
+            release = self.stack.enter_context(open_verified(FolderSource(folder, Context()), policy))
+            if all(manifest_digest in item.statement.subjects for item in release.attestations):
+                return release
+        return None
+
+    def _intact_in_place(self, name: str, content_digest: str) -> Intact | None:
+        folder = self.store.folder_of(name)
+        if folder is None:
+            return None
+        with suppress(CheckFailed):
+            release = self.stack.enter_context(open_intact(FolderSource(folder, Context())))
+            if release.contents.record.facts.lock.digest == content_digest:
+                return release
+        return None
+
+    def _plugins(
+        self, name: str, release: Intact, open_plugin: Callable[[str, Pin, Tree], Plugin | None]
+    ) -> Iterator[Plugin]:
+        pending = [(name, release)]
+        count = 0
+        while pending:
+            parent_name, parent = pending.pop()
+            for pin in parent.contents.record.facts.plugins:
+                count += 1
+                if count > _MOST_PLUGINS:
+                    raise CheckFailed.of("limit-exceeded", f"this release pins more than {_MOST_PLUGINS} plugins")
+                inner_name = f"{parent_name}+{_plugin_name(pin)}"
+                plugin = open_plugin(inner_name, pin, parent.contents.tree)
+                if plugin is not None:
+                    yield plugin
+                    pending.append((inner_name, plugin.release))
+
+    def _earlier_plugin(self, name: str, pin: Pin, parent: Tree) -> Plugin | None:
+        return self._fetched(name, pin, self.fetcher.open_plugin(pin, Policy(), None, parent))
+
+    def _stored_plugin(self, name: str, pin: Pin, parent: Tree) -> Plugin | None:
+        """A plugin has no signature of its own, so only the cache can tie its folder to the pin."""
+        plugin = self._fetched(name, pin, self.fetcher.open_plugin(pin, self.policy, None, parent))
+        if plugin is None:
+            return None
+        if self._intact_in_place(name, plugin.release.contents.record.facts.lock.digest) is not None:
+            return plugin._replace(is_in_place=True)
+        return self._fetched(name, pin, self.fetcher.open_plugin(pin, self.policy, self._sink(name), parent))
+
+    def _fetched(self, name: str, pin: Pin, opening: AbstractContextManager[Intact] | None) -> Plugin | None:
+        """`None` for a plugin that lies inside its parent."""
+        if opening is None:
+            return None
+        return Plugin(name, pin, self.stack.enter_context(opening), is_in_place=False)
+
+
+def _resolved(locked: LockedPackage) -> Resolved:
+    return Resolved(locked.source, locked.manifest_digest)
+
+
+def _plugin_name(pin: Pin) -> str:
+    try:
+        check_name(pin.name)
+    except AgentpackError:
+        message = f'the plugin name "{shortened(pin.name, 80)}" cannot name a folder'
+        raise CheckFailed.of("path-unsafe", message, hint="ask the publisher to rename it") from None
+    return pin.name
+
+
+def _policy_for(choice: Choice, policy: Policy) -> Policy:
+    """A project's key never widens what the user's policy says of that key, and never helps to meet a threshold."""
+    policy = replace(policy, application=choice.app_id)
+    package = choice.package
+    if package.public_key is None or policy.threshold > 1:
+        return policy
+    name = f"packages.{package.name}.public_key"
+    key = parse_public_key(name, package.public_key.strip())
+    known = [trusted for trusted in policy.keys if trusted.key.fingerprint == key.fingerprint]
+    return replace(policy, keys=tuple(known) or (TrustedKey(name, key),))
+
+
+def _require_as_asked(choice: Choice, pinned: LockedPackage) -> None:
+    locked = choice.locked
+    if locked and locked.manifest_digest == pinned.manifest_digest and locked._replace(source=pinned.source) != pinned:
+        message = "the id, version or content digest here is not that of the release which it pins"
+        raise CheckFailed.of("lock-mismatch", message, path=PACKAGE_LOCK_PATH, hint="restore this file from git")
+    if not choice._replace(locked=pinned).lock_holds:
+        message = f'the release has version {pinned.version}, which is not in the range "{choice.package.version}"'
+        raise CheckFailed.of("record-mismatch", message, path=pinned.source)

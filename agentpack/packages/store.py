@@ -1,0 +1,177 @@
+"""`.agents/packages`: each release, unchanged, in a folder of its own. One plan and one journal cover them all."""
+
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from agentpack.bundle.folder import OWN_FILES, is_cache, is_unpacked
+from agentpack.bundle.lock import Entry, Lock
+from agentpack.core.about import STORE_PATH
+from agentpack.core.atomic import folder_lock, making_folder
+from agentpack.core.errors import CheckFailed
+from agentpack.core.findings import Finding, error, info, warning
+from agentpack.core.text import counted
+from agentpack.installer.backups import Backups
+from agentpack.installer.directory import is_folder
+from agentpack.installer.plan import Plan, make_plan
+from agentpack.installer.release_folder import (
+    added_files,
+    folders_owned,
+    is_release_path,
+    own_entries,
+    stage_own_files,
+)
+from agentpack.installer.upgrade_rules import read_installed
+from agentpack.installer.work_folder import WorkFolder
+from agentpack.packages.scope import Scope
+from agentpack.sources.opening import signatures_of
+from agentpack.trust.verification import Intact
+
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class StorePlan:
+    # Packages that have no folder yet. Each appears whole, by one rename.
+    new: Sequence[str]
+    plan: Plan
+    findings: Sequence[Finding]
+
+
+@dataclass
+class _Inventory:
+    """What `make_plan` needs, with paths from the store's top."""
+
+    owned: dict[str, Entry] = field(default_factory=dict)
+    wanted: dict[str, Entry] = field(default_factory=dict)
+    folders: list[str] = field(default_factory=list)
+    disposable: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+
+class Store:
+    def __init__(self, root: Path, *, is_writable: bool) -> None:
+        self.root = root
+        self.is_writable = is_writable
+        self.work = WorkFolder(root)
+        self.findings: list[Finding] = []
+        self._closing = ExitStack()
+
+    def folder_of(self, name: str) -> Path | None:
+        """If it is a real folder that holds a release. Nothing in it is checked yet."""
+        folder = self.root / name
+        if os.path.lexists(folder) and is_folder(os.lstat(folder)) and is_unpacked(folder):
+            return folder
+        return None
+
+    def staging_for(self, name: str) -> Path:
+        folder = self.work.staging / name
+        folder.mkdir()
+        return folder
+
+    def plan(
+        self, staged: Mapping[str, Intact], leaving: Collection[str], ours: Collection[str], *, back_up: bool
+    ) -> StorePlan:
+        """`ours` are the folders that the receipt lists."""
+        new = [name for name in staged if not os.path.lexists(self.root / name)]
+        inventory = _Inventory()
+        for name, release in staged.items():
+            stage_own_files(self.work.staging / name, release.contents, signatures_of(release))
+        for name in sorted({*staged, *leaving}.difference(new)):
+            if name in ours:
+                self._take_stock(name, staged.get(name), inventory)
+            else:
+                message = "this is in the way of the package, and agentpack did not install it"
+                inventory.findings.append(error("destination-in-use", message, path=shown(name), hint="move it away"))
+        plan = make_plan(
+            self.root,
+            inventory.owned,
+            inventory.wanted,
+            owned_folders=inventory.folders,
+            disposable=inventory.disposable,
+            back_up_conflicts=back_up,
+        )
+        refusals = [replace(finding, path=shown(finding.path or "")) for finding in plan.refusals]
+        return StorePlan(new, plan, [*inventory.findings, *refusals])
+
+    def apply(self, planned: StorePlan) -> list[Finding]:
+        """This ends the work in the store."""
+        for name in planned.new:
+            (self.work.staging / name).rename(self.root / name)
+        backups = Backups.inside(self.root)
+        if planned.plan != Plan():
+            self.work.apply(planned.plan, backups)
+        self.close()
+        return _saved(backups)
+
+    def open(self) -> None:
+        """Finishes what a killed run began, and makes the staging folder."""
+        backups = Backups.inside(self.root)
+        if self.work.recover(backups, _is_package_path):
+            self.findings.append(info("upgrade-interrupted", "an earlier run stopped half-way, and was finished first"))
+        self.findings += _saved(backups)
+        self._closing.enter_context(self.work.opened())
+
+    def close(self) -> None:
+        self._closing.close()
+
+    def _take_stock(self, name: str, release: Intact | None, inventory: _Inventory) -> None:
+        wanted: dict[str, Entry] = {}
+        if release is not None:
+            wanted = {**release.contents.lock.files, **own_entries(self.work.staging / name)}
+        inventory.wanted |= {f"{name}/{path}": entry for path, entry in wanted.items()}
+        folder = self.root / name
+        if not (os.path.lexists(folder) and is_folder(os.lstat(folder))):
+            return
+        # Without its record and lock, no file in the folder is proven to be ours.
+        old = Lock({})
+        with suppress(CheckFailed):
+            old = read_installed(folder).lock
+        added = added_files(folder, old)
+        caches = [path for path in added if is_cache(path)]
+        inventory.owned |= {f"{name}/{path}": entry for path, entry in old.files.items()}
+        inventory.folders += [name, *(f"{name}/{path}" for path in (".agentpack", *folders_owned(old, caches)))]
+        inventory.disposable += [f"{name}/{path}" for path in (*caches, *OWN_FILES)]
+        kept = sorted(set(added).difference(wanted, caches))
+        if kept:
+            message = f"kept {counted(len(kept), 'file')} that nobody signed: {', '.join(kept[:_MOST_NAMED])}"
+            inventory.findings.append(warning("files-kept", message, path=shown(name), hint="delete what is not yours"))
+
+
+@contextmanager
+def opened_store(scope: Scope, *, is_writable: bool) -> Iterator[Store]:
+    """Waits for other runs in this scope. Unless it `is_writable`, nothing is made or finished."""
+    with folder_lock(scope.root):
+        store = Store(scope.store, is_writable=is_writable)
+        if not is_writable:
+            yield store
+            return
+        made = [folder for folder in (store.root, *store.root.parents) if not folder.exists()]
+        with making_folder(store.root):
+            try:
+                store.open()
+                yield store
+            finally:
+                store.close()
+        for folder in made:
+            with suppress(OSError):
+                folder.rmdir()
+
+
+def shown(path: str) -> str:
+    """From the scope's root."""
+    return f"{STORE_PATH}/{path}"
+
+
+def _is_package_path(path: str) -> bool:
+    name, _, inner = path.partition("/")
+    return not name.startswith(".") and is_release_path(inner)
+
+
+def _saved(backups: Backups) -> list[Finding]:
+    return [
+        warning("conflict", f"this was not the release's; yours is in {folder}", path=shown(path))
+        for path, folder in sorted(backups.saved)
+    ]

@@ -1,0 +1,217 @@
+"""Makes a scope match what is wanted: fetch and verify everything, plan, then apply.
+
+There is no journal across the steps. The receipt first claims all that may be written, and `agentpack.toml` and the
+lock come next. Every run plans from that whole state, so whichever runs next finishes a killed one.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+from agentpack.core.about import PACKAGE_LOCK_PATH
+from agentpack.core.context import Context
+from agentpack.core.errors import CheckFailed, raise_on_errors
+from agentpack.core.findings import Finding, error, warning
+from agentpack.frameworks.placement import Placement
+from agentpack.frameworks.placing import place
+from agentpack.packages import gate
+from agentpack.packages.fetching import Fetcher
+from agentpack.packages.gate import Review
+from agentpack.packages.lock import LockedPackage, read_lock, write_lock
+from agentpack.packages.offers import as_package, offer_of, place_all, site_of, tools_for
+from agentpack.packages.placing import Placing, adopt, plan_placing
+from agentpack.packages.preparing import Choice, Prepared, Preparer
+from agentpack.packages.receipt import Receipt, read_receipt
+from agentpack.packages.results import Installation
+from agentpack.packages.scope import Scope
+from agentpack.packages.store import Store, opened_store, shown
+from agentpack.packages.wanted import Wanted, read_wanted, write_wanted
+from agentpack.trust.policy import Policy
+from agentpack.trust.verification import Intact
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    scope: Scope
+    policy: Policy
+    context: Context
+    offline: bool = False
+    accept_authority: bool = False
+    backup_conflicts: bool = False
+    # Shows the lines to a person, and returns their answer.
+    confirm: Callable[[Sequence[str]], bool] | None = None
+
+
+class Run:
+    """One command's turn in a scope."""
+
+    def __init__(self, options: Options, store: Store, stack: ExitStack) -> None:
+        self._options, self._scope, self._store = options, options.scope, store
+        self.wanted = read_wanted(self._scope)
+        self.lock = read_lock(self._scope)
+        self.receipt = read_receipt(self._scope)
+        fetcher = Fetcher(self._scope.settings_folder, options.context, offline=options.offline)
+        self.preparer = Preparer(store, fetcher, options.policy, stack)
+
+    def choices(self, wanted: Wanted) -> dict[str, Choice]:
+        return {name: Choice(wanted.packages[name], self.lock.get(name)) for name in sorted(wanted.packages)}
+
+    def require_current_lock(self) -> None:
+        stale = [name for name, choice in self.choices(self.wanted).items() if not choice.lock_holds]
+        stale += [name for name in self.lock if name not in self.wanted.packages]
+        message, hint = "{} is not pinned as agentpack.toml asks", "run `agentpack install`, and commit the lock"
+        raise_on_errors(
+            error("lock-outdated", message.format(name), path=PACKAGE_LOCK_PATH, hint=hint) for name in stale
+        )
+
+    def target(self, wanted: Wanted, prepared: Mapping[str, Prepared]) -> "Target":
+        return Target(self, self._options, self._store, wanted, prepared)
+
+
+@dataclass
+class Target:
+    """The state to reach. Every release in it is verified."""
+
+    run: Run
+    options: Options
+    store: Store
+    wanted: Wanted
+    prepared: Mapping[str, Prepared]
+
+    @cached_property
+    def reviews(self) -> list[Review]:
+        return [
+            review
+            for item in self._moving
+            for review in gate.review(item, self._earlier.get(item.pinned.name), self.run.preparer)
+        ]
+
+    def preview(self) -> Installation:
+        findings = [finding for item in self._moving for finding in gate.check_succession(item)]
+        return self._result(raise_on_errors([*findings, *self._warnings()]))
+
+    def check(self) -> Installation:
+        drift = [(name, "this package is missing, or is not exactly what the lock pins") for name in self._to_write]
+        drift += [(name, "this package is installed, but the lock does not pin it") for name in self._leaving]
+        if self.store.work.has_journal:
+            drift.append(("", "an earlier run stopped half-way"))
+        hint = "run `agentpack install`"
+        findings = [error("install-drift", message, path=shown(name), hint=hint) for name, message in drift]
+        placing = self._plan_placing()
+        return self._result(raise_on_errors([*findings, *placing.refusals, *placing.drift, *self._warnings()]))
+
+    def apply(self) -> Installation:
+        scope, back_up = self.options.scope, self.options.backup_conflicts
+        store_plan = self.store.plan(self._to_write, self._leaving, self.run.receipt.packages, back_up=back_up)
+        placing = self._plan_placing()
+        findings = [*self.store.findings, *self._warnings(), *store_plan.findings, *placing.refusals]
+        findings += [finding for item in self._moving for finding in gate.check_succession(item)]
+        raise_on_errors(findings)
+        findings = raise_on_errors([*findings, *self._pass_gate()])
+        self._require_unedited()
+
+        placing.claim()
+        write_wanted(scope, self.wanted)
+        write_lock(scope, {name: item.pinned for name, item in self.prepared.items()})
+        findings += self.store.apply(store_plan)
+        findings += placing.apply()
+        return self._result(findings)
+
+    @cached_property
+    def _moving(self) -> list[Prepared]:
+        """What the lock pins was accepted in the commit that wrote it. Everything else goes through the gate."""
+        return [item for item in self.prepared.values() if not _is_same_release(item.choice.locked, item.pinned)]
+
+    @cached_property
+    def _earlier(self) -> dict[str, Intact | None]:
+        """The locked releases that are replaced, and those that go without ever having been installed here."""
+        lock = self.run.lock
+        names = [item.pinned.name for item in self._moving if item.pinned.name in lock]
+        names += [name for name in lock if name not in self.prepared and name not in self.run.receipt.packages]
+        return {name: self.run.preparer.earlier(lock[name]) for name in names}
+
+    @cached_property
+    def _releases(self) -> dict[str, tuple[Intact, bool]]:
+        """By folder in the store: the release, and whether it is in place."""
+        releases: dict[str, tuple[Intact, bool]] = {}
+        for name, item in self.prepared.items():
+            releases[name] = item.release, item.is_in_place
+            releases |= {plugin.name: (plugin.release, plugin.is_in_place) for plugin in item.plugins}
+        return releases
+
+    @property
+    def _to_write(self) -> dict[str, Intact]:
+        return {name: release for name, (release, is_in_place) in self._releases.items() if not is_in_place}
+
+    @property
+    def _leaving(self) -> list[str]:
+        return [name for name in self.run.receipt.packages if name not in self._releases]
+
+    @cached_property
+    def _placements(self) -> list[Placement]:
+        return place_all(self.prepared.values(), self.wanted, self.options.scope)
+
+    def _plan_placing(self) -> Placing:
+        contents = {name: release.contents for name, (release, _) in self._releases.items()}
+        adopting = [name for name in contents if name.partition("+")[0] in self.run.lock]
+        force = self.options.backup_conflicts
+        return plan_placing(
+            self.options.scope, self._receipt(), self._placements, contents, adopting=adopting, force=force
+        )
+
+    def _receipt(self) -> Receipt:
+        """A fresh clone has a teammate's settings entries and no receipt. The locked release tells which they are."""
+        receipt, scope, before = self.run.receipt, self.options.scope, self.run.wanted
+        for name, release in self._earlier.items():
+            package = before.packages.get(name)
+            if release is not None and package is not None and name not in receipt.packages:
+                offer = offer_of(name, release)._replace(skills=package.skills)
+                receipt = adopt(scope, receipt, place([(offer, tools_for(package, before, scope))], site_of(scope)))
+        return receipt
+
+    def _warnings(self) -> Iterator[Finding]:
+        for name, release in self._earlier.items():
+            if release is None:
+                message = "the locked release cannot be had any more, so it counts as nothing"
+                yield warning("not-found", message, path=name, hint="check the settings files for entries of it")
+        for item in self.prepared.values():
+            yield from item.release.warnings
+
+    def _pass_gate(self) -> Iterator[Finding]:
+        lines = [line for review in self.reviews if review.stops for line in review.lines]
+        confirm = self.options.confirm
+        if lines and confirm is not None and not self.options.accept_authority:
+            return gate.verdicts(self.reviews, is_accepted=confirm(lines), was_shown=True)
+        return gate.verdicts(self.reviews, is_accepted=self.options.accept_authority)
+
+    def _require_unedited(self) -> None:
+        """A download or a question can take long enough for someone to save an edit."""
+        scope = self.options.scope
+        if read_wanted(scope).content != self.run.wanted.content or read_lock(scope) != self.run.lock:
+            message = "agentpack.toml or its lock changed while this ran"
+            raise CheckFailed.of("conflict", message, hint="run the command again")
+
+    def _result(self, findings: Sequence[Finding]) -> Installation:
+        before = self.run.wanted.packages
+        changed = {name.partition("+")[0] for name in self._to_write}
+        changed |= {name for name in self.prepared if before.get(name) != self.wanted.packages[name]}
+        changed |= {item.pinned.name for item in self._moving}
+        known = {*before, *self.run.lock, *(name.partition("+")[0] for name in self._leaving)}
+        return Installation(
+            packages=tuple(as_package(item, self._placements) for item in self.prepared.values()),
+            changed=tuple(sorted(changed)),
+            removed=tuple(sorted(known.difference(self.prepared))),
+            diffs={review.name: review.diff for review in self.reviews},
+            findings=tuple(findings),
+        )
+
+
+@contextmanager
+def taking_turn(options: Options, *, is_writable: bool) -> Iterator[Run]:
+    with opened_store(options.scope, is_writable=is_writable) as store, ExitStack() as stack:
+        yield Run(options, store, stack)
+
+
+def _is_same_release(locked: LockedPackage | None, pinned: LockedPackage) -> bool:
+    return locked is not None and locked.manifest_digest == pinned.manifest_digest

@@ -1,0 +1,170 @@
+"""`add`, `install`, `update`, `remove` and `list_packages`. None of them asks a question."""
+
+from collections.abc import Sequence
+
+from agentpack.core.context import Context, PathLike
+from agentpack.core.errors import disk_errors
+from agentpack.core.progress import Progress
+from agentpack.packages import verbs
+from agentpack.packages.adding import Addition
+from agentpack.packages.results import Installation, Package
+from agentpack.packages.scope import choose_scope
+from agentpack.packages.syncing import Options
+from agentpack.trust.policy import Policy, choose_policy
+
+
+@disk_errors()
+def add(
+    reference: str,
+    *,
+    version: str | None = None,
+    name: str | None = None,
+    tools: Sequence[str] = (),
+    skills: Sequence[str] = (),
+    key: PathLike | None = None,
+    app: str | None = None,
+    project: PathLike = ".",
+    user: bool = False,
+    policy: PathLike | None = None,
+    accept_authority: bool = False,
+    backup_conflicts: bool = False,
+    plain_http: bool = False,
+    ca_file: PathLike | None = None,
+    progress: Progress | None = None,
+) -> Installation:
+    """Resolve a package, verify it, record it in `agentpack.toml` and the lock, and install it.
+
+    Args:
+        reference: `host/repository[:tag|@digest]` or `oci-layout:DIR[:tag|@digest]`.
+        version: An npm range. By default, the releases that are compatible with the newest one.
+        name: What the package is called here. By default, the repository's last part.
+        tools: The agent tools to place it in. By default `[install] tools`, else those that the project shows.
+        skills: Place only these skills, and nothing else of the package.
+        key: A public key, a file or `env:NAME`. It is recorded, and trusted for this package alone.
+        app: Refuse a release of any other application id.
+        project: The folder with `agentpack.toml`.
+        user: Work on the user's own packages, and not on a project's.
+        policy: Use this trust policy instead of the user's.
+        accept_authority: Accept what the release may do.
+        backup_conflicts: Move local edits of what agentpack installed to a backup folder, instead of refusing.
+        plain_http: Use HTTP for a registry that is not on loopback.
+        ca_file: The CA bundle to hold the registry's certificate to.
+        progress: Called with a stage's name, the bytes done and the bytes in all, possibly from another thread.
+
+    Raises:
+        CheckFailed: Verification or the gate said no, or something is in the way. Nothing has changed.
+        UsageError: An argument cannot be used.
+        StorageError: The registry or the disk failed. Calling it again finishes the job.
+    """
+    options = Options(
+        scope=choose_scope(project, is_user=user),
+        policy=choose_policy((), policy),
+        context=Context(plain_http=plain_http, ca_file=ca_file, progress=progress),
+        accept_authority=accept_authority,
+        backup_conflicts=backup_conflicts,
+    )
+    return verbs.add(Addition(reference, version, name, tools, skills, key, app), options)
+
+
+@disk_errors()
+def install(
+    *,
+    locked: bool = False,
+    offline: bool = False,
+    check: bool = False,
+    project: PathLike = ".",
+    user: bool = False,
+    policy: PathLike | None = None,
+    accept_authority: bool = False,
+    backup_conflicts: bool = False,
+    plain_http: bool = False,
+    ca_file: PathLike | None = None,
+    progress: Progress | None = None,
+) -> Installation:
+    """Make the project match `agentpack.lock`. The other arguments and the errors are those of `add`.
+
+    Args:
+        locked: Refuse to change the lock.
+        offline: Use only the cache, and what is installed.
+        check: Change nothing, and raise `CheckFailed` on any drift.
+    """
+    options = Options(
+        scope=choose_scope(project, is_user=user),
+        policy=choose_policy((), policy),
+        context=Context(plain_http=plain_http, ca_file=ca_file, progress=progress),
+        offline=offline,
+        accept_authority=accept_authority,
+        backup_conflicts=backup_conflicts,
+    )
+    return verbs.install(options, locked=locked, check=check)
+
+
+@disk_errors()
+def update(
+    *names: str,
+    dry_run: bool = False,
+    project: PathLike = ".",
+    user: bool = False,
+    policy: PathLike | None = None,
+    accept_authority: bool = False,
+    backup_conflicts: bool = False,
+    plain_http: bool = False,
+    ca_file: PathLike | None = None,
+    progress: Progress | None = None,
+) -> Installation:
+    """Move packages to the newest version in range. The other arguments and the errors are those of `add`.
+
+    Args:
+        names: Only these packages. By default, all.
+        dry_run: Change nothing. The result's `diffs` are the review.
+    """
+    options = Options(
+        scope=choose_scope(project, is_user=user),
+        policy=choose_policy((), policy),
+        context=Context(plain_http=plain_http, ca_file=ca_file, progress=progress),
+        accept_authority=accept_authority,
+        backup_conflicts=backup_conflicts,
+    )
+    if dry_run:
+        return verbs.preview_update(names, options)[0]
+    return verbs.update(names, options)
+
+
+@disk_errors()
+def remove(
+    *names: str,
+    project: PathLike = ".",
+    user: bool = False,
+    policy: PathLike | None = None,
+    backup_conflicts: bool = False,
+    plain_http: bool = False,
+    ca_file: PathLike | None = None,
+    progress: Progress | None = None,
+) -> Installation:
+    """Take out exactly what was put in for these packages. The arguments and the errors are those of `add`."""
+    options = Options(
+        scope=choose_scope(project, is_user=user),
+        policy=choose_policy((), policy),
+        context=Context(plain_http=plain_http, ca_file=ca_file, progress=progress),
+        backup_conflicts=backup_conflicts,
+    )
+    return verbs.remove(names, options)
+
+
+@disk_errors()
+def list_packages(
+    *,
+    outdated: bool = False,
+    project: PathLike = ".",
+    user: bool = False,
+    plain_http: bool = False,
+    ca_file: PathLike | None = None,
+) -> tuple[Package, ...]:
+    """What the lock pins. Nothing is verified. The other arguments are those of `add`.
+
+    Args:
+        outdated: Also ask each source for the newest version in range, and the newest of all.
+    """
+    context = Context(plain_http=plain_http, ca_file=ca_file)
+    options = Options(scope=choose_scope(project, is_user=user), policy=Policy(), context=context)
+    return verbs.list_packages(options, outdated=outdated)

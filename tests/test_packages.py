@@ -1,0 +1,303 @@
+"""From a registry into a project's agent tools, and out again."""
+
+import json
+import os
+import pty
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import agentpack
+from agentpack.packages import placing, store, syncing
+from tests.support.projects import APP_ID, snapshot, write_files
+from tests.support.publisher import Publisher
+from tests.support.tools import commit_all, git
+
+SKILL = "skills/greet/SKILL.md"
+LINKED = ".agents/skills/greet/SKILL.md"
+HOOKS = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "echo hello"}]}]}}
+YES = "--accept-authority"
+
+
+def skill(text="Say hello.", name="greet"):
+    return f"---\nname: {name}\ndescription: Greets.\n---\n{text}\n"
+
+
+def server(command="notes-server"):
+    return {"mcpServers": {"notes": {"command": command, "env": {"NOTES_TOKEN": "${NOTES_TOKEN}"}}}}
+
+
+@pytest.fixture
+def publish(publisher, tmp_path):
+    def run(version="1.0.0", files=None, name="notes", by=publisher, **members):
+        base = {".claude-plugin/plugin.json": {"name": name}, SKILL: skill(), ".mcp.json": server()}
+        reference = f"oci-layout:{tmp_path}/registry/{name}"
+        agentpack.push(by.release(base | (files or {}), version, **members), reference, force=True)
+        return reference
+
+    return run
+
+
+@pytest.fixture
+def project(tmp_path):
+    files = {"agentpack.toml": "# Ours.\n[build]\nstrict = true\n", ".codex/config.toml": '# Mine.\nmodel = "m"\n'}
+    folder = write_files(tmp_path / "app", files | {"CLAUDE.md": "Be brief.\n"})
+    commit_all(folder)
+    return folder
+
+
+@pytest.fixture
+def run(cli, project):
+    return lambda *arguments, expect=0, at=project: cli(*arguments, "-C", at, "--json", expect=expect)
+
+
+@pytest.fixture
+def add(run, publisher):
+    def call(reference, *flags, **more):
+        tools = ("--tool", "claude-code", "--tool", "codex")
+        return run("add", reference, "--key", publisher.pub, *tools, *flags, **more)
+
+    return call
+
+
+@pytest.fixture
+def added(add, publish):
+    return add(publish(), YES)
+
+
+def tree(folder):
+    """With the empty folders, and without git's own."""
+    files = {path: content for path, content in snapshot(folder).items() if not path.startswith(".git/")}
+    return files, sorted(path for path in folder.rglob("*") if ".git" not in path.parts)
+
+
+def clone(project):
+    commit_all(project)
+    git(project.parent, "clone", "-q", project.name, "teammate")
+    return project.parent / "teammate"
+
+
+def versions(result):
+    return {package["name"]: package["version"] for package in result.json["packages"]}
+
+
+def test_add_then_remove_gives_back_the_same_bytes(cli, add, publish, publisher, project, run, tmp_path):
+    before = tree(project)
+    package = add(publish(), YES).json["packages"][0]
+    assert (package["id"], package["tools"]) == (APP_ID, ["claude-code", "codex"])
+    assert (project / LINKED).read_text() == skill()
+    assert "notes-server" in (project / ".codex/config.toml").read_text()
+    assert 'version = "^1.0.0"' in (project / "agentpack.toml").read_text()
+    cli("verify", project / ".agents/packages/notes", "--key", publisher.pub)
+    seen = [line[3:] for line in git(project, "status", "--short", "-uall").splitlines()]
+    assert len(seen) == 4
+    assert str(tmp_path) not in "".join((project / name).read_text() for name in ("agentpack.toml", "agentpack.lock"))
+    assert run("remove", "notes").json["removed"] == ["notes"]
+    assert tree(project) == before
+
+
+def test_a_refusal_changes_nothing(add, publish, project, run, tmp_path):
+    reference, before = publish(), tree(project)
+    stranger = Publisher(tmp_path / "stranger")
+    assert set(add(reference, expect=1).errors) == {"authority-widened"}
+    assert add(reference, YES, "--app", "com.example.other", expect=1).errors == ["other-application"]
+    run("add", reference, YES, "--key", stranger.pub, expect=1)
+    run("add", reference, YES, expect=1)
+    add(reference, YES, "--skill", "absent", expect=1)
+    add(reference, YES, "--version", "^2", expect=3)
+    add(reference, YES, "--version", ">>", expect=2)
+    add(reference, YES, "--name", "../out", expect=2)
+    add(reference, YES, "--tool", "emacs", expect=2)
+    assert tree(project) == before
+
+
+def test_the_users_own_skill_is_never_replaced(add, publish, project):
+    write_files(project, {LINKED: "Mine."})
+    before = tree(project)
+    assert ".agents/skills/greet" in add(publish(), YES, expect=1).out
+    assert tree(project) == before
+
+
+def test_a_teammate_gets_the_same_bytes_with_no_question(added, project, run, monkeypatch, tmp_path):
+    teammate = clone(project)
+    monkeypatch.setenv("AGENTPACK_HOME", str(tmp_path / "other-home"))
+    assert "install-drift" in run("install", "--check", at=teammate, expect=1).errors
+    run("install", "--locked", at=teammate)
+    assert snapshot(teammate / ".agents/packages/notes") == snapshot(project / ".agents/packages/notes")
+    assert git(teammate, "status", "--short") == ""
+    run("install", "--check", at=teammate)
+
+
+@pytest.mark.parametrize("command", [("update", YES), ("remove", "notes")])
+def test_a_fresh_clone_owns_the_entries_that_a_teammate_committed(added, publish, project, run, command):
+    teammate = clone(project)
+    assert "notes-server" in (teammate / ".codex/config.toml").read_text()
+    publish("1.1.0", {".mcp.json": server("other-server")})
+    run(*command, at=teammate)
+    assert "notes-server" not in (teammate / ".codex/config.toml").read_text()
+
+
+def test_an_update_passes_the_gate_and_git_rolls_it_back(added, publish, project, run):
+    publish("1.1.0", {SKILL: skill("Wave.")})
+    assert versions(run("update")) == {"notes": "1.1.0"}
+    commit_all(project)
+    publish("1.2.0", {"hooks/hooks.json": HOOKS})
+    publish("2.0.0")
+    before = tree(project)
+    assert "authority-widened" in run("update", expect=1).errors
+    review = run("update", "--dry-run", "--format", "markdown").json
+    assert review["diffs"]["notes"]["widened"]
+    assert "echo hello" in review["report"]
+    assert tree(project) == before
+    listed = run("list", "--outdated").json["packages"][0]
+    assert (listed["version"], listed["wanted"], listed["latest"]) == ("1.1.0", "1.2.0", "2.0.0")
+
+    assert versions(run("update", "notes", YES)) == {"notes": "1.2.0"}
+    git(project, "checkout", "agentpack.lock")
+    assert versions(run("install")) == {"notes": "1.1.0"}
+    assert tree(project) == before
+
+
+def test_a_package_that_the_lock_lacks_is_gated(added, project, run):
+    (project / "agentpack.lock").unlink()
+    assert run("install", "--locked", expect=1).errors == ["lock-outdated"]
+    assert "authority-widened" in run("install", expect=1).errors
+    run("install", YES)
+    run("install", "--check")
+
+
+@pytest.mark.parametrize(("old", "new"), [('version = "1.0.0"', 'version = "1.0.1"'), (APP_ID, "com.example.other")])
+def test_a_lock_cannot_misname_what_it_pins(added, project, run, old, new):
+    lock = project / "agentpack.lock"
+    lock.write_text(lock.read_text().replace(old, new))
+    assert run("install", expect=1).errors == ["lock-mismatch"]
+
+
+def test_a_source_cannot_serve_another_application_or_an_older_version(add, publish, run, tmp_path):
+    add(publish("1.1.0"), YES, "--version", "^1")
+    shutil.rmtree(tmp_path / "registry/notes")
+    publish("1.0.0")
+    assert run("update", YES, expect=1).errors == ["downgrade"]
+    publish("1.2.0", application={"id": "com.example.admin", "name": "Admin", "version": "1.2.0"})
+    assert run("update", YES, expect=1).errors == ["other-application"]
+
+
+@pytest.mark.parametrize(
+    "rule", [f'[revoked]\nreleases = ["{APP_ID}@1.0.0"]', '[ceilings]\ndeny = ["mcp-server"]', "threshold = 2"]
+)
+def test_the_users_policy_holds_for_what_is_installed_already(added, run, tmp_path, rule):
+    policy = write_files(tmp_path, {"policy.toml": f"version = 1\n{rule}\n"}) / "policy.toml"
+    run("install", "--policy", policy, expect=1)
+    run("remove", "notes", "--policy", policy)
+
+
+def test_a_projects_key_counts_for_its_own_package_alone(added, publish, run):
+    other = publish(name="other", files={SKILL: None, ".mcp.json": None, "AGENTS.md": "Other."})
+    run("add", other, YES, "--tool", "codex", expect=1)
+
+
+def test_a_local_edit_is_never_overwritten_silently(added, project, run):
+    (project / LINKED).write_text("Edited.")
+    for command in (("install",), ("remove", "notes")):
+        assert run(*command, expect=1).errors == ["conflict"]
+    assert "install-drift" in run("install", "--check", expect=1).errors
+    run("install", "--backup-conflicts")
+    assert (project / LINKED).read_text() == skill()
+    assert [path.read_text() for path in project.glob(f".agents/packages/.agentpack/backup-1/notes/{SKILL}")] == [
+        "Edited."
+    ]
+
+
+def test_an_added_file_is_named_and_outlives_the_package(added, project, run):
+    mine = write_files(project / ".agents/packages/notes", {"state.db": "Mine."}) / "state.db"
+    assert "state.db" in run("install").finding("files-kept")["message"]
+    run("install", "--check", expect=1)
+    run("remove", "notes")
+    assert list(mine.parent.iterdir()) == [mine]
+
+
+def test_the_cache_serves_an_install_without_the_registry(added, project, run, tmp_path):
+    shutil.rmtree(tmp_path / "registry")
+    shutil.rmtree(project / ".agents/packages/notes")
+    run("install", "--offline")
+    assert (project / LINKED).read_text() == skill()
+
+
+def test_a_linked_store_cannot_lead_out_of_the_project(add, publish, project, tmp_path):
+    outside = write_files(tmp_path / "outside", {})
+    write_files(project, {".agents": outside})
+    assert add(publish(), YES, expect=1).errors == ["path-unsafe"]
+    assert list(outside.iterdir()) == []
+
+
+STEPS = [(syncing, "write_wanted"), (syncing, "write_lock"), (store.Store, "apply"), (placing.Placing, "apply")]
+
+
+@pytest.mark.parametrize(("owner", "step"), STEPS)
+def test_the_next_run_finishes_after_a_full_disk(add, publish, project, run, monkeypatch, owner, step):
+    def fail(*_):
+        raise OSError(28, "No space left on device")
+
+    reference, before = publish(), tree(project)
+    for command in (lambda **more: add(reference, YES, **more), lambda **more: run("remove", "notes", **more)):
+        with monkeypatch.context() as patch:
+            patch.setattr(owner, step, fail)
+            command(expect=3)
+        command()
+        run("install", "--check")
+    assert tree(project) == before
+
+
+def test_two_runs_at_once_take_turns(publish, publisher, project, run):
+    def command(name):
+        files = {SKILL: None, f"skills/{name}/SKILL.md": skill(name=name), ".mcp.json": None}
+        flags = ["--key", publisher.pub, "--tool", "codex", YES, "-C", project]
+        return [sys.executable, "-m", "agentpack", "add", publish(name=name, files=files), *flags]
+
+    processes = [subprocess.Popen(arguments) for arguments in [command("one"), command("two")]]
+    assert [process.wait() for process in processes] == [0, 0]
+    assert set(versions(run("install", "--check"))) == {"one", "two"}
+
+
+def test_a_releases_plugin_is_gated_with_it_and_only_what_it_activates_is_placed(add, publish, project, run):
+    files = {SKILL: None, ".mcp.json": None, "hooks/hooks.json": HOOKS}
+    inner = publish(name="extra", files=files | {f"skills/{name}/SKILL.md": skill(name=name) for name in "ab"})
+    plugins = [{"name": "extra", "source": inner, "version": "1.0.0", "activate": ["a"]}]
+    reference, before = publish(dependencies={"plugins": plugins}), tree(project)
+    assert "echo hello" in json.dumps(add(reference, YES).json["diffs"]["notes+extra"])
+    assert sorted(path.name for path in (project / ".agents/skills").iterdir()) == ["a", "greet"]
+    run("install", "--check")
+    run("remove", "notes")
+    assert tree(project) == before
+
+
+def test_the_library_installs_for_the_user_through_their_own_links(publish, publisher, monkeypatch, tmp_path):
+    dotfiles = write_files(tmp_path / "dotfiles", {})
+    home = write_files(tmp_path / "home", {".claude/skills": dotfiles})
+    monkeypatch.setenv("HOME", str(home))
+    before = tree(home)
+    result = agentpack.add(publish(), user=True, key=publisher.pub, accept_authority=True)
+    assert (result.changed, result.packages[0].tools) == (("notes",), ("claude-code",))
+    assert (dotfiles / "notes" / SKILL).read_text() == skill()
+    assert agentpack.install(user=True, check=True).changed == ()
+    assert agentpack.update(user=True, dry_run=True).diffs == {}
+    assert [package.id for package in agentpack.list_packages(user=True)] == [APP_ID]
+    agentpack.remove("notes", user=True)
+    assert (tree(home), list(dotfiles.iterdir())) == (before, [])
+    with pytest.raises(agentpack.UsageError):
+        agentpack.install(project=Path.home())
+
+
+@pytest.mark.parametrize(("answer", "code"), [(b"y\n", 0), (b"\n", 1)])
+def test_a_terminal_is_asked(publish, publisher, project, answer, code):
+    ours, theirs = pty.openpty()
+    os.write(ours, answer)
+    command = [sys.executable, "-m", "agentpack", "add", publish(), "--key", publisher.pub, "-C", project]
+    assert subprocess.run(command, stdin=theirs, stderr=theirs, stdout=subprocess.DEVNULL).returncode == code
+    assert b"notes-server" in os.read(ours, 1 << 16)
+    assert (project / "agentpack.lock").exists() == (code == 0)
+    for end in (ours, theirs):
+        os.close(end)
