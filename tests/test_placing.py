@@ -205,6 +205,7 @@ def test_two_links_on_one_real_path(site, mode):
         (".mcp.json", b'{"mcpServers": {"db": {}}}', '"kit" needs mcpServers.db, and your own mcpServers.db'),
         (".mcp.json", b'{"mcpServers": {"DB": {}}}', "your own mcpServers.DB"),
         (".mcp.json", b'{"mcpServers": {"db": {"command": "secret-one"}}}', "your own mcpServers.db"),
+        (".mcp.json", b'{"mcpServers": {"db": null}}', "is null"),
         (".mcp.json", b"{broken", ".mcp.json"),
         (".mcp.json/inner", b"", "not a regular file"),
         (".claude", b"", ".claude is not a folder"),
@@ -414,3 +415,33 @@ def test_a_receipt_cannot_claim_what_is_the_users(site):
     site.write(RECEIPT_PATH, json.dumps(json.loads(GOLDEN.read_bytes()) | {"copies": {}}).encode())
     site.sync()
     assert site.tree() == before
+
+
+def test_a_link_to_one_file_and_one_to_a_whole_package(site, mode):
+    links = (
+        Link(".claude/agents/plan.md", f"{STORE_PATH}/kit/skills/plan/SKILL.md"),
+        Link(".claude/skills/kit", f"{STORE_PATH}/kit"),
+    )
+    for text in ("one", "two"):
+        site.sync(Package(text=text), placements=[Placement("kit", "claude-code", links)])
+        assert site.read(".claude/agents/plan.md") == site.read(".claude/skills/kit/skills/plan/a/b") == text.encode()
+    site.sync()
+    assert site.tree() == {}
+
+
+def test_at_user_scope_links_lead_anywhere_and_nothing_is_ignored(site, tmp_path, mode):
+    site.scope = site.scope._replace(is_user=True)
+    dotfiles = Project(tmp_path / "dotfiles")
+    dotfiles.write("claude/settings.json", b"{}")
+    dotfiles.write("claude.json", MCP)
+    site.link(".claude", dotfiles.root / "claude")
+    site.link(".claude.json", dotfiles.root / "claude.json")
+    before = site.tree(), dotfiles.tree()
+    link = Link(".claude/skills/plan", f"{STORE_PATH}/kit/skills/plan")
+    setting = Setting(".claude.json", ("mcpServers", "db"), {"command": "serve"})
+    site.sync(Package(), placements=[Placement("kit", "claude-code", (link,), (), (setting,))])
+    assert dotfiles.read("claude/skills/plan/SKILL.md") == b"one"
+    assert b"serve" in dotfiles.read("claude.json")
+    assert ".gitignore" not in site.tree()
+    site.sync()
+    assert (site.tree(), dotfiles.tree()) == before

@@ -20,6 +20,7 @@ class Places:
         self.scope = scope
         self.store = scope.store
         self._located: dict[str, Path] = {}
+        self._diverted: dict[str, bool] = {}
         self._listings: dict[Path, dict[str, list[str]]] = {}
 
     def locate(self, path: str) -> Path:
@@ -41,7 +42,9 @@ class Places:
     def of_link(self, path: str) -> Path | None:
         """Where the link itself lies, or `None` if its folder is diverted."""
         folder, _, name = path.rpartition("/")
-        if self.is_diverted(folder):
+        if folder not in self._diverted:
+            self._diverted[folder] = self.is_diverted(folder)
+        if self._diverted[folder]:
             return None
         # With "./", Windows cannot take the name for a drive.
         return on_disk(self.locate(folder), f"./{name}")

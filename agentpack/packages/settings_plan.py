@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Collection, Iterable
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,6 +42,7 @@ class SettingsFile:
         self.wanted: dict[_Parts, WantedEntry] = {}
         self._places = places
         self._force = force
+        self._read_entry = lru_cache(maxsize=8)(partial(read_entry, file))
         self._owned: dict[_Parts, frozenset[str]] = {}
         self._made_keys: set[_Parts] = set()
         self._is_made = False
@@ -149,7 +151,7 @@ class SettingsFile:
             self.refusals.append(blocked(self.file, "it is read-only", "check its permissions"))
 
     def _check_unedited(self, content: bytes | None, parts: _Parts) -> None:
-        value = read_entry(self.file, content, parts)
+        value = self._read(content, parts)
         if digest_of_value(value) in self._owned.get(parts, ()):
             return
         if Key(self.file, parts) == IGNORE_BLOCK and holds_only_our_lines(self._places, value):
@@ -162,7 +164,7 @@ class SettingsFile:
         parent = entry.key.parts[:-1]
         if not parent:
             return
-        for name in as_object(read_entry(self.file, content, parent)):
+        for name in as_object(self._read(content, parent)):
             other = (*parent, str(name))
             if _are_namesakes(other, entry.key.parts) and other not in self._changes:
                 self._refuse_clash(entry, other)
@@ -181,17 +183,27 @@ class SettingsFile:
         if content is None:
             return None
         for parts in sorted(self._made_keys, reverse=True):
-            if read_entry(self.file, content, parts) == {}:
+            if self._read(content, parts) == {}:
                 content = remove_entry(self.file, content, parts)
         if self._is_made and not self.wanted and is_blank(self.file, content):
             return None
         return content
 
+    def _read(self, content: bytes | None, parts: _Parts) -> object | None:
+        """As `read_entry`, but a parent's entries cost one parse together."""
+        parent = parts[:-1]
+        if parent:
+            siblings = self._read_entry(content, parent)
+            # A null entry is left for `read_entry` to refuse.
+            if isinstance(siblings, dict) and (parts[-1], None) not in siblings.items():
+                return siblings.get(parts[-1])
+        return self._read_entry(content, parts)
+
     def _has(self, content: bytes | None, parts: _Parts) -> bool:
-        return read_entry(self.file, content, parts) is not None
+        return self._read(content, parts) is not None
 
     def _digest_at(self, content: bytes | None, parts: _Parts) -> str | None:
-        value = read_entry(self.file, content, parts)
+        value = self._read(content, parts)
         if value is None:
             return None
         return digest_of_value(value)
