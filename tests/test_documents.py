@@ -8,10 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentpack import CheckFailed
+from agentpack.bundle.reader import peek_record
+from agentpack.bundle.record import SCHEMA_FILE, record_schema
 from agentpack.core.documents import read_document
 from agentpack.core.schema_shortcut import is_plainly_valid
 from agentpack.manifests.agentapp_schema import SCHEMA
-from tests.support.mutations import FULL_MANIFEST, mutated
+from tests.support.mutations import FULL_MANIFEST, changed, every_mutation, mutated
+from tests.support.tools import REPOSITORY
 
 SAMPLES = {
     "a.json": '// note\n{\n  "name": "café", /* why */\n  "list": [1, true,],\n}\n',
@@ -79,6 +82,16 @@ def test_plain_json_reads_as_the_standard_library_reads_it(value, indent):
 def test_the_schema_shortcut_never_accepts_what_jsonschema_refuses(data):
     assert is_plainly_valid(FULL_MANIFEST, SCHEMA)
     assert not is_plainly_valid(data, SCHEMA) or jsonschema.Draft202012Validator(SCHEMA).is_valid(data)
+
+
+def test_the_shortcut_agrees_with_the_published_schema_of_records():
+    published = jsonschema.Draft202012Validator(json.loads(SCHEMA_FILE.read_text()))
+    record = json.loads(peek_record(REPOSITORY / "tests/golden/v1/com.example.inbox-assistant-1.0.0.tar.gz"))
+    assert is_plainly_valid(record, record_schema())
+    assert is_plainly_valid(record | {"source": None}, record_schema())
+    for mutation in every_mutation(record)[::7]:
+        data = changed(record, *mutation)
+        assert not is_plainly_valid(data, record_schema()) or published.is_valid(data), mutation
 
 
 @pytest.mark.parametrize(

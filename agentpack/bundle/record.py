@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from agentpack.bundle.claims import Claims, ListedLayer, Parts
@@ -13,6 +14,7 @@ from agentpack.core.documents import Document
 from agentpack.core.errors import CheckFailed
 from agentpack.core.jsondata import JsonObject, canonical, parse_object
 from agentpack.core.schema import check_schema
+from agentpack.core.schema_shortcut import without_references
 
 FORMAT = "agentpack-release-v1"
 SCHEMA_FILE = Path(__file__).with_name("record.schema.json")
@@ -75,12 +77,20 @@ def parse_record(content: bytes) -> Record:
     if found != FORMAT and found.startswith("agentpack-release-"):
         message = f'it has the format "{found[:60]}"; this agentpack reads "{FORMAT}"'
         raise CheckFailed.of("format-unsupported", message, path=RECORD_PATH, hint="upgrade agentpack")
-    findings = check_schema(Document(RECORD_PATH, data), json.loads(SCHEMA_FILE.read_bytes()), "record-invalid")
+    findings = check_schema(Document(RECORD_PATH, data), record_schema(), "record-invalid")
     if findings:
         raise CheckFailed(*(replace(finding, line=None, hint=None) for finding in findings))
     if not is_canonical:
         raise _invalid("it is not in the canonical form of RFC 8785")
     return Record(Facts.from_json(data), Claims.from_json(data), content)
+
+
+@cache
+def record_schema() -> JsonObject:
+    """In the form that spares a sound record the loading of jsonschema."""
+    published = json.loads(SCHEMA_FILE.read_bytes())
+    schema: JsonObject = without_references(published, published["$defs"])
+    return schema
 
 
 def _invalid(reason: str) -> CheckFailed:

@@ -18,6 +18,7 @@ _TYPES: dict[str, list[type]] = {
     "boolean": [bool],
     "integer": [int],
     "number": [int, float],
+    "null": [type(None)],
 }
 
 
@@ -25,7 +26,21 @@ def is_plainly_valid(value: Any, schema: JsonObject) -> bool:
     return all(keyword in _KEYWORDS and _KEYWORDS[keyword](value, wanted, schema) for keyword, wanted in schema.items())
 
 
+def without_references(part: Any, definitions: JsonObject) -> Any:
+    """Each `$ref` to one of `$defs` becomes that definition. None of them may lead back to itself."""
+    if isinstance(part, list):
+        return [without_references(item, definitions) for item in part]
+    if not isinstance(part, dict):
+        return part
+    rest = {key: without_references(item, definitions) for key, item in part.items() if key not in ("$ref", "$defs")}
+    if "$ref" not in part:
+        return rest
+    return {"allOf": [without_references(definitions[part["$ref"].removeprefix("#/$defs/")], definitions), rest]}
+
+
 def _properties(value: Any, wanted: JsonObject, _: JsonObject) -> bool:
+    if value is None:
+        return True
     return type(value) is dict and all(is_plainly_valid(value[name], wanted[name]) for name in value if name in wanted)
 
 
@@ -54,9 +69,12 @@ _KEYWORDS: dict[str, Callable[[Any, Any, JsonObject], bool]] = {
     "minimum": lambda value, wanted, _: type(value) in (int, float) and value >= wanted,
     "maximum": lambda value, wanted, _: type(value) in (int, float) and value <= wanted,
     "minItems": lambda value, wanted, _: type(value) is list and len(value) >= wanted,
+    "maxItems": lambda value, wanted, _: type(value) is list and len(value) <= wanted,
     "uniqueItems": lambda value, _, __: type(value) is list and len({v for v in value if type(v) is str}) == len(value),
     "items": lambda value, wanted, _: type(value) is not list or all(is_plainly_valid(item, wanted) for item in value),
-    "required": lambda value, wanted, _: type(value) is dict and all(name in value for name in wanted),
+    "required": lambda value, wanted, _: (
+        value is None or (type(value) is dict and all(name in value for name in wanted))
+    ),
     "propertyNames": lambda value, wanted, _: (
         type(value) is dict and all(is_plainly_valid(key, wanted) for key in value)
     ),
@@ -64,6 +82,5 @@ _KEYWORDS: dict[str, Callable[[Any, Any, JsonObject], bool]] = {
     "additionalProperties": _other_properties,
     "allOf": lambda value, wanted, _: all(is_plainly_valid(value, part) for part in wanted),
     "then": _then,
-    "if": lambda *_: True,
-    "description": lambda *_: True,
+    **dict.fromkeys(("if", "description", "title", "$schema", "$id"), lambda *_: True),
 }
