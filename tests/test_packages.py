@@ -114,6 +114,13 @@ def test_a_refusal_changes_nothing(add, publish, project, run, tmp_path):
     assert tree(project) == before
 
 
+def test_every_grant_is_shown_before_it_is_accepted(cli, publish, publisher, project):
+    servers = {f"server-{number}": {"command": f"program-{number}-x"} for number in range(60)}
+    reference = publish(files={".mcp.json": {"mcpServers": servers}})
+    shown = cli("add", reference, "--key", publisher.pub, "-C", project, expect=1).err
+    assert all(entry["command"] in shown for entry in servers.values())
+
+
 def test_the_users_own_skill_is_never_replaced(add, publish, project):
     write_files(project, {LINKED: "Mine."})
     before = tree(project)

@@ -13,7 +13,7 @@ from agentpack.core.text import counted, visible
 from agentpack.core.versions import is_older
 from agentpack.installer.upgrade_rules import in_words
 from agentpack.packages.preparing import Prepared, Preparer
-from agentpack.reports.summary import refusal_lines
+from agentpack.reports.summary import consent_lines
 from agentpack.sources.opening import upgrade_level
 from agentpack.trust.policy import UpgradeLevel
 from agentpack.trust.verification import Intact, Verified
@@ -33,7 +33,7 @@ class Review(NamedTuple):
     @property
     def lines(self) -> tuple[str, ...]:
         """Fit for a terminal."""
-        return visible(f"Package {self.name}: {self.new.record.facts.application}"), *refusal_lines(self.diff)
+        return visible(f"Package {self.name}: {self.new.record.facts.application}"), *consent_lines(self.diff)
 
 
 def review(prepared: Prepared, earlier: Intact | None, preparer: Preparer) -> list[Review]:

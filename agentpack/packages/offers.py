@@ -38,7 +38,7 @@ def place_all(prepared: Iterable[Prepared], wanted: Wanted, scope: Scope) -> lis
         offers.append((offer_of(package.name, item.release)._replace(skills=package.skills), tools))
         # Whoever picks skills wants nothing else of the package.
         for plugin in item.plugins if package.skills is None else ():
-            activate = None if plugin.pin.activate is None else tuple(plugin.pin.activate)
+            activate = tuple(plugin.pin.activate or ())
             offers.append((offer_of(plugin.name, plugin.release)._replace(activate=activate), tools))
     return place(offers, site_of(scope))
 

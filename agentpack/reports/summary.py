@@ -45,13 +45,15 @@ def authority_banner(diff: Diff) -> Banner:
     return Banner(not widened, headline, tuple(finding.message for finding in diff.findings))
 
 
-def summarise(diff: Diff, lines: int) -> list[Group]:
-    """In at most `lines` lines."""
+def summarise(diff: Diff, lines: int, *, in_full: str | None = None) -> list[Group]:
+    """In at most `lines` lines, but for the groups in which something stops at the level `in_full`."""
     groups = widened_by_title(diff)
     rows = {title: _rows(changes) for title, changes in groups.items()}
     shares = _shares([len(group) for group in rows.values()], lines - len(groups) - 1)
     summary = []
-    for (title, changes), share in zip(groups.items(), shares, strict=True):
+    for (title, changes), fair_share in zip(groups.items(), shares, strict=True):
+        is_needed = in_full is not None and any(stops_at(change, in_full) for change in changes)
+        share = len(rows[title]) if is_needed else fair_share
         left_out = sum(map(len, rows[title][share:]))
         rest = f" ({left_out:,} more in the full diff)" if left_out else ""
         summary.append(Group(f"{title}: {len(changes):,}{rest}", [_line(row) for row in rows[title][:share]]))
@@ -67,6 +69,11 @@ def summary_lines(summary: Sequence[Group]) -> Iterator[str]:
 def refusal_lines(diff: Diff) -> tuple[str, ...]:
     """With the error and its hint, they fit the same number of lines as the head of a diff."""
     return (authority_banner(diff).headline, *summary_lines(summarise(diff, HEAD_LINES - 3)))
+
+
+def consent_lines(diff: Diff) -> tuple[str, ...]:
+    """What a person says yes to, so no grant and nothing that runs by itself is left out."""
+    return (authority_banner(diff).headline, *summary_lines(summarise(diff, HEAD_LINES - 3, in_full="grants")))
 
 
 def detail_of(change: Change, most: int) -> str:
