@@ -223,7 +223,9 @@ def test_the_golden_lock_opens_whole_and_is_written_back(scope):
     packages = read_lock(project_scope(GOLDEN))
     digests = "sha256:" + "1" * 64, "sha256:" + "2" * 64
     assert packages == {
-        "my.notes": LockedPackage("my.notes", "oci-layout:../releases", "local.notes", "0.0.3+b5", *digests),
+        "my.notes": LockedPackage("my.notes", "oci-layout:../releases", "local.notes", "0.0.3+b5", *digests)._replace(
+            tools=("claude-code", "codex"), skills=("greet",)
+        ),
         "notes": PINNED,
     }
     write_lock(scope, dict(reversed(packages.items())))

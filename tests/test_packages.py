@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import shutil
 import subprocess
 import sys
@@ -218,12 +219,65 @@ def test_a_local_edit_is_never_overwritten_silently(added, project, run):
     ]
 
 
-def test_an_added_file_is_named_and_outlives_the_package(added, project, run):
-    mine = write_files(project / ".agents/packages/notes", {"state.db": "Mine."}) / "state.db"
-    assert "state.db" in run("install").finding("files-kept")["message"]
+def test_an_update_needs_no_receipt_and_leaves_nothing_of_a_damaged_release(add, publish, project, run):
+    add(publish(files={"hooks/hooks.json": HOOKS}), YES)
+    write_files(project / ".agents/packages", {".receipt.json": None, "notes/app.lock.json": "{"})
+    publish("1.1.0")
+    assert set(run("update", YES, expect=1).errors) == {"conflict"}
+    run("update", YES, "--backup-conflicts")
+    assert not (project / ".agents/packages/notes/hooks/hooks.json").exists()
+    run("install", "--check")
+
+
+def test_a_plugin_that_activates_nothing_is_not_placed(add, publish, project):
+    inner = publish(name="extra", files={SKILL: None, "skills/a/SKILL.md": skill(name="a"), "hooks/hooks.json": HOOKS})
+    add(publish(dependencies={"plugins": [{"name": "extra", "source": inner, "version": "1.0.0"}]}), YES)
+    assert [path.name for path in project.glob(".*/skills/*") if path.name not in ("notes", "greet")] == []
+
+
+def test_an_added_file_is_never_left_where_a_tool_loads_it_and_never_lost(added, project, run):
+    package = write_files(project / ".agents/packages/notes", {"hooks/hooks.json": HOOKS, "node_modules/a.js": "a"})
+    assert run("install", expect=1).errors == ["conflict"]
+    assert "node_modules/a.js" in run("install", "--backup-conflicts").finding("files-kept")["message"]
+    assert (package.parent / ".agentpack/backup-1/notes/hooks/hooks.json").is_file()
     run("install", "--check", expect=1)
     run("remove", "notes")
-    assert list(mine.parent.iterdir()) == [mine]
+    assert list(snapshot(package)) == ["node_modules/a.js"]
+
+
+@pytest.mark.parametrize(("old", "new"), [(r"(?s).*", ""), (', "codex"', "")])
+def test_a_fresh_clone_takes_out_the_entries_of_what_was_deleted_by_hand(added, project, run, old, new):
+    settings = clone(project) / "agentpack.toml"
+    settings.write_text(re.sub(old, new, settings.read_text()))
+    run("install", "--locked", at=settings.parent, expect=1)
+    run("install", at=settings.parent)
+    assert "notes-server" not in (settings.parent / ".codex/config.toml").read_text()
+
+
+def test_an_entry_that_runs_from_the_store_unasked_is_drift(added, project, run):
+    write_files(project, {".cursor/mcp.json": server("./.agents/packages/notes/old.js")})
+    assert "install-drift" in run("install").warnings
+    assert run("install", "--check", expect=1).errors == ["install-drift"]
+
+
+def test_going_from_some_skills_to_the_whole_package_is_gated(add, publish, project, run):
+    add(publish(), YES, "--skill", "greet")
+    settings = project / "agentpack.toml"
+    settings.write_text(re.sub(r"skills = .*\n", "", settings.read_text()))
+    assert "authority-widened" in run("install", expect=1).errors
+    assert run("install", YES).json["changed"] == ["notes"]
+
+
+def test_one_application_cannot_load_twice(publish, publisher, run):
+    flags = (publish(), "--key", publisher.pub, "--tool", "claude-code", YES)
+    run("add", *flags)
+    assert "both" in run("add", *flags, "--name", "again", expect=1).out
+
+
+def test_the_store_hides_itself_and_a_subfolder_is_no_project(added, project, run):
+    (project / ".gitignore").unlink()
+    assert ".agents/packages" not in git(project, "status", "--short", "-uall")
+    run("install", "--check", at=project / ".codex", expect=2)
 
 
 def test_the_cache_serves_an_install_without_the_registry(added, project, run, tmp_path):
@@ -261,7 +315,7 @@ def test_the_next_run_finishes_after_a_full_disk(add, publish, project, run, mon
 def test_two_runs_at_once_take_turns(publish, publisher, project, run):
     def command(name):
         files = {SKILL: None, f"skills/{name}/SKILL.md": skill(name=name), ".mcp.json": None}
-        flags = ["--key", publisher.pub, "--tool", "codex", YES, "-C", project]
+        flags = ["--key", publisher.pub, "--tool", "codex", "--skill", name, YES, "-C", project]
         return [sys.executable, "-m", "agentpack", "add", publish(name=name, files=files), *flags]
 
     processes = [subprocess.Popen(arguments) for arguments in [command("one"), command("two")]]

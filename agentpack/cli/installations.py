@@ -17,8 +17,9 @@ def installation_outcome(result: Installation) -> Outcome:
             lines.append(f"verified and installed {package.name}: {package.id} {package.version}")
             lines += [line for placed in package.placements for line in _tool_lines(placed)]
     lines += [f"removed {name}" for name in result.removed]
+    noun = "other package" if lines else "package"
     if unchanged := len(result.packages) - len(result.changed):
-        lines.append(f"{counted(unchanged, 'package')} verified and in place")
+        lines.append(f"{counted(unchanged, noun)} verified and in place")
     return Outcome(lines or ["there are no packages here"], _as_json(result), result.findings)
 
 

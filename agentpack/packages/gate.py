@@ -51,7 +51,7 @@ def review(prepared: Prepared, earlier: Intact | None, preparer: Preparer) -> li
 def check_succession(prepared: Prepared) -> Iterator[Finding]:
     choice, new = prepared.choice, prepared.pinned
     old = choice.locked
-    if old is None:
+    if old is None or old.manifest_digest == new.manifest_digest:
         return
     if old.id != new.id:
         hint = f"pass --name to install it beside that one, or run `agentpack remove {new.name}` first"
@@ -59,7 +59,8 @@ def check_succession(prepared: Prepared) -> Iterator[Finding]:
     elif old.version == new.version:
         yield warning("version-exists", f"version {new.version} was published again, as other bytes", path=new.name)
     elif is_older(new.version, than=old.version) is not False:
-        message = f"{new.version} cannot be shown to be newer than the locked {old.version}"
+        relation = "is older than" if is_older(new.version, than=old.version) else "cannot be shown to be newer than"
+        message = f"{new.version} {relation} the locked {old.version}"
         was_asked_for = not choice.lock_holds or choice.renew_from != choice.package.source
         if was_asked_for:
             yield warning("downgrade", message, path=new.name)

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from agentpack.core.about import PACKAGE_LOCK_PATH
 from agentpack.core.errors import CheckFailed, disk_errors, raise_on_errors
-from agentpack.core.schema import TEXT, check_schema, closed, map_of, shaped
+from agentpack.core.jsondata import JsonObject
+from agentpack.core.schema import TEXT, check_schema, closed, list_of, map_of, one_of, shaped
+from agentpack.frameworks.placing import TOOLS
 from agentpack.manifests.settings import PACKAGE_NAME, PACKAGE_SOURCE
 from agentpack.packages.scope import Scope
 from agentpack.packages.team_files import check_source, parse_toml, read_if_there, save, shown_path
@@ -18,7 +20,9 @@ _CONFLICT_HINT = "keep one side of each conflict, then run `agentpack install`"
 
 _DIGEST = shaped(r"sha256:[0-9a-f]{64}", "sha256: and 64 hex digits")
 _PACKAGE = closed(
-    {"source": PACKAGE_SOURCE, "id": TEXT, "version": TEXT, "manifest_digest": _DIGEST, "content_digest": _DIGEST}
+    {"source": PACKAGE_SOURCE, "id": TEXT, "version": TEXT, "manifest_digest": _DIGEST, "content_digest": _DIGEST},
+    tools=list_of(one_of(*TOOLS)),
+    skills=list_of(TEXT),
 )
 _SCHEMA = closed(
     {"version": {"type": "integer", "minimum": _VERSION}}, packages=map_of(_PACKAGE, propertyNames=PACKAGE_NAME)
@@ -32,6 +36,9 @@ class LockedPackage(NamedTuple):
     version: str
     manifest_digest: str
     content_digest: str
+    # How it was placed. A fresh clone has no receipt, and tells from these which committed entries are the package's.
+    tools: tuple[str, ...] = ()
+    skills: tuple[str, ...] | None = None
 
 
 @disk_errors()
@@ -63,7 +70,12 @@ def _parse(path: str, content: bytes) -> dict[str, LockedPackage]:
     raise_on_errors(check_schema(document, _SCHEMA, _INVALID))
     tables = document.data.get("packages", {})
     raise_on_errors(finding for name in tables for finding in check_source(document, name, _INVALID))
-    return {name: LockedPackage(name, **table) for name, table in tables.items()}
+    return {name: _from_table(name, table) for name, table in tables.items()}
+
+
+def _from_table(name: str, table: JsonObject) -> LockedPackage:
+    members: JsonObject = {key: tuple(value) if isinstance(value, list) else value for key, value in table.items()}
+    return LockedPackage(name, **members)
 
 
 def _as_toml(packages: Mapping[str, LockedPackage]) -> str:
@@ -73,6 +85,9 @@ def _as_toml(packages: Mapping[str, LockedPackage]) -> str:
         key = _quoted(name) if "." in name else name
         lines += ["", f"[packages.{key}]"]
         lines += [f"{member} = {_quoted(getattr(package, member))}" for member in _PACKAGE["required"]]
+        for member, names in (("tools", package.tools), ("skills", package.skills)):
+            if names:
+                lines.append(f"{member} = [{', '.join(map(_quoted, names))}]")
     return "\n".join(lines) + "\n"
 
 

@@ -1,12 +1,14 @@
 """Which tools a package is for, and what each of them is offered."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from agentpack.core.errors import UsageError
+from agentpack.core.findings import Finding, error
 from agentpack.frameworks.native import NativeFiles
-from agentpack.frameworks.placement import Offer, Placement, Site
+from agentpack.frameworks.placement import Generated, Offer, Placement, Site
 from agentpack.frameworks.placing import TOOLS, place, tools_shown
+from agentpack.packages.lock import LockedPackage
 from agentpack.packages.preparing import Prepared
 from agentpack.packages.results import Package, Placed
 from agentpack.packages.scope import Scope
@@ -14,14 +16,19 @@ from agentpack.packages.store import shown
 from agentpack.packages.wanted import Wanted, WantedPackage
 from agentpack.trust.verification import Intact
 
+# The project's own .gitignore changes with the branch, and the store stays behind until the next install.
+_HIDES_STORE = Generated(shown(".gitignore"), b"/*\n")
+
 
 def site_of(scope: Scope) -> Site:
     return Site(str(scope.root) if scope.is_user else None, lambda path: os.path.lexists(scope.root / path))
 
 
-def tools_for(package: WantedPackage, wanted: Wanted, scope: Scope) -> tuple[str, ...]:
-    for stated in (package.tools, wanted.tools):
-        if stated is not None:
+def tools_for(
+    package: WantedPackage, wanted: Wanted, scope: Scope, locked: LockedPackage | None = None
+) -> tuple[str, ...]:
+    for stated in (package.tools, wanted.tools, locked.tools if locked else None):
+        if stated:
             return stated
     tools = tools_shown(site_of(scope))
     if not tools:
@@ -30,17 +37,28 @@ def tools_for(package: WantedPackage, wanted: Wanted, scope: Scope) -> tuple[str
     return tools
 
 
-def place_all(prepared: Iterable[Prepared], wanted: Wanted, scope: Scope) -> list[Placement]:
+def place_all(prepared: Iterable[Prepared], scope: Scope) -> list[Placement]:
     offers: list[tuple[Offer, Sequence[str]]] = []
     for item in prepared:
         package = item.choice.package
-        tools = tools_for(package, wanted, scope)
+        tools = item.pinned.tools
         offers.append((offer_of(package.name, item.release)._replace(skills=package.skills), tools))
         # Whoever picks skills wants nothing else of the package.
         for plugin in item.plugins if package.skills is None else ():
             activate = tuple(plugin.pin.activate or ())
             offers.append((offer_of(plugin.name, plugin.release)._replace(activate=activate), tools))
-    return place(offers, site_of(scope))
+    placements = place(offers, site_of(scope))
+    return [item._replace(generated=(*item.generated, _HIDES_STORE)) for item in placements]
+
+
+def check_twins(prepared: Iterable[Prepared]) -> Iterator[Finding]:
+    """Under two names, one plugin would load twice and run each hook twice."""
+    holders: dict[tuple[str, str], str] = {}
+    for pinned in (item.pinned for item in prepared if item.pinned.skills is None):
+        others = {holders.setdefault((pinned.id, tool), pinned.name) for tool in pinned.tools} - {pinned.name}
+        for other in sorted(others):
+            message = f"{other} and {pinned.name} are both {pinned.id}, in the same tool"
+            yield error("install-clash", message, hint="keep one of them, or pick skills with --skill")
 
 
 def offer_of(name: str, release: Intact) -> Offer:

@@ -29,6 +29,7 @@ _MOST_PLUGINS = 64
 
 
 class Choice(NamedTuple):
+    # With its tools filled in.
     package: WantedPackage
     locked: LockedPackage | None
     # Ask the source, and not the lock. This is the source, with any tag or digest that the user named.
@@ -43,6 +44,16 @@ class Choice(NamedTuple):
             return False
         wanted = self.package.version
         return wanted is None or parse_wanted(wanted) is None or satisfies(self.locked.version, wanted)
+
+    @property
+    def is_placed_as_locked(self) -> bool:
+        locked, package = self.locked, self.package
+        return locked is not None and (locked.tools, locked.skills) == (package.tools, package.skills)
+
+    @property
+    def goes_beyond_skills(self) -> bool:
+        """Whether the whole package is wanted where the lock has only some skills, and so no hook or server."""
+        return self.locked is not None and self.locked.skills is not None and self.package.skills is None
 
 
 class Plugin(NamedTuple):
@@ -121,7 +132,7 @@ class Preparer:
         application = facts.application
         pinned = LockedPackage(
             package.name, package.source, application.id, application.version, resolved.digest, facts.lock.digest
-        )
+        )._replace(tools=package.tools or (), skills=package.skills)
         _require_as_asked(choice, pinned)
         plugins = tuple(self._plugins(package.name, release, self._stored_plugin))
         return Prepared(choice, pinned, release, in_place is not None, plugins)
@@ -211,9 +222,13 @@ def _policy_for(choice: Choice, policy: Policy) -> Policy:
     return replace(policy, keys=tuple(known) or (TrustedKey(name, key),))
 
 
+def _identity(package: LockedPackage) -> tuple[str, str, str]:
+    return package.id, package.version, package.content_digest
+
+
 def _require_as_asked(choice: Choice, pinned: LockedPackage) -> None:
     locked = choice.locked
-    if locked and locked.manifest_digest == pinned.manifest_digest and locked._replace(source=pinned.source) != pinned:
+    if locked and locked.manifest_digest == pinned.manifest_digest and _identity(locked) != _identity(pinned):
         message = "the id, version or content digest here is not that of the release which it pins"
         raise CheckFailed.of("lock-mismatch", message, path=PACKAGE_LOCK_PATH, hint="restore this file from git")
     if not choice._replace(locked=pinned).lock_holds:

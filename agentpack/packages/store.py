@@ -1,6 +1,7 @@
 """`.agents/packages`: each release, unchanged, in a folder of its own. One plan and one journal cover them all."""
 
 import os
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -30,6 +31,9 @@ from agentpack.sources.opening import signatures_of
 from agentpack.trust.verification import Intact
 
 _MOST_NAMED = 5
+# What a package's own server may install when it first starts.
+_DEPENDENCIES = re.compile(r"(.*/)?(node_modules|\.venv)/.*", re.DOTALL)
+_UNSIGNED = "this file was added to the package, and an agent tool could load it although nobody signed it"
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,7 @@ class _Inventory:
     wanted: dict[str, Entry] = field(default_factory=dict)
     folders: list[str] = field(default_factory=list)
     disposable: list[str] = field(default_factory=list)
+    strays: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
 
 
@@ -74,17 +79,18 @@ class Store:
     def plan(
         self, staged: Mapping[str, Intact], leaving: Collection[str], ours: Collection[str], *, back_up: bool
     ) -> StorePlan:
-        """`ours` are the folders that the receipt lists."""
+        """`ours` are the folders that agentpack installed."""
         new = [name for name in staged if not os.path.lexists(self.root / name)]
         inventory = _Inventory()
         for name, release in staged.items():
             stage_own_files(self.work.staging / name, release.contents, signatures_of(release))
         for name in sorted({*staged, *leaving}.difference(new)):
-            if name in ours:
+            if name in ours or (back_up and self.folder_of(name) is None):
                 self._take_stock(name, staged.get(name), inventory)
             else:
                 message = "this is in the way of the package, and agentpack did not install it"
-                inventory.findings.append(error("destination-in-use", message, path=shown(name), hint="move it away"))
+                hint = "move it away; --backup-conflicts does that with what an earlier `remove` left"
+                inventory.findings.append(error("destination-in-use", message, path=shown(name), hint=hint))
         plan = make_plan(
             self.root,
             inventory.owned,
@@ -94,6 +100,11 @@ class Store:
             back_up_conflicts=back_up,
         )
         refusals = [replace(finding, path=shown(finding.path or "")) for finding in plan.refusals]
+        if back_up:
+            plan = replace(plan, back_up={**plan.back_up, **dict.fromkeys(inventory.strays, _UNSIGNED)})
+        else:
+            hint = "move it away, or pass --backup-conflicts to keep it in a backup folder"
+            refusals += [error("conflict", _UNSIGNED, path=shown(path), hint=hint) for path in inventory.strays]
         return StorePlan(new, plan, [*inventory.findings, *refusals])
 
     def apply(self, planned: StorePlan) -> list[Finding]:
@@ -135,6 +146,9 @@ class Store:
         inventory.folders += [name, *(f"{name}/{path}" for path in (".agentpack", *folders_owned(old, caches)))]
         inventory.disposable += [f"{name}/{path}" for path in (*caches, *OWN_FILES)]
         kept = sorted(set(added).difference(wanted, caches))
+        if release is not None:
+            inventory.strays += [f"{name}/{path}" for path in kept if not _DEPENDENCIES.fullmatch(path)]
+            kept = [path for path in kept if _DEPENDENCIES.fullmatch(path)]
         if kept:
             message = f"kept {counted(len(kept), 'file')} that nobody signed: {', '.join(kept[:_MOST_NAMED])}"
             inventory.findings.append(warning("files-kept", message, path=shown(name), hint="delete what is not yours"))

@@ -12,14 +12,15 @@ from functools import cached_property
 from agentpack.core.about import PACKAGE_LOCK_PATH
 from agentpack.core.context import Context
 from agentpack.core.errors import CheckFailed, raise_on_errors
-from agentpack.core.findings import Finding, error, warning
+from agentpack.core.findings import Finding, error, strictly, warning
 from agentpack.frameworks.placement import Placement
 from agentpack.frameworks.placing import place
 from agentpack.packages import gate
 from agentpack.packages.fetching import Fetcher
 from agentpack.packages.gate import Review
 from agentpack.packages.lock import LockedPackage, read_lock, write_lock
-from agentpack.packages.offers import as_package, offer_of, place_all, site_of, tools_for
+from agentpack.packages.offers import as_package, check_twins, offer_of, place_all, site_of, tools_for
+from agentpack.packages.orphans import find_orphans
 from agentpack.packages.placing import Placing, adopt, plan_placing
 from agentpack.packages.preparing import Choice, Prepared, Preparer
 from agentpack.packages.receipt import Receipt, read_receipt
@@ -55,10 +56,18 @@ class Run:
         self.preparer = Preparer(store, fetcher, options.policy, stack)
 
     def choices(self, wanted: Wanted) -> dict[str, Choice]:
-        return {name: Choice(wanted.packages[name], self.lock.get(name)) for name in sorted(wanted.packages)}
+        choices = {}
+        for name, package in sorted(wanted.packages.items()):
+            locked = self.lock.get(name)
+            choices[name] = Choice(package._replace(tools=tools_for(package, wanted, self._scope, locked)), locked)
+        return choices
 
     def require_current_lock(self) -> None:
-        stale = [name for name, choice in self.choices(self.wanted).items() if not choice.lock_holds]
+        stale = [
+            name
+            for name, choice in self.choices(self.wanted).items()
+            if not (choice.lock_holds and choice.is_placed_as_locked)
+        ]
         stale += [name for name in self.lock if name not in self.wanted.packages]
         message, hint = "{} is not pinned as agentpack.toml asks", "run `agentpack install`, and commit the lock"
         raise_on_errors(
@@ -82,10 +91,11 @@ class Target:
     @cached_property
     def reviews(self) -> list[Review]:
         return [
-            review
-            for item in self._moving
-            for review in gate.review(item, self._earlier.get(item.pinned.name), self.run.preparer)
+            review for item in self._moving for review in gate.review(item, self._baseline(item), self.run.preparer)
         ]
+
+    def _baseline(self, item: Prepared) -> Intact | None:
+        return None if item.choice.goes_beyond_skills else self._earlier.get(item.pinned.name)
 
     def preview(self) -> Installation:
         findings = [finding for item in self._moving for finding in gate.check_succession(item)]
@@ -96,18 +106,19 @@ class Target:
         drift += [(name, "this package is installed, but the lock does not pin it") for name in self._leaving]
         if self.store.work.has_journal:
             drift.append(("", "an earlier run stopped half-way"))
-        hint = "run `agentpack install`"
+        hint = "`agentpack install` mends that, or names what is in the way"
         findings = [error("install-drift", message, path=shown(name), hint=hint) for name, message in drift]
+        findings += strictly(find_orphans(self.options.scope, self._placements))
         placing = self._plan_placing()
         return self._result(raise_on_errors([*findings, *placing.refusals, *placing.drift, *self._warnings()]))
 
     def apply(self) -> Installation:
         scope, back_up = self.options.scope, self.options.backup_conflicts
-        store_plan = self.store.plan(self._to_write, self._leaving, self.run.receipt.packages, back_up=back_up)
+        store_plan = self.store.plan(self._to_write, self._leaving, self._ours, back_up=back_up)
         placing = self._plan_placing()
         findings = [*self.store.findings, *self._warnings(), *store_plan.findings, *placing.refusals]
         findings += [finding for item in self._moving for finding in gate.check_succession(item)]
-        raise_on_errors(findings)
+        raise_on_errors([*findings, *check_twins(self.prepared.values())])
         findings = raise_on_errors([*findings, *self._pass_gate()])
         self._require_unedited()
 
@@ -116,19 +127,25 @@ class Target:
         write_lock(scope, {name: item.pinned for name, item in self.prepared.items()})
         findings += self.store.apply(store_plan)
         findings += placing.apply()
+        findings += find_orphans(scope, self._placements)
         return self._result(findings)
 
     @cached_property
     def _moving(self) -> list[Prepared]:
         """What the lock pins was accepted in the commit that wrote it. Everything else goes through the gate."""
-        return [item for item in self.prepared.values() if not _is_same_release(item.choice.locked, item.pinned)]
+        return [
+            item
+            for item in self.prepared.values()
+            if item.choice.goes_beyond_skills or not _is_same_release(item.choice.locked, item.pinned)
+        ]
 
     @cached_property
     def _earlier(self) -> dict[str, Intact | None]:
-        """The locked releases that are replaced, and those that go without ever having been installed here."""
+        """The locked releases that are replaced, and those that go or move but were never installed here."""
         lock = self.run.lock
         names = [item.pinned.name for item in self._moving if item.pinned.name in lock]
-        names += [name for name in lock if name not in self.prepared and name not in self.run.receipt.packages]
+        staying = {name for name, item in self.prepared.items() if item.choice.is_placed_as_locked}
+        names += [name for name in lock if name not in staying and name not in self.run.receipt.packages]
         return {name: self.run.preparer.earlier(lock[name]) for name in names}
 
     @cached_property
@@ -145,12 +162,18 @@ class Target:
         return {name: release for name, (release, is_in_place) in self._releases.items() if not is_in_place}
 
     @property
+    def _ours(self) -> list[str]:
+        """The lock also vouches for a folder, in case the receipt was lost."""
+        locked = (name for name in self.run.lock if self.store.folder_of(name) is not None)
+        return sorted({*self.run.receipt.packages, *locked})
+
+    @property
     def _leaving(self) -> list[str]:
-        return [name for name in self.run.receipt.packages if name not in self._releases]
+        return [name for name in self._ours if name not in self._releases]
 
     @cached_property
     def _placements(self) -> list[Placement]:
-        return place_all(self.prepared.values(), self.wanted, self.options.scope)
+        return place_all(self.prepared.values(), self.options.scope)
 
     def _plan_placing(self) -> Placing:
         contents = {name: release.contents for name, (release, _) in self._releases.items()}
@@ -162,12 +185,12 @@ class Target:
 
     def _receipt(self) -> Receipt:
         """A fresh clone has a teammate's settings entries and no receipt. The locked release tells which they are."""
-        receipt, scope, before = self.run.receipt, self.options.scope, self.run.wanted
+        receipt, scope = self.run.receipt, self.options.scope
         for name, release in self._earlier.items():
-            package = before.packages.get(name)
-            if release is not None and package is not None and name not in receipt.packages:
-                offer = offer_of(name, release)._replace(skills=package.skills)
-                receipt = adopt(scope, receipt, place([(offer, tools_for(package, before, scope))], site_of(scope)))
+            locked = self.run.lock[name]
+            if release is not None and name not in receipt.packages:
+                offer = offer_of(name, release)._replace(skills=locked.skills)
+                receipt = adopt(scope, receipt, place([(offer, locked.tools)], site_of(scope)))
         return receipt
 
     def _warnings(self) -> Iterator[Finding]:
@@ -196,7 +219,7 @@ class Target:
         before = self.run.wanted.packages
         changed = {name.partition("+")[0] for name in self._to_write}
         changed |= {name for name in self.prepared if before.get(name) != self.wanted.packages[name]}
-        changed |= {item.pinned.name for item in self._moving}
+        changed |= {name for name, item in self.prepared.items() if item.choice.locked != item.pinned}
         known = {*before, *self.run.lock, *(name.partition("+")[0] for name in self._leaving)}
         return Installation(
             packages=tuple(as_package(item, self._placements) for item in self.prepared.values()),

@@ -1,14 +1,16 @@
 """What `add`, `install`, `update`, `remove` and `list` do, for the command line and the library alike."""
 
+import os
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from agentpack.core.about import PACKAGE_LOCK_PATH
 from agentpack.core.errors import UsageError
 from agentpack.packages.adding import Addition, default_range
 from agentpack.packages.fetching import Fetcher
 from agentpack.packages.lock import read_lock
-from agentpack.packages.offers import tools_for
 from agentpack.packages.results import Installation, Package
+from agentpack.packages.scope import Scope
 from agentpack.packages.syncing import Options, Run, Target, taking_turn
 from agentpack.packages.wanted import read_wanted, with_package, without_package
 from agentpack.reports.report import Report
@@ -28,6 +30,7 @@ def add(addition: Addition, options: Options) -> Installation:
 
 
 def install(options: Options, *, locked: bool, check: bool) -> Installation:
+    _require_top_folder(options.scope)
     with taking_turn(options, is_writable=not check) as run:
         if locked or check:
             run.require_current_lock()
@@ -36,6 +39,7 @@ def install(options: Options, *, locked: bool, check: bool) -> Installation:
 
 
 def update(names: Sequence[str], options: Options) -> Installation:
+    _require_top_folder(options.scope)
     with taking_turn(options, is_writable=True) as run:
         return _renewed(run, names).apply()
 
@@ -45,6 +49,7 @@ def preview_update(names: Sequence[str], options: Options) -> tuple[Installation
     from agentpack.reports.comparison import comparison
     from agentpack.reports.patches import make_patches, with_patches
 
+    _require_top_folder(options.scope)
     diffs, reports = {}, {}
     with taking_turn(options, is_writable=False) as run:
         target = _renewed(run, names)
@@ -66,13 +71,13 @@ def remove(names: Sequence[str], options: Options) -> Installation:
 
 def list_packages(options: Options, *, outdated: bool) -> tuple[Package, ...]:
     scope = options.scope
+    _require_top_folder(scope)
     wanted = read_wanted(scope)
     fetcher = Fetcher(scope.settings_folder, options.context, offline=options.offline)
     packages = []
     for name, locked in sorted(read_lock(scope).items()):
         entry = wanted.packages.get(name)
-        tools = tools_for(entry, wanted, scope) if entry else ()
-        package = Package(name=name, id=locked.id, version=locked.version, tools=tools)
+        package = Package(name=name, id=locked.id, version=locked.version, tools=locked.tools)
         if outdated and entry is not None:
             in_range, latest = fetcher.newest(entry.source, entry.version), fetcher.newest(entry.source, None)
             package = replace(package, wanted=in_range, latest=latest)
@@ -86,6 +91,16 @@ def _renewed(run: Run, names: Sequence[str]) -> Target:
     for name in names or list(choices):
         choices[name] = choices[name]._replace(renew_from=choices[name].package.source)
     return run.target(run.wanted, run.preparer.prepare_all(choices))
+
+
+def _require_top_folder(scope: Scope) -> None:
+    """In a project's subfolder, "no packages" would pass for success."""
+    if scope.is_user or scope.settings_file.exists() or scope.lock_file.exists() or scope.store.exists():
+        return
+    for folder in scope.root.parents:
+        if os.path.isfile(folder / PACKAGE_LOCK_PATH):
+            message = f"there are no packages in this folder, but there are in {folder}"
+            raise UsageError.of("usage", message, hint="go there, or name it with -C")
 
 
 def _require_known(names: Sequence[str], known: Collection[str]) -> None:

@@ -56,6 +56,7 @@ class Draft:
         """Say that the tool loads the package in place, with all that it holds for that tool."""
         self.placed.append(f"the whole {noun}")
         self.count(len(self.parts.skills), "skill")
+        self.count(len(self.parts.servers), "MCP server")
         self.secrets.update(name for grant in self.parts.servers for name in grant.secrets)
 
     def link_skills(self, folder: str, obstacle: Callable[[Parts, Part], str | None] | None = None) -> None:
