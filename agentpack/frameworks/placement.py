@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from agentpack.frameworks.grants import Granted
 from agentpack.frameworks.native import NativeFiles
 from agentpack.manifests.model import Manifest
 
@@ -19,6 +20,8 @@ class Offer(NamedTuple):
     skills: tuple[str, ...] | None = None
     # For a release's own plugin: only the components with these names.
     activate: tuple[str, ...] | None = None
+    # What `files` grant, if the gate has worked that out already.
+    granted: Granted | None = None
 
 
 class Site(NamedTuple):

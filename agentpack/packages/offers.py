@@ -1,8 +1,9 @@
 """Which tools a package is for, and what each of them is offered."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from agentpack.authority.snapshot import Snapshot
 from agentpack.core.errors import UsageError
 from agentpack.core.findings import Finding, error
 from agentpack.frameworks.native import NativeFiles
@@ -37,12 +38,15 @@ def tools_for(
     return tools
 
 
-def place_all(prepared: Iterable[Prepared], scope: Scope) -> list[Placement]:
+def place_all(prepared: Iterable[Prepared], scope: Scope, reviewed: Mapping[str, Snapshot]) -> list[Placement]:
+    """`reviewed` has what the gate has read already, by package."""
     offers: list[tuple[Offer, Sequence[str]]] = []
     for item in prepared:
         package = item.choice.package
         tools = item.pinned.tools
-        offers.append((offer_of(package.name, item.release)._replace(skills=package.skills), tools))
+        offers.append(
+            (offer_of(package.name, item.release, reviewed.get(package.name))._replace(skills=package.skills), tools)
+        )
         # Whoever picks skills wants nothing else of the package.
         for plugin in item.plugins if package.skills is None else ():
             activate = tuple(plugin.pin.activate or ())
@@ -61,8 +65,11 @@ def check_twins(prepared: Iterable[Prepared]) -> Iterator[Finding]:
             yield error("install-clash", message, hint="keep one of them, or pick skills with --skill")
 
 
-def offer_of(name: str, release: Intact) -> Offer:
-    return Offer(name, shown(name), NativeFiles(release.contents.tree), release.contents.manifest)
+def offer_of(name: str, release: Intact, reviewed: Snapshot | None = None) -> Offer:
+    manifest = release.contents.manifest
+    if reviewed is not None and reviewed.inventory is not None:
+        return Offer(name, shown(name), reviewed.inventory.files, manifest, granted=reviewed.granted)
+    return Offer(name, shown(name), NativeFiles(release.contents.tree), manifest)
 
 
 def as_package(prepared: Prepared, placements: Sequence[Placement]) -> Package:

@@ -173,7 +173,8 @@ class Target:
 
     @cached_property
     def _placements(self) -> list[Placement]:
-        return place_all(self.prepared.values(), self.options.scope)
+        reviewed = {review.name: review.new for review in self.reviews}
+        return place_all(self.prepared.values(), self.options.scope, reviewed)
 
     def _plan_placing(self) -> Placing:
         contents = {name: release.contents for name, (release, _) in self._releases.items()}

@@ -85,7 +85,7 @@ def quoted(name: str) -> str:
 
 
 def find_parts(offer: Offer) -> Parts:
-    granted = find_grants(offer.files)
+    granted = offer.granted or find_grants(offer.files)
     root = f"{offer.manifest.root}/" if offer.manifest.root not in ("", ".") else ""
     parts = Parts(offer, root, tuple(name for name in _MANIFESTS if _is_manifest(offer, granted, root, name)))
     skills = all_skills(offer)
