@@ -312,6 +312,24 @@ def test_the_next_run_finishes_after_a_full_disk(add, publish, project, run, mon
     assert tree(project) == before
 
 
+@pytest.mark.parametrize("count", range(4))
+def test_a_kill_just_before_a_rename_leaves_nothing_behind(add, publish, publisher, project, run, count):
+    reference, before = publish(), tree(project)
+    script = f"""if True:
+        import os, sys, agentpack
+        replace, calls = os.replace, []
+        def dying(source, target, **more):
+            calls.extend([target] if str(target).startswith({str(project)!r}) else [])
+            os._exit(9) if len(calls) > {count} else replace(source, target, **more)
+        os.replace = dying
+        agentpack.add(sys.argv[1], project=sys.argv[2], key=sys.argv[3], tools=["codex"], accept_authority=True)
+    """
+    assert subprocess.run([sys.executable, "-c", script, reference, project, publisher.pub]).returncode == 9
+    add(reference, YES)
+    run("remove", "notes")
+    assert tree(project) == before
+
+
 def test_two_runs_at_once_take_turns(publish, publisher, project, run):
     def command(name):
         files = {SKILL: None, f"skills/{name}/SKILL.md": skill(name=name), ".mcp.json": None}

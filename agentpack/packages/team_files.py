@@ -1,17 +1,15 @@
 """What `agentpack.toml` and `agentpack.lock` have in common: a team commits them, and neither is trusted."""
 
-import os
 import re
-import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from agentpack.core.atomic import making_folder, replacing
 from agentpack.core.documents import Document, decode, read_document
 from agentpack.core.errors import CheckFailed, UsageError
 from agentpack.core.findings import Finding
 from agentpack.core.reading import read_limited
 from agentpack.packages.scope import Scope
+from agentpack.packages.swapping import write_file
 from agentpack.registry.reference import parse_reference
 
 _CONFLICT_MARKER = re.compile(r"(?m)^(?:<{7}|>{7})(?: |$)")
@@ -61,9 +59,5 @@ def save(file: Path, content: bytes | None) -> None:
     """Atomically, and with the mode that the file had. `None` deletes it."""
     if content is None:
         file.unlink(missing_ok=True)
-        return
-    mode = stat.S_IMODE(file.stat().st_mode) if file.exists() else None
-    with making_folder(file.parent), replacing(file, mode=0o666 if mode is None else mode) as new:
-        if mode is not None:
-            os.chmod(new.name, mode)  # The umask may have taken bits away.
-        new.write(content)
+    else:
+        write_file(file, content)
