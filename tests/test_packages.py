@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -98,6 +99,13 @@ def test_add_then_remove_gives_back_the_same_bytes(cli, add, publish, publisher,
     assert str(tmp_path) not in "".join((project / name).read_text() for name in ("agentpack.toml", "agentpack.lock"))
     assert run("remove", "notes").json["removed"] == ["notes"]
     assert tree(project) == before
+
+
+def test_a_build_ships_no_package_and_warns_of_its_entries(added, cli, project):
+    assert "installed-settings" in cli("build", project, "--json", expect=1).errors
+    write_files(project, {".agentpackignore": ".codex/config.toml\n", "agentpack.toml": None})
+    with tarfile.open(cli.ok("build", project).json["bundle"]) as tar:
+        assert not [name for name in tar.getnames() if "skills" in name or "packages" in name]
 
 
 def test_a_refusal_changes_nothing(add, publish, project, run, tmp_path):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 
+from agentpack.builder.installed import check_installed_settings
 from agentpack.builder.selection import Selection
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, warning
@@ -38,7 +39,7 @@ _STARTING_KEY = re.compile(
 def advise(selection: Selection, inventory: Inventory, manifest: Manifest | None, *, is_derived: bool) -> list[Finding]:
     """Only warnings. Advice reads within a limit of its own, and ends there without failing the build."""
     files = NativeFiles(selection.tree)
-    findings: list[Finding] = []
+    findings = list(check_installed_settings(selection.root, selection.tree))
     if manifest is not None and not is_derived:
         with suppress(CheckFailed):
             findings += _other_versions(files, manifest)

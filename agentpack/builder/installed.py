@@ -10,7 +10,8 @@ from agentpack.builder.ignore import IgnoreRule
 from agentpack.core import limits
 from agentpack.core.about import PACKAGE_LOCK_PATH, RECEIPT_PATH, STORE_PATH
 from agentpack.core.errors import CheckFailed
-from agentpack.core.jsondata import parse_object, texts_in
+from agentpack.core.findings import Finding, warning
+from agentpack.core.jsondata import JsonObject, as_list, dig, parse_object, texts_in
 from agentpack.core.paths import path_problem
 from agentpack.core.reading import read_limited
 from agentpack.core.tree import Tree
@@ -94,6 +95,28 @@ def without_installed_servers(files: NativeFiles) -> NativeFiles:
     return NativeFiles(Tree((path for path in tree.files if path not in only_servers), tree.links, tree.read))
 
 
+def check_installed_settings(project: Path, tree: Tree) -> Iterator[Finding]:
+    """These files are the team's own, so they ship, and a package's server would ship in them."""
+    if not _has_store(project):
+        return
+    files = {
+        dig(setting, "file")
+        for setting in as_list(_receipt_data(project).get("settings"))
+        if isinstance(dig(setting, "file"), str)
+    }
+    for file in sorted(files - {".gitignore"}):
+        if tree.is_file(file):
+            message = "this file ships with entries of installed packages, which themselves do not"
+            yield warning("installed-settings", message, path=file, hint="list it in .agentpackignore")
+
+
+def _receipt_data(project: Path) -> JsonObject:
+    try:
+        return parse_object(read_limited(project / RECEIPT_PATH, limits.RECORD_BYTES))
+    except ValueError:
+        return {}
+
+
 def _has_store(project: Path) -> bool:
     """A folder of that name with no receipt in it is the user's own."""
     return os.path.isfile(project / RECEIPT_PATH)
@@ -102,10 +125,7 @@ def _has_store(project: Path) -> bool:
 def _read_receipt(project: Path) -> tuple[list[Path], list[Path]]:
     """Its links and its copies, which is all that a build needs of it."""
     file = project / RECEIPT_PATH
-    try:
-        receipt = parse_object(read_limited(file, limits.RECORD_BYTES))
-    except ValueError:
-        receipt = {}
+    receipt = _receipt_data(project)
     links, copies = texts_in(receipt.get("links")), receipt.get("copies")
     if not isinstance(copies, dict) or any(map(path_problem, (*links, *copies))):
         message = "this receipt does not say which files were installed, and those must not ship"
