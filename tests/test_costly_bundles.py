@@ -68,7 +68,11 @@ CORPUS = {
     "one prompt behind many links": (behind_links("s{}/SKILL.md", "a" * 4_000_000, 3000), REFUSED),
     "many values under one huge name": (holding(SETTINGS, {"a" * 1_000_000: keys(50_000)}), REFUSED),
     "many configs of one huge value": (holding("r{}/.mcp.json", {"a": "b" * 4_000_000}, 20), REFUSED),
-    "many commands": (holding("commands/a.md", "".join(f"!`{n}`" for n in range(400_000))), REFUSED),
+    "many commands": (holding("commands/a.md", " ".join(f"!`{n}`" for n in range(400_000))), REFUSED),
+    "many commands with no space between": (
+        holding(".opencode/commands/a.md", "".join(f"!`{n}`" for n in range(400_000))),
+        REFUSED,
+    ),
     "many tools": (holding("agents/a.md", f"---\ntools: {' '.join(keys(500_000))}\n---\n"), REFUSED),
     "globs over many files": (globs_over_many_files, REFUSED),
 }
