@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NotRequired, TypedDict, Unpack
 
 import click
 
@@ -15,6 +15,20 @@ from agentpack.core.errors import UsageError
 
 if TYPE_CHECKING:
     from agentpack.packages.syncing import Options
+
+
+class _Shared(TypedDict):
+    """The flags that these commands hand on to `_options`."""
+
+    project: Path
+    is_user: bool
+    plain_http: bool
+    ca_file: Path | None
+    policy: NotRequired[Path | None]
+    offline: NotRequired[bool]
+    accept_authority: NotRequired[bool]
+    backup_conflicts: NotRequired[bool]
+
 
 _scope_options = options(
     click.option("-C", "project", metavar="DIR", type=EXISTING_FOLDER, default=".", help="The project's folder."),
@@ -52,7 +66,7 @@ def add(
     skills: tuple[str, ...],
     key: str | None,
     app: str | None,
-    **shared: Any,
+    **shared: Unpack[_Shared],
 ) -> Outcome:
     """Verify a package, record it, and install it into your agent tools."""
     from agentpack.cli.installations import installation_outcome
@@ -69,7 +83,7 @@ def add(
 @flag("--offline", "Use only the cache, and what is installed.")
 @flag("--check", "Change nothing, and exit 1 on any drift.")
 @_gated_options
-def install(locked: bool, check: bool, **shared: Any) -> Outcome:
+def install(locked: bool, check: bool, **shared: Unpack[_Shared]) -> Outcome:
     """Make the project match agentpack.lock."""
     from agentpack.cli.installations import installation_outcome
     from agentpack.packages import verbs
@@ -83,7 +97,7 @@ def install(locked: bool, check: bool, **shared: Any) -> Outcome:
 @flag("--dry-run", "Change nothing, and print the review.")
 @click.option("--format", "form", type=click.Choice(["text", "markdown", "html"]), help="The form of that review.")
 @_gated_options
-def update(names: tuple[str, ...], dry_run: bool, form: str | None, **shared: Any) -> Outcome:
+def update(names: tuple[str, ...], dry_run: bool, form: str | None, **shared: Unpack[_Shared]) -> Outcome:
     """Move packages to the newest version in range, through the gate."""
     from agentpack.cli.installations import installation_outcome, review_outcome
     from agentpack.packages import verbs
@@ -99,7 +113,7 @@ def update(names: tuple[str, ...], dry_run: bool, form: str | None, **shared: An
 @command("remove")
 @click.argument("names", metavar="NAME...", nargs=-1, required=True)
 @_changing_options
-def remove(names: tuple[str, ...], **shared: Any) -> Outcome:
+def remove(names: tuple[str, ...], **shared: Unpack[_Shared]) -> Outcome:
     """Take out exactly what was put in for a package."""
     from agentpack.cli.installations import installation_outcome
     from agentpack.packages import verbs
@@ -111,7 +125,7 @@ def remove(names: tuple[str, ...], **shared: Any) -> Outcome:
 @command("list")
 @flag("--outdated", "Also show the newest version in range, and the newest of all.")
 @_scope_options
-def list(outdated: bool, **shared: Any) -> Outcome:
+def list(outdated: bool, **shared: Unpack[_Shared]) -> Outcome:
     """Show the packages that agentpack.lock pins."""
     from agentpack.cli.installations import list_outcome
     from agentpack.packages import verbs
