@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 from agentpack.bundle.claims import ComponentPart, FilePart, Parts
@@ -71,11 +70,6 @@ class Inventory:
     subagent_headers: frozenset[str]
     files: NativeFiles
     findings: tuple[Finding, ...]
-
-    @cached_property
-    def server_ids(self) -> frozenset[int]:
-        """Tells which objects in a document's data are servers."""
-        return frozenset(id(server.definition) for server in self.servers)
 
 
 def take_inventory(files: NativeFiles, manifest: Manifest | None) -> Inventory:
