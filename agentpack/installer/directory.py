@@ -23,7 +23,7 @@ HAS_DESCRIPTORS = os.open in os.supports_dir_fd
 IS_POSIX = os.name == "posix"
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 _FOLDER_FLAGS = os.O_RDONLY | getattr(os, "O_DIRECTORY", 0) | _NO_FOLLOW
-_WINDOWS_JUNCTION = 0xA0000003
+WINDOWS_JUNCTION = 0xA0000003
 
 
 def is_plain_name(name: str) -> bool:
@@ -36,7 +36,7 @@ def is_plain_name(name: str) -> bool:
 def is_folder(status: os.stat_result | None) -> bool:
     if status is None:
         return False
-    return stat.S_ISDIR(status.st_mode) and getattr(status, "st_reparse_tag", 0) != _WINDOWS_JUNCTION
+    return stat.S_ISDIR(status.st_mode) and getattr(status, "st_reparse_tag", 0) != WINDOWS_JUNCTION
 
 
 class Directory:

@@ -11,10 +11,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from agentpack.core.about import TEMP_PREFIX
+from agentpack.installer.directory import WINDOWS_JUNCTION
 
 _INCOMING = f"{TEMP_PREFIX}incoming"
 _OUTGOING = f"{TEMP_PREFIX}outgoing"
-_JUNCTION_TAG = 0xA0000003
 
 
 def is_link(path: Path) -> bool:
@@ -23,7 +23,7 @@ def is_link(path: Path) -> bool:
         status = path.lstat()
     except (FileNotFoundError, NotADirectoryError):
         return False
-    return stat.S_ISLNK(status.st_mode) or getattr(status, "st_reparse_tag", 0) == _JUNCTION_TAG
+    return stat.S_ISLNK(status.st_mode) or getattr(status, "st_reparse_tag", 0) == WINDOWS_JUNCTION
 
 
 def is_real_folder(path: Path) -> bool:
