@@ -146,7 +146,7 @@ class Target:
         names = [item.pinned.name for item in self._moving if item.pinned.name in lock]
         staying = {name for name, item in self.prepared.items() if item.choice.is_placed_as_locked}
         names += [name for name in lock if name not in staying and name not in self.run.receipt.packages]
-        return {name: self.run.preparer.earlier(lock[name]) for name in names}
+        return {name: self.run.preparer.earlier(lock[name]) for name in dict.fromkeys(names)}
 
     @cached_property
     def _releases(self) -> dict[str, tuple[Intact, bool]]:
