@@ -81,7 +81,7 @@ def test_verifying_a_json_manifest_loads_no_yaml(publisher):
 def test_help_loads_no_heavy_library():
     loaded = modules_loaded_by("--help")
     assert "click" in loaded
-    assert loaded.isdisjoint({"oras", "requests", "jsonschema", "rich", "cryptography", "yaml", "tomlkit"})
+    assert loaded.isdisjoint({"oras", "requests", "jsonschema", "rich", "cryptography", "yaml"})
 
 
 def test_completion_in_bash():

@@ -12,12 +12,12 @@ from agentpack.core.atomic import write_atomically
 from agentpack.core.digests import digest_of
 from agentpack.core.errors import CheckFailed, UsageError, raise_on_errors
 from agentpack.core.jsondata import canonical, pretty
-from agentpack.core.toml_edit import to_toml
+from agentpack.core.toml_edit import set_table
 from agentpack.frameworks.table import Detection
 from agentpack.manifests.formats import FILENAMES, load_manifest
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-_SETTINGS_HEADER = "# Each section is `proposed` until someone looks at it and runs `agentpack review SECTION`.\n\n"
+_SETTINGS_HEADER = "# Each section is `proposed` until someone looks at it and runs `agentpack review SECTION`.\n"
 
 
 def agentpack_files(folder: Path, naming: Naming, framework: str | None) -> tuple[dict[str, bytes], list[Detection]]:
@@ -36,14 +36,14 @@ def agentpack_files(folder: Path, naming: Naming, framework: str | None) -> tupl
             raise
         # The version is written down, and its owner raises it from here on.
         derived = derive(selection, naming._replace(version=VERSION_OUTSIDE_GIT), entry, framework=framework)
-    sections = {
-        section: proposed_section(derived.proposal.sources.get(section, []), digest_of(canonical(content)))
-        for section, content in derived.proposal.manifest.items()
-        if section != "$schema"
-    }
+    settings = _SETTINGS_HEADER
+    for section, content in derived.proposal.manifest.items():
+        if section != "$schema":
+            proposed = proposed_section(derived.proposal.sources.get(section, []), digest_of(canonical(content)))
+            settings = set_table(settings, ("sections", section), proposed)
     files = {
         MANIFEST_PATH: b"",
-        SETTINGS_PATH: (_SETTINGS_HEADER + to_toml({"sections": sections})).encode(),
+        SETTINGS_PATH: settings.encode(),
     } | derived.files
     return {name: content for name, content in files.items() if not os.path.lexists(folder / name)}, derived.detections
 

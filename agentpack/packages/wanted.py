@@ -14,6 +14,7 @@ from agentpack.core.findings import Finding, by_place
 from agentpack.core.jsondata import JsonObject, dig
 from agentpack.core.ranges import InvalidRange, parse_wanted
 from agentpack.core.schema import check_schema, suggestion
+from agentpack.core.toml_edit import set_table
 from agentpack.frameworks.placing import TOOLS
 from agentpack.manifests.settings import INSTALLING_SCHEMA, PACKAGE_NAME
 from agentpack.packages.scope import Scope
@@ -169,9 +170,6 @@ def _edited(content: bytes | None, name: str, table: JsonObject | None) -> bytes
 
 
 def _edited_text(text: str, name: str, table: JsonObject | None) -> str:
-    # Slow to load, and `install` never edits.
-    from agentpack.core.toml_edit import set_table
-
     if re.search(r"\r(?!\n)", text):
         message = "this file cannot be edited, because a line in it ends with a bare carriage return"
         raise CheckFailed.of("syntax", message, path=SETTINGS_PATH, hint="save it with LF or CRLF line ends")

@@ -7,8 +7,8 @@ from pathlib import Path
 from agentpack.core.atomic import folder_lock, write_atomically
 from agentpack.core.documents import decode
 from agentpack.core.errors import CheckFailed, UsageError
-from agentpack.core.jsondata import JsonObject
 from agentpack.core.reading import read_limited
+from agentpack.core.toml_edit import set_table
 from agentpack.trust.keys import PublicKey, load_public_key
 from agentpack.trust.policy import FINGERPRINT_PATTERN, POLICY_VERSION, RELEASE_PATTERN, Policy, parse_policy
 
@@ -25,7 +25,7 @@ def add_key(path: Path, name: str, key: PublicKey, applications: Sequence[str]) 
             raise CheckFailed.of("key-exists", f'"{name}" is already another key', path=str(path), hint=hint)
         scope = list(applications or (known.applications if known else ["*"]))
         table = policy.table("keys").get(name, {}) | {"applications": scope, "public_key": key.pem().decode()}
-        return _set_table(text, ("keys", name), table)
+        return set_table(text, ("keys", name), table)
 
     if not re.fullmatch(r"\w[\w.@-]{0,63}", name):
         raise UsageError.of("usage", "a key's name is up to 64 letters, digits and . _ @ -")
@@ -36,7 +36,7 @@ def remove_key(path: Path, name: str) -> Policy:
     def change(text: str, policy: Policy) -> str:
         if name not in policy.table("keys"):
             raise CheckFailed.of("key-unknown", f'there is no key "{name}"', hint="see `agentpack trust list`")
-        return _set_table(text, ("keys", name), None)
+        return set_table(text, ("keys", name), None)
 
     return _edit(path, change)
 
@@ -50,17 +50,11 @@ def revoke(path: Path, key: str | None, release: str | None) -> Policy:
             revoked["keys"] = list(dict.fromkeys([*revoked.get("keys", ()), _fingerprint(policy, key)]))
         if release:
             revoked["releases"] = list(dict.fromkeys([*revoked.get("releases", ()), release]))
-        return _set_table(text, ("revoked",), revoked)
+        return set_table(text, ("revoked",), revoked)
 
     if release is not None and not re.fullmatch(RELEASE_PATTERN, release):
         raise UsageError.of("usage", "a release is a digest, sha256:<hex>, or <id>@<version>")
     return _edit(path, change)
-
-
-def _set_table(text: str, name: tuple[str, ...], table: JsonObject | None) -> str:
-    from agentpack.core.toml_edit import set_table  # Slow to load, and listing a policy does not need it.
-
-    return set_table(text, name, table)
 
 
 def _fingerprint(policy: Policy, key: str) -> str:
