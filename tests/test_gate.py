@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import agentpack
+from agentpack.authority import programs
 from tests.support.projects import write_files, write_project
 
 SETTINGS, PLUGIN, MARKET = ".claude/settings.json", ".claude-plugin/plugin.json", ".claude-plugin/marketplace.json"
@@ -373,3 +375,34 @@ def test_whatever_is_not_inert_is_widened(tmp_path_factory, framework, folder, s
             ("narrowed", "code"),
         )
         assert rows[0].effect == "widened" or rows[0].runs != "automatically"
+
+
+_PHRASE_PARTS = [
+    *re.findall(r"[a-z]{2,}(?: run)?", programs._INTERPRETERS),
+    *[
+        "bash",
+        "python3.1",
+        "gawk",
+        "source",
+        "install -r",
+        "cat",
+        ".",
+        " ",
+        " ",
+        "\t",
+        "\n",
+        ";",
+        "&",
+        "`",
+        "|",
+        "a.md",
+    ],
+]
+
+
+@settings(max_examples=1000)
+@given(st.lists(st.tuples(st.sampled_from(_PHRASE_PARTS), st.sampled_from(["", " ", " a.md"])), max_size=6))
+def test_the_quick_search_for_interpreters_loses_no_phrase(parts):
+    text = "".join(map("".join, parts))
+    phrases = programs._INTERPRETING_PHRASE.findall
+    assert set(phrases(programs._lines_with_a_clue(text))) == set(phrases(text))

@@ -4,7 +4,6 @@ import errno
 import json
 import os
 import stat
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -448,7 +447,7 @@ class TestForgedJournals:
         write_files(root, {"out": outside, "up": tmp_path})
         plan = Plan(write=("staged/a", "tree", "out/b"), remove=entries({"out/a": "a"}), back_up={"out/b": ""})
         staged = {"staged": outside, "tree/.git/hooks/x": "x", "out/b": "new"}
-        self.forge(root, replace(plan, remove_folders=("up/empty",)), staged)
+        self.forge(root, plan._replace(remove_folders=("up/empty",)), staged)
         recover(root)
         assert texts(root) == OLD | {"up": tmp_path, "out/b": "new", f"{BACKUP}/out": outside}
         assert (tmp_path / "empty").is_dir()

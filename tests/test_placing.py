@@ -361,7 +361,7 @@ def test_a_run_killed_at_any_step_is_finished(tmp_path, monkeypatch, mode, old, 
 def test_the_golden_receipt_opens_whole():
     receipt = parse_receipt(GOLDEN.read_bytes(), Bounds(is_user=False))
     assert receipt.to_bytes() == GOLDEN.read_bytes()
-    assert all(vars(receipt).values())
+    assert all(receipt)
     # The ways in which digests are made are part of the format.
     assert receipt.settings[Key(".mcp.json", ("mcpServers", "db"))] == {digest_of(b'{"command": "secret-one"}')}
 

@@ -1,7 +1,6 @@
 """An unpacked folder is held to its lock."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -52,7 +51,7 @@ def test_the_record_and_the_lock_have_limits(folder, monkeypatch):
     monkeypatch.setenv("AGENTPACK_MAX_RECORD_BYTES", "5")
     assert refusal(Folder(folder, Context()).read_record).code == "limit-exceeded"
     assert (
-        refusal(Folder(folder, Context()).read_lock, "app", replace(limits.LOCK_BYTES, default=3)).code
+        refusal(Folder(folder, Context()).read_lock, "app", limits.LOCK_BYTES._replace(default=3)).code
         == "limit-exceeded"
     )
 

@@ -5,7 +5,6 @@ import io
 import tarfile
 import tracemalloc
 from contextlib import closing
-from dataclasses import replace
 
 import pytest
 
@@ -102,7 +101,7 @@ def test_the_record_and_the_lock_have_their_one_valid_header(check, fields):
 
 
 def test_the_record_and_the_lock_have_limits(check, monkeypatch):
-    assert places(check(HEAD, replace(limits.LOCK_BYTES, default=3))) == [("limit-exceeded", LOCK_PATH)]
+    assert places(check(HEAD, limits.LOCK_BYTES._replace(default=3))) == [("limit-exceeded", LOCK_PATH)]
     monkeypatch.setenv("AGENTPACK_MAX_RECORD_BYTES", "5")
     assert places(check(HEAD)) == [("limit-exceeded", RECORD_PATH)]
 

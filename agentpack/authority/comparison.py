@@ -1,8 +1,7 @@
 """Compares two structures by a table of rules. Whatever no rule explains counts as widened."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from agentpack.authority.values import describe, from_to, same
 from agentpack.core.jsondata import as_list, as_object, dig
@@ -11,8 +10,7 @@ from agentpack.frameworks.effects import Effect
 _ITEM_NAMES = ("name", "key", "action", "id")
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     """A difference that a rule found: at `path`, or at an item below it."""
 
     effect: Effect

@@ -1,52 +1,53 @@
 """The files that are proven inert, by their names. Whatever is not listed here is not."""
 
-import re
 from typing import Literal
-from xml.parsers import expat
 
 from agentpack.authority.side import Side
 from agentpack.core.errors import CheckFailed
+from agentpack.core.patterns import regex
 
 # `prose` is inert only if its frontmatter and its text say nothing more, and `drawing` only without a script.
 Form = Literal["prose", "drawing", "media", "data", "chore"]
 
-_PROSE = re.compile(r".*\.(?:md|markdown|mdc|rst|adoc)|(?:.*/)?(?:\.goosehints|\.cursorrules|\.windsurfrules)")
-_NOTICE = re.compile(r"(?:readme|licen[cs]e|notice|copying|authors|contributors|changelog|changes)(?:[-_][a-z0-9]+)?")
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_PROSE = regex(r".*\.(?:md|markdown|mdc|rst|adoc)|(?:.*/)?(?:\.goosehints|\.cursorrules|\.windsurfrules)")
+_NOTICE = regex(r"(?:readme|licen[cs]e|notice|copying|authors|contributors|changelog|changes)(?:[-_][a-z0-9]+)?")
 # Build tools and installers take their orders from these text files.
-_ORDERS_IN_TEXT = re.compile(
-    r"cmakelists|conanfile|meson_options|apt|packages|runtime|entry_points|.*(?:-dev|deps|reqs)"
+_ORDERS_IN_TEXT = regex(r"cmakelists|conanfile|meson_options|apt|packages|runtime|entry_points|.*(?:-dev|deps|reqs)")
+_MEDIA = _words(
+    "png jpg jpeg gif webp avif bmp ico icns tif tiff heic pdf ttf otf woff woff2 eot mp3 wav ogg oga opus "
+    "flac m4a aac mp4 m4v mov webm mkv avi"
 )
-_MEDIA = re.compile(
-    r"png|jpg|jpeg|gif|webp|avif|bmp|ico|icns|tif|tiff|heic|pdf|ttf|otf|woff|woff2|eot|mp3|"
-    r"wav|ogg|oga|opus|flac|m4a|aac|mp4|m4v|mov|webm|mkv|avi"
+_DATA = _words(
+    "md markdown txt rst csv tsv json jsonl ndjson yaml yml xml html htm parquet arrow avro sqlite sqlite3 db "
+    "docx xlsx pptx odt ods epub rtf bin dat idx index faiss safetensors vtt srt"
 )
-_DATA = re.compile(
-    r"md|markdown|txt|rst|csv|tsv|json|jsonl|ndjson|yaml|yml|xml|html|htm|parquet|arrow|avro|"
-    r"sqlite|sqlite3|db|docx|xlsx|pptx|odt|ods|epub|rtf|bin|dat|idx|index|faiss|safetensors|"
-    r"vtt|srt"
-)
-_CHORES = re.compile(
+_CHORES = regex(
     r"(?:.*/)?(?:\.(?:gitignore|gitattributes|gitkeep|keep|editorconfig|mailmap|agentpackignore)"
     r"|\.(?:npm|docker|prettier|eslint)ignore|codeowners|citation\.cff)"
     r"|\.github/(?:funding\.yml|issue_template/[^/]+\.(?:md|ya?ml)|pull_request_template\.md)"
 )
-_SHAPES = re.compile(
-    r"svg|g|defs|title|desc|metadata|path|rect|circle|ellipse|line|polyline|polygon|text|tspan|"
-    r"use|symbol|marker|mask|clippath|pattern|image|style|lineargradient|radialgradient|stop|filter"
+_SHAPES = _words(
+    "svg g defs title desc metadata path rect circle ellipse line polyline polygon text tspan use symbol "
+    "marker mask clippath pattern image style lineargradient radialgradient stop filter"
 )
 
 # Hidden folders and files of developers' tools. Any other one may be an agent tool's.
-_DEVELOPER_TOOLS = re.compile(
+_DEVELOPER_TOOLS = regex(
     r"\.github/(?:workflows/(?!copilot)[^/]+\.ya?ml|dependabot\.yml|(?:scripts|actions)/.*)|\.(?:changeset|circleci)/.*"
     r"|(?:.*/)?\.(?:pre-commit-config|version-bump|prettierrc|eslintrc|markdownlint|yamllint|shellcheckrc|gitlab-ci)[^/]*"
     r"|\.gitmodules"
 )
-_LOADED_FOLDER = re.compile(
+_LOADED_FOLDER = regex(
     r"hooks?|agents?|subagents|commands?|monitors|policies|rules|output-styles|modes?|prompts|recipes|extensions|bin"
     r"|[a-z0-9-]+(?:\.[a-z0-9-]+){2,}"
 )
-_STEERING_FOLDER = re.compile(r"(?:^|/)(?:hooks?|monitors|policies|extensions)/")
-_MAY_START = re.compile(rf"{_STEERING_FOLDER.pattern}|(?:^|/)(?:\.|[^/]+\.config\.\w+$)")
+_STEERING_FOLDER = regex(r"(?:^|/)(?:hooks?|monitors|policies|extensions)/")
+_MAY_START = regex(rf"{_STEERING_FOLDER.pattern}|(?:^|/)(?:\.|[^/]+\.config\.\w+$)")
 _CONFIG_SUFFIXES = (".json", ".jsonc", ".json5", ".toml", ".yaml", ".yml", ".ini", ".cfg", ".conf", ".env")
 INSTRUCTION_FILES = ("agents.md", "claude.md", "gemini.md")
 
@@ -59,13 +60,13 @@ def inert_form(side: Side, path: str) -> Form | None:
     is_hidden = "/." in f"/{lowered}"
     if _CHORES.fullmatch(lowered):
         return "chore"
-    if _MEDIA.fullmatch(suffix):
+    if suffix in _MEDIA:
         return "media"
     if suffix == "svg":
         return "drawing"
     if suffix == "txt" and _ORDERS_IN_TEXT.fullmatch(stem):
         return None
-    if _DATA.fullmatch(suffix) and not is_hidden and path.startswith(f"{side.root_of(path)}knowledge/"):
+    if suffix in _DATA and not is_hidden and path.startswith(f"{side.root_of(path)}knowledge/"):
         return "data"
     if _PROSE.fullmatch(lowered) or (suffix in ("", "txt") and _NOTICE.fullmatch(stem)):
         return "prose"
@@ -77,6 +78,8 @@ def inert_form(side: Side, path: str) -> Form | None:
 
 def is_plain_drawing(side: Side, path: str) -> bool:
     """Whether an SVG holds shapes and nothing that a browser would run."""
+    from xml.parsers import expat
+
     parser = expat.ParserCreate()
     parser.StartElementHandler = _require_shape
     parser.EntityDeclHandler = parser.ProcessingInstructionHandler = parser.AttlistDeclHandler = _refuse
@@ -123,7 +126,7 @@ def is_notice(path: str) -> bool:
 def _require_shape(name: str, attributes: dict[str, str]) -> None:
     prefix, _, local = name.lower().rpartition(":")
     is_metadata = prefix in ("rdf", "dc", "cc", "sodipodi", "inkscape") and local not in ("script", "foreignobject")
-    if not (_SHAPES.fullmatch(local) or local.startswith("fe") or is_metadata):
+    if not (local in _SHAPES or local.startswith("fe") or is_metadata):
         _refuse()
     for key, value in attributes.items():
         is_link = key.lower().endswith(("href", "src"))

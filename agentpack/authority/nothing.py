@@ -1,7 +1,5 @@
 """What a first release is compared with."""
 
-from dataclasses import replace
-
 from agentpack.authority.snapshot import Snapshot, Verdict
 from agentpack.bundle.contents import Contents
 from agentpack.bundle.lock import Lock
@@ -13,7 +11,7 @@ from agentpack.manifests.model import Manifest
 def nothing_like(first: Snapshot) -> Snapshot:
     """The same application with no file, request or plugin, so that all that `first` holds shows as added."""
     facts = first.record.facts._replace(descriptor=None, plugins=(), requests=_least(first.record.facts.requests))
-    record = replace(first.record, facts=facts)
+    record = first.record._replace(facts=facts)
     manifest = Manifest(facts.manifest.format, facts.manifest.path, application={}, requests={})
     contents = Contents(record, Lock({}), b"", Tree((), {}, _no_file), manifest, descriptor=None)
     return Snapshot(Verdict(False, "there is no earlier release"), record, contents=contents, is_nothing=True)

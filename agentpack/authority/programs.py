@@ -1,11 +1,10 @@
 """What a program looks like, and the lines in which one hands a file to an interpreter."""
 
-import re
-
 from agentpack.authority.side import Side
+from agentpack.core.patterns import regex
 from agentpack.frameworks.mentions import folders_above, words_in
 
-_CODE_NAME = re.compile(
+_CODE_NAME = regex(
     r"(?i)(?:\.(?:[cm]?[jt]sx?|py[cwz]?|pth|ipynb|(?:ba|z|fi|k|c)?sh|ps[dm]?1|bat|cmd|vbs|rb|pl|pm|php|lua|go|rs|r|java"
     r"|kts?|swift|cs|c|cc|cpp|h|awk|tcl|exs?|wasm|jar|so|dylib|dll|exe|node|mk|gradle|applescript|mcpb|dxt)"
     r"|(?:^|/)(?:(?:gnu)?makefile|justfile|dockerfile|rakefile|taskfile\.ya?ml))$"
@@ -13,15 +12,22 @@ _CODE_NAME = re.compile(
 _PROGRAM_STARTS = (b"#!", b"\xef\xbb\xbf#!", b"\x7fELF", b"\xcf\xfa\xed\xfe")
 _INTERPRETERS = r"(?:ba|z|da|k)?sh|python[0-9.]*|node|bun|deno|ruby|perl|php|pwsh|powershell|g?awk|osascript|uv run"
 # In code, any file on such a line counts.
-_INTERPRETING_LINE = re.compile(
+_INTERPRETING_LINE = regex(
     rf"(?<![\w.-])(?:{_INTERPRETERS}|source|eval|exec|execfile|xargs|pip3? install)(?![\w/-])|(?:^|[;&])\s*\. "
 )
 # In prose those words are common, so only a command's own argument counts.
-_INTERPRETING_PHRASE = re.compile(
+_INTERPRETING_PHRASE = regex(
     rf"""(?m)(?:(?<![\w.-])(?:{_INTERPRETERS})|(?:^|[;&`])[ \t]{{0,40}}(?:source|\.)|install -r)"""
     r""" +(?:[-<][\w-]* +){0,8}"""
     r"""((?:"?\$\([^()\n]{1,100}\))?[^\s`;|&]{1,300})"""
     rf"|\bcat +([^\s`;|&]{{1,300}}) *\| *(?:{_INTERPRETERS})\b"
+)
+
+
+# Every such phrase lies in one line and holds one of these. Finding them is far quicker than the pattern.
+_PHRASE_CLUES = (
+    *("sh ", "python", "node ", "bun ", "deno ", "ruby ", "perl ", "php ", "shell ", "awk ", "osascript ", "uv run "),
+    *("source ", "install -r ", "cat ", " . ", "\t. ", ";. ", "&. ", "`. ", "\n. "),
 )
 
 
@@ -37,7 +43,7 @@ def has_code_name(side: Side, path: str) -> bool:
 
 
 def interpreted_by_prose(side: Side, path: str) -> set[str]:
-    found = _INTERPRETING_PHRASE.finditer(side.text(path))
+    found = _INTERPRETING_PHRASE.finditer(_lines_with_a_clue(side.text(path)))
     words = {word for phrase in found for word in words_in(phrase[1] or phrase[2])}
     return side.mentions.files(words, folders_above(path))
 
@@ -50,6 +56,20 @@ def interpreted_by_code(side: Side, path: str) -> set[str]:
     lines = [line for line in text.split("\n") if _INTERPRETING_LINE.search(line) and not is_comment(line)]
     named = side.mentions.files(words_in("\n".join(lines)), folders_above(path))
     return (named - side.granted.read_paths) | interpreted_by_prose(side, path)
+
+
+def _lines_with_a_clue(text: str) -> str:
+    text = "\n" + text
+    lines = []
+    for clue in _PHRASE_CLUES:
+        at = text.find(clue)
+        while at >= 0:
+            end = text.find("\n", at + 1)
+            if end < 0:
+                end = len(text)
+            lines.append(text[text.rfind("\n", 0, at + 1) + 1 : end])
+            at = text.find(clue, end)
+    return "\n".join(dict.fromkeys(lines))
 
 
 def is_comment(line: str) -> bool:

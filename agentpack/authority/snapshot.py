@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from agentpack.bundle.claims import Parts
 from agentpack.bundle.contents import Contents
@@ -13,8 +14,7 @@ from agentpack.frameworks.inventory import Inventory, parts_of, take_inventory
 from agentpack.frameworks.native import NativeFiles
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(NamedTuple):
     verified: bool
     # Why not.
     reason: str = ""

@@ -1,10 +1,11 @@
 """Matches many names against many shell-style patterns, without trying every pair."""
 
-import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 
-_SPECIAL = re.compile(r"[*?\[\]]")
+from agentpack.core.patterns import regex
+
+_SPECIAL = regex(r"[*?\[\]]")
 
 
 class Wildcards:

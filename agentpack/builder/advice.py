@@ -10,6 +10,7 @@ from agentpack.builder.selection import Selection
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, warning
 from agentpack.core.jsondata import as_object, dig
+from agentpack.core.patterns import regex
 from agentpack.core.secrets import secret_in
 from agentpack.core.text import shortened
 from agentpack.core.tree import Tree
@@ -29,7 +30,7 @@ _PACKAGE_IS_MANIFEST = ("eve",)
 _LONGEST_VERSION = 128
 _CONFIG_SUFFIXES = (".json", ".jsonc", ".toml", ".yaml", ".yml")
 # A key that starts a program, or that points to a file which may lie in no known place.
-_STARTING_KEY = re.compile(
+_STARTING_KEY = regex(
     r"""(?:command|cmd|hook|lsp|monitor|helper|terminals)[\w-]{0,32}["']?\s*(?:[:=\]]|\.\w)"""
     r"""|mcpservers"\s*:\s*+(?!\{|"\./\.mcp\.json")""",
     re.IGNORECASE,

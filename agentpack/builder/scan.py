@@ -14,6 +14,7 @@ from typing import NamedTuple
 from agentpack.core.about import SETTINGS_PATH
 from agentpack.core.documents.encoding import wide_encoding
 from agentpack.core.findings import Finding, error, info, warning
+from agentpack.core.patterns import regex
 from agentpack.core.secrets import ANY_SECRET, confirm, linear_pattern
 from agentpack.manifests.settings import Allowance
 
@@ -21,9 +22,7 @@ from agentpack.manifests.settings import Allowance
 OVERLAP = 8192
 
 _TAG = rb"\xf3\xa0[\x80\x81][\x80-\xbf]"
-_FLAG = re.compile(
-    rb"(?:\xf3\xa0\x81[\xa1-\xba]){2}(?:\xf3\xa0(?:\x81[\xa1-\xba]|\x80[\xb0-\xb9])){1,3}\xf3\xa0\x81\xbf"
-)
+_FLAG = regex(rb"(?:\xf3\xa0\x81[\xa1-\xba]){2}(?:\xf3\xa0(?:\x81[\xa1-\xba]|\x80[\xb0-\xb9])){1,3}\xf3\xa0\x81\xbf")
 _BLACK_FLAG = "\U0001f3f4".encode()
 # U+200B; U+202A, B, D and E; U+2066 to 8; tag characters.
 _ANYTHING = ANY_SECRET + rb"|\xe2\x80[\x8b\xaa\xab\xad\xae]|\xe2\x81[\xa6-\xa8]|(?:" + _TAG + rb")+"

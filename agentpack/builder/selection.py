@@ -1,7 +1,6 @@
 """The files that a project would ship, checked, with the reason for every choice."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -16,11 +15,12 @@ from agentpack.core.errors import UsageError
 from agentpack.core.findings import Finding, error, info, warning
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.paths import check_paths, parents
+from agentpack.core.patterns import regex
 from agentpack.core.reading import read_head
 from agentpack.core.tree import Tree
 from agentpack.manifests.model import NamedPath
 
-_BAD_ON_WINDOWS = re.compile(r'[<>:"|?*]|[. ]/|/(?:con|prn|aux|nul|com[1-9]|lpt[1-9])[./]')
+_BAD_ON_WINDOWS = regex(r'[<>:"|?*]|[. ]/|/(?:con|prn|aux|nul|com[1-9]|lpt[1-9])[./]')
 _MOST_NAMED = 8
 _AGENT_FILES = frozenset(
     (

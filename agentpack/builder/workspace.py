@@ -5,7 +5,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +20,7 @@ from agentpack.core.errors import CheckFailed, raise_on_errors
 from agentpack.core.findings import Finding, error
 from agentpack.core.jsondata import dig
 from agentpack.core.paths import parents
+from agentpack.core.patterns import regex
 from agentpack.core.reading import read_limited
 from agentpack.core.tree import Tree
 from agentpack.frameworks.globs import find
@@ -33,8 +33,8 @@ _NATIVE_MANIFESTS = (
     *("plugin.json", "gemini-extension.json", "SKILL.md"),
 )
 # Without a list of members, these are taken to be a repository's own tooling and test data.
-_NOT_FOR_RELEASE = re.compile(r"\.[^/]+/.*|(.*/)?(tests?|__tests__|fixtures|testdata)/.*")
-_REPOSITORY_PART = re.compile(r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*")
+_NOT_FOR_RELEASE = regex(r"\.[^/]+/.*|(.*/)?(tests?|__tests__|fixtures|testdata)/.*")
+_REPOSITORY_PART = regex(r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*")
 _RENAME = "rename one of them; only a to z and digits count in a name"
 # Outside git, nothing marks where a workspace could begin.
 _MOST_LEVELS_UP = 3
@@ -74,11 +74,10 @@ class Member(NamedTuple):
             if allowance.path.startswith(start)
         )
         if own is None:
-            return replace(self.root_settings, allowances=inherited, claims=Settings().claims)
+            return self.root_settings._replace(allowances=inherited, claims=Settings().claims)
         states_namespace = own.workspace is not None and own.workspace.namespace is not None
         is_timeout_stated = own.eval_timeout != Settings().eval_timeout
-        return replace(
-            own,
+        return own._replace(
             workspace=own.workspace if states_namespace else self.root_settings.workspace,
             strict=own.strict or self.root_settings.strict,
             eval_timeout=own.eval_timeout if is_timeout_stated else self.root_settings.eval_timeout,

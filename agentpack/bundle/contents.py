@@ -1,7 +1,7 @@
 """A release's record, lock and files, as checking them leaves them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from agentpack.bundle.lock import Lock
 from agentpack.bundle.record import Record
@@ -13,8 +13,7 @@ from agentpack.manifests.descriptor import Descriptor
 from agentpack.manifests.model import Manifest
 
 
-@dataclass(frozen=True)
-class Contents:
+class Contents(NamedTuple):
     record: Record
     lock: Lock
     lock_bytes: bytes

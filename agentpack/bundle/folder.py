@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import stat
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,13 +15,14 @@ from agentpack.core.context import Context
 from agentpack.core.digests import spell
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, warning
-from agentpack.core.paths import from_disk, on_disk
+from agentpack.core.paths import from_disk, name_on_disk, on_disk
+from agentpack.core.patterns import regex
 from agentpack.core.reading import digest_chunks, hashing, read_head, read_limited, read_range
 from agentpack.core.text import counted
 from agentpack.core.tree import Tree
 
 OWN_FILES = (RECORD_PATH, SIGNATURES_PATH, LOCK_PATH)
-_CACHE = re.compile(
+_CACHE = regex(
     r"(.*/)?(__pycache__/[^/]+\.pyc|\.DS_Store|Thumbs\.db)"
     r"|\.(pytest|mypy|ruff)_cache/(\.gitignore|README\.md|CACHEDIR\.TAG|(v/cache|[0-9.]+)(/[\w@-]+)+(\.(data|meta)\.\w+)?)"
 )
@@ -45,10 +45,10 @@ class Folder:
         return self._own_file(LOCK_PATH, limit)
 
     def read_file(self, path: str) -> bytes:
-        return read_limited(on_disk(self.path, path))
+        return read_limited(name_on_disk(self.path, path))
 
     def read_head(self, path: str) -> bytes:
-        return read_head(on_disk(self.path, path))
+        return read_head(name_on_disk(self.path, path))
 
     def compare(self, lock: Lock, tree: Tree) -> list[Finding]:
         meter, actual = self._context.meter("Checking", lock.total_size), {}

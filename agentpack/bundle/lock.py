@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from json.encoder import encode_basestring
 from typing import NamedTuple
@@ -66,7 +66,7 @@ class Lock:
 def largest_lock(files: int) -> limits.Limit:
     """The limit for a lock of this many files, so that a small release cannot bring a huge one."""
     fitting = limits.DOCUMENT_BYTES.value + files * (4 * limits.PATH_BYTES.value + 256)
-    return limits.LOCK_BYTES if fitting >= limits.LOCK_BYTES.value else replace(limits.LOCK_BYTES, default=fitting)
+    return limits.LOCK_BYTES if fitting >= limits.LOCK_BYTES.value else limits.LOCK_BYTES._replace(default=fitting)
 
 
 def parse_lock(content: bytes) -> Lock:

@@ -16,7 +16,7 @@ from agentpack.core.digests import spell
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, error
 from agentpack.core.paths import path_problem
-from agentpack.core.reading import digest_chunks, hashing, read_range
+from agentpack.core.reading import CHUNK, digest_chunks, hashing, read_range
 from agentpack.core.tree import Tree
 
 # Other tar writers fill the last record of 20 blocks with zeros.
@@ -33,7 +33,9 @@ class Tarball:
         self.file = file
         self.name = name
         self._sink = sink
-        self._pieces = read_ahead(inflate(self.file.chunks(), self.name))
+        self._pieces = inflate(self.file.chunks(), self.name)
+        if file.size > CHUNK:
+            self._pieces = read_ahead(self._pieces)
         self._stream = ByteStream(self._pieces, self.name)
         self._prefix = ""
 

@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.bundle.claims import Claims, ListedLayer, Parts
 from agentpack.bundle.facts import Facts
@@ -20,8 +21,7 @@ FORMAT = "agentpack-release-v1"
 SCHEMA_FILE = Path(__file__).with_name("record.schema.json")
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(NamedTuple):
     """In an `Intact` or `Verified` release, `facts` have been held to the files. `claims` never are."""
 
     facts: Facts

@@ -10,8 +10,8 @@ from typing import IO, Protocol
 from agentpack.bundle.lock import Entry, Lock
 from agentpack.core import limits
 from agentpack.core.errors import CheckFailed, StorageError
-from agentpack.core.paths import on_disk
-from agentpack.core.reading import read_head, read_limited
+from agentpack.core.paths import name_on_disk
+from agentpack.core.reading import read_limited
 from agentpack.core.text import human_size
 from agentpack.core.tree import HEAD_BYTES, Tree
 from agentpack.manifests.formats import INPUTS
@@ -80,6 +80,7 @@ class Extractor:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._made = {""}
+        self._heads: dict[str, bytes] = {}
 
     def prepare(self, lock: Lock, tree: Tree) -> None:
         require_space(self._folder, lock.total_size)
@@ -87,22 +88,26 @@ class Extractor:
     def take(self, path: str, entry: Entry, chunks: Iterator[bytes]) -> None:
         if os.name == "nt" and ":" in path:
             raise CheckFailed.of("path-unsafe", "Windows would read this name as a drive or a stream", path=path)
-        target = on_disk(self._folder, path)
+        target = name_on_disk(self._folder, path)
         if (parent := path.rpartition("/")[0]) not in self._made:
-            target.parent.mkdir(parents=True, exist_ok=True)
+            os.makedirs(os.path.dirname(target), exist_ok=True)
             self._made.add(parent)
         if entry.link is not None:
             os.symlink(os.fsdecode(entry.link.encode()), target)
             return
         mode = 0o755 if entry.executable else 0o644
         with open(target, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.writelines(chunks)
+            head = b""
+            for chunk in chunks:
+                head += chunk[: HEAD_BYTES - len(head)]
+                file.write(chunk)
+        self._heads[path] = head
 
     def read(self, path: str) -> bytes:
-        return read_limited(on_disk(self._folder, path))
+        return read_limited(name_on_disk(self._folder, path))
 
     def read_head(self, path: str) -> bytes:
-        return read_head(on_disk(self._folder, path))
+        return self._heads[path]
 
 
 def require_space(folder: Path, size: int) -> None:

@@ -3,7 +3,6 @@
 import hashlib
 import zlib
 from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from agentpack.core import limits
@@ -45,7 +44,7 @@ class PinnedFile:
             yield chunk
 
 
-def inflate(chunks: Iterable[bytes], name: str) -> Iterator[bytes]:
+def inflate(chunks: Iterable[bytes], name: str) -> Generator[bytes, None, None]:
     """A run of gzip members, in pieces of bounded size. Anything else in the file is an error."""
     inflater, inside_member = zlib.decompressobj(31), True
     for chunk in chunks:
@@ -73,6 +72,8 @@ def inflate(chunks: Iterable[bytes], name: str) -> Iterator[bytes]:
 
 def read_ahead(pieces: Iterator[bytes]) -> Generator[bytes, None, None]:
     """Produces the next mebibyte on another thread while the caller works on this one."""
+
+    from concurrent.futures import ThreadPoolExecutor  # Slow to load, and a small release is read without it.
 
     def gather() -> list[bytes]:
         gathered, size = [], 0

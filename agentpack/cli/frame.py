@@ -1,22 +1,20 @@
 """What every command shares: `--json`, `--debug`, and one way to hand back a result."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
 from agentpack.core.findings import Finding
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     """A command's result. It exits 1 if `failed` is set or a finding is an error."""
 
     # For people. Each line is made inert before it is printed.
     lines: Sequence[str] = ()
     # For `--json`, beside `ok` and `findings`.
-    data: dict[str, Any] = field(default_factory=dict)
+    data: dict[str, Any] = {}  # noqa: RUF012 (never changed)
     findings: Sequence[Finding] = ()
     # Printed as it is, in place of `lines`: whoever rendered it has made it inert.
     document: str | None = None

@@ -1,7 +1,6 @@
 """How packages, and what was done to them, are shown."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
 
 from agentpack.cli.frame import Outcome
 from agentpack.core.jsondata import JsonObject
@@ -71,7 +70,7 @@ def _as_json(result: Installation) -> JsonObject:
         name: {
             "widened": diff.widened,
             "widenedGrants": diff.widened_grants,
-            "changes": [asdict(change) for change in diff.changes],
+            "changes": [vars(change) for change in diff.changes],
             "patches": diff.patches,
         }
         for name, diff in result.diffs.items()

@@ -1,10 +1,13 @@
 """The `agentpack` command: finds the subcommand, runs it, and turns every ending into an exit code."""
 
+import atexit
 import gc
 import importlib
+import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 import click
@@ -154,5 +157,9 @@ def run() -> NoReturn:
     except OSError as cause:
         give_up_output(cause)
         code = StorageError.exit_code
-    gc.freeze()  # Skips the last collection, which takes longer than a small build's hashing.
-    sys.exit(code)
+    # Freeing every module, as Python does on its way out, takes longer than a small build's hashing.
+    atexit._run_exitfuncs()
+    with suppress(OSError, ValueError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+    os._exit(code)

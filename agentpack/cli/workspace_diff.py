@@ -1,7 +1,6 @@
 """How `diff --workspace` is shown: one report, and one JSON list."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 from agentpack.builder.parallel import Attempt
@@ -35,7 +34,7 @@ def workspace_diff_outcome(
     }
     if form != "text":
         data["report"] = document
-    return replace(outcome, lines=(), data=data, document=document)
+    return outcome._replace(lines=(), data=data, document=document)
 
 
 def _member_diff(attempt: Attempt[MemberDiff]) -> MemberDiff:

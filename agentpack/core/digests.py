@@ -1,11 +1,12 @@
 """SHA-256 digests in their OCI spelling, `sha256:<hex>`."""
 
 import hashlib
-import re
 from collections.abc import Iterable
 from typing import TypeGuard
 
-_DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
+from agentpack.core.patterns import regex
+
+_DIGEST = regex(r"sha256:[0-9a-f]{64}")
 
 
 def digest_of(data: bytes) -> str:

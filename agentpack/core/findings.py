@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 Severity = Literal["error", "warning", "info"]
 
@@ -31,8 +31,7 @@ class Finding:
         return f"{self.severity}[{self.code}]: {place}{self.message}"
 
 
-@dataclass(frozen=True)
-class Summary:
+class Summary(NamedTuple):
     """What a terminal shows in place of many findings: some lines that are already inert, then one finding."""
 
     lines: tuple[str, ...]

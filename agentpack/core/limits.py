@@ -1,15 +1,14 @@
 """Limits on input. Only the environment raises one, so a bundle can never raise its own."""
 
 import os
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from agentpack.core.errors import CheckFailed, UsageError
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 
 
-@dataclass(frozen=True)
-class Limit:
+class Limit(NamedTuple):
     setting: str
     default: int
     unit: str

@@ -9,14 +9,15 @@ from pathlib import Path
 from agentpack.core import limits
 from agentpack.core.about import LOCK_PATH, STATE_FOLDER
 from agentpack.core.findings import Finding, error
+from agentpack.core.patterns import regex
 
-_FORBIDDEN = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff]")
-_DRIVE = re.compile(r"[A-Za-z]:")
+_FORBIDDEN = regex(r"[\x00-\x1f\x7f\\\ud800-\udfff]")
+_DRIVE = regex(r"[A-Za-z]:")
 _NAME_BYTES = 255
 # Most paths: in a folder, and every name starts with an ASCII letter or digit.
-_PLAINLY_SAFE = re.compile(r"[A-Za-z0-9][\w-]{0,200}(?:/[A-Za-z0-9][\w.-]{0,200})+", re.ASCII)
-_APPLICATION_ID = re.compile(r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,126}[A-Za-z0-9])?")
-_VERSION = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,63}")
+_PLAINLY_SAFE = regex(r"[A-Za-z0-9][\w-]{0,200}(?:/[A-Za-z0-9][\w.-]{0,200})+", re.ASCII)
+_APPLICATION_ID = regex(r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,126}[A-Za-z0-9])?")
+_VERSION = regex(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,63}")
 
 
 def is_safe_id(value: object) -> bool:
@@ -36,7 +37,12 @@ def normalise(path: str) -> str:
 
 def on_disk(folder: Path, path: str) -> Path:
     """Names are written as UTF-8, whatever the locale."""
-    return folder / os.fsdecode(path.encode(errors="surrogateescape"))
+    return Path(name_on_disk(folder, path))
+
+
+def name_on_disk(folder: Path, path: str) -> str:
+    """As `on_disk`, for work on each of many files: a `Path` costs more than opening the file does."""
+    return os.path.join(folder, os.fsdecode(path.encode(errors="surrogateescape")))
 
 
 def from_disk(name: str) -> str:

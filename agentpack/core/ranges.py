@@ -4,20 +4,22 @@ import operator
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from agentpack.core.patterns import regex
 from agentpack.core.versions import Version, in_order, is_version, tag_for, tag_names
 
 LATEST = "latest"
 
 _NUMBER = r"(?:[0-9]{1,30}|[xX*])"
 _IDENTIFIERS = r"[0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)*"
-_TERM = re.compile(
+_TERM = regex(
     rf"""(?P<operator>[<>]=?|~>?|\^|) =?v?
     (?P<numbers>{_NUMBER}(?:\.{_NUMBER}){{0,2}})
     (?:-(?P<prerelease>{_IDENTIFIERS}))? (?:\+{_IDENTIFIERS})?""",
     re.VERBOSE,
 )
-_TAG_NAME = re.compile(r"[\w@][\w.+/@-]*")
+_TAG_NAME = regex(r"[\w@][\w.+/@-]*")
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
@@ -25,8 +27,7 @@ class InvalidRange(ValueError):
     """The text is neither a range nor the name of a tag."""
 
 
-@dataclass(frozen=True)
-class _Bound:
+class _Bound(NamedTuple):
     operator: str
     version: Version
 

@@ -1,6 +1,7 @@
 """Reading files that may be huge, or may not be files at all."""
 
 import hashlib
+import io
 import os
 import stat
 from collections.abc import Iterable, Iterator
@@ -17,22 +18,22 @@ CHUNK = limits.MIB
 READ_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
 
-def open_regular(path: Path) -> BinaryIO:
+def open_regular(path: Path | str) -> BinaryIO:
     descriptor = os.open(path, READ_FLAGS)
     if not stat.S_ISREG(os.fstat(descriptor).st_mode):
         os.close(descriptor)
         raise CheckFailed.of("not-a-file", "this is not a regular file", path=str(path))
-    return open(descriptor, "rb")
+    return open(descriptor, "rb", buffering=io.DEFAULT_BUFFER_SIZE)
 
 
-def read_limited(path: Path, limit: limits.Limit = limits.DOCUMENT_BYTES) -> bytes:
+def read_limited(path: Path | str, limit: limits.Limit = limits.DOCUMENT_BYTES) -> bytes:
     with open_regular(path) as file:
         size = os.fstat(file.fileno()).st_size
         limit.check(size, str(path))
         return file.read(size)
 
 
-def read_range(path: Path, offset: int = 0, size: int | None = None) -> Iterator[bytes]:
+def read_range(path: Path | str, offset: int = 0, size: int | None = None) -> Iterator[bytes]:
     """`size` bytes from `offset`, in chunks; fewer if the file ends first."""
     with open_regular(path) as file:
         left = os.fstat(file.fileno()).st_size - offset if size is None else size
@@ -42,8 +43,9 @@ def read_range(path: Path, offset: int = 0, size: int | None = None) -> Iterator
             yield chunk
 
 
-def read_head(path: Path) -> bytes:
-    return b"".join(read_range(path, 0, HEAD_BYTES))
+def read_head(path: Path | str) -> bytes:
+    with open_regular(path) as file:
+        return file.read(HEAD_BYTES)
 
 
 def digest_chunks(chunks: Iterable[bytes]) -> str:

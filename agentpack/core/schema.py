@@ -1,6 +1,5 @@
 """Checks a document against a JSON Schema, in words that say how to fix it and never repeat a value."""
 
-import difflib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
@@ -79,6 +78,8 @@ def check_schema(document: Document, schema: JsonObject, code: str) -> list[Find
 
 
 def suggestion(word: object, choices: Iterable[str]) -> str | None:
+    import difflib  # Needed only for a mistake.
+
     close = (
         difflib.get_close_matches(normalize("NFKC", word[:80]).lower(), list(choices), 1)
         if isinstance(word, str)

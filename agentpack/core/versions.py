@@ -5,8 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import total_ordering
 
+from agentpack.core.patterns import regex
+
 # Wider than Semantic Versioning, and it must stay so: a tag that parses has to name its release's version.
-_VERSION = re.compile(
+_VERSION = regex(
     r"""v?(?:
         (?P<numbers>[0-9]{1,30}(?:\.[0-9]{1,30})+) [-.]?(?P<prerelease>[0-9A-Za-z.-]*) (?:[+_].*)?
         | (?P<number>[0-9]{1,30})

@@ -1,43 +1,43 @@
 """Hides the secrets in a command line or a URL, one literal word at a time, and never the program."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
 
+from agentpack.core.patterns import regex
 from agentpack.core.secrets import redact
 
 REDACTED = "[redacted]"
 
-_SECRET_ENDING = re.compile(
+_SECRET_ENDING = regex(
     r"(?:(?i:passw(?:or)?d|passphrase|token|secret|credentials?|(?:api|access|secret|private)key)"
     r"|(?:^|[._-])(?i:key|pass|pwd|pat|cookie|sig|signature|auth|authorization)|[a-z0-9]Key)\Z"
 )
 # Nothing that a shell would run or expand, and no path.
 _LITERAL = r"(?!\.\.?/|~/)[\w+~%.-][\w+~%./=@#^*!-]*+"
-_SCRIPT = re.compile(r"\.(?:sh|bash|py|[cm]?js|ts|rb|pl|php|ps1|exe|bat|cmd|jar|so)\Z")
-_ASSIGNED = re.compile(r"""(?<![\w.-])(?P<name>[\w.-]++)(?:\\?["'] ?: ?\\?["']|=(?:\\?["'])?)""")
-_VALUE = re.compile(_LITERAL)
+_SCRIPT = regex(r"\.(?:sh|bash|py|[cm]?js|ts|rb|pl|php|ps1|exe|bat|cmd|jar|so)\Z")
+_ASSIGNED = regex(r"""(?<![\w.-])(?P<name>[\w.-]++)(?:\\?["'] ?: ?\\?["']|=(?:\\?["'])?)""")
+_VALUE = regex(_LITERAL)
 _SCHEME = r"(?i:bearer|basic|token|apikey) "
 # With a space in it, a header is one word only between quotes, or as a whole argument.
-_HEADER = re.compile(
+_HEADER = regex(
     rf"""(?:\A|(?<![^\s=(\[,H])(?P<quote>["']))(?P<name>[\w-]++)(?:: ?|["']: ?["'])(?:{_SCHEME})?+"""
     rf"""(?P<value>{_LITERAL})(?=(?(quote)\\?(?P=quote)(?!["'\w])|\Z))"""
 )
-_BEARER = re.compile(rf"""((?:\A|[:=] ?\\?["']|(?i:authorization): ?){_SCHEME}){_LITERAL}""")
-_WORDS = re.compile(r"""\\\r?\n|[;|&(`\n]|[^\s;|&()`"'\\]++""")
-_LOGIN = re.compile(rf"((?:-u|--user=|--proxy-user=)?[\w.@+-]*+:)(?!\d+\Z){_LITERAL}")
+_BEARER = regex(rf"""((?:\A|[:=] ?\\?["']|(?i:authorization): ?){_SCHEME}){_LITERAL}""")
+_WORDS = regex(r"""\\\r?\n|[;|&(`\n]|[^\s;|&()`"'\\]++""")
+_LOGIN = regex(rf"((?:-u|--user=|--proxy-user=)?[\w.@+-]*+:)(?!\d+\Z){_LITERAL}")
 _LOGIN_FLAGS = ("-u", "--user", "--proxy-user")
-_SWITCH = re.compile(r"--?(?:no|skip|use|with|without|enable|disable|require|allow|ask)-")
+_SWITCH = regex(r"--?(?:no|skip|use|with|without|enable|disable|require|allow|ask)-")
 # Words that are followed by another program, package, image or script.
-_LAUNCHER = re.compile(
+_LAUNCHER = regex(
     r"[;|&(`\n]|--|env|sudo|doas|xargs|nice|nohup|time|timeout|stdbuf|setsid|watch|command|exec|eval|run|dlx|tool|x"
     r"|npx|npm|pnpx?|pnpm|yarn|bunx?|deno|node|tsx|uvx?|pipx|python[\d.]*|ruby|perl|(?:ba|da|z)?sh|docker|podman"
     r"|then|do|else"
 )
 _FLAGS_BEFORE_A_PROGRAM = ("-y", "--yes", "-q", "--quiet", "-i", "-it", "--rm", "-m", "-c", "--")
-_PROGRAM_NAME = re.compile(r"[a-z_.-]+(?:@[\w.-]+)?")
+_PROGRAM_NAME = regex(r"[a-z_.-]+(?:@[\w.-]+)?")
 # A variable that stands where a command is expected.
-_RUN_VARIABLE = re.compile(
+_RUN_VARIABLE = regex(
     r"""(?m)(?:^|[;|&(`]|\b(?:eval|exec|source|sudo|env|then|do|else|sh|bash|npx(?: -y)?|uvx|command"?:)(?!\w)"""
     r"""|-c",?|-c)[ \t"]*+\$\{?(\w+)"""
 )

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+from agentpack.core.patterns import regex
 from agentpack.core.tree import Tree
 
-_CHOICES = re.compile(r"\{([^}]*)\}")
+_CHOICES = regex(r"\{([^}]*)\}")
 
 
 def find(tree: Tree, root: str, glob: str) -> list[str]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from agentpack.bundle.claims import ComponentPart, FilePart, Parts
@@ -11,6 +10,7 @@ from agentpack.core.documents import Document
 from agentpack.core.findings import Finding, by_place
 from agentpack.core.jsondata import as_object, dig, select, select_texts, texts_in
 from agentpack.core.paths import normalise, parents
+from agentpack.core.patterns import regex
 from agentpack.frameworks.globs import find
 from agentpack.frameworks.mcp import Server, find_servers, is_bare_list
 from agentpack.frameworks.native import NativeFiles
@@ -23,11 +23,11 @@ _SKILL_FILE = "SKILL.md"
 _FOLDER_INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
 _CONFIG_SUFFIXES = (".json", ".jsonc", ".toml", ".yaml", ".yml")
 # A folder that holds one of these is laid out like a project of its own.
-_NESTED_ROOT = re.compile(
+_NESTED_ROOT = regex(
     r"(.+?/)(?:\.(?:claude|codex|opencode|gemini|goose)(?:-plugin)?/|\.mcp\.json$|gemini-extension\.json$)"
 )
-_NOT_TOOLS = re.compile(r"\..*|readme(\..*)?|__init__\.py|(__)?tests?(__)?|test_.*|.*[._](test|spec)\.\w+", re.I)
-_PACKAGE_MANIFEST = re.compile(
+_NOT_TOOLS = regex(r"\..*|readme(\..*)?|__init__\.py|(__)?tests?(__)?|test_.*|.*[._](test|spec)\.\w+", re.I)
+_PACKAGE_MANIFEST = regex(
     r"package(-lock)?\.json|pnpm-lock\.yaml|yarn\.lock|bun\.lockb?|deno\.(jsonc?|lock)|pyproject\.toml|requirements.*\.txt"
     r"|(uv|poetry|pdm)\.lock|Pipfile(\.lock)?|Cargo\.(toml|lock)|go\.(mod|sum)|Gemfile(\.lock)?"
 )
@@ -58,8 +58,7 @@ class Component(NamedTuple):
     origin: str = "detected"
 
 
-@dataclass(frozen=True)
-class Inventory:
+class Inventory(NamedTuple):
     components: tuple[Component, ...]
     models: tuple[str, ...]
     servers: tuple[Server, ...]

@@ -1,9 +1,9 @@
 """Hides the secrets in a grant's definition, and never a command."""
 
-import re
 from collections.abc import Set
 from typing import Any
 
+from agentpack.core.patterns import regex
 from agentpack.core.secrets import redact
 from agentpack.frameworks.command_masking import (
     REDACTED,
@@ -19,20 +19,20 @@ __all__ = ["NOT_STATED", "REDACTED", "in_words", "masked", "masked_command", "ma
 NOT_STATED = "not stated"
 
 # Tables whose values are often secrets, whatever their names.
-_VARIABLES = re.compile(r"(?i)(?:^|[._-])(?:envs?|environment|shell_environment_policy\.set)$")
-_HEADERS = re.compile(r"(?i)(?:^|[._-])headers$")
-_SECRET_LIKE = re.compile(r"(?i)key|token|secret|(?<!ask)pass|pwd|credential|auth(?!or_)|cookie|phrase|mnemonic|seed")
+_VARIABLES = regex(r"(?i)(?:^|[._-])(?:envs?|environment|shell_environment_policy\.set)$")
+_HEADERS = regex(r"(?i)(?:^|[._-])headers$")
+_SECRET_LIKE = regex(r"(?i)key|token|secret|(?<!ask)pass|pwd|credential|auth(?!or_)|cookie|phrase|mnemonic|seed")
 # Variables that choose which code runs or where requests go. A reviewer has to see their values.
-_STEERING = re.compile(
+_STEERING = regex(
     r"(?i)(?:PATH|PROXY|REGISTRY|SHELL|EDITOR|PAGER|ASKPASS|_(?:OPTIONS|OPTS|FLAGS|URL|URI|HOST|ENDPOINT|DIR|HOME"
     r"|COMMAND|CMD|BIN|EXECUTABLE|WRAPPER|HELPER|PREFIX|INDEX|MIRROR)"
     r"|^(?:BASH_ENV|ENV|BROWSER|VISUAL|CC|CXX|ZDOTDIR|LESSOPEN|GOFLAGS|GIT_CONFIG_KEY_\d+))\Z"
 )
-_STEERING_FAMILY = re.compile(r"(?i)(?:LD|DYLD|NODE|GIT|UV|PIP)_|PYTHON|PERL|RUBY")
-_REFERENCE = re.compile(r"(?:\w+ )?(?:\$\{[\w:.]+\}|\$[A-Z_][A-Z0-9_]*|\{env:\w+\})|[01]?|true|false")
-_RUNS = re.compile(r"\$\(|`")
-_PATH = re.compile(r"(?:\.{0,2}|~|\$\{?\w++\}?|[A-Za-z]:)[/\\]|[a-z_.@-]++/[a-z0-9_./@-]*+\Z")
-_BASE64_KEY = re.compile(r"(?=.*[A-Z])(?=.*\d)[A-Za-z0-9+/]{32,}+={0,2}")
+_STEERING_FAMILY = regex(r"(?i)(?:LD|DYLD|NODE|GIT|UV|PIP)_|PYTHON|PERL|RUBY")
+_REFERENCE = regex(r"(?:\w+ )?(?:\$\{[\w:.]+\}|\$[A-Z_][A-Z0-9_]*|\{env:\w+\})|[01]?|true|false")
+_RUNS = regex(r"\$\(|`")
+_PATH = regex(r"(?:\.{0,2}|~|\$\{?\w++\}?|[A-Za-z]:)[/\\]|[a-z_.@-]++/[a-z0-9_./@-]*+\Z")
+_BASE64_KEY = regex(r"(?=.*[A-Z])(?=.*\d)[A-Za-z0-9+/]{32,}+={0,2}")
 
 
 def masked(value: Any) -> Any:

@@ -11,11 +11,12 @@ from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding
 from agentpack.core.jsondata import JsonObject, as_object, dig, parse_object, select_texts
 from agentpack.core.paths import normalise
+from agentpack.core.patterns import regex
 from agentpack.core.tree import Tree
 
-_RECIPE_KEYS = [re.compile(rf"""(?m)(?:^[ \t]*+|")(?:{key})["']?\s*:""") for key in ("title", "instructions|prompt")]
+_RECIPE_KEYS = [regex(rf"""(?m)(?:^[ \t]*+|")(?:{key})["']?\s*:""") for key in ("title", "instructions|prompt")]
 # A test case often has a title, a description and a prompt too.
-_NO_RECIPES = re.compile(r"^knowledge/|(?:^|/)(?:evals?|tests?|fixtures?)/")
+_NO_RECIPES = regex(r"^knowledge/|(?:^|/)(?:evals?|tests?|fixtures?)/")
 # What a value costs besides its text, and how much less a byte costs that is read but not kept.
 _VALUE_BYTES, _PASSING_SHARE = 128, 16
 

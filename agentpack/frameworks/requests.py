@@ -1,11 +1,12 @@
 """agentpack's own files: the manifests, whose requests are grants, the descriptor and the settings."""
 
+from agentpack.core.about import GAMESTAGE_PATH
 from agentpack.core.digests import digest_of
 from agentpack.core.jsondata import as_object, dig, pick, select_texts, texts_in
 from agentpack.frameworks.members import ABOUT, descriptive, each, harmless, permission
 from agentpack.frameworks.prompts import read_markdown
 from agentpack.frameworks.reading import Member, Reading, Shape, config
-from agentpack.manifests import descriptor_rules, formats, gamestage
+from agentpack.manifests import descriptor_rules, formats
 from agentpack.manifests.app_md import pack
 from agentpack.manifests.claims import SECTION_MEMBERS
 from agentpack.manifests.model import REQUEST_MEMBERS, Request
@@ -91,7 +92,7 @@ def read_manifest(reading: Reading) -> None:
         if header is None or not header.value:
             return
     else:
-        config(_GAMESTAGE if name == gamestage.FILENAME else _AGENTAPP)(reading)
+        config(_GAMESTAGE if name == GAMESTAGE_PATH else _AGENTAPP)(reading)
     manifest = formats.validate_manifest(tree, name, Request(structure_only=True)).manifest
     if manifest is None:
         reading.top().unreadable("this manifest is not valid", ["request"])

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Callable, Collection, Mapping
 from contextlib import closing
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.bundle.lock import Entry
 from agentpack.core.about import INSTALLING_PATH
@@ -21,22 +21,21 @@ EDITED = "this file of the release was edited here"
 IN_THE_WAY = "this file was added here, and the new release needs its place"
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """A path that is replaced is in `write`, and also in `remove` or `back_up`."""
 
     write: tuple[str, ...] = ()
     # Each is deleted only if it is still exactly this entry.
-    remove: Mapping[str, Entry] = field(default_factory=dict)
+    remove: Mapping[str, Entry] = {}
     # The user's files that cannot stay, and why.
-    back_up: Mapping[str, str] = field(default_factory=dict)
+    back_up: Mapping[str, str] = {}
     # Each is removed only if it is empty by then. Inner ones come first.
     remove_folders: tuple[str, ...] = ()
     # Already as wanted, or no longer wanted but better left alone.
     keep: tuple[str, ...] = ()
     refusals: tuple[Finding, ...] = ()
     # A file that names what is installed -> its digests before and after. With any other, the plan is out of date.
-    witnesses: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    witnesses: Mapping[str, tuple[str, ...]] = {}
 
 
 def make_plan(

@@ -1,11 +1,10 @@
 """A folder that holds one release, with its record, lock and signatures, and whatever its user has added."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.bundle.contents import Contents
 from agentpack.bundle.folder import OWN_FILES, is_cache, is_unpacked
@@ -16,6 +15,7 @@ from agentpack.core.digests import digest_of
 from agentpack.core.errors import AgentpackError, CheckFailed, raise_on_errors
 from agentpack.core.findings import Finding, info, warning
 from agentpack.core.paths import parents, path_problem
+from agentpack.core.patterns import regex
 from agentpack.core.text import counted
 from agentpack.installer.backups import Backups
 from agentpack.installer.directory import Directory
@@ -27,13 +27,12 @@ from agentpack.installer.upgrade_rules import Consent, check_upgrade, read_insta
 from agentpack.installer.work_folder import WorkFolder
 from agentpack.trust.signature_file import write_signatures
 
-_CACHE_FOLDER = re.compile(r"(.*/)?__pycache__|\.(pytest|mypy|ruff)_cache(/.*)?")
+_CACHE_FOLDER = regex(r"(.*/)?__pycache__|\.(pytest|mypy|ruff)_cache(/.*)?")
 # A new volume is not quite empty.
 _MADE_BY_MKFS = "lost+found"
 
 
-@dataclass(frozen=True)
-class NewFolder:
+class NewFolder(NamedTuple):
     """A destination that does not exist yet. It appears whole, by one rename."""
 
     destination: Path
@@ -49,8 +48,7 @@ class NewFolder:
         return []
 
 
-@dataclass(frozen=True)
-class ExistingFolder:
+class ExistingFolder(NamedTuple):
     """An empty folder, or one that holds a release. It is changed in place."""
 
     work: WorkFolder
@@ -89,7 +87,7 @@ class ExistingFolder:
         raise_on_errors([*findings, *plan.refusals])
 
         backups = Backups.beside(root)
-        self.work.apply(replace(plan, witnesses={RECORD_PATH: tuple(records)}), backups)
+        self.work.apply(plan._replace(witnesses={RECORD_PATH: tuple(records)}), backups)
         findings += _backup_warnings(backups, plan)
         kept = set(added).difference(wanted, plan.remove, plan.back_up)
         if kept:

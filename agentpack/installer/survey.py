@@ -3,14 +3,14 @@
 import os
 import stat
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from agentpack.bundle.lock import Entry
 from agentpack.installer.directory import Directory
 from agentpack.installer.listing import MOUNTED
 
 
-@dataclass(frozen=True)
-class Spot:
+class Spot(NamedTuple):
     """The item at a path or, if real folders do not lead there, the first one on the way that is no folder."""
 
     path: str

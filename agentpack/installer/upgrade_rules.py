@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.authority.changes import Change, stops_at
 from agentpack.authority.diff import compare
@@ -26,8 +27,7 @@ from agentpack.trust.policy import UpgradeLevel
 from agentpack.trust.verification import read_lock
 
 
-@dataclass(frozen=True)
-class Consent:
+class Consent(NamedTuple):
     """What the operator has agreed to."""
 
     allow_downgrade: bool = False
@@ -75,7 +75,7 @@ def _readable_again(old: Contents, new: Contents) -> Contents:
     tree = Tree(
         old.tree.files, old.tree.links, lambda path: holder(path).read(path), lambda path: holder(path).head(path)
     )
-    return replace(old, tree=tree)
+    return old._replace(tree=tree)
 
 
 def _check_version(installed: str, offered: str, consent: Consent) -> Iterator[Finding]:

@@ -7,8 +7,8 @@ the plan is finished: by this run, or else by the next one.
 import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.core import limits
 from agentpack.core.about import STATE_FOLDER
@@ -26,8 +26,7 @@ from agentpack.installer.survey import Survey
 _STAGING, _ASIDE, _JOURNAL = "staging", "aside", "journal.json"
 
 
-@dataclass(frozen=True)
-class WorkFolder:
+class WorkFolder(NamedTuple):
     """The caller holds a lock on `root`, and calls `recover` before it looks at what is installed."""
 
     root: Path

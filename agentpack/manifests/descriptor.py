@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from agentpack.core.about import DESCRIPTOR_PATH
 from agentpack.core.digests import digest_of
@@ -25,8 +25,7 @@ _STRUCTURE = members(
 _REBIND = "sign it again with `agentpack descriptor bind --key KEY`"
 
 
-@dataclass(frozen=True)
-class Descriptor:
+class Descriptor(NamedTuple):
     path: str
     digest: str
     data: JsonObject

@@ -1,28 +1,22 @@
 """Finds a project's manifest and hands it to the module for its format."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
-from agentpack.core.about import DESCRIPTOR_PATH
+from agentpack.core.about import DESCRIPTOR_PATH, GAMESTAGE_PATH, GAMESTAGE_SETTINGS_PATH
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import error
 from agentpack.core.jsondata import canonical
 from agentpack.core.tree import Tree
-from agentpack.manifests import agentapp, gamestage
-from agentpack.manifests.app_md import pack, validation
+from agentpack.manifests import agentapp
+from agentpack.manifests.app_md import pack
 from agentpack.manifests.model import Manifest, Request, Validation
 
 # In order of precedence.
-_VALIDATORS: dict[str, Callable[[Tree, str, Request], Validation]] = {
-    **dict.fromkeys(agentapp.FILENAMES, agentapp.validate),
-    pack.FILENAME: validation.validate,
-    gamestage.FILENAME: gamestage.validate,
-}
-FILENAMES = tuple(_VALIDATORS)
+FILENAMES = (*agentapp.FILENAMES, pack.FILENAME, GAMESTAGE_PATH)
 # Every file that `load_manifest` and `load_descriptor` may read.
 INPUTS = (*FILENAMES, *pack.LAYER_FILES, DESCRIPTOR_PATH)
 # Files that their format says are never published.
-WITHHELD = (gamestage.SETTINGS_FILE,)
+WITHHELD = (GAMESTAGE_SETTINGS_PATH,)
 
 
 def find_manifest(tree: Tree) -> str:
@@ -43,12 +37,12 @@ def guess_format(path: str, data: object) -> str:
     """The usual name of a manifest that was saved as `path`."""
     if path.lower().endswith(".md"):
         return pack.FILENAME
-    return gamestage.FILENAME if isinstance(data, dict) and "manifest" in data else agentapp.FILENAMES[0]
+    return GAMESTAGE_PATH if isinstance(data, dict) and "manifest" in data else agentapp.FILENAMES[0]
 
 
 def validate_manifest(tree: Tree, path: str, request: Request, read_as: str | None = None) -> Validation:
     try:
-        result = _VALIDATORS[read_as or path](tree, path, request)
+        result = _validator(read_as or path)(tree, path, request)
     except CheckFailed as failure:
         return Validation(failure.findings)
     try:
@@ -56,7 +50,7 @@ def validate_manifest(tree: Tree, path: str, request: Request, read_as: str | No
             canonical([result.manifest.requests, dict(result.manifest.sections)])
     except ValueError:
         too_large = error("manifest-invalid", "a number is too large to be signed exactly", path=path)
-        return replace(result, findings=(*result.findings, too_large), manifest=None)
+        return result._replace(findings=(*result.findings, too_large), manifest=None)
     return result
 
 
@@ -66,3 +60,16 @@ def load_manifest(tree: Tree) -> Manifest:
     if result.manifest is None:
         raise CheckFailed(*result.findings)
     return result.manifest
+
+
+def _validator(filename: str) -> Callable[[Tree, str, Request], Validation]:
+    """The rarer formats are loaded only for a project that uses them."""
+    if filename == pack.FILENAME:
+        from agentpack.manifests.app_md import validation
+
+        return validation.validate
+    if filename == GAMESTAGE_PATH:
+        from agentpack.manifests import gamestage
+
+        return gamestage.validate
+    return agentapp.validate

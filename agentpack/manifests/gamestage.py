@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from agentpack.core.about import GAMESTAGE_SETTINGS_PATH
 from agentpack.core.documents import Document, read_document
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, has_errors
@@ -28,8 +29,6 @@ from agentpack.manifests.identity import check_identity
 from agentpack.manifests.model import EvidenceClaims, Manifest, NamedPath, Request, Validation
 
 FORMAT = "gamestage"
-FILENAME = "gamestage.yaml"
-SETTINGS_FILE = "gamestage.settings.json"
 
 _KNOWN_SETTING = r"display_name|strapline|how_to_play|primary_colour|\w+_button_label|css_variables_\w+"
 
@@ -47,7 +46,7 @@ def validate(tree: Tree, path: str, request: Request) -> Validation:
         findings += advice
         for rule in (_sections, _route, _signal, _prize, _jwt, _age_gate, _no_credentials):
             findings += rule(document)
-        findings += _settings(request.read_withheld(SETTINGS_FILE))
+        findings += _settings(request.read_withheld(GAMESTAGE_SETTINGS_PATH))
     graph = ("experience", "screen_graph")
     named = tuple(
         NamedPath(normalise(name), "screen graph", path, document.line(*graph), may_be_missing=True)
@@ -185,7 +184,7 @@ def _settings(content: bytes | None) -> Iterator[Finding]:
     if content is None:
         return
     try:
-        document = read_document(SETTINGS_FILE, content)
+        document = read_document(GAMESTAGE_SETTINGS_PATH, content)
     except CheckFailed as failure:
         yield from failure.findings
         return

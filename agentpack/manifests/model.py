@@ -1,7 +1,6 @@
 """The one model that every manifest format loads into."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from agentpack.core.findings import Finding
@@ -54,20 +53,18 @@ class Suite(NamedTuple):
     runner: str | None = None
 
 
-@dataclass(frozen=True)
-class EvidenceClaims:
+class EvidenceClaims(NamedTuple):
     """Section status and provenance, assurance records and a claimed stage, as someone wrote them down."""
 
-    sections: Mapping[str, JsonObject] = field(default_factory=dict)
-    assurance: JsonObject = field(default_factory=dict)
+    sections: Mapping[str, JsonObject] = {}
+    assurance: JsonObject = {}  # noqa: RUF012 (never changed)
     conformance: str | None = None
     # Where `conformance` is claimed.
     path: str | None = None
     line: int | None = None
 
 
-@dataclass(frozen=True)
-class Manifest:
+class Manifest(NamedTuple):
     """A structurally sound manifest. Its paths are normalised and relative to the manifest's folder."""
 
     format: str
@@ -84,13 +81,12 @@ class Manifest:
     package_manifests: tuple[str, ...] = ()
     evaluations: tuple[Suite, ...] = ()
     # The content of each part that a person can review.
-    sections: Mapping[str, Any] = field(default_factory=dict)
+    sections: Mapping[str, Any] = {}
     # What the manifest itself says about its evidence, where the format has a place for that.
-    claims: EvidenceClaims = field(default_factory=EvidenceClaims)
+    claims: EvidenceClaims = EvidenceClaims()
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     """What the caller wants from a format's `validate`."""
 
     # Verification sets this: a signed release must not stop verifying because advice got stricter.
@@ -101,12 +97,11 @@ class Request:
     read_withheld: Callable[[str], bytes | None] = lambda _: None
 
 
-@dataclass(frozen=True)
-class Validation:
+class Validation(NamedTuple):
     """Everything that one run finds. `manifest` is `None` where the structure is too broken to load."""
 
     findings: tuple[Finding, ...]
     manifest: Manifest | None = None
     named_paths: tuple[NamedPath, ...] = ()
     # Members that the format's own tools expect in the JSON result of `validate`.
-    report: JsonObject = field(default_factory=dict)
+    report: JsonObject = {}  # noqa: RUF012 (never changed)

@@ -1,6 +1,5 @@
 """`agentpack.toml`: build settings, allowed findings, the evidence behind each section, and packages to install."""
 
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from agentpack.core.about import SETTINGS_PATH
@@ -55,13 +54,12 @@ class WorkspaceSettings(NamedTuple):
     members: tuple[str, ...] | None = None
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     workspace: WorkspaceSettings | None = None
     strict: bool = False
     eval_timeout: int = 600
     allowances: tuple[Allowance, ...] = ()
-    claims: EvidenceClaims = field(default_factory=EvidenceClaims)
+    claims: EvidenceClaims = EvidenceClaims()
 
 
 def read_settings(content: bytes | None, path: str = SETTINGS_PATH) -> tuple[Settings, list[Finding]]:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from agentpack.core.context import PathLike
@@ -36,11 +35,11 @@ class Addition(NamedTuple):
         folder = os.path.realpath(reference.repository)
         if not scope.is_user:
             folder = os.path.relpath(folder, scope.root)
-        return replace(reference, repository=folder.replace(os.sep, "/"))
+        return reference._replace(repository=folder.replace(os.sep, "/"))
 
     def as_wanted(self, wanted: Wanted, scope: Scope) -> WantedPackage:
         reference = self.in_scope(scope)
-        source = str(replace(reference, tag=None, digest=None))
+        source = str(reference._replace(tag=None, digest=None))
         name = self.name or reference.repository.rpartition("/")[2].lower()
         check_name(name)
         package = wanted.packages.get(name, WantedPackage(name, source))

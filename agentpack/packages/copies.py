@@ -10,7 +10,7 @@ from agentpack.bundle.contents import Contents
 from agentpack.core.about import STORE_PATH
 from agentpack.core.digests import digest_of, digest_of_files, spell
 from agentpack.core.errors import CheckFailed
-from agentpack.core.paths import from_disk, on_disk
+from agentpack.core.paths import from_disk, name_on_disk, on_disk
 from agentpack.core.reading import digest_chunks, hashing, read_range
 from agentpack.frameworks.placement import Placement
 from agentpack.packages.swapping import is_link, is_real_folder
@@ -23,7 +23,7 @@ _NO_FILE = "neither a file nor a folder"
 class Original(NamedTuple):
     digest: str
     # A file in the store, or the content of a generated one.
-    source: Path | bytes
+    source: str | bytes
     executable: bool = False
 
 
@@ -64,7 +64,7 @@ class Catalogue:
         for path in [real] if tree.is_file(real) else tree.under(real):
             file = tree.resolve(path) or path
             entry = lock.files[file]
-            source = on_disk(self._store, f"{name}/{file}")
+            source = name_on_disk(self._store, f"{name}/{file}")
             found[path.removeprefix(real).lstrip("/")] = Original(entry.digest, source, entry.executable)
         return found
 

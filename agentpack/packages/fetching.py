@@ -127,14 +127,14 @@ class Fetcher:
         if reference.digest not in (None, resolved.digest):
             message = f"this source names another release than the pinned {resolved.digest}"
             raise CheckFailed.of("digest-mismatch", message, path=str(reference), hint="make the two the same")
-        wanted = replace(reference, tag=resolved.tag or reference.tag, digest=resolved.digest)
+        wanted = reference._replace(tag=resolved.tag or reference.tag, digest=resolved.digest)
         return CachedSource(wanted, self._cache, self._context, cleanup, offline=self._offline)
 
     def _reference(self, source: str) -> Reference:
         reference = parse_reference(source)
         if reference.host is not None:
             return reference
-        return replace(reference, repository=str(self._base / os.path.expanduser(reference.repository)))
+        return reference._replace(repository=str(self._base / os.path.expanduser(reference.repository)))
 
     def _is_out_of_reach(self, reference: Reference) -> bool:
         return self._offline and reference.host is not None
@@ -158,7 +158,7 @@ class Fetcher:
         raise StorageError.of("not-found", message, path=str(reference), hint=_what_there_is(tags))
 
     def _digest_at(self, reference: Reference, tag: str) -> str:
-        tagged = replace(reference, tag=tag)
+        tagged = reference._replace(tag=tag)
         if self._is_out_of_reach(reference):
             digest = self._cache.tags(reference).get(tag)
             if digest is None:

@@ -1,17 +1,17 @@
 """The block in a project's .gitignore that hides the store and each link from git."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 from agentpack.core.about import STORE_PATH
 from agentpack.core.errors import CheckFailed
 from agentpack.core.jsondata import texts_in
+from agentpack.core.patterns import regex
 from agentpack.frameworks.placement import Placement
 from agentpack.frameworks.placing import link_folders
 from agentpack.packages.places import Places
 
-_SPECIAL = re.compile(r"[\\*?\[]| \Z")
-_UNWRITABLE = re.compile(r"[\x00-\x1f\ud800-\udfff]")
+_SPECIAL = regex(r"[\\*?\[]| \Z")
+_UNWRITABLE = regex(r"[\x00-\x1f\ud800-\udfff]")
 
 
 def ignore_lines(places: Places, placements: Sequence[Placement]) -> list[str]:

@@ -1,9 +1,8 @@
 """Chooses each wanted package's release and verifies it, where it is installed or else on its way into staging."""
 
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from agentpack.bundle.facts import Pin
@@ -74,8 +73,7 @@ class Prepared(NamedTuple):
     plugins: tuple[Plugin, ...]
 
 
-@dataclass(frozen=True)
-class Preparer:
+class Preparer(NamedTuple):
     store: Store
     fetcher: Fetcher
     policy: Policy
@@ -85,6 +83,8 @@ class Preparer:
     def prepare_all(self, choices: Mapping[str, Choice]) -> dict[str, Prepared]:
         if len(choices) < 2:
             return {name: self._named(choice) for name, choice in choices.items()}
+        from concurrent.futures import ThreadPoolExecutor  # Slow to load.
+
         threads = ThreadPoolExecutor(_PACKAGES_AT_ONCE)
         try:
             return dict(zip(choices, threads.map(self._named, choices.values()), strict=True))

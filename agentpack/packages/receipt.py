@@ -1,8 +1,6 @@
 """The receipt: what agentpack owns in a scope. It is a stored format, and a cloned project may bring a forged one."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -12,6 +10,7 @@ from agentpack.core.digests import is_digest
 from agentpack.core.errors import CheckFailed, disk_errors
 from agentpack.core.jsondata import JsonObject, parse_object, pretty
 from agentpack.core.paths import parents, path_problem
+from agentpack.core.patterns import regex
 from agentpack.core.reading import read_limited
 from agentpack.frameworks.placing import link_folders, settings_places
 from agentpack.packages.scope import Scope
@@ -19,7 +18,7 @@ from agentpack.packages.scope import Scope
 RECEIPT_VERSION = 1
 _RECEIPT_NAME = RECEIPT_PATH.rpartition("/")[2]
 _NAME = r"[a-z0-9]+(?:[._-]+[a-z0-9]+)*"
-_STORED_NAME = re.compile(rf"{_NAME}(?:\+[^/:]+)?")
+_STORED_NAME = regex(rf"{_NAME}(?:\+[^/:]+)?")
 _Owned = TypeVar("_Owned")
 
 
@@ -33,16 +32,15 @@ class Key(NamedTuple):
 IGNORE_BLOCK = Key(".gitignore", ("agentpack",))
 
 
-@dataclass(frozen=True)
-class Receipt:
+class Receipt(NamedTuple):
     """Paths start at the scope's root. A thing has several digests while a run is changing it."""
 
     # The store's folders that are ours.
     packages: tuple[str, ...] = ()
     links: frozenset[str] = frozenset()
-    copies: Mapping[str, frozenset[str]] = field(default_factory=dict)
-    generated: Mapping[str, frozenset[str]] = field(default_factory=dict)
-    settings: Mapping[Key, frozenset[str]] = field(default_factory=dict)
+    copies: Mapping[str, frozenset[str]] = {}
+    generated: Mapping[str, frozenset[str]] = {}
+    settings: Mapping[Key, frozenset[str]] = {}
     # These were not there before, and go again once they are empty.
     made_folders: frozenset[str] = frozenset()
     made_files: frozenset[str] = frozenset()

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.bundle.folder import OWN_FILES, is_cache, is_unpacked
 from agentpack.bundle.lock import Entry, Lock
@@ -13,6 +14,7 @@ from agentpack.core.about import STORE_PATH
 from agentpack.core.atomic import folder_lock, making_folder
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, error, info, warning
+from agentpack.core.patterns import regex
 from agentpack.core.text import counted
 from agentpack.installer.backups import Backups
 from agentpack.installer.directory import is_folder
@@ -32,12 +34,11 @@ from agentpack.trust.verification import Intact
 
 _MOST_NAMED = 5
 # What a package's own server may install when it first starts.
-_DEPENDENCIES = re.compile(r"(.*/)?(node_modules|\.venv)/.*", re.DOTALL)
+_DEPENDENCIES = regex(r"(.*/)?(node_modules|\.venv)/.*", re.DOTALL)
 _UNSIGNED = "this file was added to the package, and an agent tool could load it although nobody signed it"
 
 
-@dataclass(frozen=True)
-class StorePlan:
+class StorePlan(NamedTuple):
     # Packages that have no folder yet. Each appears whole, by one rename.
     new: Sequence[str]
     plan: Plan
@@ -101,7 +102,7 @@ class Store:
         )
         refusals = [replace(finding, path=shown(finding.path or "")) for finding in plan.refusals]
         if back_up:
-            plan = replace(plan, back_up={**plan.back_up, **dict.fromkeys(inventory.strays, _UNSIGNED)})
+            plan = plan._replace(back_up={**plan.back_up, **dict.fromkeys(inventory.strays, _UNSIGNED)})
         else:
             hint = "move it away, or pass --backup-conflicts to keep it in a backup folder"
             refusals += [error("conflict", _UNSIGNED, path=shown(path), hint=hint) for path in inventory.strays]

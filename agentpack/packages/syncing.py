@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from agentpack.core.about import PACKAGE_LOCK_PATH
 from agentpack.core.context import Context
@@ -32,8 +33,7 @@ from agentpack.trust.policy import Policy
 from agentpack.trust.verification import Intact
 
 
-@dataclass(frozen=True, kw_only=True)
-class Options:
+class Options(NamedTuple):
     scope: Scope
     policy: Policy
     context: Context

@@ -1,8 +1,7 @@
 """Transfers several blobs at once, and stops them all at the first failure or at Ctrl-C."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import TypeVar
 
 from agentpack.core.progress import Meter
@@ -12,13 +11,21 @@ _Item = TypeVar("_Item")
 _AT_ONCE = 4
 
 
+class _Stopped(Exception):
+    """Another transfer has failed."""
+
+
 class Transfers:
     def __init__(self, meter: Meter) -> None:
         self._meter = meter
         self._stopping = threading.Event()
 
-    def run(self, transfer: Callable[[_Item], int], items: Iterable[_Item]) -> int:
+    def run(self, transfer: Callable[[_Item], int], items: Collection[_Item]) -> int:
         """The sum of what each transfer returns."""
+        if len(items) < 2:
+            return sum(map(transfer, items))
+        from concurrent.futures import ThreadPoolExecutor, as_completed  # Slow to load.
+
         workers = ThreadPoolExecutor(_AT_ONCE)
         try:
             return sum(future.result() for future in as_completed([workers.submit(transfer, item) for item in items]))
@@ -31,7 +38,7 @@ class Transfers:
     def watched(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         for chunk in chunks:
             if self._stopping.is_set():
-                raise CancelledError
+                raise _Stopped
             self._meter.add(len(chunk))
             yield chunk
 

@@ -1,6 +1,5 @@
 """Resolves a plugin's OCI source to a version and a manifest digest."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from agentpack.core.context import Context
@@ -18,7 +17,7 @@ def resolve_plugin(source: str, wanted: str | None, root: Path, context: Context
         return None
     reference = parse_reference(source)
     if reference.host is None:
-        reference = replace(reference, repository=str(root / reference.repository))
+        reference = reference._replace(repository=str(root / reference.repository))
     store, tag = open_store(reference, context), reference.tag
     if tag is None and reference.digest is None:
         tag = resolve_tag(store.tags(), wanted)

@@ -1,7 +1,7 @@
 """A release as a store lists it: its manifest and its record, without the layers."""
 
 import re
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from agentpack.bundle.claims import ListedLayer
 from agentpack.bundle.oci import CONFIG_TYPE, Layer, laid_out
@@ -17,8 +17,7 @@ from agentpack.registry.store import Blob, Store
 _MOST_LAYERS = 501
 
 
-@dataclass(frozen=True)
-class Published:
+class Published(NamedTuple):
     store: Store
     # With the tag that was used, if one was.
     reference: Reference
@@ -56,7 +55,7 @@ def look_up(store: Store) -> Published:
     """With neither tag nor digest: the newest version, or else `latest`."""
     reference = store.reference
     if reference.tag is None and reference.digest is None:
-        reference = replace(reference, tag=resolve_tag(release_tags(store)) or LATEST)
+        reference = reference._replace(tag=resolve_tag(release_tags(store)) or LATEST)
     content = store.get_manifest(reference.digest or reference.tag or "")
     if content is None:
         hint = "`agentpack tags` lists what is there"

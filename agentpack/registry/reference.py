@@ -1,23 +1,23 @@
 """`[oci://]host[:port]/repo[:tag|@digest]` and `oci-layout:DIR[:tag|@digest]`. There is no default host."""
 
 import re
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from agentpack.core.digests import is_digest
 from agentpack.core.errors import UsageError
+from agentpack.core.patterns import regex
 from agentpack.core.secrets import redact
 from agentpack.core.versions import tag_for
 
 _LAYOUT = "oci-layout:"
-_HOST = re.compile(r"(?:[A-Za-z0-9](?:[A-Za-z0-9.-]{0,251}[A-Za-z0-9])?|\[[0-9A-Fa-f:]{2,39}\])(?::([0-9]{1,5}))?")
+_HOST = regex(r"(?:[A-Za-z0-9](?:[A-Za-z0-9.-]{0,251}[A-Za-z0-9])?|\[[0-9A-Fa-f:]{2,39}\])(?::([0-9]{1,5}))?")
 _NAME = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
-_REPOSITORY = re.compile(rf"{_NAME}(?:/{_NAME})*")
-_TAG = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]{0,127}")
+_REPOSITORY = regex(rf"{_NAME}(?:/{_NAME})*")
+_TAG = regex(r"[A-Za-z0-9_][A-Za-z0-9._-]{0,127}")
 _FORMS = "write host[:port]/repository[:tag] or oci-layout:DIR[:tag]"
 
 
-@dataclass(frozen=True)
-class Reference:
+class Reference(NamedTuple):
     # `None` for an OCI layout on disk, whose folder is then `repository`.
     host: str | None
     repository: str
@@ -29,7 +29,7 @@ class Reference:
         return place + (f":{self.tag}" if self.tag else "") + (f"@{self.digest}" if self.digest else "")
 
     def pinned(self, digest: str) -> "Reference":
-        return replace(self, tag=None, digest=digest)
+        return self._replace(tag=None, digest=digest)
 
     def below(self, name: str) -> "Reference":
         """The repository, or the layout, called `name` under this prefix."""
@@ -56,7 +56,7 @@ def is_tag(text: str) -> bool:
 def parse_reference(text: str) -> Reference:
     reference = _parse(text, is_prefix=False)
     if reference.host == "docker.io" and "/" not in reference.repository:
-        return replace(reference, repository=f"library/{reference.repository}")
+        return reference._replace(repository=f"library/{reference.repository}")
     return reference
 
 
@@ -65,7 +65,7 @@ def parse_prefix(text: str) -> Reference:
     prefix = _parse(re.sub(r"(?<=[^:/])/+\Z", "", text), is_prefix=True)
     if prefix.tag or prefix.digest:
         message = "a prefix takes no tag or digest, because each release is tagged with its own version"
-        hint = f"write {replace(prefix, tag=None, digest=None)}"
+        hint = f"write {prefix._replace(tag=None, digest=None)}"
         raise UsageError.of("reference-invalid", message, path=str(prefix), hint=hint)
     return prefix
 

@@ -1,7 +1,6 @@
 """What `diff` shows: the verdict, a summary, every row that widens, the other rows, and the patches."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from agentpack.authority.changes import Change
 from agentpack.authority.diff import Diff
@@ -20,14 +19,14 @@ def comparison(old: Snapshot, new: Snapshot, diff: Diff, patches: Sequence[Patch
         old_banner, old_name = Banner(True, "Old: nothing", (old.verdict.reason,)), "nothing"
     banners = [old_banner, verdict_banner(new, "New: "), authority_banner(diff)]
     banners = [
-        replace(banner, details=("; ".join(banner.details),)) if banner.details else banner for banner in banners
+        banner._replace(details=("; ".join(banner.details),)) if banner.details else banner for banner in banners
     ]
     # The title and a blank line take two more.
     room = HEAD_LINES - sum(1 + len(banner.details) for banner in banners) - 2
     by_path = _by_path(new, diff, patches)
     sections = [_section(title, changes, by_path) for title, changes in widened_by_title(diff).items()]
     if narrowed := [change for change in diff.changes if change.effect == "narrowed"]:
-        sections.append(replace(_section("Narrowed", narrowed, by_path), is_minor=True))
+        sections.append(_section("Narrowed", narrowed, by_path)._replace(is_minor=True))
     if neutral := [change for change in diff.changes if change.effect == "neutral"]:
         neutral.sort(key=lambda change: change.path is not None)
         sections.append(_brief(_section("Other changes", neutral, by_path, _LONGEST_MINOR_DETAIL)))
@@ -69,4 +68,4 @@ def _brief(section: Section, essential_rows: int = 0) -> Section:
     if len(section.rows) > most:
         rest = (f"{len(section.rows) - most:,} more", "`agentpack diff --json` lists them all", "")
         rows.append(rest[: len(section.columns)])
-    return replace(section, rows=rows, links=section.links[:most], is_minor=not essential_rows)
+    return section._replace(rows=rows, links=section.links[:most], is_minor=not essential_rows)

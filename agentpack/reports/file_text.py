@@ -1,21 +1,21 @@
 """One side of a patch: a file's lines as they are compared, and as they may be shown."""
 
 import json
-import re
 from dataclasses import dataclass
 from typing import Any
 
 from agentpack.core.documents import Document
 from agentpack.core.jsondata import leaves
+from agentpack.core.patterns import regex
 from agentpack.frameworks.command_masking import variables_run_in
 from agentpack.frameworks.masking import REDACTED, masked
 from agentpack.reports.redaction import Syntax, private_members_in, redacted_lines
 
 _NO_LINE_END = "\n\\ No newline at end of file"
-_FRONTMATTER = re.compile(r"(?ms)\A\ufeff?\s*+---.*?^(?:---|\.\.\.)[ \t]*\r?$\n?")
+_FRONTMATTER = regex(r"(?ms)\A\ufeff?\s*+---.*?^(?:---|\.\.\.)[ \t]*\r?$\n?")
 _SETTINGS = (".ini", ".cfg", ".cnf", ".conf", ".properties", ".env", ".toml", ".yaml", ".yml", ".npmrc", ".pypirc")
 _SHELL_SCRIPTS = (".sh", ".bash", ".zsh", ".ksh", ".envrc", ".bashrc", ".zshrc", ".profile")
-_SHELL_SHEBANG = re.compile(r"#![^\n]{0,80}\b(?:ba|da|k|z)?sh\b")
+_SHELL_SHEBANG = regex(r"#![^\n]{0,80}\b(?:ba|da|k|z)?sh\b")
 # Words with a pipe, a chain or a URL among them are a command line, even under a secret's name.
 _COMMAND_SIGNS = (" |", "| ", "&&", " http://", " https://", "sh -c")
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Set
 from typing import Literal
 
+from agentpack.core.patterns import regex
 from agentpack.core.secrets import redact
 from agentpack.frameworks.command_masking import REDACTED, variables_run_in, without_arguments, without_headers
 from agentpack.frameworks.masking import masked
@@ -15,25 +16,23 @@ from agentpack.frameworks.masking import masked
 Syntax = Literal["settings", "shell", "other"]
 
 _WORD = r"[\w+=!@#%^*/.~-]{1,256}+"
-_SECRET_NAME = re.compile(
+_SECRET_NAME = regex(
     r"(?i)(?:passw(?:or)?d|passphrase|token|secret|credentials?|(?:api|access|secret|private)[_-]?key)$"
 )
-_ASSIGNMENT = re.compile(
+_ASSIGNMENT = regex(
     rf"""(?<![\w-])(?P<name>[\w-]++)(?P<sign>["']?\]?[ \t]*+(?::=|=>|[=:])[ \t]*+)(?P<quote>["']?)"""
     rf"""(?=(?P<value>{_WORD})(?P=quote)(?![\w$`(\[{{\\]))"""
 )
-_QUERY = re.compile(r"(?i)([?&](?:[\w-]{0,40}(?:key|token|secret|password|signature)|sig|auth)=)[\w%+=.~-]++")
-_AUTHORIZATION = re.compile(
-    r"""(?i)(authorization["']?[ \t]*+[:=][ \t]*+["']?(?:bearer|basic|token) )[\w+=/.~-]{6,}+"""
-)
-_PATH = re.compile(r"[/.~-].*|.*\.[a-z]{1,4}|[a-z_.-]*/[\w/.-]*")
-_CONNECTION_STRING = re.compile(r"(?i)jdbc:|\b(?:server|host|data source|driver)=")
-_LINE_END = re.compile(r"(?m)[ \t\r]*+$|[ \t]++[#;]")
-_PRIVATE_TABLE = re.compile(
+_QUERY = regex(r"(?i)([?&](?:[\w-]{0,40}(?:key|token|secret|password|signature)|sig|auth)=)[\w%+=.~-]++")
+_AUTHORIZATION = regex(r"""(?i)(authorization["']?[ \t]*+[:=][ \t]*+["']?(?:bearer|basic|token) )[\w+=/.~-]{6,}+""")
+_PATH = regex(r"[/.~-].*|.*\.[a-z]{1,4}|[a-z_.-]*/[\w/.-]*")
+_CONNECTION_STRING = regex(r"(?i)jdbc:|\b(?:server|host|data source|driver)=")
+_LINE_END = regex(r"(?m)[ \t\r]*+$|[ \t]++[#;]")
+_PRIVATE_TABLE = regex(
     r"""\b(env|environment|headers|http_headers)["']?\s*+[:=]\s*+\{((?:"(?:[^"\\\n]|\\.)*+"|[^{}"\\])*+)"""
 )
-_PEM_BLOCK = re.compile(r"(?s)(-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)?-----)(.*?)(?=-----(?:END|BEGIN) |\Z)")
-_BASE64 = re.compile(r"(?:(?<=\\[nr])|(?<![A-Za-z0-9+/\\]))[A-Za-z0-9+/]++={0,2}")
+_PEM_BLOCK = regex(r"(?s)(-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)?-----)(.*?)(?=-----(?:END|BEGIN) |\Z)")
+_BASE64 = regex(r"(?:(?<=\\[nr])|(?<![A-Za-z0-9+/\\]))[A-Za-z0-9+/]++={0,2}")
 _PEM_LINE, _LONGEST_PEM_GAP = 40, 16
 
 

@@ -1,8 +1,7 @@
 """What `inspect` and `diff` show, in a form that each output format renders its own way."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from agentpack.authority.snapshot import Snapshot
 from agentpack.core.secrets import redact
@@ -17,24 +16,21 @@ LONGEST_CELL, LONGEST_HEAD_LINE = 10_000, 300
 _LONGEST_SECRET = 4096
 
 
-@dataclass(frozen=True)
-class Banner:
+class Banner(NamedTuple):
     is_good: bool
     # agentpack's own words; `details` may hold a release's text.
     headline: str
     details: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(NamedTuple):
     """A part of the summary: one line of agentpack's own, and a line for each of the first few changes."""
 
     title: str
     lines: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(NamedTuple):
     title: str
     columns: Row
     rows: Sequence[Row]
@@ -45,8 +41,7 @@ class Section:
     is_minor: bool = False
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(NamedTuple):
     """Only headlines, the titles of its parts and column names are agentpack's own. The rest must be made inert."""
 
     title: str
@@ -56,8 +51,7 @@ class Report:
     patches: Sequence["Patch"] = ()
 
 
-@dataclass(frozen=True)
-class WorkspaceReport:
+class WorkspaceReport(NamedTuple):
     # Its rows link to members by name.
     overview: Report
     # By name, the most urgent first.

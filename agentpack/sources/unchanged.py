@@ -1,7 +1,5 @@
 """Whether a release is published already, so that it need not be signed or pushed again."""
 
-from dataclasses import replace
-
 from agentpack.bundle.record import parse_record
 from agentpack.core.context import Context
 from agentpack.core.errors import CheckFailed, StorageError
@@ -27,7 +25,7 @@ def find_unchanged(
     tag = tag_to_write(destination, version)
     wanted = destination
     if tag is not None:
-        wanted = replace(destination, tag=tag, digest=None)
+        wanted = destination._replace(tag=tag, digest=None)
     try:
         published = published_at(wanted, context)
         if published is None or destination.digest not in (None, published.digest):

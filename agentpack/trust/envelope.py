@@ -1,7 +1,7 @@
 """One signature: a Sigstore bundle v0.3, around a DSSE envelope, around an in-toto Statement."""
 
 import base64
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from agentpack.bundle.facts import Application
 from agentpack.core.digests import hex_of, is_digest
@@ -17,8 +17,7 @@ _STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 _STATEMENT_TYPES = (_STATEMENT_TYPE, "https://in-toto.io/Statement/v0.1")
 
 
-@dataclass(frozen=True)
-class Statement:
+class Statement(NamedTuple):
     # The tarball's digest, then its OCI manifest's.
     subjects: tuple[str, ...]
     # The record, in canonical form.
@@ -28,8 +27,7 @@ class Statement:
     tarball_size: int | None
 
 
-@dataclass(frozen=True)
-class Envelope:
+class Envelope(NamedTuple):
     """Nothing in it is to be believed until `is_signed_by` says so."""
 
     hint: str

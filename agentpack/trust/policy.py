@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from agentpack.core.context import PathLike
 from agentpack.core.documents import Document, read_document
@@ -57,8 +57,7 @@ _SCHEMA = closed(
 )
 
 
-@dataclass(frozen=True)
-class TrustedKey:
+class TrustedKey(NamedTuple):
     name: str
     key: PublicKey
     applications: tuple[str, ...] = ("*",)

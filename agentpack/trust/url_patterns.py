@@ -7,9 +7,11 @@ import re
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from agentpack.core.patterns import regex
+
 _DEFAULT_PORTS = {"http": "80", "https": "443", "ws": "80", "wss": "443"}
 _LABEL = r"[a-z0-9_*-]+"
-_URL = re.compile(
+_URL = regex(
     r"(?P<scheme>https?|wss?)://"
     rf"(?P<host>{_LABEL}(?:\.{_LABEL})*|\[[0-9a-f:]+\])"
     r"(?::(?P<port>[1-9][0-9]{0,4}|\*))?"
@@ -19,7 +21,7 @@ _URL = re.compile(
     re.ASCII | re.IGNORECASE,
 )
 # A dot segment, or an escaped `%`, `.`, `/` or `\`, which a server may decode into one.
-_MAY_CLIMB = re.compile(r"/\.\.?(?:/|$)|%(?:25|2e|2f|5c)|\.\.%", re.IGNORECASE)
+_MAY_CLIMB = regex(r"/\.\.?(?:/|$)|%(?:25|2e|2f|5c)|\.\.%", re.IGNORECASE)
 
 
 class Url(NamedTuple):

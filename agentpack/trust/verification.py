@@ -15,6 +15,7 @@ Trust comes only from the `Policy` argument, never from the thing being checked.
 
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from agentpack.bundle.contents import Contents, open_tree
 from agentpack.bundle.facts import Facts, LockFacts, facts_in_files
@@ -42,8 +43,7 @@ from agentpack.trust.policy import Policy, TrustedKey
 Reader = Tarball | Folder
 
 
-@dataclass(frozen=True)
-class Attestation:
+class Attestation(NamedTuple):
     """What a key in the policy has signed."""
 
     signer: TrustedKey
@@ -51,8 +51,7 @@ class Attestation:
     line: bytes
 
 
-@dataclass(frozen=True)
-class Listing:
+class Listing(NamedTuple):
     """How a registry lists a release."""
 
     manifest_digest: str
@@ -84,8 +83,7 @@ class Verified(Intact):
         return signers_of(self.attestations)
 
 
-@dataclass(frozen=True)
-class SignedRecord:
+class SignedRecord(NamedTuple):
     """A record that trusted keys signed and the policy accepts. No file was read, so its facts are unchecked."""
 
     record: Record

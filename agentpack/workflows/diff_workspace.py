@@ -55,7 +55,7 @@ def _has_same_content(published: Published, new: Snapshot) -> bool:
 
 def _check_version_is_free(repository: Reference, project: Project, new: Snapshot, context: Context) -> list[Finding]:
     version = new.record.facts.application.version
-    taken = find_if_published(replace(repository, tag=tag_for(version)), context)
+    taken = find_if_published(repository._replace(tag=tag_for(version)), context)
     if taken is None or _has_same_content(taken, new):
         return []
     origin = project.version_origin

@@ -65,7 +65,7 @@ def unpack(
         find_source(target, context, folder.scratch) as source,
         open_accepted(source, trust, Extractor(folder.staging), allow_unsigned=allow_unsigned) as opened,
     ):
-        consent = replace(consent, level=upgrade_level(opened))
+        consent = consent._replace(level=upgrade_level(opened))
         findings = folder.install(opened.contents, signatures_of(opened), consent)
     release = as_result(source, opened)
     return replace(release, findings=(*release.findings, *findings))

@@ -1,6 +1,5 @@
 """`agentpack pull`, `verify` and `unpack`."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -125,4 +124,4 @@ def unpack(
             progress=progress,
         )
     outcome = checked_outcome(release, "unpacked", f"into: {destination}")
-    return replace(outcome, data=outcome.data | {"destination": str(destination)})
+    return outcome._replace(data=outcome.data | {"destination": str(destination)})

@@ -1,6 +1,5 @@
 """`agentpack release`."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -69,4 +68,4 @@ def release(
         status, result = run(project, destination, publisher, flags)
     verb = "released" if status == "published" else "unchanged:"
     outcome = release_outcome(result, verb, f"key: {private.public.fingerprint}")
-    return replace(outcome, data=outcome.data | {"status": status})
+    return outcome._replace(data=outcome.data | {"status": status})

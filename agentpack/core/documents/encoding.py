@@ -39,6 +39,8 @@ def decode(path: str, data: bytes, errors: str = "strict", *, keep_crlf: bool = 
             hint="save it as UTF-8",
         ) from None
     text = text.lstrip("\ufeff").rstrip("\x1a\0")
+    if "\r" not in text:
+        return text
     if keep_crlf:
         return "\r\n".join(piece.replace("\r", "\n") for piece in text.split("\r\n"))
     return text.replace("\r\n", "\n").replace("\r", "\n")

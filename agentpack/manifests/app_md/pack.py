@@ -1,8 +1,7 @@
 """Reads `APP.md` and lays its layer files over it. Where the two disagree, the file wins."""
 
 import re
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from agentpack.core.digests import digest_of
 from agentpack.core.documents import Document, read_document
@@ -36,8 +35,7 @@ _WHOLE_FILES = ("app.requirements.yaml", "app.boundary.yaml")
 LAYER_FILES = tuple(_LAYERS)
 
 
-@dataclass(frozen=True)
-class Pack:
+class Pack(NamedTuple):
     tree: Tree
     front: Document
     digest: str

@@ -7,14 +7,15 @@ import sys
 import yaml
 
 from agentpack.core.jsondata import JsonObject
+from agentpack.core.patterns import regex
 from agentpack.packages.editing.editor import Key, line_start, nested, parse
 from agentpack.packages.editing.yaml_layout import Entry, Node, Place, find
 
 # `{}` or `null` cannot stand above entries. It becomes a comment, and comes back when the last entry goes.
 _WAS = "# was "
-_COMMENTED_OUT = re.compile(rf"{_WAS}(?=(?:\{{ *\}}|~|null|Null|NULL)(?:[ \t]+#.*)?[ \t\r]*$)", re.MULTILINE)
-_PLAIN = re.compile(r"(?!(?i:y|n|yes|no|on|off|true|false|null|nan|inf|infinity)\Z)[A-Za-z][A-Za-z0-9_./-]*")
-_FIRST_INDENT = re.compile(r"^[^\s#].*:[ \t\r]*\n( +)[^\s#-]", re.MULTILINE)
+_COMMENTED_OUT = regex(rf"{_WAS}(?=(?:\{{ *\}}|~|null|Null|NULL)(?:[ \t]+#.*)?[ \t\r]*$)", re.MULTILINE)
+_PLAIN = regex(r"(?!(?i:y|n|yes|no|on|off|true|false|null|nan|inf|infinity)\Z)[A-Za-z][A-Za-z0-9_./-]*")
+_FIRST_INDENT = regex(r"^[^\s#].*:[ \t\r]*\n( +)[^\s#-]", re.MULTILINE)
 
 
 class YamlEditor:
