@@ -19,6 +19,7 @@ from agentpack.registry.reference import parse_prefix, parse_reference
 from agentpack.sources.local_bundle import open_bundle
 from agentpack.sources.unchanged import find_unchanged
 from agentpack.trust.keys import load_public_key
+from agentpack.trust.methods.key import KeyVerifier
 from agentpack.workflows.push import push_bundle
 from tests.support.projects import write_files
 from tests.support.refusals import refusal
@@ -114,7 +115,9 @@ def test_an_unchanged_release_takes_six_requests(publisher, simulated):
     for name in ("one", "two"):
         simulated.requests.clear()
         place = parse_reference(f"{simulated.host}/{name}")
-        assert find_unchanged(place, "1.0.0", pushed.content_digest, load_public_key(publisher.pub), context)
+        assert find_unchanged(
+            place, "1.0.0", pushed.content_digest, KeyVerifier(load_public_key(publisher.pub)), context
+        )
     assert (len(simulated.requests), simulated.sent("GET", "/referrers/")) == (6, [])
 
 

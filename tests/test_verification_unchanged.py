@@ -12,6 +12,7 @@ from agentpack.core.errors import StorageError
 from agentpack.registry.reference import parse_reference
 from agentpack.sources.unchanged import find_unchanged
 from agentpack.trust.keys import load_public_key
+from agentpack.trust.methods.key import KeyVerifier
 from tests.support.publisher import large_files
 from tests.support.refusals import refusal
 from tests.support.server import Answer
@@ -20,7 +21,7 @@ OTHER_DIGEST = "sha256:" + "0" * 64
 
 
 def find(place, pushed, signer, version="1.0.0", context=None):
-    key = load_public_key(signer.pub)
+    key = KeyVerifier(load_public_key(signer.pub))
     return find_unchanged(parse_reference(place), version, pushed.content_digest, key, context or Context())
 
 

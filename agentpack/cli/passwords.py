@@ -9,7 +9,7 @@ import click
 from agentpack.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from agentpack.trust.keys import PrivateKey
+    from agentpack.trust.keys import SigningKey
 
 
 def ask(question: str, *, hidden: bool = True, twice: bool = False) -> str | None:
@@ -19,10 +19,10 @@ def ask(question: str, *, hidden: bool = True, twice: bool = False) -> str | Non
     return str(click.prompt(question, hide_input=hidden, confirmation_prompt=twice, err=True))
 
 
-def unlock(key: str) -> "PrivateKey":
-    from agentpack.trust.keys import load_private_key
+def unlock(key: str) -> "SigningKey":
+    from agentpack.trust.methods.opening import open_key
 
-    return load_private_key(key, lambda: ask("Password for the key"))
+    return open_key(key, lambda: ask("Password for the key"))
 
 
 def new_key_password() -> str:

@@ -8,30 +8,41 @@ from agentpack.core.digests import digest_of
 from agentpack.core.errors import raise_on_errors
 from agentpack.core.findings import Finding, error, info, warning
 from agentpack.sources.local_bundle import LocalBundle
-from agentpack.trust.envelope import make_line, make_payload, parse_envelope
-from agentpack.trust.keys import PrivateKey
+from agentpack.trust.envelope import make_payload, parse_envelope
+from agentpack.trust.methods.interfaces import Rejected, Signer
 from agentpack.trust.signature_file import beside, write_signatures
 
 
-def add_signature(bundle: LocalBundle, key: PrivateKey, *, allow_unevaluated: bool) -> list[Finding]:
+def add_signature(bundle: LocalBundle, signer: Signer, *, allow_unevaluated: bool) -> list[Finding]:
     findings = raise_on_errors(_check_evaluations(bundle.record.claims, allow_unevaluated))
     payload = make_payload(bundle.record.to_json(), bundle.digest, bundle.size, digest_of(bundle.manifest))
     file = beside(bundle.path)
     with folder_lock(file.parent):
         own, stale = bundle.signatures()
-        envelopes = {line: parse_envelope(line) for line in own}
-        if any(envelope.is_signed_by(key.public) for envelope in envelopes.values()):
-            findings.append(info("already-signed", "this key has signed this bundle already"))
-            lines = own
+        lines, is_signed = _sort_out(own, signer)
+        if is_signed:
+            findings.append(info("already-signed", "this signer has signed this bundle already"))
         else:
-            # A line that names this key but does not verify is damaged, and the new one takes its place.
-            lines = [line for line in own if envelopes[line].hint != key.public.hint]
-            lines.append(make_line(key, payload))
+            lines.append(signer.sign(payload))
         if stale:
             findings.append(warning("signatures-removed", "signatures of other content were removed", path=str(file)))
         if stale or lines != own:
             write_signatures(file, lines)
     return findings
+
+
+def _sort_out(lines: list[bytes], signer: Signer) -> tuple[list[bytes], bool]:
+    """The lines to keep, and whether one is this signer's. A damaged line of this key gives way to a new one."""
+    kept = []
+    for line in lines:
+        try:
+            if signer.verifier.verify(parse_envelope(line)) == signer.party:
+                return lines, True
+        except Rejected as rejection:
+            if rejection.code == "bad-signature" and signer.party.identity is None:
+                continue
+        kept.append(line)
+    return kept, False
 
 
 def _check_evaluations(claims: Claims, allow_unevaluated: bool) -> Iterator[Finding]:

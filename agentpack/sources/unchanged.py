@@ -10,15 +10,16 @@ from agentpack.registry.published import Published, look_up
 from agentpack.registry.reference import Reference
 from agentpack.registry.upload import tag_to_write
 from agentpack.sources.source import listing_of
-from agentpack.trust.keys import PublicKey
+from agentpack.trust.methods.interfaces import Verifier
+from agentpack.trust.methods.key import KeyVerifier
 from agentpack.trust.policy import Policy, TrustedKey
 from agentpack.trust.verification import check_signatures, check_signed_record
 
 
 def find_unchanged(
-    destination: Reference, version: str, content_digest: str, key: PublicKey, context: Context
+    destination: Reference, version: str, content_digest: str, signer: Verifier, context: Context
 ) -> Release | None:
-    """The release under the tag that a push would write, if it is this version and content, signed by `key` and whole.
+    """The release under the tag that a push would write, if it is this version and content, whole and `signer`'s.
 
     No layer is downloaded, so the result names no signers: it is not "verified". Nothing is written.
     """
@@ -30,7 +31,7 @@ def find_unchanged(
         published = published_at(wanted, context)
         if published is None or destination.digest not in (None, published.digest):
             return None
-        return _if_unchanged(published, version, content_digest, key)
+        return _if_unchanged(published, version, content_digest, signer)
     except CheckFailed:
         # What lies there is damaged, unsigned or someone else's. The push will mend it or refuse.
         return None
@@ -48,12 +49,13 @@ def published_at(reference: Reference, context: Context) -> Published | None:
         raise
 
 
-def _if_unchanged(published: Published, version: str, content_digest: str, key: PublicKey) -> Release | None:
+def _if_unchanged(published: Published, version: str, content_digest: str, signer: Verifier) -> Release | None:
     record = parse_record(published.read_record())
     if record.facts.application.version != version or record.facts.lock.digest != content_digest:
         return None
     name, listing = str(published.reference), listing_of(published)
-    policy = Policy(keys=(TrustedKey("the signer", key),))
+    assert isinstance(signer, KeyVerifier)
+    policy = Policy(keys=(TrustedKey("the signer", signer.key),))
     attestations = check_signatures(signatures.fetch(published.store, published.digest), policy, name, listing)
     signed = check_signed_record(name, record, attestations, policy, listing)
     if not all(published.store.has_blob(layer.digest) for layer in published.layers):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from agentpack.bundle.facts import Application
 from agentpack.core.digests import hex_of, is_digest
 from agentpack.core.jsondata import JsonObject, as_list, canonical, dig, parse_object
-from agentpack.trust.keys import PrivateKey, PublicKey
+from agentpack.trust.keys import PublicKey, SigningKey
 
 BUNDLE_TYPE = "application/vnd.dev.sigstore.bundle.v0.3+json"
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
@@ -28,12 +28,15 @@ class Statement(NamedTuple):
 
 
 class Envelope(NamedTuple):
-    """Nothing in it is to be believed until `is_signed_by` says so."""
+    """Nothing in it is to be believed until a `Verifier` says so."""
 
     hint: str
     payload_type: str
     payload: bytes
     signature: bytes
+    # In DER, for a keyless signature.
+    certificate: bytes | None
+    line: bytes
 
     def is_signed_by(self, key: PublicKey) -> bool:
         return key.verify(self.signature, _signed_bytes(self.payload_type, self.payload))
@@ -71,11 +74,14 @@ def parse_envelope(line: bytes) -> Envelope:
     signatures = as_list(dig(envelope, "signatures"))
     if media_type not in (BUNDLE_TYPE, "application/vnd.dev.sigstore.bundle+json;version=0.3") or len(signatures) != 1:
         raise ValueError("it is not a Sigstore bundle v0.3 with one DSSE signature")
+    certificate = dig(bundle, "verificationMaterial", "certificate", "rawBytes")
     return Envelope(
         str(dig(bundle, "verificationMaterial", "publicKey", "hint")),
         str(dig(envelope, "payloadType")),
         _from_base64(dig(envelope, "payload")),
         _from_base64(dig(signatures[0], "sig")),
+        None if certificate is None else _from_base64(certificate),
+        line,
     )
 
 
@@ -103,7 +109,7 @@ def make_payload(record: JsonObject, tarball_digest: str, tarball_size: int, man
     )
 
 
-def make_line(key: PrivateKey, payload: bytes, payload_type: str = PAYLOAD_TYPE) -> bytes:
+def make_line(key: SigningKey, payload: bytes, payload_type: str = PAYLOAD_TYPE) -> bytes:
     envelope = {
         "payloadType": payload_type,
         "payload": base64.b64encode(payload).decode(),

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
@@ -55,6 +55,16 @@ class PublicKey:
         except InvalidSignature:
             return False
         return True
+
+
+class SigningKey(Protocol):
+    """A private key in a file, or one that never leaves its service or device."""
+
+    @property
+    def public(self) -> PublicKey: ...
+
+    def sign(self, message: bytes) -> bytes:
+        """Ed25519, or ECDSA over SHA-256 in DER."""
 
 
 class PrivateKey(NamedTuple):

@@ -15,10 +15,10 @@ from agentpack.core.tree import Tree
 from agentpack.manifests import descriptor
 from agentpack.manifests.a2a_card import project_card
 from agentpack.manifests.formats import INPUTS, load_manifest
-from agentpack.trust.keys import PrivateKey
+from agentpack.trust.keys import SigningKey
 
 
-def bind(path: Path, key: PrivateKey, handle: str | None) -> descriptor.Descriptor:
+def bind(path: Path, key: SigningKey, handle: str | None) -> descriptor.Descriptor:
     public = key.public.ed25519_bytes()
     if public is None:
         raise UsageError.of(

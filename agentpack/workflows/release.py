@@ -14,7 +14,7 @@ from agentpack.core.versions import is_older, version_in
 from agentpack.registry.reference import Reference
 from agentpack.sources.local_bundle import open_bundle
 from agentpack.sources.unchanged import find_unchanged, published_at
-from agentpack.trust.keys import PrivateKey
+from agentpack.trust.methods.interfaces import Signer
 from agentpack.workflows.push import push_bundle
 from agentpack.workflows.sign import sign_bundle
 
@@ -26,16 +26,18 @@ class Released(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Publisher:
-    key: PrivateKey
+    signer: Signer
     context: Context
     allow_unevaluated: bool
     force: bool
 
     def unchanged(self, destination: Reference, identity: Identity) -> Released | None:
-        found = find_unchanged(destination, identity.version, identity.content_digest, self.key.public, self.context)
+        found = find_unchanged(
+            destination, identity.version, identity.content_digest, self.signer.verifier, self.context
+        )
         if found is None:
             return None
-        note = info("already-published", "this content is published under this version, and signed by this key")
+        note = info("already-published", "this content is published under this version, and signed by this signer")
         return Released("unchanged", replace(found, findings=(*_still_true(identity.findings), note)))
 
     def publish(self, built: Built, destination: Reference) -> Released:
@@ -47,7 +49,7 @@ class Publisher:
         if found is None and built.version.is_counted and not self.force:
             _require_newest(built.version, destination, self.context)
         bundle = open_bundle(local.bundle, self.context)
-        signed = sign_bundle(bundle, self.key, self.allow_unevaluated)
+        signed = sign_bundle(bundle, self.signer, self.allow_unevaluated)
         try:
             pushed = push_bundle(bundle, destination, self.context, force=self.force)
         except CheckFailed as refusal:

@@ -1,14 +1,15 @@
 """`agentpack release`."""
 
 from pathlib import Path
+from typing import Unpack
 
 import click
 
 from agentpack.cli import options
 from agentpack.cli.frame import Outcome, command
 from agentpack.cli.outcomes import release_outcome
-from agentpack.cli.passwords import unlock
 from agentpack.cli.progress import running
+from agentpack.cli.signers import SignerFlags, open_signer, signer_line, signer_options
 
 
 @command("release")
@@ -16,7 +17,7 @@ from agentpack.cli.progress import running
 @click.option(
     "--to", "reference", required=True, metavar="REF", help="Where to push. A workspace's members go to REF/<name>."
 )
-@options.signing_key
+@signer_options
 @options.unevaluated_option
 @options.force_option
 @options.registry_options
@@ -32,11 +33,11 @@ def release(
     run_evals: bool,
     strict: bool,
     reference: str,
-    key: str,
     allow_unevaluated: bool,
     force: bool,
     plain_http: bool,
     ca_file: Path | None,
+    **signer_flags: Unpack[SignerFlags],
 ) -> Outcome:
     """Build, sign and push. Content that is published already is left alone."""
     from agentpack.builder.derivation import Naming
@@ -50,7 +51,7 @@ def release(
 
     # A wrong reference or password should not cost a build.
     destination = parse_prefix(reference) if workspace else parse_reference(reference)
-    private = unlock(key)
+    signer = open_signer(**signer_flags)
     flags = BuildOptions(
         output_dir=output_dir,
         locked=locked,
@@ -60,12 +61,12 @@ def release(
         naming=Naming(app_id, namespace, version),
     )
     with running(plain_http, ca_file) as context:
-        publisher = Publisher(key=private, context=context, allow_unevaluated=allow_unevaluated, force=force)
+        publisher = Publisher(signer=signer, context=context, allow_unevaluated=allow_unevaluated, force=force)
         if workspace:
             found = find_workspace(project)
             attempts = release_workspace(found, destination, publisher, flags, context)
             return workspace_outcome(found, attempts, lambda released: release_row(*released))
         status, result = run(project, destination, publisher, flags)
     verb = "released" if status == "published" else "unchanged:"
-    outcome = release_outcome(result, verb, f"key: {private.public.fingerprint}")
+    outcome = release_outcome(result, verb, signer_line(signer))
     return outcome._replace(data=outcome.data | {"status": status})

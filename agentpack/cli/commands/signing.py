@@ -1,6 +1,7 @@
 """`agentpack keygen` and `agentpack sign`."""
 
 from pathlib import Path
+from typing import Unpack
 
 import click
 
@@ -8,8 +9,9 @@ from agentpack.cli import options
 from agentpack.cli.frame import Outcome, command
 from agentpack.cli.options import flag
 from agentpack.cli.outcomes import release_outcome
-from agentpack.cli.passwords import new_key_password, unlock
+from agentpack.cli.passwords import new_key_password
 from agentpack.cli.progress import running
+from agentpack.cli.signers import SignerFlags, open_signer, signer_line, signer_options
 
 
 @command("keygen")
@@ -29,14 +31,14 @@ def keygen(prefix: str, algorithm: str, no_password: bool) -> Outcome:
 
 @command("sign")
 @click.argument("bundle", type=options.EXISTING_FILE)
-@options.signing_key
+@signer_options
 @options.unevaluated_option
-def sign(bundle: Path, key: str, allow_unevaluated: bool) -> Outcome:
+def sign(bundle: Path, allow_unevaluated: bool, **signer_flags: Unpack[SignerFlags]) -> Outcome:
     """Check a bundle, then add a signature beside it."""
     from agentpack.sources.local_bundle import open_bundle
     from agentpack.workflows.sign import sign_bundle
 
-    private = unlock(key)
+    signer = open_signer(**signer_flags)
     with running() as context:
-        release = sign_bundle(open_bundle(bundle, context), private, allow_unevaluated)
-    return release_outcome(release, "signed", f"key: {private.public.fingerprint}")
+        release = sign_bundle(open_bundle(bundle, context), signer, allow_unevaluated)
+    return release_outcome(release, "signed", signer_line(signer))
