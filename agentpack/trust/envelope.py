@@ -38,8 +38,12 @@ class Envelope(NamedTuple):
     certificate: bytes | None
     line: bytes
 
+    @property
+    def signed_bytes(self) -> bytes:
+        return _signed_bytes(self.payload_type, self.payload)
+
     def is_signed_by(self, key: PublicKey) -> bool:
-        return key.verify(self.signature, _signed_bytes(self.payload_type, self.payload))
+        return key.verify(self.signature, self.signed_bytes)
 
     def statement(self) -> Statement:
         """Raises `ValueError` unless the payload is a statement about an agentpack release."""
