@@ -11,6 +11,7 @@ from tests.support.distribution import distribution
 from tests.support.installs import any_system, mounts, public_path  # noqa: F401
 from tests.support.publisher import Publisher
 from tests.support.server import serving
+from tests.support.sigstore import other_sigstore, sigstore, sigstore_server  # noqa: F401
 from tests.support.simulated import Simulated
 from tests.support.tools import REPOSITORY
 

@@ -1,0 +1,92 @@
+"""Where a keyless signer's OpenID Connect token comes from. It is a secret, so no message here quotes it."""
+
+import os
+import re
+import sys
+from contextlib import redirect_stdout
+from typing import NamedTuple
+
+from jwt import ExpiredSignatureError, InvalidAudienceError
+from sigstore.errors import Error
+from sigstore.models import ClientTrustConfig
+from sigstore.oidc import IdentityError, IdentityToken, Issuer, IssuerError, detect_credential
+
+from agentpack.core.errors import StorageError, UsageError, disk_errors
+from agentpack.core.reading import read_limited
+
+_WAYS_TO_GET_ONE = (
+    "in GitHub Actions, give the job `permissions: id-token: write`; elsewhere, pass --identity-token FILE or env:NAME"
+)
+
+
+class TokenSource(NamedTuple):
+    # A file or `env:NAME`. Without one, the CI system is asked, and then the person at the terminal.
+    given: str | None
+    may_open_browser: bool
+
+    def fetch(self, config: ClientTrustConfig) -> IdentityToken:
+        """Each call starts afresh, since a token lasts for minutes and some systems replace its file."""
+        if self.given is not None:
+            return _parse(_read(self.given))
+        from_ci = _ask_ci()
+        if from_ci is not None:
+            return _parse(from_ci)
+        if self.may_open_browser:
+            return _log_in(config)
+        message = "there is no identity to sign with: no CI system offers one, and there is no terminal to log in from"
+        raise UsageError.of("identity-missing", message, hint=_WAYS_TO_GET_ONE)
+
+
+def _read(source: str) -> str:
+    if re.fullmatch(r"env:[A-Za-z_]\w{0,60}", source):
+        name = source.removeprefix("env:")
+        if not os.environ.get(name):
+            raise UsageError.of("identity-missing", f"the variable {name} is not set", hint="put the token in it")
+        return os.environ[name]
+    if not os.path.isfile(source):
+        # It is not shown, as someone may have passed the token itself.
+        hint = "give a file or env:NAME, never the token itself"
+        raise UsageError.of("identity-missing", "there is no such identity token file", hint=hint)
+    with disk_errors():
+        return read_limited(source).decode(errors="replace")
+
+
+def _ask_ci() -> str | None:
+    try:
+        return detect_credential()
+    except Exception:
+        # The library's message can quote the service's answer.
+        message = "the CI system gave no identity token"
+        raise UsageError.of("identity-missing", message, hint=_WAYS_TO_GET_ONE) from None
+
+
+def _parse(text: str) -> IdentityToken:
+    try:
+        return IdentityToken(text.strip())
+    except IdentityError as failure:
+        cause = failure.__cause__
+        is_out_of_date = isinstance(cause, ExpiredSignatureError) or "validity period" in str(failure)
+    if is_out_of_date:
+        message = "the identity token has expired, or is not valid yet"
+        raise UsageError.of("token-expired", message, hint="get a new token, and check this machine's clock")
+    message = "the identity token is not an OpenID Connect token with the usual claims"
+    if isinstance(cause, InvalidAudienceError):
+        message = "the identity token was made for another audience"
+    raise UsageError.of("token-invalid", message, hint='ask the issuer for an ID token with the audience "sigstore"')
+
+
+def _log_in(config: ClientTrustConfig) -> IdentityToken:
+    try:
+        url = config.signing_config.get_oidc_url()
+    except Error:
+        message = "there is no identity to sign with, and the Sigstore config names no service to log in to"
+        raise UsageError.of("identity-missing", message, hint=_WAYS_TO_GET_ONE) from None
+    try:
+        # The library prompts on standard output, which is for results.
+        with redirect_stdout(sys.stderr):
+            return Issuer(url).identity_token()
+    except (IdentityError, KeyError, ValueError, EOFError):
+        raise StorageError.of("token-refused", f"the login at {url} gave no identity", hint="try again") from None
+    except (Error, IssuerError):
+        message = f"the login service at {url} does not answer"
+        raise StorageError.of("sigstore-unreachable", message, hint="check the network, then try again") from None
