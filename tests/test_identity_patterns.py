@@ -1,0 +1,82 @@
+"""Which identity patterns and issuers may be trusted, and what they match."""
+
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agentpack.trust.identity_patterns import check_issuer, check_pattern, matches
+
+RELEASE = "https://github.com/acme/*/.github/workflows/release.yml@refs/tags/*"
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["ci@acme.com", "*@acme.com", "ci-*+bot@acme.com", "https://github.com/acme/*", RELEASE, f"{RELEASE[:-1]}v1.*"],
+)
+def test_safe_patterns(pattern):
+    assert check_pattern(pattern) is None
+
+
+@pytest.mark.parametrize(
+    ("reason", "patterns"),
+    [
+        ("strangers", "* ** *@* *acme.com ci@* *@*.acme.com *@acme.com* *@com */*@acme.com *://github.com/acme/x"),
+        (
+            "strangers",
+            "https://* https://github.com/* https://github.com/acme* https://github.com//* https://*.a.b/c/d",
+        ),
+        ("strangers", "https://github.com/*/agents/x https://github.com*/acme/x https://github.com@evil.com/acme/*"),
+        ("regular expression", r".* .+ .*@acme.com ^ci@acme.com$ ci@acme\.com (a|b)@acme.com https://a.com/acme/.*"),
+    ],
+)
+def test_unsafe_patterns(reason, patterns):
+    for pattern in patterns.split():
+        with pytest.raises(ValueError, match=reason):
+            check_pattern(pattern)
+
+
+@pytest.mark.parametrize("text", ["", " ", "https://acme.com/a b", "https://acme.com/\n", "https://acme.com/\u202e"])
+def test_blanks_and_hidden_characters(text):
+    with pytest.raises(ValueError, match="empty"):
+        check_pattern(text)
+    with pytest.raises(ValueError, match="exact"):
+        check_issuer(text)
+
+
+def test_issuers():
+    for issuer in ("https://accounts.google.com", "http://127.0.0.1:8080/realms/acme"):
+        check_issuer(issuer)
+    for issuer in ("*", "acme.com", "https://", "https://*.a.com", "https://a.com/*", "https://u@a.com", "ftp://a.com"):
+        with pytest.raises(ValueError, match="exact"):
+            check_issuer(issuer)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "identity", "expected"),
+    [
+        ("ci@acme.com", "ci@acme.com", True),
+        ("ci@acme.com", "CI@acme.com", False),
+        ("*@acme.com", "ci@acme.com", True),
+        ("*@acme.com", "ci@acme.com.evil.com", False),
+        ("*@acme.com", "ci@evil.com@acme.com", False),
+        ("*@acme.com", "https://evil.com/workflow@acme.com", False),
+        ("https://github.com/acme/*", "https://github.com/acme/a/b.yml@refs/heads/main", True),
+        ("https://github.com/acme/*", "https://github.com/acme-evil/a/b.yml@refs/heads/main", False),
+        (RELEASE, "https://github.com/acme/a/.github/workflows/release.yml@refs/tags/pkg@1", True),
+        (RELEASE, "https://github.com/acme/a/x.yml@refs/heads/b/.github/workflows/release.yml@refs/tags/1", False),
+    ],
+)
+def test_matching(pattern, identity, expected):
+    assert matches(pattern, identity) is expected
+
+
+@given(st.text("ab@*", max_size=7), st.text("ab@", max_size=7))
+def test_it_agrees_with_a_regular_expression(pattern, identity):
+    expression = pattern.replace("*", "[^@]*") + (".*" if pattern.endswith("*") else "")
+    assert matches(pattern, identity) is bool(re.fullmatch(expression, identity))
+
+
+def test_a_pattern_that_would_make_a_regular_expression_backtrack():
+    assert not matches("*a" * 200 + "*b", "a" * 100_000)
