@@ -46,7 +46,7 @@ def test_a_refreshed_root_is_used_and_a_failed_refresh_keeps_it(sigstore, update
 
     for step in ("get_targetinfo", "refresh"):
         setattr(updater, step, unreachable)
-        with pytest.raises(StorageError, match="the root in use has not changed"):
+        with pytest.raises(StorageError, match="sigstore-unreachable"):
             refresh_public_root(folder)
     assert read_public_root(folder) == load_root(sigstore.root)
 
