@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from agentpack.cli.main import main
+from agentpack.trust import system_policy
 from tests.support.distribution import distribution
 from tests.support.installs import any_system, mounts, public_path  # noqa: F401
 from tests.support.publisher import Publisher
@@ -28,6 +29,7 @@ def own_settings(tmp_path_factory, monkeypatch):
     for name in [name for name in os.environ if name.startswith(("AGENTPACK_", "GIT_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("AGENTPACK_HOME", str(home / "agentpack"))
+    monkeypatch.setattr(system_policy, "system_policy_path", lambda: home / "etc/trust.toml")
     monkeypatch.setenv("DOCKER_CONFIG", str(home / "docker"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
     # For a test that unsets AGENTPACK_HOME, under which the package cache lies.

@@ -10,7 +10,7 @@ import pytest
 
 from agentpack.core import limits
 from agentpack.manifests.settings import read_settings
-from agentpack.trust.policy import parse_policy
+from agentpack.trust.policy_file import parse_layer
 from tests.support.projects import write_files
 from tests.support.tools import REPOSITORY, require_tool
 
@@ -62,7 +62,7 @@ def test_each_example_builds_with_no_warning(cli, publisher, tmp_path, name):
 def test_the_sample_configuration_is_valid():
     settings, packages, _lock, policy = (text.encode() for text in blocks("docs/configuration.md", "toml"))
     assert read_settings(settings)[1] == read_settings(packages)[1] == []
-    assert parse_policy("trust.toml", policy).keys
+    assert parse_layer("trust.toml", policy).signers
 
 
 def test_every_finding_code_and_setting_is_documented():

@@ -6,7 +6,6 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import pytest
 
@@ -17,7 +16,9 @@ from agentpack.core.context import Context
 from agentpack.core.documents import Document
 from agentpack.packages.cache import cache_folder
 from agentpack.packages.fetching import Fetcher, Resolved
-from agentpack.trust.policy import Policy, TrustedKey
+from agentpack.trust.methods.key import KeyVerifier
+from agentpack.trust.policy import Policy
+from agentpack.trust.policy_file import Layer, Trusted
 from tests.support.projects import write_files, write_project
 from tests.support.publisher import large_files
 from tests.support.tools import REPOSITORY, commit_all, git
@@ -28,8 +29,8 @@ HOOKS = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "e
 
 
 def trusting(*signers, **rules):
-    keys = tuple(TrustedKey(signer.key.stem, signer.private.public) for signer in signers)
-    return Policy(keys, Document("trust.toml", rules))
+    keys = tuple(Trusted(signer.key.stem, KeyVerifier(signer.private.public)) for signer in signers)
+    return Policy((Layer(Document("trust.toml", rules), keys),))
 
 
 def refused(code):
@@ -87,7 +88,7 @@ def test_ranges_tags_and_prereleases(online, publisher, source):
     assert online.newest(source, None) is None
     for version in ("1.2.0", "1.10.0"):
         pushed = agentpack.push(publisher.release(version=version), source)
-    assert online.resolve(source, "^1") == (source, pushed.reference.partition("@")[2], "1.10.0")
+    assert online.resolve(source, "^1") == Resolved(source, pushed.reference.partition("@")[2], "1.10.0")
     assert online.resolve(pushed.reference, None).digest == online.resolve(f"{source}:1.10.0", "^1").digest
     assert online.newest(source, "~1.2") == "1.2.0"
     with refused("not-found") as caught:
@@ -194,7 +195,7 @@ def test_the_policy_holds_for_the_cache_too(cached, online, offline, publisher, 
             ("untrusted-key", cached, trusting(stranger)),
             ("key-revoked", cached, trusting(publisher, revoked={"keys": [publisher.private.public.fingerprint]})),
             ("release-revoked", cached, trusting(publisher, revoked={"releases": [cached.digest]})),
-            ("other-application", cached, replace(trusting(publisher), application="com.example.other")),
+            ("other-application", cached, trusting(publisher)._replace(application="com.example.other")),
             ("tag-mismatch", cached._replace(tag="2.0.0"), trusting(publisher)),
             ("tag-mismatch", Resolved(f"{cached.source}:2.0.0", cached.digest), trusting(publisher)),
             ("reference-invalid", cached._replace(digest="sha256:../../outside"), trusting(publisher)),
@@ -268,7 +269,7 @@ def test_an_oci_plugin_needs_its_pin_and_no_trusted_signature(online, publisher,
     agentpack.push(stranger.release(NOTE), source)
     pin = pin_of(publisher, source, version="^1")
     agentpack.push(stranger.release({"note.txt": "newer"}, version="1.1.0"), source)
-    policy = replace(trusting(publisher), application="com.example.parent")
+    policy = trusting(publisher)._replace(application="com.example.parent")
     assert note_in(online.open_plugin(pin, policy, None)) == b"hello"
     with refused("release-revoked"):
         note_in(online.open_plugin(pin, trusting(revoked={"releases": [pin.digest]}), None))

@@ -8,7 +8,8 @@ import pytest
 import agentpack
 from agentpack.bundle import sinks
 from agentpack.frameworks.grants import GRANT_TYPES
-from agentpack.trust.policy import DENIABLE, user_policy_path
+from agentpack.trust.policy import user_policy_path
+from agentpack.trust.policy_file import DENIABLE
 
 EGRESS = 'egress = ["*.acme.com:443", "*.acme.com:8443"]'
 SERVERS = 'mcp_servers = ["https://*.acme.com/*", "npx -y @acme/*"]'

@@ -13,7 +13,10 @@ from agentpack.core.errors import StorageError, UsageError, disk_errors
 from agentpack.core.jsondata import canonical
 from agentpack.manifests.claims import stage_name
 from agentpack.trust.ceilings import check_release
-from agentpack.trust.policy import choose_policy, parse_policy, user_policy_path
+from agentpack.trust.methods.interfaces import Party
+from agentpack.trust.policy import choose_policy, user_policy_path
+from agentpack.trust.policy_file import parse_layer
+from agentpack.trust.standing import is_revoked
 from tests.support.projects import APP_ID, write_files
 from tests.support.publisher import Publisher
 from tests.support.refusals import refusal
@@ -42,13 +45,13 @@ def test_named_keys_replace_the_users_keys_and_rules_but_not_their_revocations(p
     assert choose_policy([], None).threshold == 2
     for keys in (publisher.pub, str(publisher.pub), [publisher.pub, publisher.pub]):
         policy = choose_policy(keys, None)
-        assert ([key.name for key in policy.keys], policy.threshold) == ([str(publisher.pub)], 1)
-        assert policy.is_revoked(stranger.private.public)
-        assert not policy.is_revoked(publisher.private.public)
+        assert ([key.name for key in policy.signers], policy.threshold) == ([str(publisher.pub)], 1)
+        assert is_revoked(Party(stranger.private.public.fingerprint), *policy.layers)
+        assert not is_revoked(Party(publisher.private.public.fingerprint), *policy.layers)
 
 
 def test_a_policy_that_is_named_or_linked_must_be_there(tmp_path):
-    assert choose_policy([], None).keys == ()
+    assert choose_policy([], None).signers == ()
     choose = disk_errors()(choose_policy)
     assert refusal(choose, [], tmp_path / "absent", raises=StorageError).code == "disk-error"
     write_files(user_policy_path().parent, {"trust.toml": Path("absent")})
@@ -61,8 +64,8 @@ def test_arguments_that_make_no_policy(arguments):
 
 
 def test_a_key_signs_only_its_applications(publisher):
-    (key,) = parse_policy("file", f"version = 1\n{key_table('a', publisher)}".encode()).keys
-    assert (key.name, key.key.fingerprint) == ("a", publisher.private.public.fingerprint)
+    (key,) = parse_layer("file", f"version = 1\n{key_table('a', publisher)}".encode()).signers
+    assert (key.name, key.verifier.key.fingerprint) == ("a", publisher.private.public.fingerprint)
     assert [key.may_sign(app) for app in ("com.a", "one", "COM.a", "one.more")] == [True, True, False, False]
 
 
@@ -74,7 +77,7 @@ def test_each_fault_in_a_policy_is_shown_at_its_line(publisher):
         ('\n[keys.b]\napplications = ["*"]\npublic_key = "junk"', "policy-invalid", 4),
         (twins, "policy-invalid", twins.splitlines().index("[keys.b]") + 1),
     ):
-        finding = refusal(parse_policy, "file", text.encode())
+        finding = refusal(parse_layer, "file", text.encode())
         assert (finding.code, finding.path, finding.line) == (code, "file", line)
 
 
@@ -84,7 +87,7 @@ def record(tmp_path_factory):
 
 
 def findings(record, rules, digests=()):
-    policy = parse_policy("file", rules.encode())
+    policy = parse_layer("file", rules.encode())
     return list(check_release(policy, parse_record(canonical(record)), digests))
 
 

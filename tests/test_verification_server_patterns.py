@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from agentpack.core.errors import CheckFailed
-from agentpack.trust.policy import parse_policy
+from agentpack.trust.policy_file import parse_layer
 from agentpack.trust.server_patterns import ServerPatterns
 from agentpack.trust.url_patterns import parse_url
 
@@ -104,7 +104,7 @@ def test_only_a_lone_star_allows_anything():
 )
 def test_a_pattern_that_could_never_match_is_an_error(pattern, reason):
     with pytest.raises(CheckFailed) as failure:
-        parse_policy("trust.toml", f'[ceilings]\n\nmcp_servers = ["a", "{pattern}"]'.encode())
+        parse_layer("trust.toml", f'[ceilings]\n\nmcp_servers = ["a", "{pattern}"]'.encode())
     (found,) = failure.value.findings
     assert (found.code, found.line) == ("policy-invalid", 3)
     assert "pattern 2" in found.message

@@ -114,7 +114,10 @@ def test_a_signature_that_cannot_be_fetched_neither_blocks_nor_passes_for_absent
         yield from lines
         raise StorageError.of("registry-error", "it broke off")
 
-    assert len(verification.check_signatures(failing_after(line_of(publisher.release())), trust, "name", None)) == 1
+    assert (
+        len(verification.check_signatures(failing_after(line_of(publisher.release())), trust, "name", None).publishers)
+        == 1
+    )
     with pytest.raises(StorageError):
         verification.check_signatures(failing_after(), trust, "name", None)
 
@@ -130,7 +133,7 @@ def test_a_signed_record_without_its_files(publisher):
     bundle, trust = publisher.release(), choose_policy([publisher.pub], None)
     attestations = verification.check_signatures([line_of(bundle)], trust, "name", None)
     record, other = (parse_record(peek_record(path)) for path in (bundle, publisher.build({"AGENTS.md": "Other."})))
-    listing = verification.Listing(attestations[0].statement.subjects[1], digest_of(record.content), None)
+    listing = verification.Listing(attestations.publishers[0].statement.subjects[1], digest_of(record.content), None)
     assert verification.check_signed_record("name", record, attestations, trust, listing).record == record
     found = refused(verification.check_signed_record, "name", other, attestations, trust, listing)
     assert found == [("record-mismatch", "name")]

@@ -23,12 +23,13 @@ def check_grants(policy: Policy, contents: Contents) -> Iterator[Finding]:
     """One error for each grant or unreadable file that breaks a ceiling, at that ceiling's line."""
     granted = find_grants(NativeFiles(contents.tree))
     grants = [grant for grant in with_own_variables(granted.grants) if not grant.is_restriction]
-    for key, check in _CHECKS.items():
-        if key not in policy.table("ceilings"):
-            continue
-        reasons = check(policy.table("ceilings")[key], grants, granted.unknowns, contents)
-        for reason in dict.fromkeys(reasons):
-            yield refusal(policy, "ceilings", key, redact(reason))
+    for layer in policy.layers:
+        for key, check in _CHECKS.items():
+            if key not in layer.table("ceilings"):
+                continue
+            reasons = check(layer.table("ceilings")[key], grants, granted.unknowns, contents)
+            for reason in dict.fromkeys(reasons):
+                yield refusal(layer, "ceilings", key, redact(reason))
 
 
 def _egress(

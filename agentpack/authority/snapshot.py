@@ -19,6 +19,7 @@ class Verdict(NamedTuple):
     # Why not.
     reason: str = ""
     signers: tuple[Signer, ...] = ()
+    approvers: tuple[Signer, ...] = ()
 
 
 @dataclass(frozen=True)

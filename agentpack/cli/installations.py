@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from agentpack.authority.diff import Diff
 from agentpack.cli.frame import Outcome
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.text import counted
@@ -39,12 +40,17 @@ def review_outcome(result: Installation, reports: Mapping[str, Report], form: st
 def list_outcome(packages: Sequence[Package], *, outdated: bool) -> Outcome:
     listed = [_identity(package) for package in packages]
     rows = [["NAME", "ID", "VERSION", *(["WANTED", "LATEST"] if outdated else []), "TOOLS"]]
+    has_approvals = any(package.approved_by for package in packages)
+    if has_approvals:
+        rows[0].append("APPROVED BY")
     for package, item in zip(packages, listed, strict=True):
         newer = []
         if outdated:
             item |= {"wanted": package.wanted, "latest": package.latest}
             newer = [package.wanted or "-", package.latest or "-"]
         rows.append([package.name, package.id, package.version, *newer, ", ".join(package.tools)])
+        if has_approvals:
+            rows[-1].append(", ".join(package.approved_by) or "-")
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     return Outcome(lines if packages else ["there are no packages here"], {"packages": listed})
@@ -59,23 +65,37 @@ def _tool_lines(placed: Placed) -> Iterator[str]:
 
 
 def _identity(package: Package) -> JsonObject:
-    return {"name": package.name, "id": package.id, "version": package.version, "tools": list(package.tools)}
+    return {
+        "name": package.name,
+        "id": package.id,
+        "version": package.version,
+        "tools": list(package.tools),
+        "approvedBy": list(package.approved_by),
+    }
 
 
 def _as_json(result: Installation) -> JsonObject:
     packages = [
         _identity(package) | {"placements": list(map(_placed_json, package.placements))} for package in result.packages
     ]
-    diffs = {
+    return {
+        "packages": packages,
+        "changed": result.changed,
+        "removed": result.removed,
+        "diffs": diffs_json(result.diffs),
+    }
+
+
+def diffs_json(diffs: Mapping[str, Diff]) -> JsonObject:
+    return {
         name: {
             "widened": diff.widened,
             "widenedGrants": diff.widened_grants,
             "changes": [vars(change) for change in diff.changes],
             "patches": diff.patches,
         }
-        for name, diff in result.diffs.items()
+        for name, diff in diffs.items()
     }
-    return {"packages": packages, "changed": result.changed, "removed": result.removed, "diffs": diffs}
 
 
 def _placed_json(placed: Placed) -> JsonObject:

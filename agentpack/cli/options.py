@@ -34,6 +34,13 @@ trust_options = options(
     click.option("--key", "keys", multiple=True, metavar="PUB", help="Trust this public key (a file or env:NAME)."),
     click.option("--policy", type=EXISTING_FILE, help="Use this trust policy instead of yours."),
 )
+identity_options = options(
+    click.option(
+        "--identity", metavar="PATTERN", help="In place of a key: a workflow or a person, with * for any text."
+    ),
+    click.option("--issuer", metavar="URL", help="The issuer that vouches for that identity."),
+    click.option("--trusted-root", type=EXISTING_FILE, help="The trusted root of a private Sigstore instance."),
+)
 signing_key = click.option("--key", required=True, metavar="KEY", help="The private key: a file or env:NAME.")
 force_option = flag("--force", "Replace a version that is published with other content.")
 unevaluated_option = flag("--allow-unevaluated", "Sign although a required evaluation did not run.")

@@ -31,14 +31,19 @@ def release_outcome(release: "Release", verb: str, *details: str) -> Outcome:
 
 
 def checked_outcome(release: "Release", action: str = "", *details: str) -> Outcome:
-    """The one place that says "verified", and only when a trusted key has signed."""
+    """The one place that says "verified", and only when a trusted publisher has signed."""
     if release.verified and action:
         verb = f"verified and {action}"
     elif release.verified:
         verb = "verified"
     else:
         verb = f"{action or 'intact but'} UNSIGNED"
-    signers = (f"signed by: {signer.name} ({signer.fingerprint})" for signer in release.signers)
-    outcome = release_outcome(release, verb, *signers, *details)
-    trust = {"verified": release.verified, "signers": [asdict(signer) for signer in release.signers]}
+    signers = (f"signed by: {signer}" for signer in release.signers)
+    approvers = (f"approved by: {approver}" for approver in release.approvers)
+    outcome = release_outcome(release, verb, *signers, *approvers, *details)
+    trust = {
+        "verified": release.verified,
+        "signers": [asdict(signer) for signer in release.signers],
+        "approvers": [asdict(approver) for approver in release.approvers],
+    }
     return Outcome(outcome.lines, trust | outcome.data, outcome.findings)

@@ -9,10 +9,18 @@ from agentpack.core.jsondata import JsonObject
 
 @dataclass(frozen=True)
 class Signer:
-    """A trusted key that signed a release: its name in the policy (or its file), and its fingerprint."""
+    """A trusted key or identity that signed a release: its name in the policy (or its file), and its fingerprint."""
 
     name: str
     fingerprint: str
+    # For a keyless signature: whom its certificate names, and who vouched for that.
+    identity: str | None = None
+    issuer: str | None = None
+
+    def __str__(self) -> str:
+        if self.identity is None:
+            return f"{self.name} ({self.fingerprint})"
+        return f"{self.name} ({self.identity}, from {self.issuer})"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,8 +35,10 @@ class Release:
     bundle: Path | None = None
     # Pinned by digest, where a registry took part.
     reference: str | None = None
-    # The trusted keys whose signatures were checked and hold. Only `pull`, `verify` and `unpack` fill it.
+    # The trusted publishers whose signatures were checked and hold. Only `pull`, `verify` and `unpack` fill it.
     signers: tuple[Signer, ...] = ()
+    # The reviewers who approved exactly this release. Filled as `signers` is.
+    approvers: tuple[Signer, ...] = ()
     # Bytes of blobs sent by `push` or fetched by `pull`.
     transferred: int | None = None
     # Warnings and notes. Errors are raised.
@@ -41,5 +51,5 @@ class Release:
 
     @property
     def verified(self) -> bool:
-        """Whether a trusted key signed it. False after `build`, `sign` and `push`, which decide no trust."""
+        """Whether a trusted publisher signed it. False after `build`, `sign` and `push`, which decide no trust."""
         return bool(self.signers)

@@ -1,13 +1,13 @@
 """What stops one release from taking the place of another: its application, its version and its authority."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from agentpack.authority.changes import Change, stops_at
-from agentpack.authority.diff import compare
+from agentpack.authority.diff import Diff, compare
 from agentpack.authority.snapshot import Snapshot, Verdict
 from agentpack.bundle.contents import Contents, open_tree
 from agentpack.bundle.folder import Folder
@@ -15,7 +15,7 @@ from agentpack.bundle.record import parse_record
 from agentpack.core.about import LOCK_PATH
 from agentpack.core.context import Context
 from agentpack.core.errors import CheckFailed
-from agentpack.core.findings import Finding, Summary, error, summarised, warning
+from agentpack.core.findings import Finding, Summary, error, info, summarised, warning
 from agentpack.core.text import counted
 from agentpack.core.tree import Tree
 from agentpack.core.versions import is_older
@@ -23,7 +23,7 @@ from agentpack.manifests.descriptor import load_descriptor
 from agentpack.manifests.formats import load_manifest
 from agentpack.manifests.model import Manifest
 from agentpack.reports.summary import refusal_lines
-from agentpack.trust.policy import UpgradeLevel
+from agentpack.trust.policy_file import UpgradeLevel
 from agentpack.trust.verification import read_lock
 
 
@@ -35,6 +35,8 @@ class Consent(NamedTuple):
     backup_conflicts: bool = False
     # What the policy says of the release's signers.
     level: UpgradeLevel = "widened"
+    # The reviewers who approved the new release.
+    approvers: tuple[str, ...] = ()
 
 
 def read_installed(path: Path) -> Contents:
@@ -94,12 +96,23 @@ def _check_authority(old: Contents, new: Contents, consent: Consent) -> Iterator
     diff = compare(*(Snapshot(Verdict(False), side.record, contents=side) for side in (old, new)))
     yield from diff.findings
     widened = [change for change in diff.changes if stops_at(change, consent.level)]
-    passed = sum(stops_at(change, "widened") for change in diff.changes) - len(widened)
+    yield from passed_by_level(diff, consent.level)
+    if widened and consent.approvers:
+        yield passed_by_approval(widened, consent.approvers)
+    elif widened:
+        yield from _widening(widened, refusal_lines(diff), consent)
+
+
+def passed_by_level(diff: Diff, level: UpgradeLevel) -> Iterator[Finding]:
+    passed = sum(stops_at(change, "widened") and not stops_at(change, level) for change in diff.changes)
     if passed:
         message = f'the signers have upgrades = "grants", which lets {counted(passed, "widening change")} pass'
         yield warning("upgrade-level", message, hint="`agentpack diff` shows every change")
-    if widened:
-        yield from _widening(widened, refusal_lines(diff), consent)
+
+
+def passed_by_approval(changes: Sequence[Change], approvers: Sequence[str]) -> Finding:
+    names = " and ".join(f'"{name}"' for name in approvers)
+    return info("approved", f"the approval of {names} lets {counted(len(changes), 'widening change')} pass")
 
 
 def in_words(change: Change) -> str:

@@ -20,7 +20,16 @@ PACKAGE_NAME = shaped(
 PACKAGE_SOURCE = shaped(r"oci-layout:.+|[^@]*", "a repository with no digest and no password (see `agentpack login`)")
 
 _NAMES = list_of(TEXT, minItems=1)
-_PACKAGE = closed({"source": PACKAGE_SOURCE}, version=TEXT, tools=_NAMES, skills=_NAMES, public_key=TEXT)
+_PACKAGE = closed(
+    {"source": PACKAGE_SOURCE},
+    version=TEXT,
+    tools=_NAMES,
+    skills=_NAMES,
+    public_key=TEXT,
+    identity=TEXT,
+    issuer=TEXT,
+    trusted_root=TEXT,
+)
 _INSTALLING = {"install": closed(tools=_NAMES), "packages": map_of(_PACKAGE, propertyNames=PACKAGE_NAME)}
 
 _SCHEMA = closed(

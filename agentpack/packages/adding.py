@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from agentpack.core.context import PathLike
@@ -26,6 +27,9 @@ class Addition(NamedTuple):
     skills: Sequence[str] = ()
     key: PathLike | None = None
     app: str | None = None
+    identity: str | None = None
+    issuer: str | None = None
+    trusted_root: PathLike | None = None
 
     def in_scope(self, scope: Scope) -> Reference:
         """A layout is named from the project, so that no absolute path is committed."""
@@ -54,9 +58,23 @@ class Addition(NamedTuple):
             package = package._replace(tools=tools_for(package, wanted, scope))
         if self.skills:
             package = package._replace(skills=tuple(dict.fromkeys(_as_list(self.skills))))
-        if self.key is not None:
-            package = package._replace(public_key=load_public_key(self.key).pem().decode())
-        return package
+        return self._with_signer(package)
+
+    def _with_signer(self, package: WantedPackage) -> WantedPackage:
+        """A new key or identity takes the place of whichever was recorded."""
+        is_keyless = (self.identity, self.issuer, self.trusted_root) != (None, None, None)
+        if self.key is None and not is_keyless:
+            return package
+        package = package._replace(public_key=None, identity=None, issuer=None, trusted_root=None)
+        if self.key is not None and not is_keyless:
+            return package._replace(public_key=load_public_key(self.key).pem().decode())
+        if self.key is not None or self.identity is None or self.issuer is None:
+            raise UsageError.of("usage", "give either --key, or both --identity and --issuer")
+        if self.trusted_root is not None:
+            from agentpack.trust.trusted_roots import load_root
+
+            package = package._replace(trusted_root=load_root(Path(self.trusted_root)))
+        return package._replace(identity=self.identity, issuer=self.issuer)
 
     def _range(self, reference: Reference, earlier: str | None) -> str | None:
         if self.version is not None:

@@ -24,7 +24,7 @@ from agentpack.registry.reference import Reference
 from agentpack.registry.store import Store, digest_mismatch
 from agentpack.sources.opening import merge_signatures
 from agentpack.trust.policy import Policy
-from agentpack.trust.verification import Listing, Reader, Verified, check_signatures, check_signed_record
+from agentpack.trust.verification import Listing, Reader, SignedRecord, Verified, check_signatures, check_signed_record
 
 # Refusals that no other signature could lift.
 _NOT_ABOUT_SIGNATURES = {"release-revoked", "policy-refused", "other-application", "tag-mismatch", "no-trusted-key"}
@@ -52,7 +52,7 @@ class CachedSource:
     def asks_for_signatures(self) -> bool:
         return not self._cached_lines
 
-    def choose_signatures(self, policy: Policy) -> None:
+    def choose_signatures(self, policy: Policy, *, wants_approval: bool) -> None:
         """Takes the cached signatures unless the registry's could do better. This decides only where to look.
 
         It comes before any file is read, because a sink can be filled only once.
@@ -61,7 +61,7 @@ class CachedSource:
         if not lines:
             return
         try:
-            self._check_signers(lines, policy)
+            signed = self._check_signers(lines, policy)
         except CheckFailed as refusal:
             is_final = any(finding.code in _NOT_ABOUT_SIGNATURES for finding in refusal.findings)
             if is_final:
@@ -71,7 +71,9 @@ class CachedSource:
             message = "only the cached signatures were checked, and they may be damaged or out of date"
             note = info("not-cached", message, path=self.name, hint="run the command once without --offline")
             raise CheckFailed(*refusal.findings, note) from None
-        self._cached_lines = lines
+        may_be_approved_since = wants_approval and not signed.approvals and self._may_ask
+        if not may_be_approved_since:
+            self._cached_lines = lines
 
     def keep_signatures(self, release: Verified) -> None:
         """With the earlier ones, which another project's policy may depend on."""
@@ -104,13 +106,13 @@ class CachedSource:
             raise digest_mismatch(self._digest)
         return file
 
-    def _check_signers(self, lines: Sequence[bytes], policy: Policy) -> None:
-        attestations = check_signatures(lines, policy, self.name, self._listing)
-        records = [item.statement.predicate for item in attestations]
+    def _check_signers(self, lines: Sequence[bytes], policy: Policy) -> SignedRecord:
+        found = check_signatures(lines, policy, self.name, self._listing)
+        records = [item.statement.predicate for item in found.publishers]
         listed = next((record for record in records if digest_of(record) == self._config.digest), None)
         if listed is None:
             raise CheckFailed.of("record-mismatch", "the release record is not the one that was signed", path=self.name)
-        check_signed_record(self.name, parse_record(listed), attestations, policy, self._listing)
+        return check_signed_record(self.name, parse_record(listed), found, policy, self._listing)
 
     def _fetch_manifest(self) -> bytes:
         manifest = look_up(self._store("this release")).manifest

@@ -5,7 +5,6 @@ import posixpath
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,6 +33,8 @@ class Resolved(NamedTuple):
     digest: str
     # If this is a version, the release must have that version.
     tag: str | None = None
+    # The lock pins it, so it will not meet the gate.
+    is_locked: bool = False
 
 
 class Fetcher:
@@ -72,7 +73,7 @@ class Fetcher:
     def open_verified(self, resolved: Resolved, policy: Policy, sink: Sink | None) -> Iterator[Verified]:
         with ExitStack() as stack:
             source = self._source(resolved, stack)
-            source.choose_signatures(policy)
+            source.choose_signatures(policy, wants_approval=policy.has_reviewers and not resolved.is_locked)
             release = stack.enter_context(opening.open_verified(source, policy, _or_temporary(sink, stack)))
             if source.asks_for_signatures:
                 source.keep_signatures(release)
@@ -99,7 +100,7 @@ class Fetcher:
             return None
         if not is_digest(pin.digest):
             raise _unusable(pin, "the release does not pin it to a digest")
-        policy = replace(policy, application=None)
+        policy = policy._replace(application=None)
         if pin.revision is not None:
             return self._open_commit(pin, policy, sink)
         if not looks_like_reference(pin.source) or pin.source.startswith(("http://", "https://")):

@@ -1,6 +1,6 @@
 """Holds each release that the lock does not pin yet to the one that it replaces, or to nothing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,11 +11,12 @@ from agentpack.authority.snapshot import Snapshot, Verdict
 from agentpack.core.findings import Finding, Summary, error, summarised, warning
 from agentpack.core.text import counted, visible
 from agentpack.core.versions import is_older
-from agentpack.installer.upgrade_rules import in_words
+from agentpack.installer.upgrade_rules import in_words, passed_by_approval, passed_by_level
+from agentpack.packages.plugins import Plugin
 from agentpack.packages.preparing import Prepared, Preparer
 from agentpack.reports.summary import consent_lines
-from agentpack.sources.opening import upgrade_level
-from agentpack.trust.policy import UpgradeLevel
+from agentpack.sources.opening import approver_names, upgrade_level
+from agentpack.trust.policy_file import UpgradeLevel
 from agentpack.trust.verification import Intact, Verified
 
 
@@ -24,11 +25,17 @@ class Review(NamedTuple):
     old: Snapshot
     new: Snapshot
     diff: Diff
-    level: UpgradeLevel
+    level: UpgradeLevel = "widened"
+    # The reviewers who approved the package, and so the plugins that it pins.
+    approvers: tuple[str, ...] = ()
+
+    @property
+    def widening(self) -> list[Change]:
+        return [change for change in self.diff.changes if stops_at(change, self.level)]
 
     @property
     def stops(self) -> list[Change]:
-        return [change for change in self.diff.changes if stops_at(change, self.level)]
+        return [] if self.approvers else self.widening
 
     @property
     def lines(self) -> tuple[str, ...]:
@@ -37,14 +44,21 @@ class Review(NamedTuple):
 
 
 def review(prepared: Prepared, earlier: Intact | None, preparer: Preparer) -> list[Review]:
-    """The package first, then each plugin of it that changed."""
-    name, level = prepared.pinned.name, upgrade_level(prepared.release)
-    reviews = [_compared(name, earlier, prepared.release, level)]
+    name, release = prepared.pinned.name, prepared.release
     old_plugins = preparer.earlier_plugins(name, earlier) if earlier else {}
-    for plugin in prepared.plugins:
-        old = old_plugins.get(plugin.name)
-        if old is None or old.contents.lock_bytes != plugin.release.contents.lock_bytes:
-            reviews.append(_compared(plugin.name, old, plugin.release, level))
+    reviews = compare_with_plugins(name, earlier, release, old_plugins, prepared.plugins)
+    return [item._replace(level=upgrade_level(release), approvers=approver_names(release)) for item in reviews]
+
+
+def compare_with_plugins(
+    name: str, old: Intact | None, new: Intact, old_plugins: Mapping[str, Intact], plugins: Sequence[Plugin]
+) -> list[Review]:
+    """The package first, then each plugin of it that changed."""
+    reviews = [_compared(name, old, new)]
+    for plugin in plugins:
+        earlier = old_plugins.get(plugin.name)
+        if earlier is None or earlier.contents.lock_bytes != plugin.release.contents.lock_bytes:
+            reviews.append(_compared(plugin.name, earlier, plugin.release))
     return reviews
 
 
@@ -73,10 +87,9 @@ def verdicts(reviews: Sequence[Review], *, is_accepted: bool, was_shown: bool = 
     """A finding for each change that stops. A terminal shows each review's summary in their place."""
     for item in reviews:
         yield from (replace(finding, message=f"{item.name}: {finding.message}") for finding in item.diff.findings)
-        passed = sum(stops_at(change, "widened") for change in item.diff.changes) - len(item.stops)
-        if passed:
-            message = f'the signers have upgrades = "grants", which lets {counted(passed, "widening change")} pass'
-            yield warning("upgrade-level", message, path=item.name)
+        yield from (replace(finding, path=item.name) for finding in passed_by_level(item.diff, item.level))
+        if item.approvers and item.widening:
+            yield replace(passed_by_approval(item.widening, item.approvers), path=item.name)
         if not item.stops:
             continue
         amount = counted(len(item.stops), "widening change")
@@ -95,12 +108,17 @@ def _hint(item: Review) -> str:
     return f"review it with `{command}`, then pass --accept-authority"
 
 
-def _compared(name: str, old: Intact | None, new: Intact, level: UpgradeLevel) -> Review:
-    verdict = Verdict(False, "the package's signed record pins it")
-    if isinstance(new, Verified):
-        verdict = Verdict(True, signers=new.signers)
-    after = Snapshot(verdict, new.contents.record, new.digest, new.contents)
+def _compared(name: str, old: Intact | None, new: Intact) -> Review:
+    after = Snapshot(
+        _verdict(new, "the package's signed record pins it"), new.contents.record, new.digest, new.contents
+    )
     before = nothing_like(after)
     if old is not None:
-        before = Snapshot(Verdict(False, "it was accepted earlier"), old.contents.record, old.digest, old.contents)
-    return Review(name, before, after, compare(before, after), level)
+        before = Snapshot(_verdict(old, "it was accepted earlier"), old.contents.record, old.digest, old.contents)
+    return Review(name, before, after, compare(before, after))
+
+
+def _verdict(release: Intact, otherwise: str) -> Verdict:
+    if isinstance(release, Verified):
+        return Verdict(True, signers=release.signers, approvers=release.approvers)
+    return Verdict(False, otherwise)

@@ -15,6 +15,7 @@ from agentpack.packages.results import Package, Placed
 from agentpack.packages.scope import Scope
 from agentpack.packages.store import shown
 from agentpack.packages.wanted import Wanted, WantedPackage
+from agentpack.sources.opening import approver_names
 from agentpack.trust.verification import Intact
 
 # The project's own .gitignore changes with the branch, and the store stays behind until the next install.
@@ -77,7 +78,14 @@ def as_package(prepared: Prepared, placements: Sequence[Placement]) -> Package:
     own = [item for item in placements if item.package.partition("+")[0] == pinned.name]
     tools = tuple(dict.fromkeys(item.tool for item in own))
     placed = tuple(_merged(tool, [item for item in own if item.tool == tool]) for tool in tools)
-    return Package(name=pinned.name, id=pinned.id, version=pinned.version, tools=tools, placements=placed)
+    return Package(
+        name=pinned.name,
+        id=pinned.id,
+        version=pinned.version,
+        tools=tools,
+        approved_by=approver_names(prepared.release),
+        placements=placed,
+    )
 
 
 def _merged(tool: str, placements: Sequence[Placement]) -> Placed:

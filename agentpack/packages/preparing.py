@@ -1,6 +1,6 @@
 """Chooses each wanted package's release and verifies it, where it is installed or else on its way into staging."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,20 +11,19 @@ from agentpack.core.about import PACKAGE_LOCK_PATH
 from agentpack.core.context import Context
 from agentpack.core.errors import AgentpackError, CheckFailed
 from agentpack.core.ranges import parse_wanted, satisfies
-from agentpack.core.text import shortened
 from agentpack.core.tree import Tree
 from agentpack.packages.fetching import Fetcher, Resolved
 from agentpack.packages.lock import LockedPackage
+from agentpack.packages.package_policy import policy_for
+from agentpack.packages.plugins import Plugin, walk_plugins
 from agentpack.packages.store import Store
-from agentpack.packages.wanted import WantedPackage, check_name
+from agentpack.packages.wanted import WantedPackage
 from agentpack.sources.opening import open_intact, open_verified
 from agentpack.sources.source import FolderSource
-from agentpack.trust.keys import parse_public_key
-from agentpack.trust.policy import Policy, TrustedKey
+from agentpack.trust.policy import Policy
 from agentpack.trust.verification import Intact, Verified
 
 _PACKAGES_AT_ONCE = 4
-_MOST_PLUGINS = 64
 
 
 class Choice(NamedTuple):
@@ -53,15 +52,6 @@ class Choice(NamedTuple):
     def goes_beyond_skills(self) -> bool:
         """Whether the whole package is wanted where the lock has only some skills, and so no hook or server."""
         return self.locked is not None and self.locked.skills is not None and self.package.skills is None
-
-
-class Plugin(NamedTuple):
-    """One that a package's release pins. It is stored beside the package, under a name that starts with that one's."""
-
-    name: str
-    pin: Pin
-    release: Intact
-    is_in_place: bool
 
 
 class Prepared(NamedTuple):
@@ -105,7 +95,7 @@ class Preparer(NamedTuple):
     def earlier_plugins(self, name: str, parent: Intact) -> dict[str, Intact]:
         found = {}
         with suppress(AgentpackError):
-            for plugin in self._plugins(name, parent, self._earlier_plugin):
+            for plugin in walk_plugins(name, parent, self._earlier_plugin):
                 found[plugin.name] = plugin.release
         return found
 
@@ -119,7 +109,7 @@ class Preparer(NamedTuple):
 
     def _prepare(self, choice: Choice) -> Prepared:
         package, locked = choice.package, choice.locked
-        policy = _policy_for(choice, self.policy)
+        policy = policy_for(package, self.policy)._replace(application=choice.app_id)
         if locked is not None and choice.lock_holds and choice.renew_from is None:
             resolved = _resolved(locked)
         else:
@@ -134,7 +124,7 @@ class Preparer(NamedTuple):
             package.name, package.source, application.id, application.version, resolved.digest, facts.lock.digest
         )._replace(tools=package.tools or (), skills=package.skills)
         _require_as_asked(choice, pinned)
-        plugins = tuple(self._plugins(package.name, release, self._stored_plugin))
+        plugins = tuple(walk_plugins(package.name, release, self._stored_plugin))
         return Prepared(choice, pinned, release, in_place is not None, plugins)
 
     def _sink(self, name: str) -> Sink | None:
@@ -161,23 +151,6 @@ class Preparer(NamedTuple):
                 return release
         return None
 
-    def _plugins(
-        self, name: str, release: Intact, open_plugin: Callable[[str, Pin, Tree], Plugin | None]
-    ) -> Iterator[Plugin]:
-        pending = [(name, release)]
-        count = 0
-        while pending:
-            parent_name, parent = pending.pop()
-            for pin in parent.contents.record.facts.plugins:
-                count += 1
-                if count > _MOST_PLUGINS:
-                    raise CheckFailed.of("limit-exceeded", f"this release pins more than {_MOST_PLUGINS} plugins")
-                inner_name = f"{parent_name}+{_plugin_name(pin)}"
-                plugin = open_plugin(inner_name, pin, parent.contents.tree)
-                if plugin is not None:
-                    yield plugin
-                    pending.append((inner_name, plugin.release))
-
     def _earlier_plugin(self, name: str, pin: Pin, parent: Tree) -> Plugin | None:
         return self._fetched(name, pin, self.fetcher.open_plugin(pin, Policy(), None, parent))
 
@@ -198,28 +171,7 @@ class Preparer(NamedTuple):
 
 
 def _resolved(locked: LockedPackage) -> Resolved:
-    return Resolved(locked.source, locked.manifest_digest)
-
-
-def _plugin_name(pin: Pin) -> str:
-    try:
-        check_name(pin.name)
-    except AgentpackError:
-        message = f'the plugin name "{shortened(pin.name, 80)}" cannot name a folder'
-        raise CheckFailed.of("path-unsafe", message, hint="ask the publisher to rename it") from None
-    return pin.name
-
-
-def _policy_for(choice: Choice, policy: Policy) -> Policy:
-    """A project's key never widens what the user's policy says of that key, and never helps to meet a threshold."""
-    policy = replace(policy, application=choice.app_id)
-    package = choice.package
-    if package.public_key is None or policy.threshold > 1:
-        return policy
-    name = f"packages.{package.name}.public_key"
-    key = parse_public_key(name, package.public_key.strip())
-    known = [trusted for trusted in policy.keys if trusted.key.fingerprint == key.fingerprint]
-    return replace(policy, keys=tuple(known) or (TrustedKey(name, key),))
+    return Resolved(locked.source, locked.manifest_digest, is_locked=True)
 
 
 def _identity(package: LockedPackage) -> tuple[str, str, str]:

@@ -26,6 +26,8 @@ class Package:
     id: str
     version: str
     tools: tuple[str, ...]
+    # The names of the reviewers who approved this release.
+    approved_by: tuple[str, ...] = ()
     # Only from `list_packages(outdated=True)`: the newest version in the package's range, and the newest of all.
     wanted: str | None = None
     latest: str | None = None

@@ -2,18 +2,25 @@
 
 import os
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from agentpack.core.about import PACKAGE_LOCK_PATH
-from agentpack.core.errors import UsageError
+from agentpack.core.context import Context
+from agentpack.core.errors import CheckFailed, UsageError
 from agentpack.packages.adding import Addition, default_range
 from agentpack.packages.fetching import Fetcher
-from agentpack.packages.lock import read_lock
+from agentpack.packages.lock import LockedPackage, read_lock
+from agentpack.packages.package_policy import policy_for
 from agentpack.packages.results import Installation, Package
 from agentpack.packages.scope import Scope
+from agentpack.packages.store import Store
 from agentpack.packages.syncing import Options, Run, Target, taking_turn
 from agentpack.packages.wanted import read_wanted, with_package, without_package
 from agentpack.reports.report import Report
+from agentpack.sources.opening import approver_names, open_verified
+from agentpack.sources.source import FolderSource
+from agentpack.trust.policy import Policy
 
 
 def add(addition: Addition, options: Options) -> Installation:
@@ -53,7 +60,7 @@ def preview_update(names: Sequence[str], options: Options) -> tuple[Installation
     diffs, reports = {}, {}
     with taking_turn(options, is_writable=False) as run:
         target = _renewed(run, names)
-        for name, old, new, diff, _ in target.reviews:
+        for name, old, new, diff, *_ in target.reviews:
             patches = make_patches(old, new, diff)
             diffs[name], reports[name] = with_patches(diff, patches), comparison(old, new, diff, patches)
         return replace(target.preview(), diffs=diffs), reports
@@ -78,11 +85,24 @@ def list_packages(options: Options, *, outdated: bool) -> tuple[Package, ...]:
     for name, locked in sorted(read_lock(scope).items()):
         entry = wanted.packages.get(name)
         package = Package(name=name, id=locked.id, version=locked.version, tools=locked.tools)
+        if entry is not None and options.policy.has_reviewers:
+            package = replace(package, approved_by=_approvers(scope, locked, policy_for(entry, options.policy)))
         if outdated and entry is not None:
             in_range, latest = fetcher.newest(entry.source, entry.version), fetcher.newest(entry.source, None)
             package = replace(package, wanted=in_range, latest=latest)
         packages.append(package)
     return tuple(packages)
+
+
+def _approvers(scope: Scope, locked: LockedPackage, policy: Policy) -> tuple[str, ...]:
+    """By the signatures that were installed with it. A package that does not verify has none."""
+    folder = Store(scope.store, is_writable=False).folder_of(locked.name)
+    if folder is None:
+        return ()
+    with suppress(CheckFailed), open_verified(FolderSource(folder, Context()), policy) as release:
+        if release.contents.record.facts.lock.digest == locked.content_digest:
+            return approver_names(release)
+    return ()
 
 
 def _renewed(run: Run, names: Sequence[str]) -> Target:

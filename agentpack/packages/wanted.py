@@ -22,6 +22,7 @@ from agentpack.packages.team_files import check_source, parse_toml, read_if_ther
 from agentpack.trust.keys import parse_public_key
 
 _INVALID = "settings-invalid"
+_SIGNER_MEMBERS = ("public_key", "identity", "issuer", "trusted_root")
 
 
 class WantedPackage(NamedTuple):
@@ -33,8 +34,11 @@ class WantedPackage(NamedTuple):
     # In place of those of `[install]`.
     tools: tuple[str, ...] | None = None
     skills: tuple[str, ...] | None = None
-    # Trusted for this package alone.
+    # Trusted for this package alone: a key, or a pattern of identities with its issuer and perhaps a root, as JSON.
     public_key: str | None = None
+    identity: str | None = None
+    issuer: str | None = None
+    trusted_root: str | None = None
 
 
 class Wanted(NamedTuple):
@@ -93,7 +97,7 @@ def _parse(path: str, content: bytes | None) -> Wanted:
 
 def _from_table(name: str, table: JsonObject) -> WantedPackage:
     tools, skills = _each_once(table.get("tools")), _each_once(table.get("skills"))
-    return WantedPackage(name, table["source"], table.get("version"), tools, skills, table.get("public_key"))
+    return WantedPackage(name, table["source"], table.get("version"), tools, skills, *map(table.get, _SIGNER_MEMBERS))
 
 
 def _as_table(package: WantedPackage) -> JsonObject:
@@ -102,7 +106,7 @@ def _as_table(package: WantedPackage) -> JsonObject:
         "version": package.version,
         "tools": list(package.tools or ()),
         "skills": list(package.skills or ()),
-        "public_key": package.public_key,
+        **{member: getattr(package, member) for member in _SIGNER_MEMBERS},
     }
     return {key: value for key, value in members.items() if value not in (None, [])}
 
@@ -121,6 +125,7 @@ def _check(document: Document) -> list[Finding]:
         findings += _check_version(document, name)
         findings += _check_tools(document, "packages", name)
         findings += _check_key(document, name)
+        findings += _check_identity(document, name)
     return by_place(findings)
 
 
@@ -150,6 +155,23 @@ def _check_key(document: Document, name: str) -> Iterator[Finding]:
         cause = failure.findings[0]
         message = f"packages.{name}.public_key: {cause.message}"
         yield document.error(_INVALID, message, "packages", name, "public_key", hint=cause.hint)
+
+
+def _check_identity(document: Document, name: str) -> Iterator[Finding]:
+    table = document.data["packages"][name]
+    if table.keys().isdisjoint(("identity", "issuer", "trusted_root")):
+        return
+    from agentpack.trust.identity_patterns import check_issuer, check_pattern
+
+    if "public_key" in table or "identity" not in table or "issuer" not in table:
+        message = f"packages.{name} needs either a public_key, or both an identity and an issuer"
+        yield document.error(_INVALID, message, "packages", name)
+        return
+    for member, check in (("identity", check_pattern), ("issuer", check_issuer)):
+        try:
+            check(table[member])
+        except ValueError as cause:
+            yield document.error(_INVALID, f"packages.{name}.{member}: {cause}", "packages", name, member)
 
 
 def _edited(content: bytes | None, name: str, table: JsonObject | None) -> bytes | None:

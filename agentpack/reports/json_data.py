@@ -14,6 +14,7 @@ def snapshot_json(target: str, snapshot: Snapshot) -> JsonObject:
         "verified": verdict.verified,
         "reason": verdict.reason or None,
         "signers": [asdict(signer) for signer in verdict.signers],
+        "approvers": [asdict(approver) for approver in verdict.approvers],
         "bundle": target if snapshot.reference is None and Path(target).is_file() else None,
         "digest": snapshot.digest,
         "contentDigest": snapshot.record.facts.lock.digest,

@@ -60,8 +60,9 @@ class WorkspaceReport(NamedTuple):
 
 def verdict_banner(snapshot: Snapshot, prefix: str = "") -> Banner:
     verdict = snapshot.verdict
-    signers = (f"signed by {signer.name} ({signer.fingerprint})" for signer in verdict.signers)
-    details = (*([verdict.reason] if verdict.reason else []), *signers)
+    signers = (f"signed by {signer}" for signer in verdict.signers)
+    approvers = (f"approved by {approver}" for approver in verdict.approvers)
+    details = (*([verdict.reason] if verdict.reason else []), *signers, *approvers)
     return Banner(verdict.verified, prefix + ("VERIFIED" if verdict.verified else "NOT VERIFIED"), details)
 
 

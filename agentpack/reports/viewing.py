@@ -29,8 +29,9 @@ from agentpack.registry.reference import Reference, looks_like_reference, parse_
 from agentpack.registry.signatures import fetch as fetch_signatures
 from agentpack.sources.opening import open_intact, open_verified
 from agentpack.sources.source import FolderSource, RegistrySource, Source, find_source, listing_of
+from agentpack.trust.attestations import signers_of
 from agentpack.trust.policy import Policy
-from agentpack.trust.verification import check_signatures, check_signed_record, read_lock, signers_of
+from agentpack.trust.verification import check_signatures, check_signed_record, read_lock
 
 
 @contextmanager
@@ -122,7 +123,7 @@ def _release(source: Source, policy: Policy, stack: ExitStack) -> Snapshot:
     except CheckFailed as refusal:
         intact = stack.enter_context(open_intact(source, spool()))
         return Snapshot(_refused(refusal), intact.contents.record, intact.digest, intact.contents, source.reference)
-    verdict = Verdict(True, signers=verified.signers)
+    verdict = Verdict(True, signers=verified.signers, approvers=verified.approvers)
     return Snapshot(verdict, verified.contents.record, verified.digest, verified.contents, source.reference)
 
 
@@ -131,12 +132,12 @@ def record_snapshot(published: Published, policy: Policy) -> Snapshot:
     record = parse_record(published.read_record())
     name, listing = str(published.reference), listing_of(published)
     try:
-        attestations = check_signatures(fetch_signatures(published.store, published.digest), policy, name, listing)
-        signed = check_signed_record(name, record, attestations, policy, listing)
+        signatures = check_signatures(fetch_signatures(published.store, published.digest), policy, name, listing)
+        signed = check_signed_record(name, record, signatures, policy, listing)
     except CheckFailed as refusal:
         return Snapshot(_refused(refusal), record, published.tarball_digest, reference=published.pinned)
     reason = "the record is signed, but the files were not downloaded; `agentpack pull` fetches and checks those"
-    verdict = Verdict(False, reason, signers_of(signed.attestations))
+    verdict = Verdict(False, reason, signers_of(signed.attestations), signers_of(signed.approvals))
     return Snapshot(verdict, record, signed.attestations[0].statement.subjects[0], reference=published.pinned)
 
 

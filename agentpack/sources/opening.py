@@ -14,7 +14,8 @@ from agentpack.core.errors import raise_on_errors
 from agentpack.core.findings import warning
 from agentpack.core.results import Release
 from agentpack.sources.source import Source
-from agentpack.trust.policy import Policy, UpgradeLevel
+from agentpack.trust.policy import Policy
+from agentpack.trust.policy_file import UpgradeLevel
 from agentpack.trust.refusals import Unsigned
 from agentpack.trust.signature_file import lines_about
 from agentpack.trust.verification import (
@@ -22,6 +23,7 @@ from agentpack.trust.verification import (
     Reader,
     Verified,
     check_intact,
+    check_may_be_unsigned,
     check_signatures,
     check_unsigned,
     check_verified,
@@ -32,11 +34,11 @@ from agentpack.trust.verification import (
 def open_verified(source: Source, policy: Policy, sink: Sink | None = None) -> Iterator[Verified]:
     """Raises `CheckFailed` unless this is exactly what trusted keys signed, and the policy's rules hold."""
     seen: list[bytes] = []
-    attestations = check_signatures(_noting(source.signatures(), seen), policy, source.name, source.listing)
+    signatures = check_signatures(_noting(source.signatures(), seen), policy, source.name, source.listing)
     with _reader(source, sink, keep_files=policy.limits_grants) as reader:
-        verified = check_verified(reader, attestations, policy, source.listing)
+        verified = check_verified(reader, signatures, policy, source.listing)
         _check_grants(verified, policy)
-        trusted = [attestation.line for attestation in verified.attestations]
+        trusted = [attestation.line for attestation in (*verified.attestations, *verified.approvals)]
         yield replace(verified, signatures=merge_signatures(trusted, seen, verified))
 
 
@@ -59,6 +61,7 @@ def open_accepted(
         except Unsigned:
             if not allow_unsigned:
                 raise
+            check_may_be_unsigned(policy)
             release = stack.enter_context(open_unsigned(source, policy, sink))
         yield release
 
@@ -85,6 +88,13 @@ def upgrade_level(release: Intact) -> UpgradeLevel:
     return "widened"
 
 
+def approver_names(release: Intact) -> tuple[str, ...]:
+    """If there is one, the release passes the gate."""
+    if not isinstance(release, Verified):
+        return ()
+    return tuple(dict.fromkeys(approver.name for approver in release.approvers))
+
+
 def merge_signatures(kept: Sequence[bytes], others: Sequence[bytes], release: Intact) -> tuple[bytes, ...]:
     """`kept`, then as many of the `others` that are about this release as fit."""
     merged = dict.fromkeys([*kept, *lines_about(others, str(release.digest))])
@@ -100,7 +110,7 @@ def as_result(source: Source, release: Intact) -> Release:
         findings=release.warnings,
     )
     if isinstance(release, Verified):
-        return replace(result, signers=release.signers)
+        return replace(result, signers=release.signers, approvers=release.approvers)
     unsigned = warning("unsigned", "this release has no signature, so anyone could have made it", path=source.name)
     return replace(result, findings=(*release.warnings, unsigned))
 

@@ -1,16 +1,24 @@
-"""Adds a signature beside a tarball."""
+"""Adds a signature beside a tarball, or in a registry."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from agentpack.bundle.claims import Claims
 from agentpack.core.atomic import folder_lock
+from agentpack.core.context import Context
 from agentpack.core.digests import digest_of
-from agentpack.core.errors import raise_on_errors
+from agentpack.core.errors import CheckFailed, raise_on_errors
 from agentpack.core.findings import Finding, error, info, warning
-from agentpack.sources.local_bundle import LocalBundle
+from agentpack.registry.connect import open_store
+from agentpack.registry.signatures import attach
+from agentpack.sources.local_bundle import LocalBundle, open_bundle
+from agentpack.sources.source import RegistrySource, TarballSource
 from agentpack.trust.envelope import make_payload, parse_envelope
 from agentpack.trust.methods.interfaces import Rejected, Signer
 from agentpack.trust.signature_file import beside, write_signatures
+from agentpack.trust.verification import Verified
+
+_ALREADY_SIGNED = info("already-signed", "this signer has signed this release already")
 
 
 def add_signature(bundle: LocalBundle, signer: Signer, *, allow_unevaluated: bool) -> list[Finding]:
@@ -21,7 +29,7 @@ def add_signature(bundle: LocalBundle, signer: Signer, *, allow_unevaluated: boo
         own, stale = bundle.signatures()
         lines, is_signed = _sort_out(own, signer)
         if is_signed:
-            findings.append(info("already-signed", "this signer has signed this bundle already"))
+            findings.append(_ALREADY_SIGNED)
         else:
             lines.append(signer.sign(payload))
         if stale:
@@ -29,6 +37,24 @@ def add_signature(bundle: LocalBundle, signer: Signer, *, allow_unevaluated: boo
         if stale or lines != own:
             write_signatures(file, lines)
     return findings
+
+
+def cosign(
+    source: TarballSource | RegistrySource, release: Verified, signer: Signer, context: Context
+) -> list[Finding]:
+    """Signs exactly what was verified, where it lies."""
+    if isinstance(source, TarballSource):
+        bundle = open_bundle(Path(source.name), context)
+        if bundle.digest != release.digest:
+            raise CheckFailed.of("content-changed", "this file changed after it was verified", path=source.name)
+        return add_signature(bundle, signer, allow_unevaluated=True)
+    _, is_signed = _sort_out(list(release.signatures), signer)
+    if is_signed:
+        return [_ALREADY_SIGNED]
+    published = source.published
+    payload = make_payload(release.contents.record.to_json(), source.file.digest, source.file.size, published.digest)
+    attach(open_store(published.reference, context, writing=True), published.manifest, [signer.sign(payload)])
+    return []
 
 
 def _sort_out(lines: list[bytes], signer: Signer) -> tuple[list[bytes], bool]:

@@ -11,8 +11,8 @@ from agentpack.registry.reference import Reference
 from agentpack.registry.upload import tag_to_write
 from agentpack.sources.source import listing_of
 from agentpack.trust.methods.interfaces import Verifier
-from agentpack.trust.methods.key import KeyVerifier
-from agentpack.trust.policy import Policy, TrustedKey
+from agentpack.trust.policy import Policy
+from agentpack.trust.policy_file import Trusted
 from agentpack.trust.verification import check_signatures, check_signed_record
 
 
@@ -54,10 +54,9 @@ def _if_unchanged(published: Published, version: str, content_digest: str, signe
     if record.facts.application.version != version or record.facts.lock.digest != content_digest:
         return None
     name, listing = str(published.reference), listing_of(published)
-    assert isinstance(signer, KeyVerifier)
-    policy = Policy(keys=(TrustedKey("the signer", signer.key),))
-    attestations = check_signatures(signatures.fetch(published.store, published.digest), policy, name, listing)
-    signed = check_signed_record(name, record, attestations, policy, listing)
+    policy = Policy(only=(Trusted("the signer", signer),))
+    found = check_signatures(signatures.fetch(published.store, published.digest), policy, name, listing)
+    signed = check_signed_record(name, record, found, policy, listing)
     if not all(published.store.has_blob(layer.digest) for layer in published.layers):
         return None
     tarball_digest = signed.attestations[0].statement.subjects[0]

@@ -13,7 +13,7 @@ from agentpack.core.findings import Finding
 from agentpack.core.hosts import HostPatterns, split_host
 from agentpack.core.jsondata import JsonObject, as_object, dig
 from agentpack.manifests.claims import stage_name
-from agentpack.trust.policy import Policy
+from agentpack.trust.policy_file import Layer
 
 _SILENT = "the release does not state it"
 _Subject = TypeVar("_Subject", Facts, Claims)
@@ -21,21 +21,26 @@ _Subject = TypeVar("_Subject", Facts, Claims)
 _Checks = Mapping[tuple[str, str], Callable[[_Subject, Any], Iterator[str]]]
 
 
-def check_release(policy: Policy, record: Record, digests: Collection[str]) -> Iterator[Finding]:
+def check_release(layer: Layer, record: Record, digests: Collection[str]) -> Iterator[Finding]:
     """One error for each broken rule, at that rule's line. `digests` are all that name this release."""
+    revoked = revocation_in(layer, "releases", record, digests)
+    if revoked is not None:
+        message = f"revoked.releases: {revoked} is revoked"
+        yield layer.document.error("release-revoked", message, "revoked", "releases", hint="use another release")
+    yield from _apply(layer, _ON_FACTS, record.facts)
+    yield from _apply(layer, _ON_CLAIMS, record.claims)
+
+
+def revocation_in(layer: Layer, key: str, record: Record, digests: Collection[str]) -> str | None:
+    """The name under which the list `revoked.<key>` has this release."""
     application = record.facts.application
     names = {*digests, record.facts.lock.digest, f"{application.id}@{application.version}"}
-    revoked = names.intersection(policy.table("revoked").get("releases", ()))
-    if revoked:
-        message = f"revoked.releases: {min(revoked)} is revoked"
-        yield policy.document.error("release-revoked", message, "revoked", "releases", hint="use another release")
-    yield from _apply(policy, _ON_FACTS, record.facts)
-    yield from _apply(policy, _ON_CLAIMS, record.claims)
+    return min(names.intersection(layer.table("revoked").get(key, ())), default=None)
 
 
-def refusal(policy: Policy, table: str, key: str, reason: str) -> Finding:
+def refusal(layer: Layer, table: str, key: str, reason: str) -> Finding:
     hint = "ask the publisher for a release that meets this rule, or change the rule"
-    return policy.document.error("policy-refused", f"{table}.{key}: {reason}", table, key, hint=hint)
+    return layer.document.error("policy-refused", f"{table}.{key}: {reason}", table, key, hint=hint)
 
 
 def differs_only_in_port(ceiling: HostPatterns, host: str) -> bool:
@@ -44,12 +49,12 @@ def differs_only_in_port(ceiling: HostPatterns, host: str) -> bool:
     return split_host(host)[1] is None and bool(ports) and None not in ports
 
 
-def _apply(policy: Policy, checks: _Checks[_Subject], subject: _Subject) -> Iterator[Finding]:
+def _apply(layer: Layer, checks: _Checks[_Subject], subject: _Subject) -> Iterator[Finding]:
     for (table, key), check in checks.items():
-        if key not in policy.table(table):
+        if key not in layer.table(table):
             continue
-        for reason in check(subject, policy.table(table)[key]):
-            yield refusal(policy, table, key, reason)
+        for reason in check(subject, layer.table(table)[key]):
+            yield refusal(layer, table, key, reason)
 
 
 def _egress(facts: Facts, allowed: list[str]) -> Iterator[str]:

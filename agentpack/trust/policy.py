@@ -1,95 +1,47 @@
-"""The trust policy: whose signatures count, for what, and what a release may ask for."""
+"""The trust policy as a whole: the system's files, then the user's. The rules of every layer apply."""
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple
 
 from agentpack.core.context import PathLike
-from agentpack.core.documents import Document, read_document
-from agentpack.core.errors import CheckFailed, UsageError, raise_on_errors
-from agentpack.core.jsondata import JsonObject
+from agentpack.core.errors import UsageError
 from agentpack.core.paths import is_safe_id
 from agentpack.core.reading import read_limited
-from agentpack.core.schema import AMOUNT, TEXT, check_schema, closed, list_of, map_of, one_of, shaped
-from agentpack.manifests.agentapp_schema import CURRENCY, EVALUATION_KINDS, HOST
-from agentpack.manifests.claims import STAGES
-from agentpack.trust.keys import KeySource, PublicKey, load_public_key, parse_public_key
-from agentpack.trust.server_patterns import ServerPatterns
-
-POLICY_VERSION = 1
-FINGERPRINT_PATTERN = r"sha256:[0-9a-f]{64}"
-RELEASE_PATTERN = rf"{FINGERPRINT_PATTERN}|[A-Za-z0-9._-]+@[A-Za-z0-9._+-]+"
-
-# Every grant type. They are spelt out here because the verifier imports nothing of the frameworks.
-DENIABLE = (
-    *("hook", "mcp-server", "lsp-server", "monitor", "connector", "inline-shell"),
-    *("permission", "subagent", "plugin-code", "package", "request"),
-)
-# Where an upgrade stops: at anything that is not proven harmless, or only at grants and what they run.
-UpgradeLevel = Literal["widened", "grants"]
-
-# Closed throughout: a misspelt rule must never be a rule that is not applied.
-_SCHEMA = closed(
-    version={"type": "integer", "minimum": 1},
-    threshold={"type": "integer", "minimum": 1},
-    keys=map_of(
-        closed(
-            {"public_key": TEXT, "applications": list_of(TEXT, minItems=1)}, upgrades=one_of(*get_args(UpgradeLevel))
-        )
-    ),
-    revoked=closed(
-        keys=list_of(shaped(FINGERPRINT_PATTERN, "a key's fingerprint, sha256:<hex>")),
-        releases=list_of(shaped(RELEASE_PATTERN, "a digest, sha256:<hex>, or <id>@<version>")),
-    ),
-    ceilings=closed(
-        egress=list_of(HOST),
-        deny=list_of(one_of(*DENIABLE)),
-        mcp_servers=list_of(TEXT),
-        capabilities=list_of(TEXT),
-        spending=closed({"currency": CURRENCY}, per_action=AMOUNT, per_month=AMOUNT),
-    ),
-    require=closed(
-        descriptor=one_of("any", "bound"), evaluations=list_of(one_of(*EVALUATION_KINDS)), stage=one_of(*STAGES)
-    ),
-)
+from agentpack.trust.keys import KeySource, load_public_key
+from agentpack.trust.methods.key import KeyVerifier
+from agentpack.trust.policy_file import Layer, Trusted, parse_layer
+from agentpack.trust.system_policy import read_system_layers
 
 
-class TrustedKey(NamedTuple):
-    name: str
-    key: PublicKey
-    applications: tuple[str, ...] = ("*",)
-    upgrades: UpgradeLevel = "widened"
-
-    def may_sign(self, app_id: str) -> bool:
-        return any(fnmatchcase(app_id, pattern) for pattern in self.applications)
-
-
-@dataclass(frozen=True)
-class Policy:
-    keys: tuple[TrustedKey, ...] = ()
-    # The file's content, and the line of each rule in it.
-    document: Document = field(default_factory=lambda: Document("the trust policy", {}))
+class Policy(NamedTuple):
+    # The system's first.
+    layers: tuple[Layer, ...] = ()
+    # From `--key`, or from a project. If there are any, no other signer counts as a publisher.
+    only: tuple[Trusted, ...] = ()
     # The one application id that is wanted, from `--app`.
     application: str | None = None
+    # A reviewer has to verify a release before it has the approval that the policy requires.
+    is_for_review: bool = False
 
-    def table(self, name: str) -> JsonObject:
-        found: JsonObject = self.document.data.get(name, {})
-        return found
+    @property
+    def signers(self) -> tuple[Trusted, ...]:
+        return *(signer for layer in self.layers for signer in layer.signers), *self.only
 
     @property
     def threshold(self) -> int:
-        return int(self.document.data.get("threshold", 1))
+        return max((layer.threshold for layer in self.layers), default=1)
+
+    @property
+    def has_reviewers(self) -> bool:
+        return any(signer.role == "approve" for signer in self.signers)
 
     @property
     def limits_grants(self) -> bool:
         """Whether a ceiling is about what the release's files grant."""
-        return any(key in self.table("ceilings") for key in ("egress", "deny", "mcp_servers"))
-
-    def is_revoked(self, key: PublicKey) -> bool:
-        return key.fingerprint in self.table("revoked").get("keys", ())
+        return any(key in layer.table("ceilings") for layer in self.layers for key in ("egress", "deny", "mcp_servers"))
 
 
 def user_policy_path() -> Path:
@@ -99,55 +51,34 @@ def user_policy_path() -> Path:
 
 
 def choose_policy(keys: Sequence[KeySource], path: PathLike | None, application: str | None = None) -> Policy:
-    """The given keys, or the given file, or else the user's own policy."""
+    """The system's policy, and under it the given keys, or the given file, or else the user's own policy."""
     if application is not None and not is_safe_id(application):
         raise UsageError.of("usage", "--app is one application id, such as com.example.notes")
-    return replace(_keys_or_file(keys, path), application=application)
-
-
-def _keys_or_file(keys: Sequence[KeySource], path: PathLike | None) -> Policy:
     sources = [keys] if isinstance(keys, str | os.PathLike) else keys
     if sources and path is not None:
         raise UsageError.of("usage", "give keys or a policy, not both", hint="add the key with `agentpack trust add`")
+    system = read_system_layers()
+    own = _read_own_layers(path)
+    if sources:
+        own = tuple(map(_revocations_of, own))
+    return Policy((*system, *own), _named_keys(sources), application)
+
+
+def _read_own_layers(path: PathLike | None) -> tuple[Layer, ...]:
     file = user_policy_path() if path is None else Path(path)
-    stored = Policy()
-    if path is not None or os.path.lexists(file):
-        stored = parse_policy(str(file), read_limited(file))
-    if not sources:
-        return stored
-    loaded = (TrustedKey(os.fspath(source), load_public_key(source)) for source in sources)
-    # Naming a key on the command line does not undo having revoked it.
-    revocations = replace(stored.document, data={"revoked": stored.table("revoked")})
-    return Policy(tuple({trusted.key.fingerprint: trusted for trusted in loaded}.values()), revocations)
+    if path is None and not os.path.lexists(file):
+        return ()
+    return (parse_layer(str(file), read_limited(file)),)
 
 
-def parse_policy(path: str, content: bytes) -> Policy:
-    document = read_document(path, content, "toml")
-    version = document.data.get("version")
-    if isinstance(version, int) and version > POLICY_VERSION:
-        message = f"this policy has version {version}; this agentpack reads {POLICY_VERSION}"
-        raise CheckFailed(document.error("format-unsupported", message, "version", hint="upgrade agentpack"))
-    raise_on_errors(check_schema(document, _SCHEMA, "policy-invalid"))
-    _check_server_patterns(document)
-    keys: dict[str, TrustedKey] = {}
-    for name, table in document.data.get("keys", {}).items():
-        try:
-            key = parse_public_key(path, table["public_key"].strip())
-        except UsageError as failure:
-            message = f"keys.{name}.public_key: {failure.findings[0].message}"
-            raise CheckFailed(document.error("policy-invalid", message, "keys", name, "public_key")) from None
-        if twin := keys.get(key.fingerprint):
-            message = f'"{name}" and "{twin.name}" are one key, which must not count twice'
-            raise CheckFailed(document.error("policy-invalid", message, "keys", name, hint="keep one of them"))
-        keys[key.fingerprint] = TrustedKey(name, key, tuple(table["applications"]), table.get("upgrades", "widened"))
-    return Policy(tuple(keys.values()), document)
+def _revocations_of(layer: Layer) -> Layer:
+    """Naming a key on the command line does not undo having revoked it."""
+    return Layer(replace(layer.document, data={"revoked": layer.table("revoked")}))
 
 
-def _check_server_patterns(document: Document) -> None:
-    for number, pattern in enumerate(document.data.get("ceilings", {}).get("mcp_servers", ()), 1):
-        try:
-            ServerPatterns([pattern])
-        except ValueError as cause:
-            message = f"ceilings.mcp_servers, pattern {number}: {cause}"
-            hint = 'write it like "https://*.example.com/*" or "npx -y @example/*"'
-            raise CheckFailed(document.error("policy-invalid", message, "ceilings", "mcp_servers", hint=hint)) from None
+def _named_keys(sources: Sequence[KeySource]) -> tuple[Trusted, ...]:
+    by_fingerprint = {}
+    for source in sources:
+        key = load_public_key(source)
+        by_fingerprint[key.fingerprint] = Trusted(os.fspath(source), KeyVerifier(key))
+    return tuple(by_fingerprint.values())

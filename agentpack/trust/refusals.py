@@ -5,34 +5,73 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import PurePath
 
+from agentpack.bundle.facts import Application
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, error
 from agentpack.core.jsondata import parse_object
 from agentpack.core.text import counted
 from agentpack.trust.envelope import Statement, named_application
-from agentpack.trust.policy import Policy, TrustedKey
+from agentpack.trust.methods.interfaces import FETCH_AGAIN, Party, Rejected
+from agentpack.trust.policy import Policy
+from agentpack.trust.policy_file import Layer, Trusted
 
 _ADD_A_KEY = "pass --key PUB, or run `agentpack trust add NAME PUB`"
-_FETCH_AGAIN = "do not use it; get it again from its publisher"
+# Of several reasons why signatures do not count, the first of these is given. `None` stands for every other code.
+_MOST_TELLING_FIRST = (
+    "key-revoked",
+    "identity-revoked",
+    "signer-excluded",
+    None,
+    "issuer-untrusted",
+    "identity-untrusted",
+)
+# The member of a policy's entry that each of these holds against a signature. Any other is the signature's own fault.
+_MEMBERS = {"identity-untrusted": "identity", "issuer-untrusted": "issuer", "root-unknown": "trusted_root"}
 
 
 class Unsigned(CheckFailed):
     """There is no signature at all: neither a damaged one nor a stranger's."""
 
 
-def no_good_signature(name: str, policy: Policy, damage: Sequence[str], strangers: int) -> CheckFailed:
-    if not policy.keys:
+def rank(objection: Finding) -> int:
+    return _MOST_TELLING_FIRST.index(objection.code if objection.code in _MOST_TELLING_FIRST else None)
+
+
+def no_publisher(
+    name: str, policy: Policy, objections: Sequence[Finding], reviewers: Sequence[Trusted], strangers: int
+) -> CheckFailed:
+    if not objections and not reviewers and not strangers:
+        return _unsigned(name, policy)
+    if not policy.signers:
         return CheckFailed(_no_key())
-    if damage:
-        return CheckFailed.of("bad-signature", f"a signature is corrupt: {damage[0]}", path=name, hint=_FETCH_AGAIN)
+    if objections:
+        return CheckFailed(objections[0])
+    if reviewers:
+        message = "only this reviewer has signed, of all whom the policy names, and a reviewer is not a publisher"
+        hint = "have its publisher sign it; if they have, trust them with `agentpack trust add`"
+        return CheckFailed(_at_entry(reviewers[0], "role", "reviewer-only", message, hint))
     message = f"it has {counted(strangers, 'signature')}, but none by a trusted key"
+    for layer in policy.layers:
+        if layer.is_exclusive:
+            hint = f"only the signers in this file count; ask whoever keeps it to add the publisher of {name}"
+            return CheckFailed(layer.document.error("untrusted-key", message, "exclusive", hint=hint))
     return CheckFailed.of("untrusted-key", message, path=name, hint=f"if you trust its publisher, {_ADD_A_KEY}")
 
 
-def unsigned(name: str, policy: Policy) -> Unsigned:
+def corrupt(name: str, reason: str) -> Finding:
+    return error("bad-signature", f"a signature is corrupt: {reason}", path=name, hint=FETCH_AGAIN)
+
+
+def rejected(name: str, entry: Trusted, rejection: Rejected) -> Finding:
+    if rejection.code in _MEMBERS:
+        return _at_entry(entry, _MEMBERS[rejection.code], rejection.code, rejection.message, rejection.hint)
+    return error(rejection.code, rejection.message, path=name, hint=rejection.hint)
+
+
+def _unsigned(name: str, policy: Policy) -> Unsigned:
     hint = "get its signature from the publisher, or pass --allow-unsigned to go on without one"
     finding = error("unsigned", "this release has no signature", path=name, hint=hint)
-    if not policy.keys:
+    if not policy.signers:
         return Unsigned(finding, _no_key())
     return Unsigned(finding)
 
@@ -41,10 +80,24 @@ def _no_key() -> Finding:
     return error("no-trusted-key", "no key is trusted yet, so no signature can count", hint=_ADD_A_KEY)
 
 
-def revoked(policy: Policy, signers: Sequence[TrustedKey]) -> CheckFailed:
-    message = f"revoked.keys: the release is signed only by {_names(signers)}, which is revoked"
-    hint = "ask the publisher to sign it with their current key"
-    return CheckFailed(policy.document.error("key-revoked", message, "revoked", "keys", hint=hint))
+def signature_required(layer: Layer, *rule: str) -> Finding:
+    message = f"{'.'.join(rule)}: this rule needs a signature, so --allow-unsigned does not apply"
+    return layer.document.error("unsigned", message, *rule, hint="get the release's signature from its publisher")
+
+
+def revoked(layer: Layer, name: str, party: Party) -> Finding:
+    if party.identity is None:
+        message = f'revoked.keys: the release is signed by "{name}", which is revoked'
+        hint = "ask the publisher to sign it with their current key"
+        return layer.document.error("key-revoked", message, "revoked", "keys", hint=hint)
+    message = f"revoked.identities: the release is signed by {party}, which is revoked"
+    hint = "ask the publisher to sign it with an identity that is still trusted"
+    return layer.document.error("identity-revoked", message, "revoked", "identities", hint=hint)
+
+
+def excluded(layer: Layer, name: str) -> Finding:
+    message = f'exclusive: only the signers in this file count, and "{name}" is not one of them'
+    return layer.document.error("signer-excluded", message, "exclusive", hint="ask whoever keeps this file to add it")
 
 
 def other_release(name: str, statement: Statement) -> CheckFailed:
@@ -67,7 +120,7 @@ def not_the_signed_file(name: str, size: int, statement: Statement) -> CheckFail
     else:
         how = "it has the same size, but some of its bytes were changed"
     message = f"this is not the file that was signed as {signed_name}: {how}"
-    return CheckFailed.of("content-changed", message, path=name, hint=_FETCH_AGAIN)
+    return CheckFailed.of("content-changed", message, path=name, hint=FETCH_AGAIN)
 
 
 def not_the_signed_record(name: str, record_bytes: bytes, statement: Statement) -> CheckFailed:
@@ -75,18 +128,40 @@ def not_the_signed_record(name: str, record_bytes: bytes, statement: Statement) 
         if named_application(parse_object(record_bytes)) != statement.application:
             return other_release(name, statement)
     message = "the release record is not the one that was signed"
-    return CheckFailed.of("record-mismatch", message, path=name, hint=_FETCH_AGAIN)
+    return CheckFailed.of("record-mismatch", message, path=name, hint=FETCH_AGAIN)
 
 
-def out_of_scope(policy: Policy, signer: TrustedKey, app_id: str) -> Finding:
-    message = f"keys.{signer.name}.applications: this key may sign {', '.join(signer.applications)}, not {app_id}"
-    hint = "add the application to that list if the key should be trusted for it"
-    return policy.document.error("key-out-of-scope", message, "keys", signer.name, "applications", hint=hint)
+def out_of_scope(entry: Trusted, app_id: str) -> Finding:
+    message = f"this signer may sign {', '.join(entry.applications)}, not {app_id}"
+    hint = "add the application to that list if the signer should be trusted for it"
+    return _at_entry(entry, "applications", "key-out-of-scope", message, hint)
 
 
-def below_threshold(policy: Policy, signers: Sequence[TrustedKey]) -> Finding:
-    message = f"threshold: {policy.threshold} distinct signers are needed, but only {_names(signers)} signed"
-    return policy.document.error("threshold-unmet", message, "threshold", hint="have another trusted key sign it")
+def below_threshold(layer: Layer, names: Sequence[str], objections: Sequence[Finding]) -> Finding:
+    signed = ", ".join(f'"{name}"' for name in dict.fromkeys(names))
+    message = f"threshold: {layer.threshold} distinct signers are needed, but only {signed} signed"
+    hint = _with_objection("have another trusted publisher sign it", objections)
+    return layer.document.error("threshold-unmet", message, "threshold", hint=hint)
+
+
+def unapproved(layer: Layer, objections: Sequence[Finding]) -> Finding:
+    whose = "a reviewer in this file" if layer.is_system else "a reviewer"
+    message = f"require.approval: this release needs the approval of {whose}"
+    hint = _with_objection("ask one to run `agentpack approve` on it", objections)
+    return layer.document.error("approval-missing", message, "require", "approval", hint=hint)
+
+
+def other_approval(reviewer: Trusted, statement: Statement, application: Application) -> Finding:
+    approved = str(statement.application)
+    if approved == str(application):
+        approved = f"other content under the same version, {approved}"
+    message = f"this reviewer approved {approved}, and an approval covers exactly one release"
+    return _at_entry(reviewer, "role", "approval-mismatch", message, f"ask them to approve this {application}")
+
+
+def revoked_approval(layer: Layer, name: str) -> Finding:
+    message = f"revoked.approvals: the approval of {name} is revoked"
+    return layer.document.error("approval-revoked", message, "revoked", "approvals", hint="use another release")
 
 
 def other_application(wanted: str, found: str) -> Finding:
@@ -99,5 +174,14 @@ def moved_tag(tag: str, version: str) -> Finding:
     return error("tag-mismatch", message, hint="tell the publisher; pull by digest or by the true version meanwhile")
 
 
-def _names(signers: Sequence[TrustedKey]) -> str:
-    return ", ".join(dict.fromkeys(f'"{signer.name}"' for signer in signers))
+def _at_entry(entry: Trusted, member: str, code: str, message: str, hint: str) -> Finding:
+    if entry.document is None:
+        return error(code, f"{entry.name}: {message}", hint=hint)
+    pointer = (entry.table, entry.name, member)
+    return entry.document.error(code, f"{'.'.join(pointer)}: {message}", *pointer, hint=hint)
+
+
+def _with_objection(hint: str, objections: Sequence[Finding]) -> str:
+    if not objections:
+        return hint
+    return f"{hint}; one signature does not count ({objections[0].message})"

@@ -1,19 +1,21 @@
 """What "verified" means. The checks that stand behind that word are made from this module, in this order.
 
-1. A trusted key's signature holds over the envelope's exact bytes, and the payload and predicate types are ours.
+1. A trusted publisher's signature holds over the envelope's exact bytes, and the payload and predicate types are ours.
+   A publisher is a key or an identity, is not revoked, and is not a reviewer.
 2. The tarball's digest is a subject of that signature. Nothing is decompressed before this, and what is read
    next is what was hashed.
 3. The record inside equals the signed predicate. Lock, manifest and descriptor match its digests, and its
    identity and authority are the manifest's.
 4. The entries are exactly the lock's: none added, missing, repeated, retyped or changed, and nothing after the end.
-5. The policy holds, and a tag that is a version is the record's version.
+5. Every layer of the policy holds, with its threshold and any approval that it requires, and a tag that is a
+   version is the record's version.
 
 The ceilings on grants need the frameworks, so `sources/opening.py` applies that part of step 5, last.
 A tarball is read once, so the part of step 3 that needs the manifest's text follows step 4.
 Trust comes only from the `Policy` argument, never from the thing being checked.
 """
 
-from collections.abc import Iterable, Iterator, Sequence, Sized
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -26,7 +28,7 @@ from agentpack.bundle.record import Record, parse_record
 from agentpack.core import limits
 from agentpack.core.about import DESCRIPTOR_PATH, LOCK_PATH, RECORD_PATH
 from agentpack.core.digests import digest_of
-from agentpack.core.errors import AgentpackError, CheckFailed, raise_on_errors
+from agentpack.core.errors import CheckFailed, raise_on_errors
 from agentpack.core.findings import Finding, error
 from agentpack.core.jsondata import JsonObject, canonical
 from agentpack.core.paths import check_paths
@@ -36,19 +38,13 @@ from agentpack.manifests.descriptor import load_descriptor
 from agentpack.manifests.formats import load_manifest
 from agentpack.manifests.model import REQUEST_MEMBERS
 from agentpack.trust import refusals
+from agentpack.trust.approvals import check_approvals
+from agentpack.trust.attestations import Attestation, Signatures, signers_of, sort_signatures
 from agentpack.trust.ceilings import check_release
-from agentpack.trust.envelope import Statement, parse_envelope
-from agentpack.trust.policy import Policy, TrustedKey
+from agentpack.trust.policy import Policy
+from agentpack.trust.standing import count_signers
 
 Reader = Tarball | Folder
-
-
-class Attestation(NamedTuple):
-    """What a key in the policy has signed."""
-
-    signer: TrustedKey
-    statement: Statement
-    line: bytes
 
 
 class Listing(NamedTuple):
@@ -73,77 +69,75 @@ class Intact:
 class Verified(Intact):
     """All five steps have passed. Only `check_verified` makes one."""
 
-    # One for each distinct key that counts, so never none.
+    # One for each distinct publisher that counts, so never none.
     attestations: tuple[Attestation, ...]
-    # What a copy keeps: the lines of `attestations`, then other signers' lines, which nothing has checked.
+    # One for each reviewer who approved exactly this release.
+    approvals: tuple[Attestation, ...]
+    # What a copy keeps: the lines of those two, then other signers' lines, which nothing has checked.
     signatures: tuple[bytes, ...] = ()
 
     @property
     def signers(self) -> tuple[Signer, ...]:
         return signers_of(self.attestations)
 
+    @property
+    def approvers(self) -> tuple[Signer, ...]:
+        return signers_of(self.approvals)
+
 
 class SignedRecord(NamedTuple):
-    """A record that trusted keys signed and the policy accepts. No file was read, so its facts are unchecked."""
+    """A record that trusted publishers signed and the policy accepts. No file was read, so its facts are unchecked."""
 
     record: Record
     attestations: tuple[Attestation, ...]
+    approvals: tuple[Attestation, ...]
+    warnings: tuple[Finding, ...]
 
 
-def signers_of(attestations: Iterable[Attestation]) -> tuple[Signer, ...]:
-    return tuple(Signer(item.signer.name, item.signer.key.fingerprint) for item in attestations)
-
-
-def check_signatures(lines: Iterable[bytes], policy: Policy, name: str, listing: Listing | None) -> list[Attestation]:
+def check_signatures(lines: Iterable[bytes], policy: Policy, name: str, listing: Listing | None) -> Signatures:
     """Step 1. In a registry it also settles that the manifest is a subject, before any layer is downloaded."""
-    attestations: dict[tuple[str, bytes], Attestation] = {}
-    damage: list[str] = []
-    strangers = 0
-    for line in _until_failure(lines, attestations):
-        try:
-            envelope = parse_envelope(line)
-            signer = next((trusted for trusted in policy.keys if envelope.is_signed_by(trusted.key)), None)
-            if signer is not None:
-                attestations[signer.name, envelope.payload] = Attestation(signer, envelope.statement(), line)
-            elif any(envelope.hint == trusted.key.hint for trusted in policy.keys):
-                damage.append("it names a trusted key, but does not hold")
-            else:
-                strangers += 1
-        except ValueError as cause:
-            damage.append(str(cause))
-
-    if not attestations and not damage and not strangers:
-        raise refusals.unsigned(name, policy)
-    if not attestations:
-        raise refusals.no_good_signature(name, policy, damage, strangers)
-    unrevoked = [item for item in attestations.values() if not policy.is_revoked(item.signer.key)]
-    if not unrevoked:
-        raise refusals.revoked(policy, [item.signer for item in attestations.values()])
+    signatures = sort_signatures(lines, policy, name)
+    if not signatures.publishers:
+        reviewers = [item.signer.entries[0] for item in signatures.reviewers]
+        raise refusals.no_publisher(name, policy, signatures.objections, reviewers, signatures.strangers)
     if listing is None:
-        return unrevoked
-    about_it = [item for item in unrevoked if listing.manifest_digest in item.statement.subjects]
+        return signatures
+    about_it = [item for item in signatures.publishers if listing.manifest_digest in item.statement.subjects]
     if not about_it:
-        raise refusals.other_release(name, unrevoked[0].statement)
-    return about_it
+        raise refusals.other_release(name, signatures.publishers[0].statement)
+    return signatures._replace(publishers=about_it)
 
 
-def check_verified(
-    reader: Reader, attestations: Sequence[Attestation], policy: Policy, listing: Listing | None
-) -> Verified:
+def check_verified(reader: Reader, signatures: Signatures, policy: Policy, listing: Listing | None) -> Verified:
     """Steps 2 to 5, on what `check_signatures` returned."""
+    publishers = signatures.publishers
     if isinstance(reader, Tarball):
-        attestations = _about_the_tarball(reader, attestations)
+        publishers = _about_the_tarball(reader, publishers)
     record_bytes = reader.read_record()
-    attestations = _about_the_record(reader.name, record_bytes, attestations)
+    publishers = _about_the_record(reader.name, record_bytes, publishers)
     intact = _check_content(reader, record_bytes, listing)
-    signers = _check_signed(intact.contents.record, attestations, policy, listing)
-    digest = intact.digest or attestations[0].statement.subjects[0]
-    return Verified(intact.contents, digest, intact.warnings, signers)
+    signed = _check_signed(intact.contents.record, signatures._replace(publishers=publishers), policy, listing)
+    digest = intact.digest or publishers[0].statement.subjects[0]
+    warnings = (*intact.warnings, *signed.warnings)
+    return Verified(intact.contents, digest, warnings, signed.attestations, signed.approvals)
 
 
 def check_intact(reader: Reader, listing: Listing | None) -> Intact:
     """What is left of steps 3 and 4 without a signature."""
     return _check_content(reader, reader.read_record(), listing)
+
+
+def check_may_be_unsigned(policy: Policy) -> None:
+    """`--allow-unsigned` is the user's own choice, so it cannot set aside what the system says about signers."""
+    findings = []
+    for layer in policy.layers:
+        if layer.requires_approval:
+            findings.append(refusals.signature_required(layer, "require", "approval"))
+        if layer.is_system and layer.is_exclusive:
+            findings.append(refusals.signature_required(layer, "exclusive"))
+        if layer.is_system and "threshold" in layer.document.data:
+            findings.append(refusals.signature_required(layer, "threshold"))
+    raise_on_errors(findings)
 
 
 def check_unsigned(release: Intact, policy: Policy, listing: Listing | None) -> None:
@@ -153,11 +147,11 @@ def check_unsigned(release: Intact, policy: Policy, listing: Listing | None) -> 
 
 
 def check_signed_record(
-    name: str, record: Record, attestations: Sequence[Attestation], policy: Policy, listing: Listing
+    name: str, record: Record, signatures: Signatures, policy: Policy, listing: Listing
 ) -> SignedRecord:
     """What is left of steps 3 and 5 without the files."""
-    attestations = _about_the_record(name, record.content, attestations)
-    return SignedRecord(record, _check_signed(record, attestations, policy, listing))
+    publishers = _about_the_record(name, record.content, signatures.publishers)
+    return _check_signed(record, signatures._replace(publishers=publishers), policy, listing)
 
 
 def read_lock(reader: Reader, record: Record) -> tuple[bytes, Lock]:
@@ -169,15 +163,6 @@ def read_lock(reader: Reader, record: Record) -> tuple[bytes, Lock]:
         return content, parse_lock(content)
     except MemoryError:
         raise CheckFailed.of("limit-exceeded", "this is too large for the memory here", path=LOCK_PATH) from None
-
-
-def _until_failure(lines: Iterable[bytes], found: Sized) -> Iterator[bytes]:
-    """A referrer that cannot be fetched must not block a good signature, nor pass for an absent one."""
-    try:
-        yield from lines
-    except AgentpackError:
-        if not found:
-            raise
 
 
 def _about_the_tarball(tarball: Tarball, attestations: Sequence[Attestation]) -> list[Attestation]:
@@ -241,21 +226,39 @@ def _by_member(facts: Facts) -> JsonObject:
     return members | {member: requests.get(member) for member in REQUEST_MEMBERS}
 
 
-def _check_signed(
-    record: Record, attestations: Sequence[Attestation], policy: Policy, listing: Listing | None
-) -> tuple[Attestation, ...]:
-    """Step 5. Returns one attestation for each distinct key that may sign this application."""
+def _check_signed(record: Record, signatures: Signatures, policy: Policy, listing: Listing | None) -> SignedRecord:
+    """Step 5."""
     app_id = record.facts.application.id
-    signers = {item.signer.key.fingerprint: item for item in attestations if item.signer.may_sign(app_id)}
-    findings = []
-    if not signers:
-        findings.append(refusals.out_of_scope(policy, attestations[0].signer, app_id))
-    elif len(signers) < policy.threshold:
-        findings.append(refusals.below_threshold(policy, [item.signer for item in signers.values()]))
-    subjects = {subject for item in attestations for subject in item.statement.subjects}
+    publishers = _each_party_once(signatures.publishers, app_id)
+    findings: list[Finding] = []
+    if publishers:
+        findings += _unmet_thresholds(publishers, signatures.objections, policy)
+    else:
+        findings.append(refusals.out_of_scope(signatures.publishers[0].signer.entries[0], app_id))
+    subjects = {subject for item in signatures.publishers for subject in item.statement.subjects}
     findings += _broken_rules(record, subjects, policy, listing)
-    raise_on_errors(findings)
-    return tuple(signers.values())
+    approvals, about_approvals = check_approvals(record, subjects, signatures, policy)
+    warnings = raise_on_errors([*findings, *about_approvals])
+    return SignedRecord(record, publishers, approvals, tuple(warnings))
+
+
+def _each_party_once(attestations: Sequence[Attestation], app_id: str) -> tuple[Attestation, ...]:
+    """Of those that may sign this application."""
+    by_party = {}
+    for item in attestations:
+        signer = item.signer.for_application(app_id)
+        if signer is not None:
+            by_party[signer.party] = item._replace(signer=signer)
+    return tuple(by_party.values())
+
+
+def _unmet_thresholds(
+    publishers: Sequence[Attestation], objections: Sequence[Finding], policy: Policy
+) -> Iterator[Finding]:
+    signers = [item.signer for item in publishers]
+    for layer in policy.layers:
+        if count_signers(signers) < layer.threshold:
+            yield refusals.below_threshold(layer, [signer.name for signer in signers], objections)
 
 
 def _broken_rules(record: Record, digests: set[str], policy: Policy, listing: Listing | None) -> Iterator[Finding]:
@@ -265,6 +268,7 @@ def _broken_rules(record: Record, digests: set[str], policy: Policy, listing: Li
         yield refusals.other_application(str(policy.application), application.id)
     if listing is not None:
         digests = digests | {listing.manifest_digest}
-    yield from check_release(policy, record, digests)
+    for layer in policy.layers:
+        yield from check_release(layer, record, digests)
     if listing is not None and listing.tag is not None and tag_misnames(listing.tag, application.version):
         yield refusals.moved_tag(listing.tag, application.version)

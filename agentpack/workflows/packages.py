@@ -10,7 +10,7 @@ from agentpack.packages.adding import Addition
 from agentpack.packages.results import Installation, Package
 from agentpack.packages.scope import choose_scope
 from agentpack.packages.syncing import Options
-from agentpack.trust.policy import Policy, choose_policy
+from agentpack.trust.policy import choose_policy
 
 
 @disk_errors()
@@ -22,6 +22,9 @@ def add(
     tools: Sequence[str] = (),
     skills: Sequence[str] = (),
     key: PathLike | None = None,
+    identity: str | None = None,
+    issuer: str | None = None,
+    trusted_root: PathLike | None = None,
     app: str | None = None,
     project: PathLike = ".",
     user: bool = False,
@@ -41,6 +44,9 @@ def add(
         tools: The agent tools to place it in. By default `[install] tools`, else those that the project shows.
         skills: Place only these skills, and nothing else of the package.
         key: A public key, a file or `env:NAME`. It is recorded, and trusted for this package alone.
+        identity: In place of `key`, a pattern of keyless identities. It is recorded in the same way.
+        issuer: The URL of that identity's issuer.
+        trusted_root: A private Sigstore instance's trusted root. It is recorded too.
         app: Refuse a release of any other application id.
         project: The folder with `agentpack.toml`.
         user: Work on the user's own packages, and not on a project's.
@@ -63,7 +69,9 @@ def add(
         accept_authority=accept_authority,
         backup_conflicts=backup_conflicts,
     )
-    return verbs.add(Addition(reference, version, name, tools, skills, key, app), options)
+    return verbs.add(
+        Addition(reference, version, name, tools, skills, key, app, identity, issuer, trusted_root), options
+    )
 
 
 @disk_errors()
@@ -157,14 +165,15 @@ def list_packages(
     outdated: bool = False,
     project: PathLike = ".",
     user: bool = False,
+    policy: PathLike | None = None,
     plain_http: bool = False,
     ca_file: PathLike | None = None,
 ) -> tuple[Package, ...]:
-    """What the lock pins. Nothing is verified. The other arguments are those of `add`.
+    """What the lock pins. Only approvals are verified. The other arguments are those of `add`.
 
     Args:
         outdated: Also ask each source for the newest version in range, and the newest of all.
     """
     context = Context(plain_http=plain_http, ca_file=ca_file)
-    options = Options(scope=choose_scope(project, is_user=user), policy=Policy(), context=context)
+    options = Options(scope=choose_scope(project, is_user=user), policy=choose_policy((), policy), context=context)
     return verbs.list_packages(options, outdated=outdated)

@@ -11,7 +11,7 @@ from agentpack.core.progress import Progress
 from agentpack.core.results import Release
 from agentpack.installer.release_folder import installing
 from agentpack.installer.upgrade_rules import Consent
-from agentpack.sources.opening import as_result, open_accepted, signatures_of, upgrade_level
+from agentpack.sources.opening import approver_names, as_result, open_accepted, signatures_of, upgrade_level
 from agentpack.sources.source import find_source
 from agentpack.trust.policy import choose_policy
 
@@ -44,7 +44,7 @@ def unpack(
         app: Refuse a release of any other application id.
         allow_unsigned: Accept a release that has no signature at all. A bad or untrusted one is still refused.
         allow_downgrade: Go back to an older version.
-        accept_authority: Upgrade although the new release may do more.
+        accept_authority: Upgrade although the new release may do more. An approved release does not need this.
         backup_conflicts: Move the user's files that are in the way to a backup folder, instead of refusing.
         plain_http: Use HTTP for a registry that is not on loopback.
         ca_file: The CA bundle to hold the registry's certificate to.
@@ -65,7 +65,7 @@ def unpack(
         find_source(target, context, folder.scratch) as source,
         open_accepted(source, trust, Extractor(folder.staging), allow_unsigned=allow_unsigned) as opened,
     ):
-        consent = consent._replace(level=upgrade_level(opened))
+        consent = consent._replace(level=upgrade_level(opened), approvers=approver_names(opened))
         findings = folder.install(opened.contents, signatures_of(opened), consent)
     release = as_result(source, opened)
     return replace(release, findings=(*release.findings, *findings))

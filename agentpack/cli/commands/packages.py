@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NotRequired, TypedDict, Unpack
 import click
 
 from agentpack.cli.frame import Outcome, command
-from agentpack.cli.options import EXISTING_FILE, EXISTING_FOLDER, flag, options, registry_options
+from agentpack.cli.options import EXISTING_FILE, EXISTING_FOLDER, flag, identity_options, options, registry_options
 from agentpack.cli.progress import running
 from agentpack.core.errors import UsageError
 
@@ -24,7 +24,7 @@ class _Shared(TypedDict):
     is_user: bool
     plain_http: bool
     ca_file: Path | None
-    policy: NotRequired[Path | None]
+    policy: Path | None
     offline: NotRequired[bool]
     accept_authority: NotRequired[bool]
     backup_conflicts: NotRequired[bool]
@@ -33,11 +33,11 @@ class _Shared(TypedDict):
 _scope_options = options(
     click.option("-C", "project", metavar="DIR", type=EXISTING_FOLDER, default=".", help="The project's folder."),
     click.option("--global", "is_user", is_flag=True, help="Work on your own packages, which every project sees."),
+    click.option("--policy", type=EXISTING_FILE, help="Use this trust policy instead of yours."),
     registry_options,
 )
 _changing_options = options(
     flag("--backup-conflicts", "Move local edits of installed files to a backup folder instead of stopping."),
-    click.option("--policy", type=EXISTING_FILE, help="Use this trust policy instead of yours."),
     _scope_options,
 )
 _gated_options = options(flag("--accept-authority", "Accept what the release may do, unasked."), _changing_options)
@@ -56,6 +56,7 @@ _gated_options = options(flag("--accept-authority", "Accept what the release may
 )
 @click.option("--skill", "skills", multiple=True, metavar="SKILL", help="Place only this skill, and no hook or server.")
 @click.option("--key", metavar="PUB", help="Record this public key, and trust it for this package alone.")
+@identity_options
 @click.option("--app", metavar="ID", help="Refuse a release of any other application id.")
 @_gated_options
 def add(
@@ -65,6 +66,9 @@ def add(
     tools: tuple[str, ...],
     skills: tuple[str, ...],
     key: str | None,
+    identity: str | None,
+    issuer: str | None,
+    trusted_root: Path | None,
     app: str | None,
     **shared: Unpack[_Shared],
 ) -> Outcome:
@@ -74,7 +78,9 @@ def add(
     from agentpack.packages.adding import Addition
 
     with _options(**shared) as chosen:
-        result = verbs.add(Addition(reference, version, name, tools, skills, key, app), chosen)
+        result = verbs.add(
+            Addition(reference, version, name, tools, skills, key, app, identity, issuer, trusted_root), chosen
+        )
     return installation_outcome(result)
 
 

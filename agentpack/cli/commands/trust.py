@@ -10,7 +10,7 @@ from agentpack.cli.frame import Outcome, command, group
 from agentpack.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from agentpack.trust.policy import Policy
+    from agentpack.trust.policy_file import Layer
 
 trust = group("trust", "Edit the trust policy.")
 _policy_option = click.option("--policy", type=options.FILE, help="Use this policy file instead of yours.")
@@ -18,52 +18,93 @@ _policy_option = click.option("--policy", type=options.FILE, help="Use this poli
 
 @command("add", trust)
 @click.argument("name")
-@click.argument("key", metavar="PUB")
+@click.argument("key", metavar="[PUB]", required=False)
+@options.identity_options
 @click.option(
     "--app", "applications", multiple=True, metavar="PATTERN", help="Only for these ids, such as 'com.example.*'."
 )
+@click.option("--role", type=click.Choice(["publish", "approve"]), help="A reviewer approves, and cannot publish.")
 @_policy_option
-def add(name: str, key: str, applications: tuple[str, ...], policy: Path | None) -> Outcome:
-    """Trust a public key."""
-    from agentpack.trust.editing import add_key
+def add(
+    name: str,
+    key: str | None,
+    identity: str | None,
+    issuer: str | None,
+    trusted_root: Path | None,
+    applications: tuple[str, ...],
+    role: str | None,
+    policy: Path | None,
+) -> Outcome:
+    """Trust a public key, or a keyless identity."""
+    from agentpack.trust.editing import Entry, add_identity, add_key
     from agentpack.trust.keys import load_public_key
+    from agentpack.trust.trusted_roots import load_root
 
-    return _shown(add_key(_path(policy), name, load_public_key(key), applications), policy)
+    entry = Entry(name, applications, role)
+    if key is not None and (identity, issuer, trusted_root) == (None, None, None):
+        return _edited(add_key(_path(policy), entry, load_public_key(key)), policy)
+    if key is not None or identity is None or issuer is None:
+        raise UsageError.of("usage", "give either a public key, or both --identity and --issuer")
+    root = None if trusted_root is None else load_root(trusted_root)
+    return _edited(add_identity(_path(policy), entry, identity, issuer, root), policy)
 
 
 @command("list", trust)
 @_policy_option
 def list_(policy: Path | None) -> Outcome:
-    """Show the policy."""
+    """Show the system's policy and yours, and where each rule comes from."""
+    from agentpack.cli.policies import policy_outcome
     from agentpack.trust.policy import choose_policy
 
-    return _shown(choose_policy((), policy), policy)
+    return policy_outcome(choose_policy((), policy), _path(policy))
 
 
 @command("remove", trust)
 @click.argument("name")
 @_policy_option
 def remove(name: str, policy: Path | None) -> Outcome:
-    """Stop trusting a key."""
-    from agentpack.trust.editing import remove_key
+    """Stop trusting a key or an identity."""
+    from agentpack.trust.editing import remove_signer
 
-    return _shown(remove_key(_path(policy), name), policy)
+    return _edited(remove_signer(_path(policy), name), policy)
 
 
 @command("revoke", trust)
 @click.argument("key", required=False)
+@click.option("--identity", metavar="PATTERN", help="A keyless identity, with * for any text.")
+@click.option("--issuer", metavar="URL", help="That identity's issuer.")
 @click.option("--release", metavar="RELEASE", help="A digest, or ID@VERSION.")
+@click.option("--approval", metavar="RELEASE", help="Take back only the approval of this release.")
 @_policy_option
-def revoke(key: str | None, release: str | None, policy: Path | None) -> Outcome:
-    """Refuse a key or a release for good.
+def revoke(
+    key: str | None,
+    identity: str | None,
+    issuer: str | None,
+    release: str | None,
+    approval: str | None,
+    policy: Path | None,
+) -> Outcome:
+    """Refuse a signer, a release or an approval for good.
 
-    KEY is a name in the policy, a fingerprint or a public key's file.
+    KEY is a signer's name in the policy, a fingerprint or a public key's file.
     """
+    from agentpack.trust.editing import Revocation
     from agentpack.trust.editing import revoke as run
 
-    if not key and not release:
-        raise UsageError.of("usage", "give a key, or --release")
-    return _shown(run(_path(policy), key, release), policy)
+    revocation = Revocation(key, identity, issuer, release, approval)
+    if not any(revocation):
+        raise UsageError.of("usage", "give a key, --identity, --release or --approval")
+    return _edited(run(_path(policy), revocation), policy)
+
+
+@command("refresh", trust)
+@_policy_option
+def refresh(policy: Path | None) -> Outcome:
+    """Download the public Sigstore instance's trusted root, and keep it beside the policy."""
+    from agentpack.trust.trusted_roots import refresh_public_root
+
+    file = refresh_public_root(_path(policy).resolve().parent)
+    return Outcome([f"refreshed {file}"], {"trustedRoot": str(file)})
 
 
 def _path(policy: Path | None) -> Path:
@@ -72,25 +113,8 @@ def _path(policy: Path | None) -> Path:
     return policy or user_policy_path()
 
 
-def _shown(policy: "Policy", given: Path | None) -> Outcome:
-    from agentpack.authority.changes import describe
+def _edited(layer: "Layer", given: Path | None) -> Outcome:
+    from agentpack.cli.policies import policy_outcome
+    from agentpack.trust.policy import Policy
 
-    keys = [
-        {
-            "name": item.name,
-            "fingerprint": item.key.fingerprint,
-            "applications": list(item.applications),
-            "revoked": policy.is_revoked(item.key),
-            "upgrades": item.upgrades,
-        }
-        for item in policy.keys
-    ]
-    tables = {name: policy.table(name) for name in ("revoked", "ceilings", "require")}
-    lines = [f"policy: {_path(given)}", f"threshold: {policy.threshold}"]
-    lines += [
-        f"key {key['name']}: {key['fingerprint']} "
-        + ("REVOKED" if key["revoked"] else f"for {describe(key['applications'])} (upgrades: {key['upgrades']})")
-        for key in keys
-    ] or ["no key is trusted"]
-    lines += [f"{table}.{rule}: {describe(value)}" for table, rules in tables.items() for rule, value in rules.items()]
-    return Outcome(lines, {"policy": str(_path(given)), "threshold": policy.threshold, "keys": keys, **tables})
+    return policy_outcome(Policy((layer,)), _path(given))
