@@ -36,6 +36,7 @@ _COMMANDS = {
     "unpack": "receiving",
     "inspect": "reports",
     "diff": "reports",
+    "approve": "approve",
     "trust": "trust",
     "login": "accounts",
     "logout": "accounts",
@@ -49,7 +50,7 @@ _COMMANDS = {
 _GROUPS = {
     "Publish": ("init", "validate", "files", "review", "build", "release", "push", "tags", "copy", "login", "logout"),
     "Install": ("add", "install", "update", "remove", "list", "pull", "unpack"),
-    "Trust": ("keygen", "sign", "trust", "verify", "inspect", "diff"),
+    "Trust": ("keygen", "sign", "approve", "trust", "verify", "inspect", "diff"),
     "Other formats": ("descriptor", "app"),
 }
 _INTERRUPTED = 130

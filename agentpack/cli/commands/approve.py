@@ -1,0 +1,77 @@
+"""`agentpack approve`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+import click
+
+from agentpack.cli import options
+from agentpack.cli.frame import Outcome, command
+from agentpack.cli.outcomes import release_outcome
+from agentpack.cli.signers import SignerFlags, open_signer, signer_line, signer_options
+from agentpack.core.context import Context
+from agentpack.core.findings import error
+from agentpack.core.jsondata import JsonObject
+from agentpack.core.text import visible
+
+if TYPE_CHECKING:
+    from agentpack.workflows.approve import Candidate
+
+
+@command("approve")
+@click.argument("target", type=click.Path())
+@click.option("--since", metavar="OLD", type=click.Path(), help="Review only what changed since this release.")
+@signer_options
+@click.option("--policy", type=options.EXISTING_FILE, help="Use this trust policy instead of yours.")
+@options.registry_options
+def approve(
+    target: str,
+    since: str | None,
+    policy: Path | None,
+    plain_http: bool,
+    ca_file: Path | None,
+    **signer_flags: Unpack[SignerFlags],
+) -> Outcome:
+    """Review a release and co-sign it, so that it passes the gate.
+
+    TARGET is a tarball or a reference.
+    """
+    from agentpack.trust.policy import choose_policy
+    from agentpack.workflows.approve import open_candidate
+
+    # With no progress bar, as one would run through the question.
+    context = Context(plain_http=plain_http, ca_file=ca_file)
+    trust = choose_policy((), policy)
+    signer = open_signer(**signer_flags)
+    with open_candidate(target, since, trust, context) as candidate:
+        review, data = _review(candidate)
+        is_asked = not signer_flags["yes"] and sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+        shown = [] if is_asked else [review]
+        if not signer_flags["yes"] and not (is_asked and _confirm(review, candidate)):
+            hint = None if is_asked else "read the review, then pass --yes"
+            refusal = error("approval-declined", "the release was not approved", hint=hint)
+            return Outcome(data=data, findings=[refusal], document="".join(shown) or None)
+        outcome = release_outcome(candidate.approve(signer), "approved", signer_line(signer))
+    document = "\n".join([*shown, *map(visible, outcome.lines)])
+    return outcome._replace(data=outcome.data | data, document=document)
+
+
+def _review(candidate: "Candidate") -> tuple[str, JsonObject]:
+    """As text for a terminal, and as members of the JSON result."""
+    from agentpack.cli.installations import diffs_json
+    from agentpack.reports.comparison import comparison
+    from agentpack.reports.patches import make_patches, with_patches
+    from agentpack.reports.render import RENDERERS
+
+    texts, diffs = [], {}
+    for name, old, new, diff, *_ in candidate.reviews:
+        patches = make_patches(old, new, diff)
+        texts.append(RENDERERS["text"](comparison(old, new, diff, patches)))
+        diffs[name] = with_patches(diff, patches)
+    return "\n\n".join(texts), {"diffs": diffs_json(diffs)}
+
+
+def _confirm(review: str, candidate: "Candidate") -> bool:
+    sys.stderr.write(f"{review}\n\n")
+    return click.confirm(visible(f"Approve {candidate.release.contents.record.facts.application}?"), err=True)
