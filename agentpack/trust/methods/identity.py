@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from agentpack.trust.certificates import CertificateClaims
 
-_IF_YOU_TRUST_IT = "if you have confirmed it with the publisher, use `agentpack trust add NAME --identity --issuer`"
+_IF_YOU_TRUST_IT = "if its publisher confirms it, run `agentpack trust add NAME --identity IDENTITY --issuer URL`"
 
 
 class IdentityVerifier(NamedTuple):
