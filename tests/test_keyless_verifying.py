@@ -193,6 +193,17 @@ def test_two_certificates_of_one_identity_count_once(cli, signed, publisher):
     cli("verify", publisher.sign(bundle))
 
 
+def test_one_workflow_at_two_tags_counts_once_under_two_patterns(cli, signed, sigstore):
+    cli("trust", "add", "tags", *sigstore.trust_flags(f"{WORKFLOW}@refs/tags/*"))
+    cli("trust", "add", "acme", *sigstore.trust_flags("https://github.com/acme/*"))
+    bundle = signed(*sigstore.flags(f"{WORKFLOW}@refs/tags/v1"))
+    cli("sign", bundle, *sigstore.flags(f"{WORKFLOW}@refs/tags/v2"))
+    set_threshold(2)
+    assert refusal(cli, bundle).startswith("threshold-unmet")
+    cli("sign", bundle, *sigstore.flags("https://github.com/acme/audit/.github/workflows/check.yml@refs/tags/v1"))
+    cli("verify", bundle)
+
+
 def test_it_travels_beside_a_key_signature(cli, signed, publisher, registry, tmp_path):
     bundle = publisher.sign(signed())
     cli("trust", "add", "publisher", publisher.pub)
