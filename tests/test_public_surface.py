@@ -77,6 +77,7 @@ def json_keys(cli, host):
             f"diff out oci-layout:r {trusted} --format html",
         ),
         *("trust add k k.pub", "trust list", "trust revoke k", "trust remove k", "completion zsh"),
+        "public-key k.key",
         *(f"login {host} -u ci --password-stdin", f"logout {host}"),
     ):
         words = line.split()

@@ -14,6 +14,7 @@ import click
 
 from agentpack.cli.frame import Outcome, output_options
 from agentpack.cli.output import print_json, print_text
+from agentpack.cli.pins import finding_without_pin, has_pin, without_pin
 from agentpack.cli.streams import give_up_output, prepare_streams
 from agentpack.core.about import VERSION
 from agentpack.core.errors import AgentpackError, StorageError, UsageError, disk_errors
@@ -27,6 +28,7 @@ _COMMANDS = {
     "review": "review",
     "build": "build",
     "keygen": "signing",
+    "public-key": "public_key",
     "sign": "signing",
     "push": "publishing",
     "release": "release",
@@ -50,7 +52,7 @@ _COMMANDS = {
 _GROUPS = {
     "Publish": ("init", "validate", "files", "review", "build", "release", "push", "tags", "copy", "login", "logout"),
     "Install": ("add", "install", "update", "remove", "list", "pull", "unpack"),
-    "Trust": ("keygen", "sign", "approve", "trust", "verify", "inspect", "diff"),
+    "Trust": ("keygen", "public-key", "sign", "approve", "trust", "verify", "inspect", "diff"),
     "Other formats": ("descriptor", "app"),
 }
 _INTERRUPTED = 130
@@ -74,7 +76,7 @@ class _Commands(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         module = importlib.import_module(f"agentpack.cli.commands.{_COMMANDS[cmd_name]}")
-        found: click.Command = getattr(module, cmd_name)
+        found: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return found
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -113,15 +115,24 @@ def main(arguments: Sequence[str]) -> int:
         code = outcome.failure_code if outcome.failed or has_errors(outcome.findings) else 0
     except Exception as failure:
         if "--debug" in flags:
-            import traceback
-
-            traceback.print_exc()
+            _print_traceback(failure, hide_pin=has_pin(arguments))
         outcome, code = _explain(failure, as_json=as_json)
+    if has_pin(arguments):
+        outcome = outcome._replace(findings=[finding_without_pin(finding) for finding in outcome.findings])
     if as_json:
         print_json(outcome, ok=code == 0)
     else:
         print_text(outcome)
     return code
+
+
+def _print_traceback(failure: Exception, *, hide_pin: bool) -> None:
+    import traceback
+
+    for part in traceback.format_exception(failure):
+        if hide_pin:
+            part = without_pin(part).removesuffix("\n") + "\n"
+        sys.stderr.write(part)
 
 
 def _explain(failure: Exception, *, as_json: bool) -> tuple[Outcome, int]:

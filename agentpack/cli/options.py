@@ -41,7 +41,9 @@ identity_options = options(
     click.option("--issuer", metavar="URL", help="The issuer that vouches for that identity."),
     click.option("--trusted-root", type=EXISTING_FILE, help="The trusted root of a private Sigstore instance."),
 )
-signing_key = click.option("--key", required=True, metavar="KEY", help="The private key: a file or env:NAME.")
+signing_key = click.option(
+    "--key", required=True, metavar="KEY", help="The private key: a file, env:NAME, or a Vault, KMS or PKCS#11 URI."
+)
 force_option = flag("--force", "Replace a version that is published with other content.")
 unevaluated_option = flag("--allow-unevaluated", "Sign although a required evaluation did not run.")
 namespace_option = click.option(

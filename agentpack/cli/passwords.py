@@ -19,10 +19,14 @@ def ask(question: str, *, hidden: bool = True, twice: bool = False) -> str | Non
     return str(click.prompt(question, hide_input=hidden, confirmation_prompt=twice, err=True))
 
 
+def ask_key_password() -> str | None:
+    return ask("Password for the key")
+
+
 def unlock(key: str) -> "SigningKey":
     from agentpack.trust.methods.opening import open_key
 
-    return open_key(key, lambda: ask("Password for the key"))
+    return open_key(key, ask_key_password)
 
 
 def new_key_password() -> str:

@@ -55,6 +55,7 @@ SIGNATURE_BYTES = Limit("AGENTPACK_MAX_SIGNATURE_BYTES", 48 * MIB, "bytes of sig
 REFERRERS = Limit("AGENTPACK_MAX_REFERRERS", 2_000, "signature referrers")
 PAGES = Limit("AGENTPACK_MAX_PAGES", 1_000, "pages in a registry's list")
 TIMEOUT = Limit("AGENTPACK_TIMEOUT", 60, "seconds")
+KEY_TIMEOUT = Limit("AGENTPACK_KEY_TIMEOUT", 5, "seconds")
 THREADS = Limit("AGENTPACK_THREADS", min(os.cpu_count() or 1, 8), "threads")
 
 

@@ -21,7 +21,9 @@ from agentpack.core.reading import read_limited
 PASSWORD_VARIABLE = "AGENTPACK_KEY_PASSWORD"
 KeySource = str | os.PathLike[str]
 """A file, or `env:NAME`."""
+Password = str | Callable[[], str | None] | None
 
+_URI_SCHEMES = ("awskms", "azurekms", "gcpkms", "hashivault", "pkcs11")
 _ECDSA = ec.ECDSA(hashes.SHA256())
 _SUPPORTED = "agentpack takes Ed25519 and P-256 keys, in PEM or OpenSSH form; `agentpack keygen` makes one"
 
@@ -110,9 +112,28 @@ def parse_public_key(name: str, text: str) -> PublicKey:
     raise UsageError.of("key-invalid", "this is not a usable public key", path=name, hint=_SUPPORTED)
 
 
-def load_private_key(source: KeySource, password: str | Callable[[], str | None] | None = None) -> PrivateKey:
-    """The password is `password`, else `AGENTPACK_KEY_PASSWORD`, else what the function `password` returns."""
+def load_private_key(source: KeySource, password: Password = None) -> PrivateKey:
     name, text = _read(source)
+    return _parse_private_key(name, text, password)
+
+
+def load_public_half(source: KeySource, password: Password = None) -> PublicKey:
+    """From either a public or a private key."""
+    name, text = _read(source)
+    if "PRIVATE KEY" in text:
+        return _parse_private_key(name, text, password).public
+    return parse_public_key(name, text)
+
+
+def uri_scheme(name: str) -> str | None:
+    """The scheme, if this names a key in a service or a device. No file of the same name can stand in for it."""
+    scheme, colon, _ = name.partition(":")
+    if colon and scheme in _URI_SCHEMES:
+        return scheme
+    return None
+
+
+def _parse_private_key(name: str, text: str, password: Password) -> PrivateKey:
     is_ssh = "OPENSSH PRIVATE KEY" in text
     load: Any = serialization.load_ssh_private_key if is_ssh else serialization.load_pem_private_key
     try:
@@ -125,8 +146,8 @@ def load_private_key(source: KeySource, password: str | Callable[[], str | None]
     raise UsageError.of("key-invalid", "this is not a usable private key", path=name, hint=_SUPPORTED)
 
 
-def _decrypt(name: str, load: Callable[[bytes], object], password: str | Callable[[], str | None] | None) -> object:
-    secret = _password_from(password)
+def _decrypt(name: str, load: Callable[[bytes], object], password: Password) -> object:
+    secret = password_from(password)
     if not secret:
         raise UsageError.of("password-missing", "this key is encrypted", path=name, hint=f"set {PASSWORD_VARIABLE}")
     try:
@@ -136,7 +157,8 @@ def _decrypt(name: str, load: Callable[[bytes], object], password: str | Callabl
         raise CheckFailed.of("password-wrong", "the password does not open this key", path=name, hint=hint) from None
 
 
-def _password_from(password: str | Callable[[], str | None] | None) -> str | None:
+def password_from(password: Password) -> str | None:
+    """`password` itself, else `AGENTPACK_KEY_PASSWORD`, else what the function `password` returns."""
     if isinstance(password, str):
         return password
     if os.environ.get(PASSWORD_VARIABLE):
@@ -149,6 +171,9 @@ def _password_from(password: str | Callable[[], str | None] | None) -> str | Non
 def _read(source: KeySource) -> tuple[str, str]:
     """A name that is safe to show, and the key's text."""
     name = os.fspath(source)
+    if uri_scheme(name) is not None:
+        hint = "save its public half with `agentpack public-key URI > key.pub`, and give that file"
+        raise UsageError.of("key-invalid", "a key's URI was given where a public key file is needed", hint=hint)
     from_environment = isinstance(source, str) and re.fullmatch(r"env:[A-Za-z_]\w{0,60}", name)
     if from_environment and os.environ.get(name[4:]):
         # Many CI systems turn a line break in a secret into a backslash and an "n".
@@ -158,8 +183,12 @@ def _read(source: KeySource) -> tuple[str, str]:
     elif os.path.isfile(name):
         text = decode(name, read_limited(Path(name)), "replace")
     else:
-        # Someone may have passed the key itself.
-        shown = None if re.search(r"-----|\n|[A-Za-z0-9+=]{40}|^M[A-Za-z0-9+/=]{40}", name) else name
+        # Someone may have passed the key itself, or a misspelt URI with a PIN in it.
+        shown = (
+            None
+            if re.search(r"(?i:pkcs.*=|pin.?value)|-----|\n|[A-Za-z0-9+=]{40}|^M[A-Za-z0-9+/=]{40}", name)
+            else name
+        )
         raise UsageError.of("key-invalid", "there is no such key file", path=shown, hint="give a file, or env:NAME")
     return name, "\n".join(line.strip() for line in text.strip().split("\n")) + "\n"
 

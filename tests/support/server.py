@@ -35,8 +35,8 @@ class Answer:
 
 
 @contextmanager
-def serving(respond):
-    """Yields `127.0.0.1:port`."""
+def serving(respond, tls=None):
+    """Yields `127.0.0.1:port`. With a server's `ssl.SSLContext` it speaks HTTPS."""
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
@@ -65,6 +65,8 @@ def serving(respond):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield f"127.0.0.1:{server.server_port}"

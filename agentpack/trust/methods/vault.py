@@ -1,0 +1,120 @@
+"""A key in the transit engine of HashiCorp Vault: `hashivault://NAME`."""
+
+import base64
+import hashlib
+import os
+import re
+from pathlib import Path
+
+import requests
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from cryptography.hazmat.primitives.serialization import load_pem_public_key
+
+from agentpack.core.errors import AgentpackError, UsageError
+from agentpack.core.jsondata import JsonObject
+from agentpack.core.reading import read_limited
+from agentpack.trust.keys import PublicKey
+from agentpack.trust.methods.remote import KeyHome, malformed_uri, timeout_seconds
+
+_LOGIN_HINT = "set VAULT_TOKEN or run `vault login`; the token must be allowed to read the key and to sign with it"
+_KEY_TYPES = "a key of type ecdsa-p256 or ed25519 that is not derived"
+_LONGEST_REASON = 200
+
+
+class VaultKey:
+    def __init__(self, uri: str) -> None:
+        found = re.fullmatch(r"hashivault://(\w[\w.-]*)", uri, re.ASCII)
+        if found is None:
+            raise malformed_uri("hashivault://NAME")
+        self._name = found[1]
+        self._home = KeyHome("Vault", uri, _LOGIN_HINT, _KEY_TYPES)
+        self._engine_url = _engine_url()
+        self._token = _token(self._home)
+        self._timeout = timeout_seconds()
+        with self._home.explaining(_explain):
+            described = self._request("GET", f"keys/{self._name}")
+            # Kept, so that a rotation cannot part the signatures from the public key.
+            self._version = described["latest_version"]
+            self.public = self._public_key(described)
+
+    def sign(self, message: bytes) -> bytes:
+        is_p256 = self.public.ed25519_bytes() is None
+        if is_p256:
+            message = hashlib.sha256(message).digest()
+        body = {"input": base64.b64encode(message).decode(), "prehashed": is_p256, "key_version": self._version}
+        with self._home.explaining(_explain):
+            signed = self._request("POST", f"sign/{self._name}/sha2-256", body)
+            return base64.b64decode(signed["signature"].rpartition(":")[2])
+
+    def _public_key(self, described: JsonObject) -> PublicKey:
+        kind = described["type"]
+        if kind not in ("ecdsa-p256", "ed25519"):
+            raise self._home.wrong_type(kind)
+        if described.get("derived"):
+            raise self._home.wrong_type(f"derived {kind}")
+        text = described["keys"][str(self._version)]["public_key"]
+        if kind == "ed25519":
+            return PublicKey(Ed25519PublicKey.from_public_bytes(base64.b64decode(text)))
+        return self._home.p256(load_pem_public_key(text.encode()))
+
+    def _request(self, method: str, path: str, body: JsonObject | None = None) -> JsonObject:
+        headers = {"X-Vault-Token": self._token, "X-Vault-Request": "true"}
+        if os.environ.get("VAULT_NAMESPACE"):
+            headers["X-Vault-Namespace"] = os.environ["VAULT_NAMESPACE"]
+        response = requests.request(
+            method,
+            f"{self._engine_url}/{path}",
+            json=body,
+            headers=headers,
+            # Any `auth` keeps requests from reading ~/.netrc.
+            auth=lambda request: request,
+            verify=os.environ.get("VAULT_CACERT") or True,
+            timeout=self._timeout,
+            # requests would carry the token's header to any host.
+            allow_redirects=False,
+        )
+        if response.is_redirect:
+            raise self._home.failed("it redirects elsewhere", "set VAULT_ADDR to the address of the active node")
+        if not response.ok:
+            raise self._refusal(response)
+        data: JsonObject = response.json()["data"]
+        return data
+
+    def _refusal(self, response: requests.Response) -> AgentpackError:
+        try:
+            said = " ".join(" ".join(response.json()["errors"]).split())
+        except (ValueError, LookupError, TypeError):
+            said = ""
+        said = said.replace(self._token, "[redacted]")[:_LONGEST_REASON]
+        reason = said or f"HTTP {response.status_code}"
+        if response.status_code == 413 or "exceeds" in said:
+            return self._home.failed(reason, "use an ecdsa-p256 key, for which only a digest is sent")
+        return self._home.for_status(response.status_code, reason)
+
+
+def _engine_url() -> str:
+    address = os.environ.get("VAULT_ADDR", "").strip().rstrip("/")
+    if not re.fullmatch(r"https?://[^\s@?#]+", address):
+        hint = "set it to Vault's address, such as https://vault.example.com:8200"
+        raise UsageError.of("setting-invalid", "VAULT_ADDR is not set, or is not a plain http(s) URL", hint=hint)
+    authority = os.environ.get("VAULT_CACERT")
+    if authority and not os.path.isfile(authority):
+        raise UsageError.of("setting-invalid", "VAULT_CACERT is not a file", hint="give a file of PEM certificates")
+    engine = os.environ.get("TRANSIT_SECRET_ENGINE_PATH", "").strip("/") or "transit"
+    return f"{address}/v1/{engine}"
+
+
+def _token(home: KeyHome) -> str:
+    token = os.environ.get("VAULT_TOKEN", "").strip()
+    saved = Path(os.path.expanduser("~/.vault-token"))
+    if not token and saved.is_file():
+        token = read_limited(saved).decode(errors="replace").strip()
+    if not re.fullmatch(r"[!-~]+", token):
+        raise home.no_login()
+    return token
+
+
+def _explain(home: KeyHome, cause: Exception) -> AgentpackError:
+    if isinstance(cause, requests.ConnectionError | requests.Timeout):
+        return home.unreachable(type(cause).__name__)
+    return home.failed(type(cause).__name__, "check that VAULT_ADDR and TRANSIT_SECRET_ENGINE_PATH lead to the engine")
