@@ -1,7 +1,11 @@
 import json
 import os
+import shutil
 import tarfile
+import tempfile
+import uuid
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -29,7 +33,6 @@ def own_settings(tmp_path_factory, monkeypatch):
     for name in [name for name in os.environ if name.startswith(("AGENTPACK_", "GIT_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("AGENTPACK_HOME", str(home / "agentpack"))
-    monkeypatch.setattr(system_policy, "system_policy_path", lambda: home / "etc/trust.toml")
     monkeypatch.setenv("DOCKER_CONFIG", str(home / "docker"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
     # For a test that unsets AGENTPACK_HOME, under which the package cache lies.
@@ -38,6 +41,15 @@ def own_settings(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     # With this set, every process that a test starts would compile agentpack anew.
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+
+
+@pytest.fixture(autouse=True)
+def own_system_policy(monkeypatch):
+    """Absent until a test writes it. It lies outside pytest's folder, which the tests' other users may not enter."""
+    folder = Path(tempfile.gettempdir(), f"agentpack-system-{uuid.uuid4()}")
+    monkeypatch.setattr(system_policy, "system_policy_path", lambda: folder / "etc/trust.toml")
+    yield
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 @dataclass

@@ -88,4 +88,8 @@ def test_completion_in_bash():
     script = 'eval "$(agentpack completion bash)"; COMP_WORDS=(agentpack trust re); COMP_CWORD=2; '
     script += "_agentpack_completion agentpack; echo ${COMPREPLY[@]}"
     path = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
-    assert run_tool("bash", "-c", script, env=os.environ | {"PATH": path}).stdout.split() == ["remove", "revoke"]
+    assert run_tool("bash", "-c", script, env=os.environ | {"PATH": path}).stdout.split() == [
+        "refresh",
+        "remove",
+        "revoke",
+    ]

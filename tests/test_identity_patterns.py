@@ -80,3 +80,9 @@ def test_it_agrees_with_a_regular_expression(pattern, identity):
 
 def test_a_pattern_that_would_make_a_regular_expression_backtrack():
     assert not matches("*a" * 200 + "*b", "a" * 100_000)
+
+
+def test_each_fixed_piece_between_wildcards_must_be_there():
+    pattern = "https://github.com/acme/*/workflows/*.yml"
+    assert matches(pattern, "https://github.com/acme/app/workflows/a.yml")
+    assert not matches(pattern, "https://github.com/acme/app/other/a.yml")

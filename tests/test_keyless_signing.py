@@ -160,7 +160,7 @@ def test_a_wrong_config(cli, publisher, sigstore, tmp_path):
 def test_without_the_extra_the_error_says_how_to_install_it(publisher):
     result = run_apart("sign", publisher.build(), "--keyless", prelude="sys.modules['sigstore'] = None")
     assert result.returncode == 2
-    assert b"pip install '.[keyless]'" in result.stderr
+    assert b"-m pip install" in result.stderr
 
 
 def test_the_public_instance_needs_a_yes_before_any_request(cli, publisher, sigstore, public_instance, monkeypatch):

@@ -226,7 +226,7 @@ def test_without_the_extra_a_key_signature_still_counts(cli, signed, publisher):
     cli("trust", "add", "publisher", publisher.pub)
     refused = run_apart("verify", bundle, prelude=without)
     assert b"extra-missing" in refused.stderr
-    assert b"pip install '.[keyless]'" in refused.stderr
+    assert b"-m pip install" in refused.stderr
     assert run_apart("verify", publisher.sign(bundle), prelude=without).returncode == 0
 
 

@@ -237,7 +237,7 @@ def test_the_golden_settings_open_whole_and_are_written_back(scope):
     golden = wanted = read_wanted(scope)
     notes, local = golden.packages.values()
     assert golden.tools == ("claude-code", "codex")
-    assert notes[:-1] == ("notes", SOURCE, "^1.0", ("gemini-cli",), ("summarise", "search"))
+    assert notes[:5] == ("notes", SOURCE, "^1.0", ("gemini-cli",), ("summarise", "search"))
     assert notes.public_key.startswith("-----BEGIN PUBLIC KEY-----\n")
     assert local == WantedPackage("my.notes", "oci-layout:../releases")
     for name in golden.packages:
