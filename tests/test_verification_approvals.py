@@ -172,3 +172,50 @@ def test_on_a_terminal_approve_asks(publisher, reviewer, signers, answer, approv
     assert (process.wait(60), b"echo stopping" in shown) == (1 - approvals, True)
     os.close(terminal)
     assert len(agentpack.verify(bundle).approvers) == approvals
+
+
+def test_a_baseline_that_nobody_approved_hides_nothing(publisher, approve):
+    old, new = publisher.release(HOOK), publisher.release(HOOK, "1.1.0")
+    result = approve(new, "--since", old)
+    assert ("echo stopping" in result.out.partition("NOBODY APPROVED")[2], "baseline-unapproved" in result.err) == (
+        True,
+        True,
+    )
+    approve(old)
+    assert "echo stopping" not in approve(new, "--since", old).out
+
+
+def test_what_the_review_cannot_show_is_named_at_its_end(publisher, approve):
+    shown = approve(publisher.release({"big.sh": "echo hello there\n" * 300_000, "small.sh": "echo\n"})).out
+    assert [line.split()[4] for line in shown.splitlines() if line.startswith("Not shown")] == ["big.sh"]
+
+
+@pytest.mark.parametrize(
+    ("rule", "members", "code"),
+    [
+        ("", {}, "approver-is-publisher"),
+        ("", {"role": "approve", "applications": "org.*"}, "key-out-of-scope"),
+        ('revoked.keys = ["FINGERPRINT"]', {"role": "approve"}, "key-revoked"),
+        (f'revoked.approvals = ["{APP_ID}@1.0.0"]', {"role": "approve"}, "approval-revoked"),
+    ],
+)
+def test_an_approval_that_could_not_count_is_refused(publisher, reviewer, signers, approve, rule, members, code):
+    rule = rule.replace("FINGERPRINT", reviewer.private.public.fingerprint)
+    set_user(rule, signers[0], key_table("security", reviewer, **members))
+    assert approve(publisher.release(), "--json", expect=1).errors == [code]
+
+
+def test_a_reviewer_whom_their_own_policy_does_not_name_is_told_so(publisher, signers, approve):
+    set_user(signers[0])
+    assert approve(publisher.release(), "--json").warnings == ["reviewer-unknown"]
+
+
+def test_a_workflow_cannot_approve_itself_from_another_ref(cli, publisher, sigstore):
+    workflow = "https://github.com/acme/agents/.github/workflows/release.yml@refs"
+    cli("trust", "add", "ci", *sigstore.trust_flags(f"{workflow}/heads/main"))
+    cli("trust", "add", "tags", *sigstore.trust_flags(f"{workflow}/tags/*"), "--role", "approve")
+    bundle, at_a_tag = publisher.build(), sigstore.flags(f"{workflow}/tags/v1")
+    cli("sign", bundle, *sigstore.flags(f"{workflow}/heads/main"))
+    assert cli.refused("approve", bundle, *at_a_tag, "--yes").errors == ["approver-is-publisher"]
+    cli("sign", bundle, *at_a_tag)
+    assert agentpack.verify(bundle).approvers == ()

@@ -178,7 +178,7 @@ def test_trust_list_says_where_each_rule_comes_from(cli, publisher, stranger):
     text, data = cli("trust", "list").out, cli.ok("trust", "list").json
     assert f"ceilings.deny: hook  [{system}:2]" in text
     assert f"ceilings.deny: monitor  [{user}:2]" in text
-    assert f"IGNORED, as another file is exclusive  [{user}:3]" in text
+    assert f"IGNORED, as another file decides  [{user}:3]" in text
     assert (data["threshold"], data["systemPolicies"]) == (2, [str(system)])
     assert [(key["name"], key["role"], key["file"]) for key in data["keys"]] == [
         ("acme", "approve", str(system)),
@@ -223,3 +223,37 @@ def test_an_identity_with_no_root_of_its_own_has_the_public_one():
     ((signer,),) = (layer.signers for layer in system_policy.read_system_layers())
     assert "fulcio.sigstore.dev" in signer.verifier.root()
     assert not (file.parent / "trusted-roots").exists()
+
+
+def test_an_edit_leaves_a_policy_as_readable_as_it_was(cli, publisher, sigstore):
+    file = set_system("")
+    file.chmod(0o644)
+    umask = os.umask(0o077)
+    try:
+        cli("trust", "add", "ci", *sigstore.trust_flags(), "--policy", file)
+    finally:
+        os.umask(umask)
+    assert [path.stat().st_mode & 0o777 for path in sorted(file.parent.rglob("*"))] == [0o644, 0o755, 0o644]
+
+
+def test_the_trust_commands_know_the_systems_signers(cli, publisher):
+    file = set_system(key_table("acme", publisher))
+    assert "IGNORED" in cli("trust", "add", "again", publisher.pub, "--role", "approve").out
+    cli("trust", "revoke", "acme")
+    assert refusal(agentpack.verify, publisher.release()).code == "key-revoked"
+    file.write_text("broken")
+    cli("trust", "remove", "again")
+
+
+def test_a_release_is_revoked_with_or_without_a_v(publisher):
+    set_system(f'revoked.releases = ["{APP_ID}@v1.0.0"]')
+    assert refusal(agentpack.verify, publisher.release(), keys=[publisher.pub]).code == "release-revoked"
+
+
+def test_a_projects_key_is_said_to_be_unused_under_a_threshold(publisher, stranger, tmp_path):
+    set_system("threshold = 2", key_table("a", publisher), key_table("b", stranger))
+    reference = agentpack.push(stranger.sign(publisher.release()), f"oci-layout:{tmp_path}/notes").reference
+    options = {"project": write_files(tmp_path / "app", {}), "tools": ["codex"], "accept_authority": True}
+    assert "signer-unused" in [
+        finding.code for finding in agentpack.add(reference, key=publisher.pub, **options).findings
+    ]

@@ -49,12 +49,20 @@ def _signer(signer: Trusted, layer: Layer, policy: Policy) -> JsonObject:
         **who,
         "applications": list(signer.applications),
         "revoked": any(is_revoked(party, other) for other in policy.layers),
-        "excluded": any(other.is_exclusive and other is not layer for other in policy.layers),
+        "excluded": _is_ignored(party, layer, policy),
         "upgrades": signer.upgrades,
         "role": signer.role,
         "file": layer.document.path,
         "line": layer.document.line(signer.table, signer.name),
     }
+
+
+def _is_ignored(party: Party, layer: Layer, policy: Policy) -> bool:
+    """Whether an earlier file decides about this signer, or an exclusive one leaves it out."""
+    naming = [other for other in policy.layers if any(entry.verifier.names(party) for entry in other.signers)]
+    if naming and naming[0] is not layer:
+        return True
+    return any(other.is_exclusive and other not in naming for other in policy.layers)
 
 
 def _signer_line(signer: JsonObject) -> str:
@@ -65,7 +73,7 @@ def _signer_line(signer: JsonObject) -> str:
     if signer["revoked"]:
         trust = "REVOKED"
     elif signer["excluded"]:
-        trust = "IGNORED, as another file is exclusive"
+        trust = "IGNORED, as another file decides"
     elif signer["role"] == "approve":
         trust = f"approves {describe(signer['applications'])}"
     else:

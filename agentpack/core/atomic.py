@@ -41,6 +41,16 @@ def write_atomically(path: Path, data: bytes, *, mode: int = 0o666, overwrite: b
         file.write(data)
 
 
+def share_as(model: Path, *paths: Path) -> None:
+    """Makes each as readable as the file `model`, if that exists, whatever the umask."""
+    if not model.exists():
+        return
+    mode = model.stat().st_mode & 0o666
+    for path in paths:
+        may_enter = (mode & 0o044) >> 2 | 0o700
+        path.chmod(mode | may_enter if path.is_dir() else mode)
+
+
 @contextmanager
 def folder_lock(folder: Path) -> Iterator[None]:
     """Wait for other agentpack processes that change `folder`. Leaves no file, and survives no kill."""

@@ -102,7 +102,10 @@ class Target:
         return self._result(raise_on_errors([*findings, *self._warnings()]))
 
     def check(self) -> Installation:
-        drift = [(name, "this package is missing, or is not exactly what the lock pins") for name in self._to_write]
+        drift = [
+            (name, "this package is missing, is not exactly what the lock pins, or lacks a signature")
+            for name in self._to_write
+        ]
         drift += [(name, "this package is installed, but the lock does not pin it") for name in self._leaving]
         if self.store.work.has_journal:
             drift.append(("", "an earlier run stopped half-way"))
@@ -201,6 +204,10 @@ class Target:
                 yield warning("not-found", message, path=name, hint="check the settings files for entries of it")
         for item in self.prepared.values():
             yield from item.release.warnings
+            package = item.choice.package
+            if self.options.policy.threshold > 1 and (package.public_key or package.identity):
+                message = "the project's signer was not checked, because your policy has a threshold of its own signers"
+                yield warning("signer-unused", message, path=package.name)
 
     def _pass_gate(self) -> Iterator[Finding]:
         lines = [line for review in self.reviews if review.stops for line in review.lines]

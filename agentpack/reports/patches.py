@@ -34,6 +34,8 @@ class Patch:
     lines: Sequence[str] = ()
     added: int = 0
     removed: int = 0
+    # False if some of the change to the content is not in `lines`.
+    is_whole: bool = True
 
     @property
     def text(self) -> str:
@@ -100,26 +102,26 @@ class _Patcher:
         if before.digest == after.digest:
             return _noted(patch, "no text changed")
         if before.size + after.size > self._bytes_left or room < _SMALLEST_ROOM:
-            return _noted(patch, _TOO_LARGE)
+            return _lacking(patch, _TOO_LARGE)
         try:
             patch = self._with_text(patch, room)
         except CheckFailed as failure:
             is_large = failure.findings[0].code == "limit-exceeded"
-            return _noted(patch, _TOO_LARGE if is_large else "no patch: the file cannot be read")
+            return _lacking(patch, _TOO_LARGE if is_large else "no patch: the file cannot be read")
         self._characters_left -= sum(map(len, patch.lines)) + len(patch.lines)
         return patch
 
     def _with_text(self, patch: Patch, room: int) -> Patch:
         before, after = self._old.text(patch.path), self._new.text(patch.path)
         if (before is None and after is None) or ((before is None or after is None) and not (before or after)):
-            return _noted(patch, "no patch: the file is binary")
+            return _lacking(patch, "no patch: the file is binary")
         if before is None or after is None:
-            patch = _noted(patch, f"the {'old' if before is None else 'new'} file is binary, and is not shown")
+            patch = _lacking(patch, f"the {'old' if before is None else 'new'} file is binary, and is not shown")
         before, after = before or "", after or ""
         self._bytes_left -= len(before) + len(after)
         length = before.count("\n") + after.count("\n")
         if length > self._lines_left // 2:
-            return _noted(patch, _TOO_LARGE)
+            return _lacking(patch, _TOO_LARGE)
         self._lines_left -= length
         if before and after and ("\r\n" in before) != ("\r\n" in after):
             patch = _noted(patch, "line ends changed to " + ("CRLF" if "\r\n" in after else "LF"))
@@ -149,7 +151,7 @@ def _with_hunks(patch: Patch, old: Lines, new: Lines, room: int) -> Patch:
     before, after = ([line[:room] for line in side.shown] for side in (old, new))
     text = "\n".join(hunks(edits, before, after))
     if len(text) > room:
-        patch = _noted(patch, f"cut short: only the first {room:,} characters of this patch are shown")
+        patch = _lacking(patch, f"cut short: only the first {room:,} characters of this patch are shown")
     return replace(patch, lines=text[:room].split("\n"))
 
 
@@ -165,3 +167,7 @@ def _entry_notes(old: Entry | None, new: Entry | None) -> Iterator[str]:
 
 def _noted(patch: Patch, note: str) -> Patch:
     return replace(patch, notes=(*patch.notes, note))
+
+
+def _lacking(patch: Patch, reason: str) -> Patch:
+    return replace(_noted(patch, reason), is_whole=False)

@@ -178,5 +178,8 @@ def _drafted(project: Project, context: Context) -> Contents:
 
 
 def _refused(refusal: CheckFailed) -> Verdict:
-    errors = [finding.message for finding in refusal.findings if finding.severity == "error"]
+    errors = []
+    for finding in refusal.findings:
+        if finding.severity == "error":
+            errors.append(f"{finding.message} ({finding.path}:{finding.line})" if finding.line else finding.message)
     return Verdict(False, "; ".join(errors[:3]))

@@ -8,8 +8,10 @@ from agentpack.core.findings import Finding
 from agentpack.trust import refusals
 from agentpack.trust.attestations import Attestation, Signatures
 from agentpack.trust.ceilings import revocation_in
+from agentpack.trust.methods.interfaces import Party
 from agentpack.trust.policy import Policy
 from agentpack.trust.policy_file import Layer
+from agentpack.trust.standing import objection_to, standing_of
 
 
 def check_approvals(
@@ -19,10 +21,13 @@ def check_approvals(
     app_id = record.facts.application.id
     approvals: dict[str, Attestation] = {}
     doubts = []
+    publishers = {item.signer.party.actor for item in signatures.publishers}
     for item in signatures.reviewers:
         reviewer = item.signer.for_application(app_id)
         if item.statement.predicate != record.content or set(item.statement.subjects).isdisjoint(digests):
             doubts.append(refusals.other_approval(item.signer.entries[0], item.statement, record.facts.application))
+        elif item.signer.party.actor in publishers:
+            doubts.append(refusals.own_approval())
         elif reviewer is None:
             doubts.append(refusals.out_of_scope(item.signer.entries[0], app_id))
         elif revocation := _revocation(record, digests, policy):
@@ -31,11 +36,33 @@ def check_approvals(
             approvals[reviewer.party.fingerprint] = item._replace(signer=reviewer)
 
     found = tuple(approvals.values())
-    unmet = [refusals.unapproved(layer, signatures.objections) for layer in _unmet(found, app_id, policy)]
+    unmet = [refusals.unapproved(layer, [*doubts, *signatures.objections]) for layer in _unmet(found, app_id, policy)]
     if unmet:
         return (), [*dict.fromkeys(doubts), *unmet]
     # Without an approval the gate will stop, and these say why.
     return found, [] if found else [replace(doubt, severity="warning") for doubt in dict.fromkeys(doubts)]
+
+
+def check_reviewer(
+    party: Party, record: Record, publishers: Sequence[Attestation], policy: Policy
+) -> Iterator[Finding]:
+    """Before `approve` signs: what this machine's policy would have against that approval."""
+    digests = {subject for item in publishers for subject in item.statement.subjects}
+    if revocation := _revocation(record, digests, policy):
+        yield revocation
+    if any(item.signer.party.actor == party.actor for item in publishers):
+        yield refusals.own_approval()
+        return
+    matches = [entry for entry in policy.signers if entry.verifier.names(party)]
+    standing = standing_of(party, matches, policy) if matches else None
+    if standing is None:
+        yield refusals.unknown_reviewer()
+    elif objection := objection_to(standing, policy):
+        yield objection
+    elif not standing.is_reviewer:
+        yield refusals.not_a_reviewer(standing.entries[0])
+    elif standing.for_application(record.facts.application.id) is None:
+        yield refusals.out_of_scope(standing.entries[0], record.facts.application.id)
 
 
 def _revocation(record: Record, digests: Collection[str], policy: Policy) -> Finding | None:

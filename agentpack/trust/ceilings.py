@@ -34,7 +34,8 @@ def check_release(layer: Layer, record: Record, digests: Collection[str]) -> Ite
 def revocation_in(layer: Layer, key: str, record: Record, digests: Collection[str]) -> str | None:
     """The name under which the list `revoked.<key>` has this release."""
     application = record.facts.application
-    names = {*digests, record.facts.lock.digest, f"{application.id}@{application.version}"}
+    version = application.version.removeprefix("v")
+    names = {*digests, record.facts.lock.digest, f"{application.id}@{version}", f"{application.id}@v{version}"}
     return min(names.intersection(layer.table("revoked").get(key, ())), default=None)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from agentpack.core.atomic import folder_lock, write_atomically
+from agentpack.core.atomic import folder_lock, share_as, write_atomically
 from agentpack.core.digests import digest_of, hex_of
 from agentpack.core.documents import decode
 from agentpack.core.errors import CheckFailed, UsageError
@@ -18,6 +18,7 @@ from agentpack.trust.methods.interfaces import Party
 from agentpack.trust.methods.key import KeyVerifier
 from agentpack.trust.policy_file import FINGERPRINT_PATTERN, POLICY_VERSION, RELEASE_PATTERN, Layer, parse_layer
 from agentpack.trust.standing import is_revoked
+from agentpack.trust.system_policy import system_layers_if_readable
 from agentpack.trust.trusted_roots import public_root_path
 
 
@@ -63,7 +64,7 @@ def add_identity(path: Path, entry: Entry, pattern: str, issuer: str, root: str 
         if entry.name in layer.table("keys") or pick(known, *identity) != identity:
             raise _name_taken(path, entry.name)
         _require_name(entry.name)
-        kept = {} if root is None else {"trusted_root": _keep_root(path.resolve().parent, root.encode())}
+        kept = {} if root is None else {"trusted_root": _keep_root(path.resolve(), root.encode())}
         return _set_signer(text, layer, "identities", entry, identity | kept)
 
     return _edit(path, change)
@@ -74,7 +75,12 @@ def remove_signer(path: Path, name: str) -> Layer:
         for table in ("keys", "identities"):
             if name in layer.table(table):
                 return set_table(text, (table, name), None)
-        raise CheckFailed.of("key-unknown", f'there is no signer "{name}"', hint="see `agentpack trust list`")
+        raise CheckFailed.of(
+            "key-unknown",
+            f'there is no signer "{name}"',
+            path=str(path),
+            hint="see `agentpack trust list`; a signer of the system's can only be revoked",
+        )
 
     return _edit(path, change)
 
@@ -90,12 +96,21 @@ def revoke(path: Path, revocation: Revocation) -> Layer:
 
     def change(text: str, layer: Layer) -> str:
         revoked = dict(layer.table("revoked"))
-        for key, item in _revoked_items(revocation, layer):
+        for key, item in _revoked_items(revocation, _layer_naming(revocation.signer, layer)):
             if item not in revoked.get(key, ()):
                 revoked[key] = [*revoked.get(key, ()), item]
         return set_table(text, ("revoked",), revoked)
 
     return _edit(path, change)
+
+
+def _layer_naming(name: str | None, own: Layer) -> Layer:
+    """A user may revoke a signer of the system's by the name that `trust list` shows."""
+    if name is None or any(signer.name == name for signer in own.signers):
+        return own
+    return next(
+        (layer for layer in system_layers_if_readable() if any(signer.name == name for signer in layer.signers)), own
+    )
 
 
 def _revoked_items(revocation: Revocation, layer: Layer) -> list[tuple[str, object]]:
@@ -130,10 +145,12 @@ def _set_signer(text: str, layer: Layer, table: str, entry: Entry, members: Json
     return set_table(text, (table, entry.name), merged)
 
 
-def _keep_root(folder: Path, content: bytes) -> str:
+def _keep_root(policy_file: Path, content: bytes) -> str:
+    folder = policy_file.parent
     file = public_root_path(folder).with_name(f"{hex_of(digest_of(content))[:16]}.json")
     file.parent.mkdir(exist_ok=True)
     write_atomically(file, content, mode=0o644)
+    share_as(policy_file, file.parent, file)
     return file.relative_to(folder).as_posix()
 
 
@@ -168,5 +185,11 @@ def _edit(path: Path, change: Callable[[str, Layer], str]) -> Layer:
         content = read_limited(path) if path.exists() else f"version = {POLICY_VERSION}\n".encode()
         edited = change(decode(str(path), content, keep_crlf=True), parse_layer(str(path), content)).encode()
         layer = parse_layer(str(path), edited)
-        write_atomically(path, edited, mode=path.stat().st_mode & 0o777 if path.exists() else 0o644)
+        if path.exists():
+            # Under an administrator's strict umask, the system's policy would become unreadable, and refuse everything.
+            mode = path.stat().st_mode & 0o777
+            write_atomically(path, edited, mode=mode)
+            path.chmod(mode)
+        else:
+            write_atomically(path, edited, mode=0o644)
     return layer

@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from agentpack.bundle.facts import Application
 from agentpack.core.errors import CheckFailed
-from agentpack.core.findings import Finding, error
+from agentpack.core.findings import Finding, error, warning
 from agentpack.core.jsondata import parse_object
 from agentpack.core.text import counted
 from agentpack.trust.envelope import Statement, named_application
@@ -46,9 +46,9 @@ def no_publisher(
         return CheckFailed(_no_key())
     if objections:
         return CheckFailed(objections[0])
-    if reviewers:
-        message = "only this reviewer has signed, of all whom the policy names, and a reviewer is not a publisher"
-        hint = "have its publisher sign it; if they have, trust them with `agentpack trust add`"
+    if reviewers and not strangers:
+        message = "only this reviewer has signed, and a reviewer is not a publisher"
+        hint = "have its publisher sign it, and check that no reviewer's entry also matches the publisher"
         return CheckFailed(_at_entry(reviewers[0], "role", "reviewer-only", message, hint))
     message = f"it has {counted(strangers, 'signature')}, but none by a trusted key"
     for layer in policy.layers:
@@ -147,7 +147,9 @@ def below_threshold(layer: Layer, names: Sequence[str], objections: Sequence[Fin
 def unapproved(layer: Layer, objections: Sequence[Finding]) -> Finding:
     whose = "a reviewer in this file" if layer.is_system else "a reviewer"
     message = f"require.approval: this release needs the approval of {whose}"
-    hint = _with_objection("ask one to run `agentpack approve` on it", objections)
+    hint: str | None = _with_objection("ask one to run `agentpack approve` on it", objections)
+    if any(objection.code == "approval-revoked" for objection in objections):
+        hint = None
     return layer.document.error("approval-missing", message, "require", "approval", hint=hint)
 
 
@@ -157,6 +159,22 @@ def other_approval(reviewer: Trusted, statement: Statement, application: Applica
         approved = f"other content under the same version, {approved}"
     message = f"this reviewer approved {approved}, and an approval covers exactly one release"
     return _at_entry(reviewer, "role", "approval-mismatch", message, f"ask them to approve this {application}")
+
+
+def own_approval() -> Finding:
+    message = "this signer is the release's publisher, so it cannot also be its reviewer"
+    return error("approver-is-publisher", message, hint="approve with a reviewer's own key or identity")
+
+
+def not_a_reviewer(entry: Trusted) -> Finding:
+    message = "this signer is a publisher, so its signature would be no approval"
+    hint = "approve with a reviewer's key, or trust this one with --role approve"
+    return _at_entry(entry, "role", "approver-is-publisher", message, hint)
+
+
+def unknown_reviewer() -> Finding:
+    message = "your policy does not name this signer, so the approval counts only where it is trusted as a reviewer"
+    return warning("reviewer-unknown", message, hint="operators run `agentpack trust add NAME PUB --role approve`")
 
 
 def revoked_approval(layer: Layer, name: str) -> Finding:

@@ -101,19 +101,16 @@ def count_signers(standings: Sequence[Standing]) -> int:
                 return True
         return False
 
-    return sum(pair(standing, set()) for standing in _each_workflow_once(standings))
+    return sum(pair(standing, set()) for standing in _each_actor_once(standings))
 
 
-def _each_workflow_once(standings: Sequence[Standing]) -> list[Standing]:
-    """A workflow has another identity at each branch and tag, but a second tag must not make a second signer."""
+def _each_actor_once(standings: Sequence[Standing]) -> list[Standing]:
     merged: dict[tuple[str | None, str], Standing] = {}
     for standing in standings:
-        party = standing.party
-        workflow = (party.identity or party.fingerprint).partition("@refs/")[0]
-        earlier = merged.get((party.issuer, workflow))
+        earlier = merged.get(standing.party.actor)
         if earlier is not None:
             standing = earlier._replace(entries=earlier.entries + standing.entries)
-        merged[party.issuer, workflow] = standing
+        merged[standing.party.actor] = standing
     return list(merged.values())
 
 

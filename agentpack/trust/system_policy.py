@@ -32,6 +32,14 @@ def read_system_layers() -> tuple[Layer, ...]:
     return tuple(map(_read, dict.fromkeys(files)))
 
 
+def system_layers_if_readable() -> tuple[Layer, ...]:
+    """For editing and showing a policy, which must work while the system's is being mended. Never for verifying."""
+    try:
+        return read_system_layers()
+    except CheckFailed:
+        return ()
+
+
 def _is_surely_absent(file: Path) -> bool:
     """A folder that may not be entered, or a link to nothing, could be hiding it."""
     try:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from agentpack.bundle.facts import Pin
 from agentpack.bundle.sinks import Spool
 from agentpack.core.context import Context
-from agentpack.core.errors import CheckFailed, UsageError
-from agentpack.core.findings import error
+from agentpack.core.errors import CheckFailed, UsageError, raise_on_errors
+from agentpack.core.findings import Finding, error, warning
 from agentpack.core.results import Release
 from agentpack.core.tree import Tree
 from agentpack.packages.fetching import Fetcher
@@ -20,6 +20,7 @@ from agentpack.packages.plugins import Plugin, walk_plugins
 from agentpack.sources.opening import as_result, open_verified
 from agentpack.sources.signing import cosign
 from agentpack.sources.source import RegistrySource, Source, TarballSource, find_source
+from agentpack.trust.approvals import check_reviewer
 from agentpack.trust.methods.interfaces import Signer
 from agentpack.trust.policy import Policy
 from agentpack.trust.verification import Verified
@@ -32,12 +33,22 @@ class Candidate(NamedTuple):
     release: Verified
     # The release first, then each plugin that it pins anew, as the approval lets those pass too.
     reviews: list[Review]
+    # Where no reviewer approved the release in `--since`: the same against nothing, as the approval vouches for it all.
+    unreviewed: list[Review]
+    policy: Policy
     context: Context
 
+    def check(self, signer: Signer) -> list[Finding]:
+        """Raises `CheckFailed` if this signer's approval could not count, so that nobody reviews in vain."""
+        record = self.release.contents.record
+        findings = raise_on_errors(check_reviewer(signer.party, record, self.release.attestations, self.policy))
+        if self.unreviewed:
+            message = "no reviewer in your policy approved the release in --since, so what it brought is unreviewed"
+            hint = "name the last approved release, or leave --since out"
+            findings.append(warning("baseline-unapproved", message, hint=hint))
+        return findings
+
     def approve(self, signer: Signer) -> Release:
-        if any(item.signer.party == signer.party for item in self.release.attestations):
-            message = "this signer is the release's publisher, so it cannot also be its reviewer"
-            raise CheckFailed.of("approver-is-publisher", message, hint="approve with a reviewer's own key or identity")
         findings = cosign(self.source, self.release, signer, self.context)
         result = as_result(self.source, self.release)
         return replace(result, findings=(*result.findings, *findings))
@@ -60,7 +71,11 @@ def open_candidate(target: str, since: str | None, policy: Policy, context: Cont
             earlier = _baseline(since, policy._replace(application=name), context, stack)
             earlier_plugins = _plugins(name, earlier, Policy(), context, stack)
         by_name = {plugin.name: plugin.release for plugin in earlier_plugins}
-        yield Candidate(source, release, compare_with_plugins(name, earlier, release, by_name, plugins), context)
+        reviews = compare_with_plugins(name, earlier, release, by_name, plugins)
+        unreviewed = []
+        if earlier is not None and not earlier.approvals:
+            unreviewed = compare_with_plugins(name, None, release, {}, plugins)
+        yield Candidate(source, release, reviews, unreviewed, policy, context)
 
 
 def _verified(source: Source, policy: Policy, stack: ExitStack) -> Verified:

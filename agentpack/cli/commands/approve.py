@@ -45,16 +45,17 @@ def approve(
     trust = choose_policy((), policy)
     signer = open_signer(**signer_flags)
     with open_candidate(target, since, trust, context) as candidate:
+        advice = candidate.check(signer)
         review, data = _review(candidate)
         is_asked = not signer_flags["yes"] and sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
         shown = [] if is_asked else [review]
         if not signer_flags["yes"] and not (is_asked and _confirm(review, candidate)):
             hint = None if is_asked else "read the review, then pass --yes"
             refusal = error("approval-declined", "the release was not approved", hint=hint)
-            return Outcome(data=data, findings=[refusal], document="".join(shown) or None)
+            return Outcome(data=data, findings=[*advice, refusal], document="".join(shown) or None)
         outcome = release_outcome(candidate.approve(signer), "approved", signer_line(signer))
     document = "\n".join([*shown, *map(visible, outcome.lines)])
-    return outcome._replace(data=outcome.data | data, document=document)
+    return outcome._replace(data=outcome.data | data, findings=[*advice, *outcome.findings], document=document)
 
 
 def _review(candidate: "Candidate") -> tuple[str, JsonObject]:
@@ -63,13 +64,23 @@ def _review(candidate: "Candidate") -> tuple[str, JsonObject]:
     from agentpack.reports.comparison import comparison
     from agentpack.reports.patches import make_patches, with_patches
     from agentpack.reports.render import RENDERERS
+    from agentpack.reports.report import inert
 
     texts, diffs = [], {}
-    for name, old, new, diff, *_ in candidate.reviews:
-        patches = make_patches(old, new, diff)
-        texts.append(RENDERERS["text"](comparison(old, new, diff, patches)))
-        diffs[name] = with_patches(diff, patches)
-    return "\n\n".join(texts), {"diffs": diffs_json(diffs)}
+    ending: list[str] = []
+    for review in candidate.reviews:
+        patches = make_patches(review.old, review.new, review.diff)
+        texts.append(RENDERERS["text"](comparison(review.old, review.new, review.diff, patches)))
+        diffs[review.name] = with_patches(review.diff, patches)
+        # The patches can run to thousands of lines, so what matters most stands again beside the question.
+        ending += review.lines
+        for patch in patches:
+            if patch.is_widened and not patch.is_whole:
+                ending.append(inert(f"Not shown in full: {patch.path} ({'; '.join(patch.notes)})"))
+    if candidate.unreviewed:
+        ending += ["", "NOBODY APPROVED THE RELEASE IN --since, so your approval also vouches for all of this:"]
+        ending += [line for review in candidate.unreviewed for line in review.lines]
+    return "\n\n".join([*texts, "\n".join(ending)]), {"diffs": diffs_json(diffs)}
 
 
 def _confirm(review: str, candidate: "Candidate") -> bool:

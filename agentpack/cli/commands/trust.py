@@ -101,9 +101,11 @@ def revoke(
 @_policy_option
 def refresh(policy: Path | None) -> Outcome:
     """Download the public Sigstore instance's trusted root, and keep it beside the policy."""
+    from agentpack.core.atomic import share_as
     from agentpack.trust.trusted_roots import refresh_public_root
 
     file = refresh_public_root(_path(policy).resolve().parent)
+    share_as(_path(policy), file.parent, file)
     return Outcome([f"refreshed {file}"], {"trustedRoot": str(file)})
 
 
@@ -116,5 +118,8 @@ def _path(policy: Path | None) -> Path:
 def _edited(layer: "Layer", given: Path | None) -> Outcome:
     from agentpack.cli.policies import policy_outcome
     from agentpack.trust.policy import Policy
+    from agentpack.trust.system_policy import system_layers_if_readable
 
-    return policy_outcome(Policy((layer,)), _path(given))
+    edited = Path(layer.document.path)
+    others = [other for other in system_layers_if_readable() if Path(other.document.path).resolve() != edited]
+    return policy_outcome(Policy((*others, layer)), _path(given))

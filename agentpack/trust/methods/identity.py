@@ -45,6 +45,9 @@ class IdentityVerifier(NamedTuple):
             raise Rejected(finding.code, message, finding.hint or "") from None
         return Party.of_identity(claims.identity, claims.issuer)
 
+    def names(self, party: Party) -> bool:
+        return party.issuer == self.issuer and matches(self.pattern, str(party.identity))
+
     def check_claims(self, claims: "CertificateClaims") -> None:
         """Raises `Rejected` unless a genuine certificate with these claims would be trusted."""
         identity = _shown(claims.identity)

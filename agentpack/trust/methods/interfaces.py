@@ -21,6 +21,11 @@ class Party(NamedTuple):
         """Its fingerprint is the same for each of its certificates."""
         return cls(digest_of(canonical([issuer, identity])), identity, issuer)
 
+    @property
+    def actor(self) -> tuple[str | None, str]:
+        """A workflow has another identity at each branch and tag, but a second tag must not make a second signer."""
+        return self.issuer, (self.identity or self.fingerprint).partition("@refs/")[0]
+
     def __str__(self) -> str:
         if self.identity is None:
             return self.fingerprint
@@ -38,6 +43,9 @@ class Rejected(Exception):
 class Verifier(Protocol):
     def verify(self, envelope: Envelope) -> Party | None:
         """Who signed exactly this payload and its type, or `None` for a stranger. Raises `Rejected`. It is offline."""
+
+    def names(self, party: Party) -> bool:
+        """Whether a sound signature by this party would hold. It proves nothing, and serves only to advise."""
 
 
 class Signer(Protocol):

@@ -19,6 +19,9 @@ class KeyVerifier(NamedTuple):
             raise Rejected("bad-signature", message, FETCH_AGAIN)
         return None
 
+    def names(self, party: Party) -> bool:
+        return party.fingerprint == self.key.fingerprint
+
 
 class KeySigner(NamedTuple):
     key: SigningKey
