@@ -1,6 +1,7 @@
 """Reviews, evaluations and stages: a release claims only what its evidence shows."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -29,7 +30,7 @@ def test_an_example_climbs_from_concept_to_operating_live(cli, publisher, tmp_pa
         for section in sections:
             cli("review", section, "--status", status, *OWNER, "-C", project)
 
-    assert "Concept (L0)" in cli("validate", project).out
+    assert "Concept (L0)" in cli("validate", project, "--level", "L0").out
     refused_until("L1", "Experience built", "instructions or a skill")
     shutil.copy(example / "AGENTS.md", project)
     refused_until("L2", "Wired to the platform", "Descriptor", "instances confirmed", "authority confirmed")
@@ -119,3 +120,13 @@ def test_a_failed_suite(cli, publisher, monkeypatch, runner, words):
     assert not (project / "dist").exists()
     optional = agentpack.build(publisher.project(files, evaluations=suite(runner, False) + suite(None)), run_evals=True)
     assert [entry["result"] for entry in optional.record["evaluations"]] == ["failed", "not_run"]
+
+
+def test_stages_and_the_descriptor_stay_out_of_the_way_until_they_are_used(cli, tmp_path):
+    project = write_files(tmp_path / "plain", {"CLAUDE.md": "Be brief.\n"})
+    for command in ("validate", "build", "inspect"):
+        result = cli(command, project)
+        assert not re.search("(?i)stage|descriptor", (result.out + result.err).replace(str(tmp_path), ""))
+    assert "stage: " in cli("validate", project, "--level", "L1").out
+    write_files(project, {"agentpack.toml": 'conformance = "L1"\n'})
+    assert "stage: " in cli("validate", project).out

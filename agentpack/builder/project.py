@@ -21,7 +21,7 @@ from agentpack.core import limits
 from agentpack.core.about import DESCRIPTOR_PATH, LOCK_PATH, SETTINGS_PATH
 from agentpack.core.digests import digest_of
 from agentpack.core.errors import CheckFailed, UsageError, raise_on_errors
-from agentpack.core.findings import Finding, by_place, info, strictly, warning
+from agentpack.core.findings import Finding, by_place, strictly, warning
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.paths import normalise
 from agentpack.core.reading import read_limited
@@ -218,12 +218,11 @@ def _descriptor(
     selection: Selection, manifest: Manifest | None, *, is_optional: bool
 ) -> tuple[Descriptor | None, list[Finding]]:
     if not selection.tree.is_file(DESCRIPTOR_PATH):
+        if is_optional:
+            return None, []  # agentpack made this manifest, so nobody here has asked for a descriptor.
         message = "there is no Agent Descriptor, so the release does not say what the agent does"
-        # agentpack made this manifest, and found nothing to draft a descriptor from.
-        is_undescribed = manifest is not None and "description" not in manifest.application
-        severity = info if is_optional and is_undescribed else warning
         hint = "describe the project in its manifest; then `agentpack init` drafts one"
-        return None, [severity("descriptor-missing", message, path=DESCRIPTOR_PATH, hint=hint)]
+        return None, [warning("descriptor-missing", message, path=DESCRIPTOR_PATH, hint=hint)]
     descriptor, findings = validate_descriptor(DESCRIPTOR_PATH, selection.tree.read(DESCRIPTOR_PATH))
     if selection.by_path.get(DESCRIPTOR_PATH) and selection.by_path[DESCRIPTOR_PATH].content is not None:
         findings = [finding for finding in findings if finding.severity == "error"]  # Nobody can edit a derived one.

@@ -33,6 +33,8 @@ class Validated:
     application: JsonObject | None = None
     evidence: Evidence | None = None
     report: JsonObject = field(default_factory=dict)
+    # By `--level`, or by `conformance` in the project.
+    claims_a_stage: bool = False
 
     def strictly(self) -> "Validated":
         return replace(self, findings=strictly(self.findings))
@@ -77,7 +79,8 @@ def _with_evidence(project: Project, findings: list[Finding], level: str | None,
         )
     evidence, evidence_findings = project.assess(pins, evaluations, project.selection.source())
     findings = [*findings, *pin_findings, *suite_findings, *evidence_findings, *evidence.refuse_claim(level)]
-    return Validated(findings, manifest.application, evidence, project.report)
+    claims = (level, manifest.claims.conformance, project.settings.claims.conformance)
+    return Validated(findings, manifest.application, evidence, project.report, claims_a_stage=any(claims))
 
 
 def _lone_document(path: Path, format_version: str | None) -> Validated:

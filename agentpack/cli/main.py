@@ -50,10 +50,10 @@ _COMMANDS = {
 }
 # The headings of `--help`. A command that is under none comes last.
 _GROUPS = {
-    "Publish": ("init", "validate", "files", "review", "build", "release", "push", "tags", "copy", "login", "logout"),
+    "Publish": ("release", "init", "validate", "files", "build", "push", "tags", "copy", "login", "logout"),
     "Install": ("add", "install", "update", "remove", "list", "pull", "unpack"),
     "Trust": ("keygen", "public-key", "sign", "approve", "trust", "verify", "inspect", "diff"),
-    "Other formats": ("descriptor", "app"),
+    "Other formats": ("review", "descriptor", "app"),
 }
 _INTERRUPTED = 130
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000

@@ -31,17 +31,22 @@ def inspection(snapshot: Snapshot) -> Report:
         if not is_local(snapshot, item.path)
     ]
     components_title = "Components" if snapshot.contents else "Components, as the publisher lists them"
-    evidence = list(_evidence(snapshot.record.claims))
     sections = [
         Section("What it can do", ("Type", "Name", "Detail"), list(_abilities(snapshot))),
         Section("What is unknown", ("File", "Member", "Why"), list(_unknowns(snapshot)), "Nothing."),
         Section(components_title, ("Type", "Name", "Path", "Digest"), components, is_minor=True),
         Section("Release", ("Fact", "Value"), list(_release(snapshot))),
-        Section(
-            "Descriptor", ("Member", "Value"), list(_descriptor(snapshot)), "This release has none.", is_minor=True
-        ),
-        Section("Evidence, as the publisher claims it", ("Subject", "Status", "Basis"), evidence, is_minor=True),
     ]
+    optional = [
+        Section("Descriptor", ("Member", "Value"), list(_descriptor(snapshot)), is_minor=True),
+        Section(
+            "Evidence, as the publisher claims it",
+            ("Subject", "Status", "Basis"),
+            list(_evidence(snapshot.record.claims)),
+            is_minor=True,
+        ),
+    ]
+    sections += [section for section in optional if section.rows]
     return Report(f"{facts.application.name} ({facts.application})", [verdict_banner(snapshot)], sections)
 
 
@@ -143,11 +148,14 @@ def _descriptor(snapshot: Snapshot) -> Iterator[Row]:
 
 
 def _evidence(claims: Claims) -> Iterator[Row]:
-    yield "stage", stage_name(claims.stage), f"worked out by {claims.builder}"
+    # Every release has a stage, which means something only once a person has decided on a section.
+    has_decisions = any(section.status != "proposed" for section in claims.sections)
+    if has_decisions:
+        yield "stage", stage_name(claims.stage), f"worked out by {claims.builder}"
     if claims.source is not None:
         state = "uncommitted changes" if claims.source.dirty else "committed"
         yield "source", state, f"{claims.source.revision} {claims.source.repository or ''}"
-    for section in claims.sections:
+    for section in claims.sections if has_decisions else ():
         kinds = sorted({str(entry.get("kind")) for entry in section.provenance})
         owners = [f"by {describe(entry['owner'])}" for entry in section.provenance if "owner" in entry]
         yield section.name, section.status, ", ".join([*kinds, *owners])

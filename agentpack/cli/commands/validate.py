@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 def validate(
     path: Path, workspace: bool, strict: bool, level: str | None, format_version: str | None, run_evals: bool
 ) -> Outcome:
-    """Report every finding in a project, a manifest or a descriptor."""
+    """Report every finding in a project, or in one of its files."""
     from agentpack.workflows.validate import validate as run
 
     if workspace and (format_version or not path.is_dir()):
@@ -71,6 +71,7 @@ def _outcome(result: "Validated", path: Path) -> Outcome:
     if errors and "status" in data:
         data["status"] = "needs-review"
     if evidence := result.evidence:
-        lines += [f"stage: {stage_name(evidence.level)}", *(f"  the next needs {need}" for need in evidence.missing)]
         data["evidence"] = evidence.to_json() | {"missing": list(evidence.missing)}
+    if evidence and result.claims_a_stage:
+        lines += [f"stage: {stage_name(evidence.level)}", *(f"  the next needs {need}" for need in evidence.missing)]
     return Outcome(lines, data, result.findings)
