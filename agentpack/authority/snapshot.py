@@ -20,6 +20,8 @@ class Verdict(NamedTuple):
     reason: str = ""
     signers: tuple[Signer, ...] = ()
     approvers: tuple[Signer, ...] = ()
+    # It was not verified, because a lock or a signed record pins its digest, and `reason` says which.
+    is_pinned: bool = False
 
 
 @dataclass(frozen=True)

@@ -114,11 +114,13 @@ def _compared(name: str, old: Intact | None, new: Intact) -> Review:
     )
     before = nothing_like(after)
     if old is not None:
-        before = Snapshot(_verdict(old, "it was accepted earlier"), old.contents.record, old.digest, old.contents)
+        before = Snapshot(
+            _verdict(old, "it is the release that was accepted earlier"), old.contents.record, old.digest, old.contents
+        )
     return Review(name, before, after, compare(before, after))
 
 
 def _verdict(release: Intact, otherwise: str) -> Verdict:
     if isinstance(release, Verified):
         return Verdict(True, signers=release.signers, approvers=release.approvers)
-    return Verdict(False, otherwise)
+    return Verdict(False, otherwise, is_pinned=True)

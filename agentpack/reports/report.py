@@ -63,6 +63,8 @@ def verdict_banner(snapshot: Snapshot, prefix: str = "") -> Banner:
     signers = (f"signed by {signer}" for signer in verdict.signers)
     approvers = (f"approved by {approver}" for approver in verdict.approvers)
     details = (*([verdict.reason] if verdict.reason else []), *signers, *approvers)
+    if verdict.is_pinned:
+        return Banner(True, f"{prefix}PINNED", details)
     return Banner(verdict.verified, prefix + ("VERIFIED" if verdict.verified else "NOT VERIFIED"), details)
 
 
