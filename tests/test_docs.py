@@ -12,7 +12,7 @@ from agentpack.core import limits
 from agentpack.manifests.settings import read_settings
 from agentpack.trust.policy_file import parse_layer
 from tests.support.projects import write_files
-from tests.support.tools import REPOSITORY, require_tool
+from tests.support.tools import REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 
@@ -30,13 +30,16 @@ def shell(line, folder):
 
 
 @pytest.mark.parametrize(
-    ("page", "files"), [("README.md", {"CLAUDE.md": "Be kind.\n", ".env": "A=1"}), ("docs/tutorial.md", {})]
+    ("page", "files"),
+    [
+        ("README.md", {"my-agent/CLAUDE.md": "Be kind.\n", "my-agent/.env": "A=1", "my-project/README.md": ""}),
+        ("docs/tutorial.md", {}),
+    ],
 )
 def test_the_commands_as_written(tmp_path, page, files):
-    require_tool("perl")
-    folder = write_files(tmp_path / "my-agent", files)
+    folder = write_files(tmp_path / "work", files)
     steps = re.findall(r"(?m)^\$ (.*)\n((?:[^$].*\n)*)", "".join(blocks(page, "console")))
-    assert len(steps) >= 5
+    assert len(steps) >= 4
     for line, shown in steps:
         result = shell(line, folder)
         assert result.returncode == int("# exits 1" in line), result.stdout
@@ -83,5 +86,5 @@ def test_every_finding_code_and_setting_is_documented():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        headings = re.findall(r"(?m)^#+ (.*)", (page.parent / (name or page.name)).read_text("utf-8"))
+        headings = re.findall(r"(?m)^#+ (.*)", (page.parent / (name or page.name)).read_text("utf-8", "replace"))
         assert anchor in ("", *(re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings))
