@@ -218,7 +218,7 @@ def test_without_a_descriptor_or_a_manifest(cli, publisher):
 
 
 def plan(sizes):
-    files = [SourceFile(path, "", size, False, None, (0, 0, 0)) for path, size in sorted(sizes.items())]
+    files = [SourceFile(path, "", size, False, None, 0) for path, size in sorted(sizes.items())]
     return {tuple((file.path, file.size) for file in group) for group in layering.group(files)}
 
 

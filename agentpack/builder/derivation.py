@@ -189,7 +189,7 @@ def _counted_version(selection: Selection, picks: tuple[str, ...]) -> Version:
         message = "no version is stated, and a shallow clone cannot count this folder's commits"
         raise CheckFailed.of("version-unknown", message, hint=hint)
     paths = [(checkout.prefix + pick).removesuffix("/") for pick in ((*picks, *NOTICES) if picks else ("",))]
-    commits = set[int]().union(*(history.commits.get(path, ()) for path in paths))
+    commits = set[int]().union(*map(history.touching, paths))
     hint = (
         "the version counts the commits that touch this folder, and not those that only change a marketplace entry or"
         " an ignore rule above it: commit a change in the folder, or state a version"

@@ -3,10 +3,11 @@
 import os
 import re
 import subprocess
+import sys
 import unicodedata
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -63,8 +64,17 @@ class Status(NamedTuple):
 
 class History(NamedTuple):
     is_shallow: bool
-    # Each file and folder, by its path from the repository's top -> the numbers of the commits that touch it.
-    commits: dict[str, set[int]]
+    # Each folder, by its path from the repository's top -> the numbers of the commits that touch it.
+    folders: dict[str, set[int]]
+    # Each folder -> a commit's number -> the names of the files in it that the commit touches, between slashes.
+    # A set for each file would take ten times the memory.
+    names: dict[str, dict[int, str]]
+
+    def touching(self, path: str) -> set[int]:
+        """The numbers of the commits that touch a file or a folder."""
+        folder, _, name = path.rpartition("/")
+        as_file = {number for number, names in self.names.get(folder, {}).items() if f"/{name}/" in names}
+        return as_file | self.folders.get(path, set())
 
 
 @dataclass(frozen=True)
@@ -153,13 +163,17 @@ def find_checkout(folder: Path, known: Checkout | None = None) -> Checkout | Non
         settings = run_git(folder, "config", "--list", "-z")
     except GitFailed as failure:
         return Checkout(folder, top, problem=str(failure))
-    modes = {entry.partition("\t")[2]: entry[2:8] for entry in index.split("\0") if entry}
-    unwatched = tuple(entry.partition("\t")[2] for entry in index.split("\0") if entry[:1] in ("S", "s", "h"))
+    modes, unwatched = {}, []
+    for entry in _records(index):
+        path = entry.partition("\t")[2]
+        modes[path] = sys.intern(entry[2:8])
+        if entry[0] in "Ssh":
+            unwatched.append(path)
     config = {}
     for setting in settings.split("\0"):
         name, _, value = setting.partition("\n")
         config[name] = value
-    return Checkout(folder, top, modes, _folders_of(modes), config, unwatched)
+    return Checkout(folder, top, modes, _folders_of(modes), config, tuple(unwatched))
 
 
 def is_checkout_top(folder: Path) -> bool:
@@ -178,6 +192,11 @@ def describe_source(checkout: Checkout | None, matters: Callable[[str], bool], *
         "dirty": any(matters(path.removesuffix("/")) for path in (*changed, *checkout.unwatched)),
     }
     return source | {"path": prefix.removesuffix("/")} if prefix and with_path else source
+
+
+def _records(listing: str) -> Iterator[str]:
+    """One at a time, as a list of them all would be large."""
+    return (found[0] for found in re.finditer(r"[^\0]+", listing))
 
 
 def _starting_with(sorted_paths: list[str], folder: str) -> list[str]:
@@ -211,15 +230,26 @@ def _read_status(folder: Path) -> Status | None:
 def _read_history(folder: Path) -> History:
     """Raises `GitFailed`. A merge touches only what it changes from all its parents, so no change counts twice."""
     if run_git(folder, "rev-parse", "--is-shallow-repository").strip() == "true":
-        return History(True, {})
+        return History(True, {}, {})
     settings = ("-c", "diff.relative=false", "-c", "log.follow=false", "-c", "log.showSignature=false")
     listing = ("--format=%x01", "--name-only", "--no-renames", "--full-history", "--root", "-c", "-z")
-    commits: dict[str, set[int]] = defaultdict(set)
+    folders: dict[str, set[int]] = defaultdict(set)
+    names: dict[str, dict[int, str]] = defaultdict(dict)
     for number, commit in enumerate(run_git(folder, *settings, "log", *listing, "HEAD", "--", ".").split("\x01")):
-        for path in filter(None, (name.strip("\n") for name in commit.split("\0"))):
-            for touched in (path, *parents(path), ""):
-                commits[touched].add(number)
-    return History(False, dict(commits))
+        for parent, own in _names_by_folder(commit).items():
+            names[parent][number] = f"/{'/'.join(own)}/"
+            for touched in (parent, *parents(parent), ""):
+                folders[touched].add(number)
+    return History(False, dict(folders), dict(names))
+
+
+def _names_by_folder(commit: str) -> dict[str, list[str]]:
+    names = defaultdict(list)
+    for record in _records(commit):
+        folder, _, name = record.strip("\n").rpartition("/")
+        if name:
+            names[folder].append(name)
+    return names
 
 
 def _public_address(url: str) -> str | None:

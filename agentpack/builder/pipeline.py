@@ -179,6 +179,8 @@ def _resolve_oci(root: Path, context: Context, plugin: PluginRequest) -> JsonObj
 
 def _write(writer: BundleWriter, contents: Contents, bundle: Path, lock_path: Path | None) -> tuple[str, list[Finding]]:
     """Both files are complete on disk before either takes the place of an earlier one."""
+    # The lock's bytes hold them now, and the first layer needs their room for a copy of those bytes.
+    writer.entries.clear()
     first_layer = writer.first_layer(contents.record.content, contents.lock_bytes)
     with folder_lock(bundle.parent):
         sweep_leftovers(bundle.parent)

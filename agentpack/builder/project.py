@@ -198,10 +198,11 @@ def draft(
     for path, digest in project.selection.digests_read.items():
         if entries[path].digest != digest:
             raise changed_while_read(path)
+    # Before the lock, so that git's memory and the lock's are not needed at once.
+    source = project.selection.source()
     lock = Lock(entries, pins)
     lock_bytes = lock.to_bytes()
     limits.LOCK_BYTES.check(len(lock_bytes), LOCK_PATH)
-    source = project.selection.source()
     evidence, findings = project.assess(pins, evaluations, source)
     record = make_record(
         facts_in_files(tree, lock, digest_of(lock_bytes), manifest, project.descriptor),

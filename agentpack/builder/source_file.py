@@ -11,19 +11,28 @@ _FLAGS = READ_FLAGS | getattr(os, "O_NOFOLLOW", 0)
 
 
 class SourceFile(NamedTuple):
+    """A build holds one for every file, so its members are small, or shared with its neighbours."""
+
     path: str
-    disk_path: str
+    # Ends in a separator.
+    disk_folder: str
     size: int
     executable: bool
     link: str | None
     # What the walk saw. Writing to the file, or replacing it, changes this.
-    stamp: tuple[int, int, int]
+    stamp: int
     # For a file that agentpack derives, and that is on no disk.
     content: bytes | None = None
+    # Only where the disk spells the name otherwise than `path` does.
+    disk_name: str | None = None
 
     @classmethod
     def derived(cls, path: str, content: bytes) -> "SourceFile":
-        return cls(path, "", len(content), False, None, (0, 0, 0), content)
+        return cls(path, "", len(content), False, None, 0, content)
+
+    @property
+    def disk_path(self) -> str:
+        return self.disk_folder + (self.disk_name or self.path.rpartition("/")[2])
 
     def read(self) -> bytes:
         if self.content is not None:
@@ -64,8 +73,9 @@ class SourceFile(NamedTuple):
         return data
 
 
-def stamp_of(status: os.stat_result) -> tuple[int, int, int]:
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+def stamp_of(status: os.stat_result) -> int:
+    """One number, which takes a third of a tuple's memory."""
+    return (status.st_size << 128) + (status.st_mtime_ns << 64) + status.st_ctime_ns
 
 
 def changed_while_read(path: str) -> CheckFailed:

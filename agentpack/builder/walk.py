@@ -31,6 +31,7 @@ class Walk:
     # Paths that ship although a rule hides them: by this "!" line or, for `None`, because git tracks them.
     brought_back: dict[str, IgnoreRule | None] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
+    # Without its index, which only the walk reads.
     checkout: git.Checkout | None = None
 
 
@@ -70,7 +71,8 @@ def walk(
     result = Walk()
     scope = _scope_at_root(root.resolve(), around, result) if honour_ignores else _Scope(honours_ignores=False)
     scope = replace(scope, only=tuple(f"{path}/" for path in only))
-    result.checkout = scope.checkout
+    if scope.checkout is not None:
+        result.checkout = replace(scope.checkout, modes={}, tracked_folders=frozenset())
     pending = [(os.fspath(root), "", scope)]
     while pending:
         folder, prefix, scope = pending.pop()
@@ -177,6 +179,7 @@ def _visit(folder: str, prefix: str, scope: _Scope, result: Walk) -> list[tuple[
         if installed is not scope.installed:
             scope = replace(scope, installed=installed)
     subfolders = []
+    disk_folder = os.path.join(folder, "")
     for name, entry in entries.items():
         if not name.isascii():
             name = _as_nfc(name)
@@ -191,8 +194,10 @@ def _visit(folder: str, prefix: str, scope: _Scope, result: Walk) -> list[tuple[
         if rule is not None:
             result.left_out[shown] = rule
         elif is_folder:
-            subfolders.append((entry.path, shown, replace(scope, hidden_by=inherited)))
-        elif (file := _source_file(path, entry, scope)) is not None:
+            subfolders.append((entry.path, shown, _hidden(scope, inherited)))
+        elif (file := _source_file(path, disk_folder, entry, scope)) is not None:
+            if name != entry.name:
+                file = file._replace(disk_name=entry.name)
             result.files.append(file)
         else:
             result.left_out[path] = IgnoreRule(name, reason=_NOT_A_FILE)
@@ -200,6 +205,10 @@ def _visit(folder: str, prefix: str, scope: _Scope, result: Walk) -> list[tuple[
         hint = "run `git submodule update --init`"
         result.findings.append(warning("submodule-empty", "this submodule is empty", path=prefix, hint=hint))
     return subfolders
+
+
+def _hidden(scope: _Scope, rule: IgnoreRule | None) -> _Scope:
+    return scope if scope.hidden_by is rule else replace(scope, hidden_by=rule)
 
 
 def _is_picked(path: str, is_folder: bool, picks: tuple[str, ...]) -> bool:
@@ -283,10 +292,10 @@ def _index_mode(path: str, scope: _Scope) -> str | None:
     return scope.checkout.modes.get(path[scope.checkout_start :]) if scope.checkout else None
 
 
-def _source_file(path: str, entry: os.DirEntry[str], scope: _Scope) -> SourceFile | None:
+def _source_file(path: str, disk_folder: str, entry: os.DirEntry[str], scope: _Scope) -> SourceFile | None:
     status = entry.stat(follow_symlinks=False)
     if stat.S_ISLNK(status.st_mode):
-        return SourceFile(path, entry.path, 0, False, _as_nfc(os.readlink(entry.path)), stamp_of(status))
+        return SourceFile(path, disk_folder, 0, False, _as_nfc(os.readlink(entry.path)), stamp_of(status))
     if not stat.S_ISREG(status.st_mode):
         return None
     executable = bool(status.st_mode & stat.S_IXUSR)
@@ -295,12 +304,12 @@ def _source_file(path: str, entry: os.DirEntry[str], scope: _Scope) -> SourceFil
         # Where the file system has no links or no exec bits, only the index knows.
         if mode == git.LINK and not scope.checkout.setting("core.symlinks", True) and status.st_size < 4096:
             target = _as_nfc(os.fsdecode(Path(entry.path).read_bytes()))
-            return SourceFile(path, entry.path, 0, False, target, stamp_of(status))
+            return SourceFile(path, disk_folder, 0, False, target, stamp_of(status))
         if mode == git.EXECUTABLE:
             executable = True
         elif executable:
             executable = scope.checkout.setting("core.filemode", True)
-    return SourceFile(path, entry.path, status.st_size, executable, None, stamp_of(status))
+    return SourceFile(path, disk_folder, status.st_size, executable, None, stamp_of(status))
 
 
 def _as_nfc(name: str) -> str:

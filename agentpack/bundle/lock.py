@@ -1,5 +1,6 @@
 """`app.lock.json`: every file's hash, and every plugin's pin."""
 
+import io
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from typing import NamedTuple
 
 from agentpack.core import limits
 from agentpack.core.about import LOCK_PATH
-from agentpack.core.digests import digest_of_files, is_digest
+from agentpack.core.digests import digest_of_sorted_files, is_digest
 from agentpack.core.errors import CheckFailed
 from agentpack.core.jsondata import JsonObject, dig, parse_object
 from agentpack.core.tree import Tree
@@ -50,17 +51,21 @@ class Lock:
             return self.files[real].digest
         start = len(real) + 1 if real else 0
         entries = ((inner[start:], self.files[tree.resolve(inner) or inner]) for inner in tree.under(real))
-        return digest_of_files((name, entry.digest, entry.executable) for name, entry in entries)
+        return digest_of_sorted_files((name, entry.digest, entry.executable) for name, entry in entries)
 
     def to_bytes(self) -> bytes:
         # By hand, because `json.dumps(indent=2)` takes five times as long on a large project.
-        files = ",\n".join(
-            f"    {encode_basestring(path)}: {{\n      {_members(self.files[path])}\n    }}"
-            for path in sorted(self.files)
-        )
+        # Into one buffer, so that the text is in memory only once.
+        text = io.BytesIO()
+        text.write(f'{OPENING}  "files": {{\n'.encode())
+        separator = ""
+        for path in sorted(self.files):
+            members = _members(self.files[path])
+            text.write(f"{separator}    {encode_basestring(path)}: {{\n      {members}\n    }}".encode())
+            separator = ",\n"
         plugins = json.dumps(self.plugins, indent=2, sort_keys=True, ensure_ascii=False).replace("\n", "\n  ")
-        text = f'{OPENING}  "files": {{\n{files}\n  }},\n  "plugins": {plugins}\n}}\n'
-        return text.encode()
+        text.write(f'\n  }},\n  "plugins": {plugins}\n}}\n'.encode())
+        return text.getvalue()
 
 
 def largest_lock(files: int) -> limits.Limit:

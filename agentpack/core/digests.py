@@ -19,8 +19,15 @@ def spell(hasher: "hashlib._Hash") -> str:
 
 def digest_of_files(files: Iterable[tuple[str, str, bool]]) -> str:
     """One digest over a folder, from each file's relative path, digest (or `link:<target>`) and exec bit."""
-    lines = (f"{path}\0{content}\0{'755' if executable else '644'}\n" for path, content, executable in sorted(files))
-    return digest_of("".join(lines).encode(errors="surrogateescape"))
+    return digest_of_sorted_files(sorted(files))
+
+
+def digest_of_sorted_files(files: Iterable[tuple[str, str, bool]]) -> str:
+    """As `digest_of_files`, and holds only one file in memory at a time."""
+    hasher = hashlib.sha256()
+    for path, content, executable in files:
+        hasher.update(f"{path}\0{content}\0{'755' if executable else '644'}\n".encode(errors="surrogateescape"))
+    return spell(hasher)
 
 
 def hex_of(digest: str) -> str:
