@@ -4,78 +4,27 @@ There is no journal across the steps. The receipt first claims all that may be w
 lock come next. Every run plans from that whole state, so whichever runs next finishes a killed one.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
-from agentpack.core.about import PACKAGE_LOCK_PATH
-from agentpack.core.context import Context
 from agentpack.core.errors import CheckFailed, raise_on_errors
 from agentpack.core.findings import Finding, error, strictly, warning
 from agentpack.frameworks.placement import Placement
 from agentpack.frameworks.placing import place
 from agentpack.packages import gate
-from agentpack.packages.fetching import Fetcher
 from agentpack.packages.gate import Review
 from agentpack.packages.lock import LockedPackage, read_lock, write_lock
-from agentpack.packages.offers import as_package, check_twins, offer_of, place_all, site_of, tools_for
+from agentpack.packages.offers import as_package, check_twins, offer_of, place_all, site_of
 from agentpack.packages.orphans import find_orphans
 from agentpack.packages.placing import Placing, adopt, plan_placing
-from agentpack.packages.preparing import Choice, Prepared, Preparer
-from agentpack.packages.receipt import Receipt, read_receipt
+from agentpack.packages.preparing import Prepared
+from agentpack.packages.receipt import Receipt
 from agentpack.packages.results import Installation
-from agentpack.packages.scope import Scope
-from agentpack.packages.store import Store, opened_store, shown
+from agentpack.packages.run import Run
+from agentpack.packages.store import shown
 from agentpack.packages.wanted import Wanted, read_wanted, write_wanted
-from agentpack.trust.policy import Policy
 from agentpack.trust.verification import Intact
-
-
-class Options(NamedTuple):
-    scope: Scope
-    policy: Policy
-    context: Context
-    offline: bool = False
-    accept_authority: bool = False
-    backup_conflicts: bool = False
-    # Shows the lines to a person, and returns their answer.
-    confirm: Callable[[Sequence[str]], bool] | None = None
-
-
-class Run:
-    """One command's turn in a scope."""
-
-    def __init__(self, options: Options, store: Store, stack: ExitStack) -> None:
-        self._options, self._scope, self._store = options, options.scope, store
-        self.wanted = read_wanted(self._scope)
-        self.lock = read_lock(self._scope)
-        self.receipt = read_receipt(self._scope)
-        fetcher = Fetcher(self._scope.settings_folder, options.context, offline=options.offline)
-        self.preparer = Preparer(store, fetcher, options.policy, stack)
-
-    def choices(self, wanted: Wanted) -> dict[str, Choice]:
-        choices = {}
-        for name, package in sorted(wanted.packages.items()):
-            locked = self.lock.get(name)
-            choices[name] = Choice(package._replace(tools=tools_for(package, wanted, self._scope, locked)), locked)
-        return choices
-
-    def require_current_lock(self) -> None:
-        stale = [
-            name
-            for name, choice in self.choices(self.wanted).items()
-            if not (choice.lock_holds and choice.is_placed_as_locked)
-        ]
-        stale += [name for name in self.lock if name not in self.wanted.packages]
-        message, hint = "{} is not pinned as agentpack.toml asks", "run `agentpack install`, and commit the lock"
-        raise_on_errors(
-            error("lock-outdated", message.format(name), path=PACKAGE_LOCK_PATH, hint=hint) for name in stale
-        )
-
-    def target(self, wanted: Wanted, prepared: Mapping[str, Prepared]) -> "Target":
-        return Target(self, self._options, self._store, wanted, prepared)
 
 
 @dataclass
@@ -83,8 +32,6 @@ class Target:
     """The state to reach. Every release in it is verified."""
 
     run: Run
-    options: Options
-    store: Store
     wanted: Wanted
     prepared: Mapping[str, Prepared]
 
@@ -107,19 +54,19 @@ class Target:
             for name in self._to_write
         ]
         drift += [(name, "this package is installed, but the lock does not pin it") for name in self._leaving]
-        if self.store.work.has_journal:
+        if self.run.store.work.has_journal:
             drift.append(("", "an earlier run stopped half-way"))
         hint = "`agentpack install` mends that, or names what is in the way"
         findings = [error("install-drift", message, path=shown(name), hint=hint) for name, message in drift]
-        findings += strictly(find_orphans(self.options.scope, self._placements))
+        findings += strictly(find_orphans(self.run.options.scope, self._placements))
         placing = self._plan_placing()
         return self._result(raise_on_errors([*findings, *placing.refusals, *placing.drift, *self._warnings()]))
 
     def apply(self) -> Installation:
-        scope, back_up = self.options.scope, self.options.backup_conflicts
-        store_plan = self.store.plan(self._to_write, self._leaving, self._ours, back_up=back_up)
+        scope, back_up = self.run.options.scope, self.run.options.backup_conflicts
+        store_plan = self.run.store.plan(self._to_write, self._leaving, self._ours, back_up=back_up)
         placing = self._plan_placing()
-        findings = [*self.store.findings, *self._warnings(), *store_plan.findings, *placing.refusals]
+        findings = [*self.run.store.findings, *self._warnings(), *store_plan.findings, *placing.refusals]
         findings += [finding for item in self._moving for finding in gate.check_succession(item)]
         raise_on_errors([*findings, *check_twins(self.prepared.values())])
         findings = raise_on_errors([*findings, *self._pass_gate()])
@@ -128,7 +75,7 @@ class Target:
         placing.claim()
         write_wanted(scope, self.wanted)
         write_lock(scope, {name: item.pinned for name, item in self.prepared.items()})
-        findings += self.store.apply(store_plan)
+        findings += self.run.store.apply(store_plan)
         findings += placing.apply()
         findings += find_orphans(scope, self._placements)
         return self._result(findings)
@@ -167,7 +114,7 @@ class Target:
     @property
     def _ours(self) -> list[str]:
         """The lock also vouches for a folder, in case the receipt was lost."""
-        locked = (name for name in self.run.lock if self.store.folder_of(name) is not None)
+        locked = (name for name in self.run.lock if self.run.store.folder_of(name) is not None)
         return sorted({*self.run.receipt.packages, *locked})
 
     @property
@@ -177,19 +124,19 @@ class Target:
     @cached_property
     def _placements(self) -> list[Placement]:
         reviewed = {review.name: review.new for review in self.reviews}
-        return place_all(self.prepared.values(), self.options.scope, reviewed)
+        return place_all(self.prepared.values(), self.run.options.scope, reviewed)
 
     def _plan_placing(self) -> Placing:
         contents = {name: release.contents for name, (release, _) in self._releases.items()}
         adopting = [name for name in contents if name.partition("+")[0] in self.run.lock]
-        force = self.options.backup_conflicts
+        force = self.run.options.backup_conflicts
         return plan_placing(
-            self.options.scope, self._receipt(), self._placements, contents, adopting=adopting, force=force
+            self.run.options.scope, self._receipt(), self._placements, contents, adopting=adopting, force=force
         )
 
     def _receipt(self) -> Receipt:
         """A fresh clone has a teammate's settings entries and no receipt. The locked release tells which they are."""
-        receipt, scope = self.run.receipt, self.options.scope
+        receipt, scope = self.run.receipt, self.run.options.scope
         for name, release in self._earlier.items():
             locked = self.run.lock[name]
             if release is not None and name not in receipt.packages:
@@ -205,20 +152,20 @@ class Target:
         for item in self.prepared.values():
             yield from item.release.warnings
             package = item.choice.package
-            if self.options.policy.threshold > 1 and (package.public_key or package.identity):
+            if self.run.options.policy.threshold > 1 and (package.public_key or package.identity):
                 message = "the project's signer was not checked, because your policy has a threshold of its own signers"
                 yield warning("signer-unused", message, path=package.name)
 
     def _pass_gate(self) -> Iterator[Finding]:
         lines = [line for review in self.reviews if review.stops for line in review.lines]
-        confirm = self.options.confirm
-        if lines and confirm is not None and not self.options.accept_authority:
+        confirm = self.run.options.confirm
+        if lines and confirm is not None and not self.run.options.accept_authority:
             return gate.verdicts(self.reviews, is_accepted=confirm(lines), was_shown=True)
-        return gate.verdicts(self.reviews, is_accepted=self.options.accept_authority)
+        return gate.verdicts(self.reviews, is_accepted=self.run.options.accept_authority)
 
     def _require_unedited(self) -> None:
         """A download or a question can take long enough for someone to save an edit."""
-        scope = self.options.scope
+        scope = self.run.options.scope
         if read_wanted(scope).content != self.run.wanted.content or read_lock(scope) != self.run.lock:
             message = "agentpack.toml or its lock changed while this ran"
             raise CheckFailed.of("conflict", message, hint="run the command again")
@@ -236,12 +183,6 @@ class Target:
             diffs={review.name: review.diff for review in self.reviews},
             findings=tuple(findings),
         )
-
-
-@contextmanager
-def taking_turn(options: Options, *, is_writable: bool) -> Iterator[Run]:
-    with opened_store(options.scope, is_writable=is_writable) as store, ExitStack() as stack:
-        yield Run(options, store, stack)
 
 
 def _is_same_release(locked: LockedPackage | None, pinned: LockedPackage) -> bool:

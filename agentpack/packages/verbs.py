@@ -13,9 +13,10 @@ from agentpack.packages.fetching import Fetcher
 from agentpack.packages.lock import LockedPackage, read_lock
 from agentpack.packages.package_policy import policy_for
 from agentpack.packages.results import Installation, Package
+from agentpack.packages.run import Options, Run, taking_turn
 from agentpack.packages.scope import Scope
 from agentpack.packages.store import Store
-from agentpack.packages.syncing import Options, Run, Target, taking_turn
+from agentpack.packages.syncing import Target
 from agentpack.packages.wanted import read_wanted, with_package, without_package
 from agentpack.reports.report import Report
 from agentpack.sources.opening import approver_names, open_verified
@@ -33,7 +34,7 @@ def add(addition: Addition, options: Options) -> Installation:
         if package.version is None:
             version = default_range(prepared[name].pinned.version, is_exact=reference.digest is not None)
             package = package._replace(version=version)
-        return run.target(with_package(run.wanted, package), prepared).apply()
+        return Target(run, with_package(run.wanted, package), prepared).apply()
 
 
 def install(options: Options, *, locked: bool, check: bool) -> Installation:
@@ -41,7 +42,7 @@ def install(options: Options, *, locked: bool, check: bool) -> Installation:
     with taking_turn(options, is_writable=not check) as run:
         if locked or check:
             run.require_current_lock()
-        target = run.target(run.wanted, run.preparer.prepare_all(run.choices(run.wanted)))
+        target = Target(run, run.wanted, run.preparer.prepare_all(run.choices(run.wanted)))
         return target.check() if check else target.apply()
 
 
@@ -73,7 +74,7 @@ def remove(names: Sequence[str], options: Options) -> Installation:
         wanted = run.wanted
         for name in run.wanted.packages.keys() & set(names):
             wanted = without_package(wanted, name)
-        return run.target(wanted, run.preparer.prepare_all(run.choices(wanted))).apply()
+        return Target(run, wanted, run.preparer.prepare_all(run.choices(wanted))).apply()
 
 
 def list_packages(options: Options, *, outdated: bool) -> tuple[Package, ...]:
@@ -110,7 +111,7 @@ def _renewed(run: Run, names: Sequence[str]) -> Target:
     choices = run.choices(run.wanted)
     for name in names or list(choices):
         choices[name] = choices[name]._replace(renew_from=choices[name].package.source)
-    return run.target(run.wanted, run.preparer.prepare_all(choices))
+    return Target(run, run.wanted, run.preparer.prepare_all(choices))
 
 
 def _require_top_folder(scope: Scope) -> None:

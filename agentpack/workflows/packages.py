@@ -8,8 +8,8 @@ from agentpack.core.progress import Progress
 from agentpack.packages import verbs
 from agentpack.packages.adding import Addition
 from agentpack.packages.results import Installation, Package
+from agentpack.packages.run import Options
 from agentpack.packages.scope import choose_scope
-from agentpack.packages.syncing import Options
 from agentpack.trust.policy import choose_policy
 
 

@@ -14,7 +14,7 @@ from agentpack.cli.progress import running
 from agentpack.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from agentpack.packages.syncing import Options
+    from agentpack.packages.run import Options
 
 
 class _Shared(TypedDict):
@@ -152,8 +152,8 @@ def _options(
     accept_authority: bool = False,
     backup_conflicts: bool = False,
 ) -> Iterator["Options"]:
+    from agentpack.packages.run import Options
     from agentpack.packages.scope import choose_scope
-    from agentpack.packages.syncing import Options
     from agentpack.trust.policy import choose_policy
 
     with ExitStack() as bars:
