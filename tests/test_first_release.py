@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.first_release import install_first_release
 from tests.support.projects import write_files
+from tests.support.publisher import large_files
 
 pytestmark = pytest.mark.slow
 
@@ -32,3 +33,9 @@ def test_its_key_policy_layout_and_installed_folder(old, cli, publisher, tmp_pat
     cli("trust", "add", "other", publisher.pub)
     for target in (layout, installed):
         assert old("verify", target).startswith("verified com.example.notes 1.1.0")
+
+
+def test_it_verifies_a_large_single_layer_from_a_registry(old, cli, publisher, registry):
+    reference = f"{registry.host}/team/notes:1.0.0"
+    cli("release", publisher.project(large_files()), "--single-layer", "--key", publisher.key, "--to", reference)
+    assert old("verify", reference, "--key", publisher.pub).startswith("verified com.example.notes 1.0.0")

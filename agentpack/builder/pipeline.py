@@ -39,6 +39,7 @@ class BuildOptions:
     update: bool = False
     run_evals: bool = False
     strict: bool = False
+    single_layer: bool = False
     naming: Naming = field(default_factory=Naming)
 
 
@@ -98,7 +99,9 @@ def build_project(root: Path, options: BuildOptions, context: Context, member: M
 
             evaluations, findings = run_suites(manifest.evaluations, files, examined.settings.eval_timeout)
             report.add(findings)
-        contents, findings = draft(examined, writer.entries, pins, evaluations, writer.layers)
+        # A tarball is cut only where its record says, so one that lists no layers is pushed whole.
+        layers = [] if options.single_layer else writer.layers
+        contents, findings = draft(examined, writer.entries, pins, evaluations, layers)
         report.add(findings)
 
         bundle = folder / contents.record.facts.application.bundle_name

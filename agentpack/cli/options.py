@@ -61,4 +61,5 @@ build_options = options(
     flag("--update", "Resolve every plugin anew."),
     flag("--run-evals", "Run the evaluation suites. This runs the project's code."),
     flag("--strict", "Treat warnings as errors."),
+    flag("--single-layer", "Make one OCI layer whatever the size, as Flux needs."),
 )

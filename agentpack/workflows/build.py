@@ -22,6 +22,7 @@ def build(
     update: bool = False,
     run_evals: bool = False,
     strict: bool = False,
+    single_layer: bool = False,
     plain_http: bool = False,
     ca_file: PathLike | None = None,
     progress: Progress | None = None,
@@ -41,6 +42,7 @@ def build(
         update: Resolve every plugin anew.
         run_evals: Run the evaluation suites. This runs the project's code.
         strict: Treat warnings as errors.
+        single_layer: Make one OCI layer whatever the size, for a reader such as Flux that takes only the first.
         plain_http: Use HTTP for a registry that is not on loopback.
         ca_file: The CA bundle to hold the registry's certificate to.
         progress: Called with a stage's name, the bytes done and the bytes in all, possibly from another thread.
@@ -57,6 +59,7 @@ def build(
         update=update,
         run_evals=run_evals,
         strict=strict,
+        single_layer=single_layer,
         naming=Naming(app_id, namespace, version),
     )
     return build_project(Path(project), options, context).release

@@ -30,8 +30,19 @@ class Publisher:
     context: Context
     allow_unevaluated: bool
     force: bool
+    single_layer: bool = False
 
     def unchanged(self, destination: Reference, identity: Identity) -> Released | None:
+        found = self._same_content(destination, identity)
+        if self._has_too_many_layers(found):
+            return None
+        return found
+
+    def _has_too_many_layers(self, found: Released | None) -> bool:
+        """Calling such a release unchanged would leave a reader of the first layer with none of its files."""
+        return self.single_layer and found is not None and "layers" in found.release.record
+
+    def _same_content(self, destination: Reference, identity: Identity) -> Released | None:
         found = find_unchanged(
             destination, identity.version, identity.content_digest, self.signer.verifier, self.context
         )
@@ -43,7 +54,10 @@ class Publisher:
     def publish(self, built: Built, destination: Reference) -> Released:
         local = built.release
         assert local.bundle is not None
-        found = self.unchanged(destination, Identity(built.version.text, local.content_digest, local.findings))
+        found = self._same_content(destination, Identity(built.version.text, local.content_digest, local.findings))
+        is_repacked = self._has_too_many_layers(found)
+        if is_repacked:
+            found = None
         if found is not None and found.release.digest != local.digest:
             return found  # It was built from another git revision, so the tarball here is not the published one.
         if found is None and built.version.is_counted and not self.force:
@@ -53,7 +67,8 @@ class Publisher:
         try:
             pushed = push_bundle(bundle, destination, self.context, force=self.force)
         except CheckFailed as refusal:
-            raise CheckFailed(*(_naming_the_file(finding, built.version) for finding in refusal.findings)) from None
+            explained = (_explained(finding, built.version, is_repacked) for finding in refusal.findings)
+            raise CheckFailed(*explained) from None
         findings = _still_true((*local.findings, *signed.findings, *pushed.findings))
         return Released("published" if found is None else "unchanged", replace(pushed, findings=findings))
 
@@ -79,8 +94,13 @@ def _still_true(findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
     return tuple(finding for finding in findings if finding.code != "signatures-removed")
 
 
-def _naming_the_file(finding: Finding, version: Version) -> Finding:
+def _explained(finding: Finding, version: Version, is_repacked: bool) -> Finding:
+    """Says why the version is taken, and names the file in which to raise it."""
     if finding.code != "version-exists":
         return finding
+    if is_repacked:
+        message = f"version {version.text} is already published at {finding.path} with this content, in several layers"
+        hint = "raise the version, or pass --force to replace it with one layer, which changes its digest"
+        return replace(finding, message=message, path=version.file, hint=hint)
     message = f"version {version.text} is already published at {finding.path}, with other content or by another key"
     return replace(finding, message=message, path=version.file, hint=version.hint)

@@ -28,6 +28,7 @@ def build(
     update: bool,
     run_evals: bool,
     strict: bool,
+    single_layer: bool,
     plain_http: bool,
     ca_file: Path | None,
 ) -> Outcome:
@@ -41,6 +42,7 @@ def build(
         update=update,
         run_evals=run_evals,
         strict=strict,
+        single_layer=single_layer,
         naming=Naming(app_id, namespace, version),
     )
     with running(plain_http, ca_file) as context:

@@ -32,6 +32,7 @@ def release(
     update: bool,
     run_evals: bool,
     strict: bool,
+    single_layer: bool,
     reference: str,
     allow_unevaluated: bool,
     force: bool,
@@ -58,10 +59,13 @@ def release(
         update=update,
         run_evals=run_evals,
         strict=strict,
+        single_layer=single_layer,
         naming=Naming(app_id, namespace, version),
     )
     with running(plain_http, ca_file) as context:
-        publisher = Publisher(signer=signer, context=context, allow_unevaluated=allow_unevaluated, force=force)
+        publisher = Publisher(
+            signer=signer, context=context, allow_unevaluated=allow_unevaluated, force=force, single_layer=single_layer
+        )
         if workspace:
             found = find_workspace(project)
             attempts = release_workspace(found, destination, publisher, flags, context)
