@@ -253,8 +253,12 @@ def _names_by_folder(commit: str) -> dict[str, list[str]]:
 
 
 def _public_address(url: str) -> str | None:
-    """Without credentials. A remote on this disk would put a local path in the release."""
-    if found := re.fullmatch(r"(https?|ssh|git)://(?:.*@)?([^?#]+).*", url):
+    """Without credentials. A remote on this disk would put a local path in the release.
+
+    Any other form is left out, such as a remote helper's `gcrypt::ADDRESS`, since any part of it could be a password.
+    """
+    host, path = r"[\w.-]{2,}|\[[0-9A-Fa-f:]+\]", r"[\w.~%+ /-]*"
+    if found := re.fullmatch(rf"(https?|ssh|git)://(?:[^/]*@)?((?:{host})(?::[0-9]+)?(?:/{path})?)(?:[?#][^@]*)?", url):
         return f"{found[1]}://{found[2]}"
-    found = re.fullmatch(r"(?:[^/]*@)?([\w.-]{2,}):(?!//)/?(.+)", url)
-    return f"ssh://{found[1]}/{found[2]}" if found else None
+    found = re.fullmatch(rf"(?:[^/]*@)?({host}):(?!//)/?({path})", url)
+    return f"ssh://{found[1]}/{found[2]}" if found and found[2] else None

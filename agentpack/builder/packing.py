@@ -60,10 +60,8 @@ class Packer:
 
     def hits(self) -> list[scan.Hit]:
         """After `run`: reads each suspect file again for exact lines, and proves that it is what was packed."""
-        found = []
+        found = scan.scan_names((file.path, file.link) for files in self._groups for file in files)
         for file in (file for files in self._groups for file in files):
-            if not file.path.isascii():
-                found += scan.scan_name(file.path)
             if file.path in self._suspects:
                 hasher = hashlib.sha256()
                 found += scan.scan_file(file.path, hashing(file.chunks(), hasher))
@@ -120,6 +118,8 @@ class Packer:
         data = b"".join(block.parts)
         if block.overlap is None:
             indexes = {bisect_right(block.offsets, offset) - 1 for offset in scan.candidates(data)}
+            # Wide text has zero bytes.
+            indexes.update(index for index, (_, content) in enumerate(block.contents) if b"\0" in content)
             windows = [block.contents[index] for index in indexes]
         else:
             path, chunk = block.contents[0]

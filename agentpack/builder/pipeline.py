@@ -11,7 +11,7 @@ from typing import NamedTuple
 from agentpack.builder.backlog import Backlog
 from agentpack.builder.derivation import Naming, Version
 from agentpack.builder.project import Project, draft, earlier_lock, examine
-from agentpack.builder.scan import judge
+from agentpack.builder.scan import judge, judge_record
 from agentpack.builder.source_file import SourceFile
 from agentpack.builder.workspace import Member
 from agentpack.builder.writer import BundleWriter
@@ -102,7 +102,7 @@ def build_project(root: Path, options: BuildOptions, context: Context, member: M
         # A tarball is cut only where its record says, so one that lists no layers is pushed whole.
         layers = [] if options.single_layer else writer.layers
         contents, findings = draft(examined, writer.entries, pins, evaluations, layers)
-        report.add(findings)
+        report.add(findings + judge_record(contents.record.content, writer.hits, examined.settings.allowances))
 
         bundle = folder / contents.record.facts.application.bundle_name
         lock_path = None if locked or examined.is_derived else root / LOCK_PATH

@@ -8,24 +8,28 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
-from agentpack.core.about import SETTINGS_PATH
+from agentpack.builder.wide_text import narrowings
+from agentpack.core.about import RECORD_PATH, SETTINGS_PATH
 from agentpack.core.documents.encoding import wide_encoding
 from agentpack.core.findings import Finding, error, info, warning
 from agentpack.core.patterns import regex
-from agentpack.core.secrets import ANY_SECRET, confirm, linear_pattern
+from agentpack.core.searching import Literals
+from agentpack.core.secrets import Secret, markers, redact, secrets_at
 from agentpack.manifests.settings import Allowance
 
 # Windows over a large file overlap by this much, so that every finding lies whole in one of them.
-OVERLAP = 8192
+OVERLAP = 65536
 
-_TAG = rb"\xf3\xa0[\x80\x81][\x80-\xbf]"
 _FLAG = regex(rb"(?:\xf3\xa0\x81[\xa1-\xba]){2}(?:\xf3\xa0(?:\x81[\xa1-\xba]|\x80[\xb0-\xb9])){1,3}\xf3\xa0\x81\xbf")
 _BLACK_FLAG = "\U0001f3f4".encode()
-# U+200B; U+202A, B, D and E; U+2066 to 8; tag characters.
-_ANYTHING = ANY_SECRET + rb"|\xe2\x80[\x8b\xaa\xab\xad\xae]|\xe2\x81[\xa6-\xa8]|(?:" + _TAG + rb")+"
+_INVISIBLE = frozenset(char.encode() for char in "\u200b\u202a\u202b\u202d\u202e\u2066\u2067\u2068")
+_TAG_STARTS = (b"\xf3\xa0\x80", b"\xf3\xa0\x81")
+_TAGS = regex(rb"(?:\xf3\xa0[\x80\x81][\x80-\xbf])++")
+_MARKERS = Literals([*markers(), *sorted(_INVISIBLE), *_TAG_STARTS])
+_NAMES_AT_ONCE = 4096
 _CONTEXT = 96
 _MOST_PER_FILE = 1000
 
@@ -39,8 +43,8 @@ class Hit(NamedTuple):
 
 
 def candidates(data: bytes) -> Iterator[int]:
-    """Offsets that deserve a closer look, for a block that holds many files."""
-    return (match.start() for match in linear_pattern(_ANYTHING).finditer(data))
+    """Offsets that deserve a closer look, for a block that holds many files. It passes over wide text."""
+    return (offset for offset, _ in _MARKERS.find(data))
 
 
 def is_suspect(window: bytes) -> bool:
@@ -53,34 +57,47 @@ def scan_file(path: str, chunks: Iterable[bytes]) -> list[Hit]:
     first = next(stream, b"")
     encoding = wide_encoding(first)
     # A binary file can look like UTF-16 by chance, so such a file is searched both ways.
-    raw, wide = _Search(path), _Search(path)
+    is_big_endian = encoding is not None and first.startswith((b"\0", codecs.BOM_UTF16_BE))
+    raw, wide = _Search(path, is_big_endian), _Search(path)
     decoder = codecs.getincrementaldecoder(encoding)("replace") if encoding else None
     for chunk in chain([first], stream):
         raw.feed(chunk)
         if decoder:
             wide.feed(decoder.decode(chunk).encode(errors="replace"))
-    return raw.finish() + wide.finish()
+    decoded = wide.finish()
+    known = {hit.fingerprint for hit in decoded}
+    return [hit for hit in raw.finish() if hit.fingerprint not in known] + decoded
 
 
-def scan_name(path: str) -> list[Hit]:
-    return [hit._replace(what=f"{hit.what} in its name", path=path) for _, hit in _hits(path.encode(errors="replace"))]
+def scan_names(entries: Iterable[tuple[str, str | None]]) -> list[Hit]:
+    """Takes each file's path, which holds the names of its folders, and its target if it is a link."""
+    found, remaining = [], iter(entries)
+    while batch := list(islice(remaining, _NAMES_AT_ONCE)):
+        together = "\n".join(f"{path}\n{target}" for path, target in batch).encode(errors="replace")
+        places = _MARKERS.find(together)
+        if secrets_at(together, places) or any(not marker.isascii() for _, marker in places):
+            for path, target in batch:
+                found += _scan_text(path, path, "its name") + _scan_text(path, target or "", "its target")
+    return found
+
+
+def judge_record(content: bytes, in_files: Iterable[Hit], allowances: Sequence[Allowance]) -> list[Finding]:
+    """For the secrets that only the record holds. One that it repeats from a file was judged there."""
+    judged = {hit.fingerprint for hit in in_files}
+    hits = (hit._replace(path=RECORD_PATH) for _, hit in _hits(content) if hit.code == "secret-found")
+    unjudged = dict.fromkeys(hit for hit in hits if hit.fingerprint not in judged)
+    remedy = "remove it from the manifest, the option or the git origin that it comes from, and revoke it"
+    return [_verdict(hit, allowance, remedy) for hit, allowance in _with_allowances(unjudged, allowances)]
 
 
 def judge(hits: Iterable[Hit], allowances: Sequence[Allowance]) -> list[Finding]:
     findings = []
-    allowed = {(allowance.path, allowance.fingerprint): allowance for allowance in allowances}
     used, warned = set(), set()
-    for hit in hits:
-        if allowance := allowed.get((hit.path, hit.fingerprint)):
-            used.add(allowance)
-            findings.append(info("allowed", f"{hit.what} ships: {allowance.reason}", path=hit.path, line=hit.line))
-        elif hit.code != "invisible-text":
+    for hit, allowance in _with_allowances(hits, allowances):
+        used.add(allowance)
+        if allowance or hit.code != "invisible-text":
             remedy = "remove it and revoke it" if hit.code == "secret-found" else "remove it"
-            hint = (
-                f"{remedy}; if it is harmless, add to {SETTINGS_PATH} an [[allow]] with this path, "
-                f'fingerprint = "{hit.fingerprint}" and a reason'
-            )
-            findings.append(error(hit.code, f"this file holds {hit.what}", path=hit.path, line=hit.line, hint=hint))
+            findings.append(_verdict(hit, allowance, remedy))
         elif hit.path not in warned:
             warned.add(hit.path)
             hint = f'remove it, or allow it in {SETTINGS_PATH} with fingerprint = "{hit.fingerprint}"'
@@ -88,15 +105,36 @@ def judge(hits: Iterable[Hit], allowances: Sequence[Allowance]) -> list[Finding]
     return findings + [
         warning("allow-unused", f"nothing in {unused.path} needs this any more", path=SETTINGS_PATH, line=unused.line)
         for unused in allowances
-        if unused not in used and unused.line is not None
+        if unused not in used and unused.line is not None and unused.path != RECORD_PATH
     ]
+
+
+def _with_allowances(hits: Iterable[Hit], allowances: Sequence[Allowance]) -> Iterator[tuple[Hit, Allowance | None]]:
+    """An allowance may give a path as a finding shows it, so that it need not repeat a token in a name."""
+    allowed = {(allowance.path, allowance.fingerprint): allowance for allowance in allowances}
+    for hit in hits:
+        yield hit, allowed.get((hit.path, hit.fingerprint)) or allowed.get((redact(hit.path), hit.fingerprint))
+
+
+def _verdict(hit: Hit, allowance: Allowance | None, remedy: str) -> Finding:
+    if allowance:
+        return info("allowed", f"{hit.what} ships: {allowance.reason}", path=hit.path, line=hit.line)
+    hint = (
+        f"{remedy}; if it is harmless, add to {SETTINGS_PATH} an [[allow]] with this path, "
+        f'fingerprint = "{hit.fingerprint}" and a reason'
+    )
+    return error(hit.code, f"this file holds {hit.what}", path=hit.path, line=hit.line, hint=hint)
+
+
+def _scan_text(path: str, text: str, place: str) -> list[Hit]:
+    return [hit._replace(what=f"{hit.what} in {place}", path=path) for _, hit in _hits(text.encode(errors="replace"))]
 
 
 class _Search:
     """Searches a stream through overlapping windows, and reports each hit once."""
 
-    def __init__(self, path: str) -> None:
-        self._path = path
+    def __init__(self, path: str, is_big_endian: bool = False) -> None:
+        self._path, self._is_big_endian = path, is_big_endian
         self._window = b""
         self._searched = 0
         self._line = 1
@@ -115,7 +153,7 @@ class _Search:
         return list(dict.fromkeys(self._found))
 
     def _search(self, end: int) -> None:
-        for offset, hit in _hits(self._window):
+        for offset, hit in sorted(_hits(self._window, self._is_big_endian)):
             if self._searched <= offset < end:
                 self._advance(offset)
                 if len(self._found) < _MOST_PER_FILE or hit.fingerprint not in self._fingerprints:
@@ -128,14 +166,35 @@ class _Search:
         self._searched = offset
 
 
-def _hits(data: bytes) -> Iterator[tuple[int, Hit]]:
-    for match in linear_pattern(_ANYTHING).finditer(data):
-        start, end = match.span()
-        if data[start] >= 0x80:
-            if hit := _hidden(data, start, end):
-                yield start, hit
-        elif found := confirm(data, start, end):
-            yield start, Hit("secret-found", found.kind, _fingerprint(data[start : found.end]))
+def _hits(data: bytes, is_big_endian: bool = False) -> Iterator[tuple[int, Hit]]:
+    places = _MARKERS.find(data)
+    for found in secrets_at(data, places):
+        yield found.start, _secret_hit(data, found)
+    for start, end in _invisible_runs(data, places):
+        if hit := _hidden(data, start, end):
+            yield start, hit
+    # Both byte orders read most of a text alike, and the first to find a secret at an offset stands.
+    seen = set()
+    for wide in narrowings(data, big_endian_first=is_big_endian):
+        for found in secrets_at(wide.text, _MARKERS.find(wide.text)):
+            offset = wide.source_offset(found.start)
+            if offset not in seen:
+                seen.add(offset)
+                yield offset, _secret_hit(wide.text, found)
+
+
+def _secret_hit(data: bytes, found: Secret) -> Hit:
+    return Hit("secret-found", found.kind, _fingerprint(data[found.start : found.end]))
+
+
+def _invisible_runs(data: bytes, places: Iterable[tuple[int, bytes]]) -> Iterator[tuple[int, int]]:
+    end = 0
+    for start, marker in places:
+        if marker in _INVISIBLE:
+            yield start, start + len(marker)
+        elif marker in _TAG_STARTS and start >= end and (tags := _TAGS.match(data, start)):
+            end = tags.end()
+            yield start, end
 
 
 def _hidden(data: bytes, start: int, end: int) -> Hit | None:

@@ -1,5 +1,6 @@
 """Every finding for a project, or for one of its documents."""
 
+import json
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from agentpack.builder.evaluations import run_suites
 from agentpack.builder.packing import survey
 from agentpack.builder.project import Project, examine
-from agentpack.builder.scan import judge
+from agentpack.builder.scan import judge, judge_record
 from agentpack.builder.workspace import Member
 from agentpack.bundle.facts import suite_entry
 from agentpack.core.about import DESCRIPTOR_PATH, SETTINGS_PATH
@@ -52,6 +53,7 @@ def validate_project(
     project = examine(root, format_version=format_version, member=member)
     _, hits = survey(project.selection.files, context)
     findings = project.findings + judge(hits, project.settings.allowances)
+    findings += judge_record(_record_text(project), hits, project.settings.allowances)
     result = _with_evidence(project, findings, level, run_evals)
     return result.strictly() if project.settings.strict else result
 
@@ -65,6 +67,13 @@ def validate_file(path: Path, *, level: str | None, format_version: str | None, 
     if level or run_evals:
         raise UsageError.of("usage", "--level and --run-evals need a project or its manifest", path=str(path))
     return _lone_document(path, format_version)
+
+
+def _record_text(project: Project) -> bytes:
+    """What a build would copy into the record."""
+    manifest = project.manifest
+    members = [manifest.application, manifest.requests, project.selection.source()] if manifest else []
+    return json.dumps(members, ensure_ascii=False, default=str).encode(errors="replace")
 
 
 def _with_evidence(project: Project, findings: list[Finding], level: str | None, run_evals: bool) -> Validated:

@@ -1,109 +1,217 @@
-"""What a real secret looks like. Only full-length ones count: prefixes alone are everywhere in docs."""
+"""Finds secrets in text, and hides them. A fixed marker picks the places, and a reader decides at each one."""
 
 import re
-import string
-from collections.abc import Iterator
-from functools import cache
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
+from itertools import pairwise
+from typing import NamedTuple
 
-_WORD = "[A-Za-z0-9]"
-_URLSAFE = "[A-Za-z0-9_-]"
+from agentpack.core.patterns import regex
+from agentpack.core.searching import Literals
+from agentpack.core.secret_shapes import SHAPES, Shape
 
-# The first row that matches names the secret, so specific rows stand before general ones.
-_SHAPES = (
-    ("an Anthropic key", rf"sk-ant-[a-z]+[0-9]{{2}}-{_URLSAFE}{{80,}}"),
-    ("an OpenRouter key", r"sk-or-v1-[0-9a-f]{64}"),
-    ("an OpenAI key", rf"sk-(?:proj|svcacct|admin|None)-{_URLSAFE}{{48,}}|sk-{_WORD}{{48,}}"),
-    ("a DeepSeek key", r"sk-[0-9a-f]{32}"),
-    ("a Groq key", rf"gsk_{_WORD}{{48,}}"),
-    ("an xAI key", rf"xai-{_WORD}{{72,}}"),
-    ("a Perplexity key", rf"pplx-{_WORD}{{48,}}"),
-    ("a Replicate token", rf"r8_{_WORD}{{37}}"),
-    ("an AWS access key", r"(?:AKIA|ASIA)[A-Z0-9]{16}"),
-    ("an AWS secret key", r"(?i:(?:aws_)?secret_?access_?key)[\"']?[ \t]*[=:][ \t]*[\"']?[A-Za-z0-9/+]{40}"),
-    ("an AWS Bedrock key", r"ABSK[A-Za-z0-9+/]{100,}"),
-    ("a GitHub token", rf"gh[pousr]_{_WORD}{{36,}}|github_pat_[A-Za-z0-9_]{{80,}}"),
-    ("a GitLab token", rf"gl(?:pat|dt|rt|ptt)-{_URLSAFE}{{20,}}"),
-    ("a Slack token", r"xox[abceprs]-[0-9]+-[A-Za-z0-9-]{24,}|xapp-[0-9]-[A-Za-z0-9-]{40,}"),
-    ("a Slack webhook", rf"hooks\.slack\.com/services/T[A-Z0-9]+/B[A-Z0-9]+/{_WORD}{{24}}"),
-    ("a Google key", rf"AIza{_URLSAFE}{{35}}|GOCSPX-{_URLSAFE}{{28}}|ya29\.{_URLSAFE}{{60,}}"),
-    ("a Stripe key", rf"[sr]k_(?:live|test)_{_WORD}{{24,}}|whsec_{_WORD}{{32,}}"),
-    ("an npm token", rf"npm_{_WORD}{{36}}"),
-    ("a PyPI token", rf"pypi-AgE{_URLSAFE}{{60,}}"),
-    ("a Hugging Face token", rf"hf_{_WORD}{{34,}}"),
-    ("an NKey seed", r"S[UAONCX][A-Z2-7]{56}"),
-    ("a private key", r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"),
-)
-ANY_SECRET = "|".join(pattern for _, pattern in _SHAPES).encode()
 # The name of a member whose value is a secret, whatever that looks like.
 SECRET_MEMBER = r"(?i)(.*[_-])?(password|token|secret|api_?key|credentials?)"
+# Every secret holds this many of these characters in a row.
+RUN_CHARACTER, RUN_LENGTH = "[A-Za-z0-9+/_-]", 16
 
-_PLACEHOLDER = rb"(?i)x{8}|0{12}|example|placeholder|redacted|changeme|your[-_]|your(?:api|key|token)"
-# Between a PEM header and its body: line ends in any quoting, and the headers of an encrypted key.
-_PEM_BODY = rb"""(?:[\s"',+#>*;/]|\\+[rn]|[A-Za-z-]+: [^\n\\]*)*+([A-Za-z0-9+/]{40,})"""
-_BASE64_LETTERS = (string.ascii_letters + string.digits + "+/").encode()
-# An escape or a terminal colour ends in a letter or a digit, but not in a word.
-_ESCAPE_BEFORE = rb"(?:\\[nrt]|(?:%|\\x|\\u00)[0-9A-Fa-f]{2}|\[[0-9;]*m)\Z"
+_RUN = regex(f"{RUN_CHARACTER}{{{RUN_LENGTH}}}")
+_PLACEHOLDER = regex(rb"(?i)x{8}|0{12}|example|placeholder|redacted|changeme|your[-_]|your(?:api|key|token)")
+# Lower-case words, or a seed's length of capitals, are prose or a protein rather than random.
+_PROSE = regex(rb"(?:[a-z]+[-_]){3,}[a-z]+|S[A-Z]+")
+# These end in a letter or a digit, but not in a word: an escape, a terminal colour, a length in a binary file, and a
+# character of a double-byte code page.
+_NO_WORD = regex(rb"(?:\\[nrt]|(?:%|\\x|\\u00)[0-9A-Fa-f]{2}|\[[0-9;]*m|[^\t\n\r -~].)\Z")
 # Without the characters that end a URL's host or a shell's word, so that redacting cannot hide a command.
-_URL_USERINFO = r"(?<=://)[^/\s?#\\;|$`&<>()]+@"
+_URL_USERINFO = regex(r"(?<=://)[^/\s?#\\;|$`&<>()]+@")
+
+_AWS_NAME = regex(rb"(?i)secret[ _.-]?access[ _.-]?key|(?:(?<=aws)|(?<=aws[_.-]))secret")
+_AWS_PLAIN = regex(rb"(?i:(?:aws_)?secret_?access_?key)[\"']?[ \t]*[=:][ \t]*[\"']?[A-Za-z0-9/+]{40}")
+_AWS_VALUE = regex(rb"(?<![A-Za-z0-9/+])[A-Za-z0-9/+]{40}(?![A-Za-z0-9/+=])")
+# Room for a type, a call or the next line of YAML between a name and its value.
+_AWS_REACH = 160
+
+_PEM_HEADER = regex(rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----")
+# Between a PEM header and its body: line ends in any quoting, and the headers of an encrypted key.
+_PEM_BODY = regex(rb"""(?:[\s"',+#>*;/]|\\+[rn]|[A-Za-z-]+: [^\n\\]*)*+([A-Za-z0-9+/]{40,})""")
+_PEM_PIECE = regex(rb"\\[rn]|([A-Za-z0-9+/]{16,})")
+_PEM_REACH = 1024
+_PEM_LEAST = 48
+
+_JWT = regex(rb"([A-Za-z0-9_-]+)(?:\.([A-Za-z0-9_-]+)(?:\.([A-Za-z0-9_-]+))?)?")
+_SHORTEST_SIGNATURE = 43
+_SIGNED = regex(rb'"alg"\s*:\s*"(?!(?i:none)")')
+# The samples of jwt.io, of the RFCs and of Supabase's local set-up.
+_SAMPLE_CLAIMS = regex(rb'"sub": ?"1234567890",\s*"name": ?"John Doe"|"iss": ?"(?:joe|supabase-demo)"')
 
 
 class Secret(NamedTuple):
     start: int
     end: int
     kind: str
+    # What to hide, where the rest is not secret and could be a command.
+    parts: tuple[tuple[int, int], ...] = ()
 
 
-@cache
-def linear_pattern(pattern: bytes) -> Any:
-    """Compiled by RE2, which takes linear time on any input and lets other threads run."""
-    import re2
-
-    options = re2.Options()
-    options.encoding = re2.Options.Encoding.LATIN1
-    return re2.compile(pattern, options)
-
-
-def confirm(data: bytes, start: int, end: int) -> Secret | None:
-    """The secret that a match of `ANY_SECRET` is, unless it is a placeholder or part of a longer word."""
-    token = data[start:end]
-    if token.startswith(b"-----"):
-        body = re.compile(_PEM_BODY).match(data, end, end + 1024)
-        if body is None or re.search(_PLACEHOLDER, body[1]):
-            return None
-        return Secret(start, body.end(), _SHAPES[-1][0])
-    before = data[max(start - 16, 0) : start]
-    if (before[-1:].isalnum() and not re.search(_ESCAPE_BEFORE, before)) or data[end : end + 1].isalnum():
-        return None
-    # Lower-case words, or a seed's length of capitals, are prose or a protein rather than random.
-    if re.search(_PLACEHOLDER, token) or re.fullmatch(rb"(?:[a-z]+[-_]){3,}[a-z]+|S[A-Z]+", token):
-        return None
-    kind = next(kind for kind, pattern in _SHAPES if re.fullmatch(pattern.encode(), token))
-    return Secret(start, end, kind)
-
-
-def find_secrets(data: bytes) -> Iterator[Secret]:
-    for match in linear_pattern(ANY_SECRET).finditer(data):
-        if secret := confirm(data, *match.span()):
-            yield secret
+# From the data and a marker's offset: the secret, or else the offset before which this reader need not look again.
+_Reader = Callable[[bytes, int], Secret | int]
 
 
 def secret_in(text: str) -> str | None:
     """The kind of the first secret in `text`."""
-    return next((found.kind for found in find_secrets(text.encode(errors="replace"))), None)
+    return next((found.kind for found in _secrets_of(text)), None)
 
 
 def redact(text: str) -> str:
+    if secrets := _secrets_of(text):
+        data = text.encode(errors="surrogatepass")
+        kept, position = [], 0
+        for start, end in sorted(part for found in secrets for part in found.parts or [(found.start, found.end)]):
+            kept.append(data[position:start])
+            position = max(position, end)
+        text = b"[redacted]".join([*kept, data[position:]]).decode(errors="surrogatepass")
+    return _URL_USERINFO.sub("[redacted]@", text) if "://" in text else text
+
+
+def markers() -> Iterable[bytes]:
+    """Every secret has one of these in it or just before it."""
+    return _readers().keys()
+
+
+def secrets_at(data: bytes, places: Iterable[tuple[int, bytes]]) -> list[Secret]:
+    """In order. `places` are the offsets of markers, in order, each with its marker."""
+    found: list[Secret] = []
+    resume: dict[_Reader, int] = {}
+    for offset, marker in places:
+        for reader in _readers().get(marker, ()):
+            if offset < resume.get(reader, 0):
+                continue
+            result = reader(data, offset)
+            if isinstance(result, Secret):
+                found.append(result)
+                resume[reader] = result.end
+                break
+            resume[reader] = result
+    return list(_outermost(found))
+
+
+def _secrets_of(text: str) -> list[Secret]:
+    if len(text) < RUN_LENGTH or not _RUN.search(text):
+        return []
     data = text.encode(errors="surrogatepass")
-    kept, position = [], 0
-    for found in find_secrets(data):
-        start = found.start
-        if data.startswith(b"-----", start):
-            # Only the key itself: a command could stand between a header and its body.
-            start += len(data[start : found.end].rstrip(_BASE64_LETTERS))
-        kept.append(data[position:start])
-        position = max(position, found.end)
-    if not kept and "://" not in text:
-        return text
-    without_tokens = b"[redacted]".join([*kept, data[position:]]).decode(errors="surrogatepass")
-    return re.sub(_URL_USERINFO, "[redacted]@", without_tokens)
+    return secrets_at(data, _marker_search().find(data))
+
+
+def _outermost(secrets: list[Secret]) -> Iterator[Secret]:
+    """Leaves out a secret that is part of another, such as the JWT in a GitHub token."""
+    covered = 0
+    for secret in sorted(secrets, key=lambda secret: (secret.start, -secret.end)):
+        if secret.start >= covered:
+            yield secret
+            covered = secret.parts[0][1] if secret.parts else secret.end
+
+
+@cache
+def _marker_search() -> Literals:
+    return Literals(markers())
+
+
+@cache
+def _readers() -> dict[bytes, list[_Reader]]:
+    readers: dict[bytes, list[_Reader]] = {
+        b"-----BEGIN ": [_read_pem],
+        b"PRIVATE KEY-----": [_read_split_pem],
+        b"PRIVATE KEY BLOCK-----": [_read_split_pem],
+        # How base64 spells the start of a JSON object.
+        **{start: [_read_jwt] for start in (b"eyJ", b"eyAi", b"ewog")},
+        **{word: [_read_aws_secret] for word in (b"secret", b"Secret", b"SECRET")},
+    }
+    for shape in SHAPES:
+        for prefix in shape.prefixes.encode().split():
+            readers.setdefault(prefix, []).append(partial(_read_token, shape, len(prefix)))
+    return readers
+
+
+def _read_token(shape: Shape, prefix_length: int, data: bytes, start: int) -> Secret | int:
+    if not _starts_word(data, start):
+        return start
+    rest = re.compile(shape.rest.encode()).match(data, start + prefix_length)
+    if rest is None:
+        return start
+    return Secret(start, rest.end(), shape.kind) if _is_real(data, start, rest.end()) else rest.end()
+
+
+def _read_jwt(data: bytes, start: int) -> Secret | int:
+    token = _JWT.match(data, start) if _starts_word(data, start) else None
+    if token is None:
+        return start
+    header, claims, signature = token.groups(b"")
+    if len(signature) < _SHORTEST_SIGNATURE or _PLACEHOLDER.search(signature):
+        return token.end(1)
+    if not _SIGNED.search(_decoded(header)) or _SAMPLE_CLAIMS.search(_decoded(claims)):
+        return token.end(1)
+    return Secret(start, token.end(), "a signed JWT")
+
+
+def _read_aws_secret(data: bytes, offset: int) -> Secret | int:
+    """It has no prefix, so only the name before it gives it away."""
+    name = _AWS_NAME.match(data, offset)
+    if name is None:
+        return offset
+    start = offset - 4 if data[max(offset - 4, 0) : offset].lower() == b"aws_" else offset
+    plain = _AWS_PLAIN.match(data, start)
+    if plain and _starts_word(data, start) and _is_real(data, start, plain.end()):
+        return Secret(start, plain.end(), "an AWS secret key")
+    reach = name.end() + _AWS_REACH
+    for value in _AWS_VALUE.finditer(data, name.end(), reach + 1):
+        if value.end() <= reach and _looks_random(value[0]) and not _PLACEHOLDER.search(value[0]):
+            return Secret(value.start(), value.end(), "an AWS secret key")
+    return offset
+
+
+def _read_pem(data: bytes, start: int) -> Secret | int:
+    header = _PEM_HEADER.match(data, start)
+    body = header and _PEM_BODY.match(data, header.end(), header.end() + _PEM_REACH)
+    if body is None or _PLACEHOLDER.search(body[1]):
+        return start
+    return Secret(start, body.end(), "a private key", (body.span(1),))
+
+
+def _read_split_pem(data: bytes, start: int) -> Secret | int:
+    """A key in pieces, with any language's quotes, continuations and calls between them."""
+    if b"END" in data[max(start - 24, 0) : start].rpartition(b"BEGIN")[2]:
+        return start
+    body = data.index(b"-----", start) + 5
+    footer = data.find(b"-----", body, body + _PEM_REACH)
+    runs = _PEM_PIECE.finditer(data, body, body + _PEM_REACH if footer < 0 else footer)
+    pieces = [run for run in runs if run[1] and _looks_random(run[1])]
+    key = b"".join(piece[1] for piece in pieces)
+    if len(key) < _PEM_LEAST or pieces[0].start() > body + _PEM_REACH // 4 or _PLACEHOLDER.search(key):
+        return start
+    return Secret(start, pieces[-1].end(), "a private key", tuple(piece.span() for piece in pieces))
+
+
+def _starts_word(data: bytes, start: int) -> bool:
+    before = data[max(start - 16, 0) : start]
+    return not before[-1:].isalnum() or _NO_WORD.search(before) is not None
+
+
+def _is_real(data: bytes, start: int, end: int) -> bool:
+    """Not a placeholder, and not the start of a longer word."""
+    token = data[start:end]
+    return not (data[end : end + 1].isalnum() or _PLACEHOLDER.search(token) or _PROSE.fullmatch(token))
+
+
+def _looks_random(run: bytes) -> bool:
+    """Unlike a hash in hex, it has both cases. Unlike a name or a path, it has few lower-case letters in a row."""
+    if run in (run.lower(), run.upper()):
+        return False
+    lower_pairs = sum(bytes(pair).isalpha() and bytes(pair).islower() for pair in pairwise(run))
+    return lower_pairs < len(run) / 2
+
+
+def _decoded(part: bytes) -> bytes:
+    import base64
+
+    # One character more than whole groups is no base64, and "A" completes it.
+    return base64.urlsafe_b64decode(part + b"A===")

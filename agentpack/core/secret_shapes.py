@@ -1,0 +1,81 @@
+"""The tokens that providers issue. Only full-length ones count: prefixes alone are everywhere in docs.
+
+A fingerprint in an `[[allow]]` is the hash of what a row matches, so a row may match more tokens but never other
+bytes of the same token. To keep the search linear, an open-ended repeat that could run over its own prefix comes last.
+"""
+
+from typing import NamedTuple
+
+_WORD = "[A-Za-z0-9]"
+_URLSAFE = "[A-Za-z0-9_-]"
+_BASE64 = "[A-Za-z0-9+/]"
+_HEX = "[0-9a-f]"
+_DOTTED = f"[A-Za-z0-9_.-]{{35,}}{_URLSAFE}"
+
+
+class Shape(NamedTuple):
+    kind: str
+    # Separated by spaces. Each should be rare in ordinary text, as every occurrence gets a closer look.
+    prefixes: str
+    rest: str
+
+
+# The first row that matches names the secret, so specific rows stand before general ones.
+SHAPES = (
+    Shape("an Anthropic key", "sk-", rf"ant-[a-z]+[0-9]{{2}}-{_URLSAFE}{{80,}}"),
+    Shape("an OpenRouter key", "sk-", rf"or-v1-{_HEX}{{64}}"),
+    Shape("an OpenAI key", "sk-", rf"(?:proj|svcacct|admin|None)-{_URLSAFE}{{48,}}|{_WORD}{{48,}}"),
+    Shape("a DeepSeek key", "sk-", rf"{_HEX}{{32}}"),
+    Shape("a Groq key", "gsk_", rf"{_WORD}{{48,}}"),
+    Shape("an xAI key", "xai-", rf"{_WORD}{{72,}}"),
+    Shape("a Perplexity key", "pplx-", rf"{_WORD}{{48,}}"),
+    Shape("a Replicate token", "r8_", rf"{_WORD}{{37}}"),
+    Shape("an NVIDIA key", "nvapi-", rf"{_URLSAFE}{{60,}}"),
+    Shape("a LangSmith key", "lsv2_", rf"(?:pt|sk)_{_HEX}{{32}}_{_HEX}{{10}}"),
+    Shape("a Tavily key", "tvly-", rf"(?:dev-|prod-)?{_WORD}{{32,}}"),
+    Shape("a Hugging Face token", "hf_ api_org_", rf"{_WORD}{{34,}}"),
+    Shape("an AWS access key", "AKIA ASIA", r"[A-Z0-9]{16}"),
+    Shape("an AWS Bedrock key", "ABSK bedrock-api-key-", rf"{_BASE64}{{100,}}"),
+    Shape("a Google key", "AIza", rf"{_URLSAFE}{{35}}"),
+    Shape("a Google key", "AQ.A", rf"{_URLSAFE}{{40,}}"),
+    Shape("a Google key", "GOCSPX-", rf"{_URLSAFE}{{28}}"),
+    Shape("a Google key", "ya29.", rf"(?:[a-z]\.)?{_URLSAFE}{{60,}}"),
+    Shape("an Azure storage key", "AccountKey=", rf"(?!Eby8vdM02xNO){_BASE64}{{86}}=="),  # Not the emulator's.
+    Shape("a DigitalOcean token", "dop_v1_ doo_v1_ dor_v1_", rf"{_HEX}{{64}}"),
+    Shape("a Databricks token", "dapi", rf"{_HEX}{{32}}"),
+    Shape("a Fly.io token", "fm2_", rf"{_BASE64}{{100,}}"),
+    Shape("a Heroku key", "HRKU-", rf"{_URLSAFE}{{60}}"),
+    Shape("a Supabase key", "sbp_", rf"{_HEX}{{40}}"),
+    Shape("a GitHub token", "ghp_ gho_ ghu_ ghs_ ghr_", rf"{_WORD}{{36,}}"),
+    Shape("a GitHub token", "ghs_", rf"[0-9]{{1,20}}_{_DOTTED}"),
+    Shape("a GitHub token", "github_pat_", r"[A-Za-z0-9_]{80,}"),
+    Shape("a GitLab token", "glpat- gldt- glrt- glptt- glcbt- glft- glffct- glimt-", rf"{_URLSAFE}{{20,}}"),
+    Shape("a GitLab token", "glagent- gloas- glsoat- GR1348941", rf"{_URLSAFE}{{20,}}"),
+    Shape("an npm token", "npm_", rf"{_WORD}{{36}}"),
+    Shape("a PyPI token", "pypi-AgE", rf"{_URLSAFE}{{60,}}"),
+    Shape("a RubyGems key", "rubygems_", rf"{_HEX}{{48}}"),
+    Shape("a Docker Hub token", "dckr_pat_ dckr_oat_", rf"{_URLSAFE}{{27,}}"),
+    Shape("an Artifactory token", "AKCp", rf"{_WORD}{{69}}"),
+    Shape("a Vault token", "hvs. hvb.", rf"{_URLSAFE}{{90,}}"),
+    Shape("a 1Password token", "ops_eyJ", r"[A-Za-z0-9+/_-]{250,}"),
+    Shape("a Doppler token", "dp.pt.", rf"{_WORD}{{43}}"),
+    Shape("a Pulumi token", "pul-", rf"{_HEX}{{40}}"),
+    Shape("an age key", "AGE-SECRET-KEY-1", r"[A-Z0-9]{58}"),
+    Shape("an NKey seed", "SUA SAA SOA SNA SCA SXA", r"[A-Z2-7]{55}"),
+    Shape("a Slack token", "xox", r"[abceprs]-[0-9]+-[A-Za-z0-9-]{24,}"),
+    Shape("a Slack token", "xapp-", r"[0-9]-[A-Za-z0-9-]{40,}"),
+    Shape("a Slack webhook", "hooks.slack.com/", rf"services/T[A-Z0-9]+/B[A-Z0-9]+/{_WORD}{{24}}"),
+    Shape("a Slack webhook", "hooks.slack.com/", rf"(?:triggers|workflows)/(?:[A-Z0-9]+/){{2,3}}{_WORD}{{24,}}"),
+    Shape("a Stripe key", "sk_live_ sk_test_ rk_live_ rk_test_", rf"{_WORD}{{24,}}"),
+    Shape("a Stripe key", "whsec_", rf"{_WORD}{{32,}}"),
+    Shape("a Shopify token", "shpat_ shpca_ shppa_ shpss_", r"[0-9a-fA-F]{32}"),
+    Shape("a SendGrid key", "SG.", rf"{_URLSAFE}{{22}}\.{_URLSAFE}{{43}}"),
+    Shape("a Linear key", "lin_api_", rf"{_WORD}{{40}}"),
+    Shape("a Notion token", "ntn_", rf"[0-9]{{11}}{_WORD}{{35}}"),
+    Shape("an Atlassian token", "ATATT3", r"[A-Za-z0-9_=-]{180,}"),
+    Shape("a Postman key", "PMAK-", rf"{_HEX}{{24}}-{_HEX}{{34}}"),
+    Shape("a Sentry token", "sntryu_", rf"{_HEX}{{64}}"),
+    Shape("a Sentry token", "sntrys_eyJ", r"[A-Za-z0-9+/=_]{100,}"),
+    Shape("a Grafana token", "glsa_", rf"{_WORD}{{32}}_{_HEX}{{8}}"),
+    Shape("a Grafana token", "glc_eyJ", rf"{_BASE64}{{60,}}"),
+)
