@@ -1,14 +1,22 @@
 """Credentials and hidden text stop a build. The tokens here are made up as the tests run."""
 
+import base64
+import hashlib
+import json
 import random
 import re
 import string
 
 import pytest
 
-from agentpack.builder.scan import OVERLAP
+import agentpack
+from agentpack.builder.scan import OVERLAP, scan_file
+from agentpack.core import searching
+from agentpack.core.about import RECORD_PATH
+from agentpack.core.secrets import redact, secret_in
 from agentpack.trust.keys import PrivateKey
 from tests.support.projects import write_files
+from tests.support.tools import commit_all, git
 
 
 def noise(length, alphabet=string.ascii_letters + string.digits):
@@ -117,3 +125,192 @@ def test_one_finding_can_be_allowed_with_a_reason(cli, publisher):
     for files in ({"b.txt": TOKEN}, {"b.txt": None, "a.txt": f"{TOKEN} npm_{noise(36)}"}):
         assert cli.refused("build", write_files(project, files)).errors == ["secret-found"]
     assert cli.ok("build", write_files(project, {"a.txt": ""})).warnings == ["allow-unused"]
+
+
+def jwt(claims, algorithm="RS256", signature=None):
+    parts = (base64.urlsafe_b64encode(json.dumps(part).encode()).decode() for part in ({"alg": algorithm}, claims))
+    return ".".join([*(part.rstrip("=") for part in parts), noise(86) if signature is None else signature])
+
+
+def fingerprint(evidence):
+    return hashlib.sha256(evidence.encode()).hexdigest()[:16]
+
+
+def scanned(content, chunk=1 << 20):
+    data = content.encode() if isinstance(content, str) else content
+    return scan_file("a", (data[at : at + chunk] for at in range(0, len(data), chunk)))
+
+
+@pytest.fixture(params=[0, 1 << 62], ids=["Hyperscan", "built in"])
+def either_search(request, monkeypatch):
+    monkeypatch.setattr(searching, "_WORTH_LOADING", request.param)
+    monkeypatch.setattr(searching, "_WORTH_CALLING", 1)
+
+
+AWS = noise(19) + "/" + noise(20)
+HEX = "0123456789abcdef"
+BODY = PEM.splitlines()[1]
+TODAY = {
+    "a GitHub token": f"ghs_15368_{jwt({'aud': 'actions'})}",
+    "a signed JWT": jwt({"sub": "1234567890", "role": "admin"}, "HS256", noise(43)),
+    "a Google key": "AQ.Ab8" + noise(47),
+    "a GitLab token": "glcbt-64_" + noise(20),
+    "an AWS Bedrock key": "bedrock-api-key-" + noise(300),
+    "a Docker Hub token": "dckr_pat_" + noise(27),
+    "a Vault token": "hvs." + noise(95),
+    "a SendGrid key": f"SG.{noise(22)}.{noise(43)}",
+    "a Slack webhook": f"hooks.slack.com/triggers/T0A1/123/{noise(32, HEX)}",
+}
+
+
+@pytest.mark.usefixtures("either_search")
+@pytest.mark.parametrize("kind", TODAY)
+def test_a_token_is_found_once_and_hidden_whole(kind):
+    assert [(hit.what, hit.fingerprint) for hit in scanned(f"use {TODAY[kind]}.")] == [(kind, fingerprint(TODAY[kind]))]
+    assert redact(f"use {TODAY[kind]}.") == "use [redacted]."
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        jwt({"sub": "1234567890", "name": "John Doe"}),
+        jwt({"iss": "joe"}),
+        jwt({"iss": "supabase-demo"}),
+        jwt({"sub": "a"}, "none"),
+        jwt({"sub": "a"}, signature=noise(12)),
+        jwt({"sub": "a"}, signature="x" * 43),
+        f"AWS_SECRET_ACCESS_KEY: ${{{{ secrets.KEY }}}}\n- uses: a/b@{noise(40, HEX)}",
+        "secretAccessKey = await getTheCredentialsFromTheEnvironmentOrDie()",
+        "ENV AWS_SECRET_ACCESS_KEY " + noise(30) + "EXAMPLEKEY",
+        'pem.replace("-----BEGIN PRIVATE KEY-----", "").removeAllTheWhitespace().decodeTheRemainingCharactersNow()',
+        f'"-----END PRIVATE KEY-----", "id": "{noise(64)}"',
+    ],
+    ids=range(11),
+)
+def test_samples_and_code_pass(text):
+    assert secret_in(text) is None
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        'os.environ["AWS_SECRET_ACCESS_KEY"] = "VALUE"',
+        "ENV AWS_SECRET_ACCESS_KEY VALUE",
+        'os.Setenv("AWS_SECRET_ACCESS_KEY", "VALUE")',
+        "awsSecretAccessKey := `VALUE`",
+        'const AWS_SECRET_KEY: &\'static str = "VALUE";',
+        "'secret_access_key' => 'VALUE'",
+        "- name: AWS_SECRET_ACCESS_KEY\n  value: VALUE",
+        "<SecretAccessKey>VALUE</SecretAccessKey>",
+        "${AWS_SECRET_ACCESS_KEY:-VALUE}",
+        "run --secret-access-key VALUE",
+        r"{\"SecretAccessKey\": \"VALUE\"}",
+    ],
+)
+def test_an_aws_secret_key_in_any_assignment(spelling):
+    assert [hit.what for hit in scanned(spelling.replace("VALUE", AWS))] == ["an AWS secret key"]
+    assert redact(spelling.replace("VALUE", AWS)) == spelling.replace("VALUE", "[redacted]")
+
+
+@pytest.mark.parametrize("joint", ['\\n" \\\n  "', '\\n"\n  b"', "\\\n", '" . "', '" & _\n"', '");\nout.append("'])
+@pytest.mark.parametrize("width", [16, 32, 64])
+def test_a_private_key_in_pieces(joint, width):
+    header, _, footer = PEM.splitlines()
+    pieces = [BODY[at : at + width] for at in range(0, len(BODY), width)]
+    text = joint.join([header, *pieces, footer])
+    assert [hit.what for hit in scanned(text)] == ["a private key"]
+    assert pieces[-1] not in redact(text)
+    assert redact(text).count(joint) == text.count(joint)
+
+
+@pytest.mark.usefixtures("either_search")
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_wide_text_at_any_offset(encoding):
+    for padding in range(4):
+        for around in ("", "\u4e41", " "):
+            content = b"plain text\n" + b" " * padding + f"{around}{TOKEN}{around}".encode(encoding)
+            assert [(hit.line, hit.fingerprint) for hit in scanned(content)] == [(2, fingerprint(TOKEN))]
+
+
+@pytest.mark.parametrize("offset", [100, (1 << 20) - 41, (1 << 20) - OVERLAP // 2 - 10])
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-32-be"])
+def test_wide_text_appended_to_a_file_stops_the_build(cli, publisher, offset, encoding):
+    content = b" " * offset + f"{TOKEN}\n".encode(encoding) + b" " * offset
+    assert cli.refused("build", publisher.project({"a.txt": content})).errors == ["secret-found"]
+
+
+def test_a_token_after_a_double_byte_character_or_a_length():
+    assert scanned(f"\u30a2{TOKEN}".encode("shift_jis")) == scanned(b"\x12A" + TOKEN.encode()) == scanned(TOKEN) != []
+
+
+def test_fingerprints_are_those_of_the_first_release():
+    aws, header = f'aws_secret_access_key = "{AWS}', PEM.splitlines()[0]
+    for text, evidence in ((f'{aws}"', aws), (PEM, f"{header}\n{BODY}"), (f"{TOKEN}-a", TOKEN)):
+        for encoding in ("utf-8", "utf-16", "utf-32"):
+            assert [hit.fingerprint for hit in scanned(text.encode(encoding))] == [fingerprint(evidence)]
+
+
+@pytest.mark.parametrize("path", ["notes/TOKEN.txt", "old_TOKEN/a.txt"])
+def test_a_token_in_a_name(cli, publisher, path):
+    project = publisher.project({path.replace("TOKEN", TOKEN): ""})
+    shown = path.replace("TOKEN", "[redacted]")
+    for command in ("validate", "build"):
+        result = cli.refused(command, project)
+        assert (result.finding("secret-found")["path"], TOKEN in result.out) == (shown, False)
+    with pytest.raises(agentpack.AgentpackError) as refusal:
+        agentpack.build(project)
+    assert TOKEN not in f"{refusal.value} {refusal.value.findings}"
+    allow = f'[[allow]]\npath = "{shown}"\nfingerprint = "{fingerprint(TOKEN)}"\nreason = "revoked"\n'
+    assert cli.ok("build", write_files(project, {"agentpack.toml": allow})).finding("allowed")["path"] == shown
+
+
+def test_a_token_in_the_target_of_a_link(cli, publisher):
+    project = publisher.project({f"{TOKEN}/a": "", "b": ""})
+    (project / "link").symlink_to(f"{TOKEN}/a")
+    findings = cli.refused("build", project).json["findings"]
+    assert ("link", "this file holds a GitHub token in its target") in [(it["path"], it["message"]) for it in findings]
+
+
+@pytest.mark.parametrize(
+    ("origin", "recorded"),
+    [
+        ("gcrypt::https://user:hunter2@git.example.com/r.git", None),
+        ("ext::sshpass -p hunter2 ssh git.example.com", None),
+        ("user:hun/ter2@git.example.com:r.git", None),
+        ("https://git.example.com/r.git?login=a@hunter2", None),
+        ("https://user:hun@ter#2@git.example.com:8443/r.git?key=hunter2", "https://git.example.com:8443/r.git"),
+        ("git@git.example.com:team/r.git", "ssh://git.example.com/team/r.git"),
+    ],
+)
+def test_only_a_plain_origin_is_recorded(publisher, origin, recorded):
+    commit_all(project := publisher.project({}))
+    git(project, "remote", "add", "origin", origin)
+    assert agentpack.build(project).record["source"]["repository"] == recorded
+
+
+def test_the_record_is_scanned(cli, publisher):
+    commit_all(project := publisher.project({}))
+    git(project, "remote", "add", "origin", f"https://git.example.com/{TOKEN}/r.git")
+    for command in ("validate", "build"):
+        result = cli.refused(command, project)
+        assert (result.finding("secret-found")["path"], TOKEN in result.out) == (RECORD_PATH, False)
+    assert not (project / "dist").exists()
+
+
+def test_what_tools_leave_behind_stays_out(cli, publisher):
+    private = [
+        *("gha-creds-1a2b3c4d5e6f7a8b.json", ".mcpregistry_github_token", "ci/.docker/config.json", "._helper.md"),
+        *(".claude/history.jsonl", "a/.Claude/shell-snapshots/a.sh", ".gemini/tmp/a/logs.json", "__MACOSX/a"),
+        *(".codex/log/a.log", ".codex/sessions/.env.example", ".config/gh/hosts.yml"),
+    ]
+    public = [".docker/Dockerfile", ".claude/tasks/review.md", "history.jsonl", "tmp/a", "locales/auth.json"]
+    logins = {"auth.json": '{"auths": {"a": {}}}', ".yarnrc.yml": "npmAuthToken: abc"}
+    project = publisher.project(dict.fromkeys([*private, *public], '{"password": "Password"}') | logins)
+    cli.ok("build", project)
+    shipped = json.loads((project / "app.lock.json").read_text())["files"]
+    assert [path for path in (*private, *logins, *public) if path in shipped] == public
+
+
+def test_a_jwt_of_any_length_is_read():
+    assert [secret_in(jwt({"sub": "a" * length})) for length in range(4)] == ["a signed JWT"] * 4
+    assert [secret_in(f"eyJ{'a' * length}.b.{noise(43)}") for length in range(4)] == [None] * 4

@@ -1,7 +1,6 @@
 """What never ships unless the publisher asks for it, and what never ships at all."""
 
 import os
-import re
 import zlib
 from functools import cache
 
@@ -15,8 +14,9 @@ from agentpack.core.about import (
     STORE_PATH,
     TEMP_PREFIX,
 )
+from agentpack.core.patterns import regex
 from agentpack.core.reading import READ_FLAGS
-from agentpack.frameworks.framework import LOCAL_STATE, SECRETS
+from agentpack.frameworks.framework import LOCAL_STATE, PERSONAL, SECRETS
 from agentpack.frameworks.table import FRAMEWORKS
 from agentpack.manifests.formats import WITHHELD
 
@@ -28,6 +28,7 @@ FINAL_REASONS = (OWN_OUTPUT, GIT_DATA, INSTALLED)
 
 _PRIVATE_KEY = "a private key"
 _PACKAGES = "installed packages"
+_LOGIN = "holds a login"
 # What no framework takes settings or components from, even in a folder that it runs in.
 NEVER_LOADED = (OWN_OUTPUT, GIT_DATA, _PACKAGES, LOCAL_STATE)
 
@@ -37,6 +38,23 @@ _DEFAULTS = {
         *(f"!{name}" for kind in ("example", "sample", "template") for name in (f".env*{kind}", f"{kind}.env")),
         *(".netrc", ".pypirc", ".git-credentials", ".ssh/", ".aws/"),
     ),
+    # What CI steps, publishing tools and clouds' commands leave behind.
+    _LOGIN: (
+        *("gha-creds-*.json", "gha-kubeconfig-*", "git-credentials-*.config", "application_default_credentials.json"),
+        *(".mcpregistry_*", ".mcp_publisher_token", ".vsce", ".clasprc.json", ".sentryclirc", ".databrickscfg"),
+        *("_netrc", ".dockercfg", ".dockerconfigjson", "kubeconfig", "*.kubeconfig", ".vault-token", ".pgpass"),
+        *(".s3cfg", ".boto", ".terraformrc", "credentials.tfrc.json", "*.tfstate", "*.tfstate.backup"),
+        *(".kube/", ".gnupg/", "**/.docker/config.json", "**/.cargo/credentials*", "**/.gem/credentials"),
+        *("**/.azure/msal_*", "**/.azure/accessTokens.json", "**/.azure/service_principal_entries.*"),
+        *("**/.config/gcloud/", "**/.config/gh/hosts.yml", "**/.config/glab-cli/", "**/.config/mcp-publisher/"),
+        *("**/.huggingface/token", "**/.cache/huggingface/*token*", "**/.pulumi/credentials.json"),
+    ),
+    PERSONAL: (
+        *(".bash_history", ".zsh_history", ".python_history", ".node_repl_history", ".psql_history"),
+        *(".aider.*.history*", ".aider.tags.cache*", "**/.specstory/history/"),
+    ),
+    # Not local state, as a tool may load "._a.md" like any other file.
+    "a file manager's metadata": ("._*", "__MACOSX/", ".AppleDouble/", "Thumbs.db", "desktop.ini", "*:Zone.Identifier"),
     _PRIVATE_KEY: ("*.key", "*.p12", "*.pfx", "*.jks", "*.ppk", "*.nk", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"),
     LOCAL_STATE: ("__pycache__/", ".DS_Store"),
     _PACKAGES: ("node_modules", ".venv"),
@@ -53,20 +71,46 @@ _FOLDER_MARKERS = {
     RECORD_PATH: "an unpacked release",
     "oci-layout": "a registry on disk",
 }
+# These stay out only if they hold a value, rather than a variable's name.
+_LOGIN_VALUES = {
+    ".npmrc": regex(rb"_(?:auth|authToken|password) *= *[^$ ]"),
+    ".yarnrc.yml": regex(rb"npmAuth(?:Token|Ident): *[\"']?[^$ \"']"),
+    "auth.json": regex(rb'"(?:auths|http-basic|github-oauth|gitlab-token)":\s*\{\s*"'),
+}
 
 
 @cache
-def _rules() -> IgnoreFile:
+def _rules() -> dict[str, list[IgnoreRule]]:
+    """By the hidden folder that they are about, or else under "". Most paths then meet only a few."""
     # The last match wins: no exception for an example may undo a tool's rule, and the final reasons stay last.
     secrets, *others = _DEFAULTS.items()
     of_tools = [group for framework in FRAMEWORKS for group in framework.private.items()]
-    groups = (secrets, *of_tools, *others)
-    rules = (IgnoreRule(pattern, reason=reason) for reason, patterns in groups for pattern in patterns)
-    return IgnoreFile(rules, ignore_case=True)
+    rules: dict[str, list[IgnoreRule]] = {}
+    for reason, patterns in (secrets, *of_tools, *others):
+        for pattern in patterns:
+            is_in_folder = pattern.startswith("**/.") and reason not in FINAL_REASONS
+            folder = pattern.split("/")[1] if is_in_folder else ""
+            rules.setdefault(folder, []).append(IgnoreRule(pattern, reason=reason))
+    return rules
+
+
+@cache
+def _rules_in(folder: str) -> IgnoreFile:
+    return IgnoreFile(_rules()[folder], ignore_case=True)
+
+
+def _rule_by_path(path: str, name: str, is_folder: bool) -> IgnoreRule | None:
+    general = _rules_in("").match(path, name, is_folder)
+    if (general and not general.includes) or not (path.startswith(".") or "/." in path):
+        return general
+    for folder in path.lower().split("/"):
+        if folder in _rules() and (rule := _rules_in(folder).match(path, name, is_folder)):
+            return rule
+    return general
 
 
 def default_rule(path: str, name: str, disk_path: str, is_folder: bool) -> IgnoreRule | None:
-    rule = _rules().match(path, name, is_folder)
+    rule = _rule_by_path(path, name, is_folder)
     if rule is not None:
         return None if rule.includes else rule
     if is_folder:
@@ -78,8 +122,8 @@ def default_rule(path: str, name: str, disk_path: str, is_folder: bool) -> Ignor
         return IgnoreRule(name, reason=OWN_OUTPUT)
     if name.endswith(".pem") and b"PRIVATE KEY" in _start_of(disk_path):
         return IgnoreRule(name, reason=_PRIVATE_KEY)
-    if name == ".npmrc" and re.search(rb"_(?:auth|authToken|password) *= *[^$ ]", _start_of(disk_path)):
-        return IgnoreRule(name, reason="holds a login")
+    if name in _LOGIN_VALUES and _LOGIN_VALUES[name].search(_start_of(disk_path)):
+        return IgnoreRule(name, reason=_LOGIN)
     return None
 
 

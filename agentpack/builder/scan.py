@@ -102,18 +102,19 @@ def judge(hits: Iterable[Hit], allowances: Sequence[Allowance]) -> list[Finding]
             warned.add(hit.path)
             hint = f'remove it, or allow it in {SETTINGS_PATH} with fingerprint = "{hit.fingerprint}"'
             findings.append(warning(hit.code, f"this file holds {hit.what}", path=hit.path, line=hit.line, hint=hint))
-    return findings + [
-        warning("allow-unused", f"nothing in {unused.path} needs this any more", path=SETTINGS_PATH, line=unused.line)
-        for unused in allowances
-        if unused not in used and unused.line is not None and unused.path != RECORD_PATH
-    ]
+    for unused in allowances:
+        if unused not in used and unused.line is not None and unused.path != RECORD_PATH:
+            message = f"nothing in {redact(unused.path)} needs this any more"
+            findings.append(warning("allow-unused", message, path=SETTINGS_PATH, line=unused.line))
+    return findings
 
 
 def _with_allowances(hits: Iterable[Hit], allowances: Sequence[Allowance]) -> Iterator[tuple[Hit, Allowance | None]]:
-    """An allowance may give a path as a finding shows it, so that it need not repeat a token in a name."""
+    """Each hit with a path that is fit to show. An allowance may give that path, so as not to repeat a token."""
     allowed = {(allowance.path, allowance.fingerprint): allowance for allowance in allowances}
     for hit in hits:
-        yield hit, allowed.get((hit.path, hit.fingerprint)) or allowed.get((redact(hit.path), hit.fingerprint))
+        shown = hit._replace(path=redact(hit.path))
+        yield shown, allowed.get((hit.path, hit.fingerprint)) or allowed.get((shown.path, hit.fingerprint))
 
 
 def _verdict(hit: Hit, allowance: Allowance | None, remedy: str) -> Finding:
@@ -173,14 +174,19 @@ def _hits(data: bytes, is_big_endian: bool = False) -> Iterator[tuple[int, Hit]]
     for start, end in _invisible_runs(data, places):
         if hit := _hidden(data, start, end):
             yield start, hit
-    # Both byte orders read most of a text alike, and the first to find a secret at an offset stands.
-    seen = set()
+    yield from _wide_hits(data, is_big_endian)
+
+
+def _wide_hits(data: bytes, is_big_endian: bool) -> Iterator[tuple[int, Hit]]:
+    """Both byte orders read a text alike but for its ends, so the first to find a secret in some bytes takes them."""
+    taken = bytearray()
     for wide in narrowings(data, big_endian_first=is_big_endian):
+        taken = taken or bytearray(len(data) + wide.width)
         for found in secrets_at(wide.text, _MARKERS.find(wide.text)):
-            offset = wide.source_offset(found.start)
-            if offset not in seen:
-                seen.add(offset)
-                yield offset, _secret_hit(wide.text, found)
+            start, end = wide.source_offset(found.start), wide.source_offset(found.end)
+            if 1 not in taken[start:end]:
+                taken[start:end] = b"\1" * (end - start)
+                yield start, _secret_hit(wide.text, found)
 
 
 def _secret_hit(data: bytes, found: Secret) -> Hit:

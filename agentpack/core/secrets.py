@@ -41,8 +41,10 @@ _PEM_LEAST = 48
 _JWT = regex(rb"([A-Za-z0-9_-]+)(?:\.([A-Za-z0-9_-]+)(?:\.([A-Za-z0-9_-]+))?)?")
 _SHORTEST_SIGNATURE = 43
 _SIGNED = regex(rb'"alg"\s*:\s*"(?!(?i:none)")')
-# The samples of jwt.io, of the RFCs and of Supabase's local set-up.
-_SAMPLE_CLAIMS = regex(rb'"sub": ?"1234567890",\s*"name": ?"John Doe"|"iss": ?"(?:joe|supabase-demo)"')
+# The samples of jwt.io, of the RFCs, of Supabase's local set-up and of PyJWT.
+_SAMPLE_CLAIMS = regex(
+    rb'"sub": ?"1234567890",\s*"name": ?"John Doe"|"iss": ?"(?:joe|supabase-demo)"|\A\{"some": ?"payload"\}'
+)
 
 
 class Secret(NamedTuple):
@@ -213,5 +215,5 @@ def _looks_random(run: bytes) -> bool:
 def _decoded(part: bytes) -> bytes:
     import base64
 
-    # One character more than whole groups is no base64, and "A" completes it.
-    return base64.urlsafe_b64decode(part + b"A===")
+    # Unlike "=", this completes the last group whatever its length.
+    return base64.urlsafe_b64decode(part + b"A" * (-len(part) % 4))

@@ -116,6 +116,14 @@ def _plugin_agent(reading: Reading) -> None:
         read_subagent(reading)
 
 
+# What it writes as it works, which lands in a project that serves as a home folder.
+_SESSION_DATA = (
+    *("history.jsonl", "sessions/", "session-env/", "shell-snapshots/", "file-history/", "transcripts/", "backups/"),
+    *("todos/", "plans/", "tasks/????????-????-????-????-*/", "paste-cache/", "image-cache/", "feedback-bundles/"),
+    *("debug/", "logs/", "cache/", "statsig/", "telemetry/", "usage-data/", "stats-cache.json", "ide/"),
+    *("plugins/cache/", "mcp-needs-auth-cache.json"),
+)
+
 FRAMEWORK = Framework(
     "claude-code",
     (
@@ -150,6 +158,7 @@ FRAMEWORK = Framework(
         PERSONAL: (
             *("CLAUDE.local.md*", "settings.local.json*"),
             *("**/.claude/agent-memory-local/", "**/.claude/worktrees/", "**/.claude/projects/"),
+            *(f"**/.claude/{name}" for name in _SESSION_DATA),
         ),
     },
     placer="claude_code",

@@ -122,6 +122,11 @@ _SKILL_SETTINGS = Shape(
     }
 )
 
+_SESSION_DATA = (
+    *("history.jsonl", "session_index.jsonl", "sessions/", "archived_sessions/", "shell_snapshots/", "memories/"),
+    *("log/", "cache/", "tmp/", ".tmp/", "*.sqlite*", "models_cache.json"),
+)
+
 FRAMEWORK = Framework(
     "codex",
     (Marker(Strength.MANIFEST, ".codex-plugin/plugin.json"), Marker(Strength.DOT_FOLDER, ".codex/")),
@@ -140,11 +145,7 @@ FRAMEWORK = Framework(
     ),
     private={
         SECRETS: ("**/.codex/auth.json*",),
-        PERSONAL: (
-            "**/.codex/config.local.toml",
-            "**/.codex/history.jsonl",
-            "**/.codex/sessions/",
-        ),
+        PERSONAL: ("**/.codex/config.local.toml", *(f"**/.codex/{name}" for name in _SESSION_DATA)),
     },
     placer="codex",
 )

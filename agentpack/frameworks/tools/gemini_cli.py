@@ -2,7 +2,7 @@
 
 from agentpack.core.jsondata import as_object, texts_in
 from agentpack.frameworks.effects import allow_list, deny_list, only_list, scale
-from agentpack.frameworks.framework import SECRETS, Framework, Marker, Place, Strength
+from agentpack.frameworks.framework import PERSONAL, SECRETS, Framework, Marker, Place, Strength
 from agentpack.frameworks.hooks import hooks
 from agentpack.frameworks.members import (
     ABOUT,
@@ -93,6 +93,8 @@ _read_command = config(Shape({**descriptive("description"), "prompt": _prompt}),
 # Rules outrank each other by priority, and one bad rule can void its file, so no change is known to narrow.
 _read_policy = config(Shape({"rule": permission()}))
 
+_SESSION_DATA = ("tmp/", "history/", "telemetry.log", "google_accounts.json", "installation_id")
+
 FRAMEWORK = Framework(
     "gemini-cli",
     (Marker(Strength.MANIFEST, "gemini-extension.json"),),
@@ -113,6 +115,9 @@ FRAMEWORK = Framework(
         # A Dockerfile that is built, a script that is sourced, or a profile that is applied when the sandbox starts.
         Place(".gemini/sandbox*", loaded_on_sight),
     ),
-    private={SECRETS: ("**/.gemini/*creds*.json", "**/.gemini/*tokens.json")},
+    private={
+        SECRETS: ("**/.gemini/*creds*.json", "**/.gemini/*tokens*.json", "**/.gemini/*credentials.json"),
+        PERSONAL: tuple(f"**/.gemini/{name}" for name in _SESSION_DATA),
+    },
     placer="gemini_cli",
 )

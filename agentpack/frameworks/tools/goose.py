@@ -149,6 +149,6 @@ FRAMEWORK = Framework(
         Place("*.{yaml,yml,json}", read_recipe, is_fallback=True),
         Place("{.agents,.goose}/agents/**/*.md", read_subagent),
     ),
-    private={PERSONAL: ("**/.goose/memory/",)},
+    private={PERSONAL: ("**/.goose/memory/", "**/.goose/sessions/", "**/.local/share/goose/")},
     placer="goose",
 )
