@@ -34,6 +34,8 @@ def own_settings(tmp_path_factory, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("AGENTPACK_HOME", str(home / "agentpack"))
     monkeypatch.setenv("DOCKER_CONFIG", str(home / "docker"))
+    monkeypatch.delenv("REGISTRY_AUTH_FILE", raising=False)
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(home))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
     # For a test that unsets AGENTPACK_HOME, under which the package cache lies.
     monkeypatch.setenv("AGENTPACK_CACHE", str(home / "cache"))

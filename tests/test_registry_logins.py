@@ -19,6 +19,7 @@ from tests.support.identities import Authority
 from tests.support.projects import write_files
 from tests.support.publisher import large_files
 from tests.support.server import Answer, serving
+from tests.support.tools import run_tool
 
 PASSWORD = "hunter2:pässword"
 BASIC = base64.b64encode(f"ci:{PASSWORD}".encode()).decode()
@@ -230,3 +231,84 @@ def test_a_server_that_repeats_the_credentials_is_not_quoted(cli, simulated, sta
     shown = cli("tags", f"{simulated.host}/app", "--debug", expect=3).err
     assert "bad [redacted] or [redacted]" in shown
     assert BASIC not in shown
+
+
+STALE = {"username": "ci", "password": "stale"}
+
+
+@pytest.mark.parametrize("stale", ["https://HOST", "http://HOST/v2/", "HOST/", "HOST/other", "HOST/te"])
+def test_the_exact_key_wins(cli, simulated, stale):
+    simulated.quirk = needing_basic
+    docker_config(auths={stale.replace("HOST", simulated.host): STALE, simulated.host: {"auth": BASIC}})
+    cli("tags", f"{simulated.host}/team/app")
+
+
+def test_a_login_made_by_skopeo(cli, login, guarded, authority, publisher, tmp_path, monkeypatch):
+    ca, file = ("--ca-file", authority.certificate_file), tmp_path / "auth.json"
+    monkeypatch.setenv("REGISTRY_AUTH_FILE", str(file))
+    docker_config(auths={guarded.host: STALE})
+    run_tool("skopeo", "login", "--tls-verify=false", "-u", "ci", "--password-stdin", guarded.host, input=PASSWORD)
+    cli("push", publisher.release(), f"{guarded.host}/app", *ca)
+    assert login(guarded.host, PASSWORD, *ca).json["storedIn"] == str(file)
+    cli("logout", guarded.host)
+    assert "needs a login" in cli("tags", f"{guarded.host}/app", *ca, expect=3).err
+
+
+@pytest.mark.parametrize("folder", ["XDG_RUNTIME_DIR", "XDG_CONFIG_HOME"])
+def test_podmans_own_files_and_their_namespaces(cli, simulated, folder):
+    simulated.quirk = needing_basic
+    docker_config(credsStore="not-installed")
+    auths = {f"{simulated.host}/team": STALE, f"{simulated.host}/team/app": {"auth": BASIC}}
+    write_files(Path(os.environ[folder]), {"containers/auth.json": {"auths": auths}})
+    cli("tags", f"{simulated.host}/team/app")
+    assert "were refused" in cli("tags", f"{simulated.host}/team/apple", expect=3).err
+    simulated.requests.clear()
+    cli("tags", f"{simulated.host}/other", expect=3)
+    assert not any("Authorization" in request.headers for request in simulated.requests)
+
+
+@pytest.mark.parametrize(
+    "offer", ['Negotiate, Basic realm="a"', 'NTLM, Negotiate YWI=, basic realm="no bearer realm=x"', "Bearer, Basic"]
+)
+def test_basic_among_other_schemes(cli, simulated, offer):
+    docker_config(auths={simulated.host: {"auth": BASIC}})
+    refusal = Answer(401, headers={"WWW-Authenticate": offer})
+    simulated.quirk = lambda request, _: needing_basic(request, None) and refusal
+    cli("tags", f"{simulated.host}/app")
+    refusal.headers["WWW-Authenticate"] = "Negotiate"
+    assert "neither Basic nor Bearer" in cli("tags", f"{simulated.host}/app", expect=3).err
+
+
+@pytest.mark.parametrize("status", [401, 403, 404])
+@pytest.mark.parametrize(
+    "shape", ['{"errors":[{"message":"%s"}]}', '{"details":"%s"}', '{"error_description":"%s"}', "%s"]
+)
+def test_a_token_service_that_explains_its_refusal(cli, simulated, status, shape):
+    docker_config(auths={simulated.host: {"auth": BASIC}})
+    refusal = Answer(status, (shape % f"{PASSWORD} has expired").encode())
+    with serving(lambda request: refusal if "Authorization" in request.headers else Answer(401)) as realm:
+        offer = f'Negotiate, Bearer realm="http://{realm}/", Basic realm="other"'
+        simulated.quirk = lambda *_: Answer(401, headers={"WWW-Authenticate": offer})
+        assert "([redacted] has expired)" in cli("tags", f"{simulated.host}/app", expect=3).err
+
+
+@pytest.mark.parametrize("status", [401, 403])
+@pytest.mark.parametrize("has_api", [False, True], ids=["no API", "API behind a gateway"])
+def test_a_refusal_from_the_referrers_api_alone(cli, publisher, simulated, status, has_api):
+    def quirk(request, _):
+        if "/referrers/" in request.path:
+            return Answer(status, headers={"WWW-Authenticate": 'Basic realm="harbor"'})
+        # The password that the refusal asked for is no good for anything else.
+        return Answer(400) if "Authorization" in request.headers else None
+
+    docker_config(auths={simulated.host: STALE})
+    simulated.quirk, simulated.has_referrers_api = quirk, has_api
+    cli("push", publisher.release(), f"{simulated.host}/app")
+    cli("verify", f"{simulated.host}/app", "--key", publisher.pub)
+
+
+def test_a_referrers_api_that_alone_needs_the_login(cli, publisher, simulated):
+    docker_config(auths={simulated.host: {"auth": BASIC}})
+    agentpack.push(publisher.release(), f"{simulated.host}/app")
+    simulated.quirk = lambda request, _: needing_basic(request, None) if "/referrers/" in request.path else None
+    cli("verify", f"{simulated.host}/app", "--key", publisher.pub)

@@ -156,7 +156,8 @@ def test_what_does_not_heal_is_given_up_soon(cli, simulated, pauses):
     assert pauses == []
 
 
-def test_a_server_that_never_answers(cli, pauses):
+def test_a_server_that_never_answers(cli, pauses, monkeypatch):
+    monkeypatch.setattr(http, "_FIRST_CONTACT", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         result = cli("tags", f"127.0.0.1:{silent.getsockname()[1]}/app", "--json", expect=3)
     assert (result.errors, pauses) == (["registry-unreachable"], [])

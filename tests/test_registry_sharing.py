@@ -104,8 +104,8 @@ def test_pushes_wait_for_their_fallback_tags_together_and_keep_their_connections
     monkeypatch.setattr(remote, "time", SimpleNamespace(monotonic=lambda: 0, sleep=lambda _: together.wait()))
     opened = count_calls(monkeypatch, urllib3.connection.HTTPConnection, "connect")
     push_all(publisher.release(), registry.host, Context())
-    # Each push sends two blobs at once.
-    assert 0 < len(opened) <= 2 * len(NAMES)
+    # Each push sends four blobs and two questions at once.
+    assert 0 < len(opened) <= 6 * len(NAMES)
 
 
 def test_an_unchanged_release_takes_six_requests(publisher, simulated):

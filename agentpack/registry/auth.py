@@ -6,16 +6,22 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from urllib.parse import urlencode
+from urllib.parse import quote_plus, urlencode
 
 from agentpack.core.errors import StorageError
 from agentpack.core.hosts import host_of, is_loopback
 from agentpack.core.jsondata import parse_object
+from agentpack.registry.challenges import parse_challenges, reason_in
 from agentpack.registry.credentials import Credentials
 from agentpack.registry.http import Connection, read_body, with_query
+from agentpack.registry.proxies import PROXY_HINT
 
 _LONGEST_LIFETIME = 86400
 _DEFAULT_LIFETIME = 60
+
+
+class Denied(StorageError):
+    """The registry or its token service wants another login."""
 
 
 @dataclass(frozen=True)
@@ -48,18 +54,20 @@ class Login:
             self._looked = True
             if self.credentials:
                 self._secrets |= {self.credentials.secret, self.credentials.basic}
+                self._secrets.add(quote_plus(self.credentials.secret, errors="replace"))
 
     def keep_secret(self, token: str) -> None:
         with self._lock:
             self._secrets.add(token)
 
-    def scrub(self, text: str) -> str:
-        """For text from a server, which may repeat what it was sent."""
+    def detail(self, body: bytes) -> str:
+        """A server's reason, to end a message with. The server may repeat what it was sent."""
+        text = reason_in(body)
         with self._lock:
             secrets = sorted(filter(None, self._secrets), key=len, reverse=True)
         for secret in secrets:
             text = text.replace(secret, "[redacted]")
-        return text
+        return f" ({text[:300]})" if text else ""
 
 
 class Authenticator:
@@ -75,6 +83,7 @@ class Authenticator:
         self._challenge: Challenge | None = None
         self._header: str | None = None
         self._renew_at = float("inf")
+        self._refusal: Denied | None = None
 
     def header(self) -> str | None:
         with self._lock:
@@ -93,15 +102,18 @@ class Authenticator:
             if self._header != refused:
                 return True  # Another thread has renewed it.
             self._login.look_up()
-            if found := re.search(r"(?i)\bbearer\s+(.*)", challenge):
-                pairs = re.findall(r'(\w+)=(?:"([^"]*)"|([^,\s]*))', found[1])
-                bearer = {name.lower(): quoted or bare for name, quoted, bare in reversed(pairs)}
+            offered = parse_challenges(challenge)
+            bearer = offered.get("bearer", {})
+            if "realm" in bearer:
                 self._check_realm(bearer.get("realm", ""), over_tls)
                 self._scopes += [scope for scope in bearer.get("scope", "").split() if not self._has_scope(scope)]
                 self._meet(Challenge(bearer))
                 return True
-            if re.match(r"(?i)\s*basic\b", challenge):
+            if "basic" in offered:
                 self._meet(Challenge(bearer=None))
+            elif offered and "bearer" not in offered:
+                message = "it offers neither Basic nor Bearer, which are the logins that agentpack knows"
+                raise Denied.of("registry-denied", message, path=self._host, hint="tell whoever runs the registry")
             return self._header != refused
 
     def note_accepted(self) -> None:
@@ -118,12 +130,16 @@ class Authenticator:
                 self._scopes.append(scope)
                 self._renew_at = 0
 
-    def denied(self, detail: str = "") -> StorageError:
+    def denied(self, detail: str = "") -> Denied:
+        if self._refusal:
+            return Denied(*self._refusal.findings)
         if self._login.failure:
-            return StorageError(*self._login.failure.findings)
+            return Denied(*self._login.failure.findings)
         message = "the credentials were refused, or may not do this" if self._login.credentials else "it needs a login"
         hint = f"run `agentpack login {self._host}`, and check the repository's name and your rights in it"
-        return StorageError.of("registry-denied", message + detail, path=self._host, hint=hint)
+        if self._connection.has_plain_proxy():
+            hint += f"; if it was the proxy that refused, {PROXY_HINT}"
+        return Denied.of("registry-denied", message + detail, path=self._host, hint=hint)
 
     def _meet(self, challenge: Challenge) -> None:
         credentials = self._login.credentials
@@ -147,16 +163,21 @@ class Authenticator:
             raise StorageError.of("registry-denied", message, path=self._host, hint="tell whoever runs the registry")
 
     def _fetch_token(self, bearer: dict[str, str]) -> None:
-        found = self._request_token(bearer, self._login.credentials)
-        if found is None and self._login.credentials and self._anonymous_will_do:
-            found = self._request_token(bearer, None)  # A stale login must not block a public pull.
-        if found is None:
-            raise self.denied()
-        token, lifetime = found
+        try:
+            token, lifetime = self._request_token(bearer, self._login.credentials)
+        except Denied as refusal:
+            if not (self._login.credentials and self._anonymous_will_do):
+                raise
+            # A stale login must not block a public pull. If the pull is not public, the first reason is the true one.
+            self._refusal = refusal
+            try:
+                token, lifetime = self._request_token(bearer, None)
+            except Denied:
+                raise refusal from None
         self._login.keep_secret(token)
         self._header, self._renew_at = f"Bearer {token}", time.monotonic() + 0.8 * lifetime
 
-    def _request_token(self, bearer: dict[str, str], credentials: Credentials | None) -> tuple[str, float] | None:
+    def _request_token(self, bearer: dict[str, str], credentials: Credentials | None) -> tuple[str, float]:
         realm = bearer["realm"]
         service = [("service", bearer["service"])] if "service" in bearer else []
         if credentials and credentials.is_identity_token:
@@ -170,7 +191,7 @@ class Authenticator:
             response = self._connection.send("GET", with_query(realm, query), headers)
         body = read_body(response)
         if response.status_code in (400, 401, 403):
-            return None
+            raise self.denied(self._login.detail(body))
         try:
             answer = parse_object(body) if response.status_code == 200 else {}
         except ValueError:
@@ -178,6 +199,8 @@ class Authenticator:
         token = answer.get("token") or answer.get("access_token")
         if not isinstance(token, str) or not re.fullmatch(r"[!-~]+", token):
             message = f"its token service answered {response.status_code} with no token"
+            if response.status_code != 200:
+                message += self._login.detail(body)
             raise StorageError.of("registry-failed", message, path=self._host, hint="tell whoever runs the registry")
         lifetime = answer.get("expires_in")
         if not isinstance(lifetime, int) or lifetime <= 0:

@@ -1,24 +1,30 @@
-"""Registry credentials: from the environment, or from Docker's config and its credential helpers."""
+"""Registry credentials: from the environment, or from the files and credential helpers of Docker and podman."""
 
 import base64
 import json
 import os
-import re
 import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from agentpack.core.atomic import folder_lock, write_atomically
-from agentpack.core.documents import read_document
-from agentpack.core.errors import CheckFailed, StorageError, UsageError
+from agentpack.core.errors import StorageError, UsageError
 from agentpack.core.jsondata import JsonObject, as_object, dig, parse_object, pretty
-from agentpack.core.reading import read_limited
+from agentpack.registry.login_files import (
+    bare_host,
+    docker_file,
+    is_within,
+    keys_of_host,
+    login_files,
+    namespace_of,
+    read_login_file,
+    server_name,
+)
 
 HOST_VARIABLE = "AGENTPACK_REGISTRY"
 USERNAME_VARIABLE = "AGENTPACK_REGISTRY_USERNAME"
 PASSWORD_VARIABLE = "AGENTPACK_REGISTRY_PASSWORD"
 
-_DOCKER_HUB = ("docker.io", "index.docker.io", "registry-1.docker.io")
 _TOKEN_USERNAME = "<token>"
 _HELPER_SECONDS = 30
 
@@ -37,49 +43,45 @@ class Credentials:
         return base64.b64encode(f"{self.username}:{self.secret}".encode(errors="surrogateescape")).decode()
 
 
-def find_credentials(host: str) -> Credentials | None:
+def find_credentials(host: str, namespace: str = "") -> Credentials | None:
     if from_environment := _from_environment(host):
         return from_environment
-    config = _read_config()
-    if helper := _helper_for(config, host):
-        answer = _ask(helper, "get", _server_name(host))
-        username, secret = answer.get("Username"), answer.get("Secret")
-        if not secret:
-            return None
-        return Credentials(str(username or _TOKEN_USERNAME), str(secret))
-    for key in _keys_for(config, host):
-        if stored := _from_entry(as_object(config["auths"][key])):
-            return stored
+    failures = []
+    for path in login_files():
+        try:
+            if stored := _from_file(path, host, namespace):
+                return stored
+        except StorageError as failure:
+            failures.append(failure)  # One tool's broken helper must not hide another tool's login.
+    if failures:
+        raise failures[0]
     return None
 
 
 def store_credentials(host: str, credentials: Credentials) -> str:
     """Returns where they went."""
-    if helper := _helper_for(_read_config(), host):
-        request = {"ServerURL": _server_name(host), "Username": credentials.username, "Secret": credentials.secret}
+    path = _file_to_write(host)
+    if helper := _helper_for(read_login_file(path), host):
+        request = {"ServerURL": server_name(host), "Username": credentials.username, "Secret": credentials.secret}
         _ask(helper, "store", json.dumps(request))
         return f"docker-credential-{helper}"
-    _set_entry(host, {"auth": credentials.basic})
-    return str(_config_path())
+    _set_entry(path, host, {"auth": credentials.basic})
+    return str(path)
 
 
 def erase_credentials(host: str) -> bool:
-    """Returns whether there were any."""
-    config = _read_config()
-    helper = _helper_for(config, host)
+    """From every file, so that no older login takes their place. Returns whether there were any."""
     were_stored = False
-    if helper and _ask(helper, "get", _server_name(host)):
-        _ask(helper, "erase", _server_name(host))
-        were_stored = True
-    if _keys_for(config, host):
-        _set_entry(host, None)
-        were_stored = True
+    for path in login_files():
+        config = read_login_file(path)
+        helper = _helper_for(config, host)
+        if helper and _ask(helper, "get", server_name(host)):
+            _ask(helper, "erase", server_name(host))
+            were_stored = True
+        if keys_of_host(config, host):
+            _set_entry(path, host, None)
+            were_stored = True
     return were_stored
-
-
-def bare_host(text: str) -> str:
-    host = re.sub(r"^(?:https?|oci)://", "", text.strip()).partition("/")[0].lower()
-    return "docker.io" if host in _DOCKER_HUB else host
 
 
 def _from_environment(host: str) -> Credentials | None:
@@ -97,57 +99,64 @@ def _from_environment(host: str) -> Credentials | None:
     return Credentials(username.strip(), password.rstrip("\r\n"))
 
 
-def _from_entry(entry: JsonObject) -> Credentials | None:
+def _from_file(path: Path, host: str, namespace: str) -> Credentials | None:
+    config = read_login_file(path)
+    if helper := _helper_for(config, host):
+        answer = _ask(helper, "get", server_name(host))
+        username, secret = answer.get("Username"), answer.get("Secret")
+        if not secret:
+            return None
+        return Credentials(str(username or _TOKEN_USERNAME), str(secret))
+    of_host = keys_of_host(config, host)
+    keys = [key for key in of_host if is_within(namespace, namespace_of(key))]
+    if path == docker_file():
+        # Docker knows no namespaces, so in its file any key of the host will do in the end.
+        keys += of_host
+    for key in keys:
+        if stored := _from_entry(as_object(config["auths"][key]), path):
+            return stored
+    return None
+
+
+def _from_entry(entry: JsonObject, path: Path) -> Credentials | None:
     if entry.get("identitytoken"):
         return Credentials(_TOKEN_USERNAME, str(entry["identitytoken"]))
     if entry.get("auth"):
         try:
             username, _, password = base64.b64decode(str(entry["auth"])).decode().partition(":")
         except ValueError:
-            raise _unusable('an "auth" entry is not base64', str(_config_path())) from None
+            raise _unusable('an "auth" entry is not base64', str(path)) from None
         return Credentials(username, password)
     if not entry.get("username"):
         return None
     return Credentials(str(entry["username"]), str(entry.get("password", "")))
 
 
-def _config_path() -> Path:
-    return Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker") / "config.json"
+def _file_to_write(host: str) -> Path:
+    """Docker's, unless a file that is asked before it would hide the new login."""
+    first = login_files()[0]
+    config = read_login_file(first)
+    if keys_of_host(config, host) or _helper_for(config, host):
+        return first
+    return docker_file()
 
 
-def _read_config() -> JsonObject:
-    path = _config_path()
-    content = read_limited(path) if path.exists() else b""
-    try:
-        return as_object(read_document(str(path), content).data) if content.strip() else {}
-    except CheckFailed as failure:
-        raise StorageError(*failure.findings) from None
-
-
-def _set_entry(host: str, entry: JsonObject | None) -> None:
-    path = _config_path().resolve()
+def _set_entry(file: Path, host: str, entry: JsonObject | None) -> None:
+    path = file.resolve()
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     with folder_lock(path.parent):
-        config = _read_config()
-        stale = _keys_for(config, host)
+        config = read_login_file(path)
+        stale = [key for key in keys_of_host(config, host) if entry is None or not namespace_of(key)]
         auths = {key: value for key, value in as_object(config.get("auths")).items() if key not in stale}
         if entry:
-            auths[_server_name(host)] = entry
+            auths[server_name(host)] = entry
         write_atomically(path, pretty(config | {"auths": auths}), mode=0o600)
 
 
-def _keys_for(config: JsonObject, host: str, table: str = "auths") -> list[str]:
-    return [key for key in as_object(config.get(table)) if bare_host(key) == bare_host(host)]
-
-
 def _helper_for(config: JsonObject, host: str) -> str | None:
-    own = [dig(config, "credHelpers", key) for key in _keys_for(config, host, "credHelpers")]
+    own = [dig(config, "credHelpers", key) for key in keys_of_host(config, host, "credHelpers")]
     helper = own[0] if own else config.get("credsStore")
     return str(helper) if helper else None
-
-
-def _server_name(host: str) -> str:
-    return "https://index.docker.io/v1/" if host in _DOCKER_HUB else host
 
 
 def _ask(helper: str, action: str, request: str) -> JsonObject:
@@ -167,4 +176,6 @@ def _ask(helper: str, action: str, request: str) -> JsonObject:
 
 
 def _unusable(message: str, path: str | None = None) -> StorageError:
-    return StorageError.of("credentials-unusable", message, path=path, hint=f"mend that, or edit {_config_path()}")
+    return StorageError.of(
+        "credentials-unusable", message, path=path, hint=f"mend that, or edit {path or docker_file()}"
+    )

@@ -1,6 +1,7 @@
 """What the repositories of one registry share during an operation: connections, the login and known features."""
 
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import requests
@@ -10,6 +11,7 @@ from agentpack.core.hosts import is_loopback
 from agentpack.registry.auth import Authenticator, Login
 from agentpack.registry.credentials import Credentials, find_credentials
 from agentpack.registry.http import Connection, TransientError, origin_of, speaks_tls
+from agentpack.registry.login_files import is_within, stored_namespaces
 
 _OPENING = threading.Lock()
 
@@ -17,23 +19,28 @@ _OPENING = threading.Lock()
 class Host:
     """Several threads may use it at once."""
 
-    def __init__(self, name: str, context: Context, credentials: Credentials | None = None) -> None:
+    def __init__(self, name: str, context: Context, find_login: Callable[[], Credentials | None]) -> None:
         self.api_host = "registry-1.docker.io" if name == "docker.io" else name
         self.scheme = "http" if context.plain_http or is_loopback(name) else "https"
-        self.login = Login(lambda: credentials or find_credentials(name))
+        self.login = Login(find_login)
         # `None` until one of its repositories was asked.
         self.has_referrers_api: bool | None = None
         self._name = name
-        self._connection = Connection(context.ca_file)
+        self._connection = Connection(name, context.ca_file, self.login.keep_secret)
         self._may_be_tls = is_loopback(name) and not context.plain_http
         self._authenticators: dict[object, Authenticator] = {}
         self._lock = threading.Lock()
 
     def authenticator(self, scopes: list[str], *, anonymous_will_do: bool) -> Authenticator:
         """The same one for the same scopes, so that their token is fetched once."""
-        new = Authenticator(self._name, list(scopes), self._connection, self.login, anonymous_will_do=anonymous_will_do)
+        new = self.new_authenticator(scopes, anonymous_will_do=anonymous_will_do)
         with self._lock:
             return self._authenticators.setdefault((*scopes, anonymous_will_do), new)
+
+    def new_authenticator(self, scopes: list[str], *, anonymous_will_do: bool) -> Authenticator:
+        return Authenticator(
+            self._name, list(scopes), self._connection, self.login, anonymous_will_do=anonymous_will_do
+        )
 
     def note_referrers_api(self, is_there: bool) -> None:
         with self._lock:
@@ -65,10 +72,15 @@ class Host:
             return self.scheme == "https"
 
 
-def shared_host(name: str, context: Context) -> Host:
-    key = (name, context.plain_http, context.ca_file)
+def shared_host(name: str, repository: str, context: Context) -> Host:
+    """A namespace with a login of its own counts as a host of its own."""
     with _OPENING:
+        if name not in context.hosts:
+            context.hosts[name] = stored_namespaces(name)
+        around = [namespace for namespace in context.hosts[name] if is_within(repository, namespace)]
+        namespace = max(around, key=len, default="")
+        key = (name, namespace, context.plain_http, context.ca_file)
         if key not in context.hosts:
-            context.hosts[key] = Host(name, context)
+            context.hosts[key] = Host(name, context, lambda: find_credentials(name, namespace))
         host: Host = context.hosts[key]
     return host

@@ -12,7 +12,8 @@ from agentpack.core.errors import StorageError
 from agentpack.core.jsondata import JsonObject, dig, objects_in, parse_object, pretty
 from agentpack.core.reading import read_limited, read_range
 from agentpack.registry.reference import Reference
-from agentpack.registry.store import INDEX_TYPE, Blob, blob_missing, digest_mismatch
+from agentpack.registry.store import INDEX_TYPE, Blob, blob_missing, digest_mismatch, fallback_tag
+from agentpack.trust.envelope import BUNDLE_TYPE
 
 _TAG_ANNOTATION = "org.opencontainers.image.ref.name"
 
@@ -71,8 +72,11 @@ class LayoutStore:
         return [tag for tag in map(_tag, self._entries()) if tag]
 
     def referrers(self, subject: str) -> list[JsonObject]:
-        # A layout has no index of referrers: they are the untagged manifests that name the subject.
-        return [entry for entry in self._entries() if not _tag(entry) and self._subject_of(entry) == subject]
+        # oras and agentpack list a referrer in the layout's index. skopeo copies a registry's fallback tag instead.
+        return [entry for entry in self._entries() if self._may_refer_to(entry, subject)] + self._under_tag(subject)
+
+    def is_slow_to_list_referrers(self) -> bool:
+        return False
 
     def put_referrers(self, subject: str, referrers: list[tuple[JsonObject, bytes]]) -> None:
         for _, content in referrers:
@@ -80,13 +84,29 @@ class LayoutStore:
         with folder_lock(self._root):
             self._add_to_index([descriptor for descriptor, _ in referrers])
 
-    def _subject_of(self, entry: JsonObject) -> object:
+    def _under_tag(self, subject: str) -> list[JsonObject]:
+        found = []
+        for entry in self._entries():
+            if _tag(entry) == fallback_tag(subject):
+                index = self._document(entry)
+                # A list that is gone is passed on as a referrer that is gone.
+                found += [entry] if index is None else objects_in(index.get("manifests"))
+        return found
+
+    def _may_refer_to(self, entry: JsonObject, subject: str) -> bool:
+        manifest = self._document(entry)
+        if manifest is None:
+            # Nothing tells whose signature it was, so no release may pass for unsigned.
+            return entry.get("artifactType") == BUNDLE_TYPE
+        return bool(dig(manifest, "subject", "digest") == subject)
+
+    def _document(self, entry: JsonObject) -> JsonObject | None:
+        """`None` if it is gone or damaged."""
         digest = entry.get("digest")
         if not is_digest(digest) or not self.has_blob(digest):
             return None
         try:
-            content = b"".join(read_range(self._path(digest), 0, limits.DOCUMENT_BYTES.value))
-            return dig(parse_object(content), "subject", "digest")
+            return parse_object(b"".join(read_range(self._path(digest), 0, limits.DOCUMENT_BYTES.value)))
         except ValueError:
             return None
 

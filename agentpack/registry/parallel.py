@@ -7,16 +7,30 @@ from typing import TypeVar
 from agentpack.core.progress import Meter
 
 _Item = TypeVar("_Item")
+_First = TypeVar("_First")
+_Second = TypeVar("_Second")
 
-_AT_ONCE = 4
+DOWNLOADS_AT_ONCE = 4
+# An upload takes three round trips, and the link is idle for two of them.
+UPLOADS_AT_ONCE = 12
 
 
 class _Stopped(Exception):
     """Another transfer has failed."""
 
 
+def together(first: Callable[[], _First], second: Callable[[], _Second]) -> tuple[_First, _Second]:
+    """`first` runs in this thread, where Ctrl-C arrives, so it should be the longer one."""
+    from concurrent.futures import ThreadPoolExecutor  # Slow to load.
+
+    with ThreadPoolExecutor(1) as worker:
+        pending = worker.submit(second)
+        return first(), pending.result()
+
+
 class Transfers:
-    def __init__(self, meter: Meter) -> None:
+    def __init__(self, meter: Meter, at_once: int = DOWNLOADS_AT_ONCE) -> None:
+        self._at_once = at_once
         self._meter = meter
         self._stopping = threading.Event()
 
@@ -26,7 +40,7 @@ class Transfers:
             return sum(map(transfer, items))
         from concurrent.futures import ThreadPoolExecutor, as_completed  # Slow to load.
 
-        workers = ThreadPoolExecutor(_AT_ONCE)
+        workers = ThreadPoolExecutor(self._at_once)
         try:
             return sum(future.result() for future in as_completed([workers.submit(transfer, item) for item in items]))
         except BaseException:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 
 from agentpack.bundle.oci import MANIFEST_TYPE
+from agentpack.core import limits
 from agentpack.core.context import Context
 from agentpack.core.digests import digest_of, is_digest
 from agentpack.core.errors import StorageError
@@ -13,7 +14,7 @@ from agentpack.core.jsondata import JsonObject, canonical, objects_in, parse_obj
 from agentpack.registry.host import shared_host
 from agentpack.registry.http import TransientError, body_chunks, fresh_pauses, pause_after
 from agentpack.registry.reference import Reference
-from agentpack.registry.store import INDEX_TYPE, Blob, blob_missing, digest_mismatch
+from agentpack.registry.store import INDEX_TYPE, Blob, blob_missing, digest_mismatch, fallback_tag
 from agentpack.registry.transport import Reply, Repository, Transport
 
 # Distribution answers 404 for a manifest whose type is not asked for by name.
@@ -23,15 +24,18 @@ _NO_REFERRERS_API = (400, 404, 405, 406, 501)
 _INDEX_ROUNDS = 12
 _QUIET_READS = 2
 _SHORTEST_SETTLE = 0.15
+# Less than this between two breaks is no progress, or a byte for each connection would go on for good.
+_LEAST_PROGRESS = 16 * limits.KIB
 
 
 class RemoteStore:
     def __init__(self, reference: Reference, context: Context, *, writing: bool) -> None:
         self.reference = reference
         scope = f"repository:{reference.repository}:{'pull,push' if writing else 'pull'}"
-        self._host = shared_host(reference.host or "", context)
+        self._host = shared_host(reference.host or "", reference.repository, context)
         self._transport = Transport(self._host, [scope], anonymous_will_do=not writing)
         self._repository = Repository(reference.repository, self._transport.api_host)
+        self._lacks_referrers_api = False
 
     def get_manifest(self, tag_or_digest: str) -> bytes | None:
         reply = self._transport.do_request(self._manifest_url(tag_or_digest), headers=_ACCEPT)
@@ -57,7 +61,7 @@ class RemoteStore:
         return True
 
     def has_blob(self, digest: str) -> bool:
-        return bool(self._transport.blob_exists({"digest": digest}, self._repository))
+        return self._transport.has_blob(digest, self._repository)
 
     def put_blob(self, blob: Blob, origin: Reference | None = None) -> bool:
         if origin is not None and origin.host == self.reference.host:
@@ -72,16 +76,19 @@ class RemoteStore:
         """Goes on from where a connection broke, for as long as each attempt gets further."""
         pauses = fresh_pauses()
         while True:
+            start = offset
             try:
                 for chunk in self._read_from(digest, offset):
                     yield chunk
-                    offset, pauses = offset + len(chunk), fresh_pauses()
+                    offset += len(chunk)
                     if offset > size:
                         return
                 return
             except TransientError as failure:
                 if offset == size:
                     return
+                if offset - start >= _LEAST_PROGRESS:
+                    pauses = fresh_pauses()
                 pause_after(failure, pauses)
 
     def tags(self) -> list[str]:
@@ -96,45 +103,74 @@ class RemoteStore:
         under_tag = self._fallback_entries(subject)
         # Repositories of one host can differ, so a release never looks unsigned for want of asking.
         if under_tag and self._host.has_referrers_api is False:
+            self._lacks_referrers_api = True
             return under_tag
         return self._api_entries(subject) + under_tag
 
+    def is_slow_to_list_referrers(self) -> bool:
+        return self._lacks_referrers_api
+
     def put_referrers(self, subject: str, referrers: list[tuple[JsonObject, bytes]]) -> None:
-        unlisted = [
-            entry for entry, content in referrers if "OCI-Subject" not in self._put(content, MANIFEST_TYPE).headers
-        ]
+        unlisted = []
+        for entry, content in referrers:
+            reply = self._put(content, MANIFEST_TYPE)
+            # A gateway may refuse the API of a registry that has it.
+            if "OCI-Subject" not in reply.headers or self._lacks_referrers_api:
+                unlisted.append(entry)
         if unlisted:
             self._add_to_fallback_tag(subject, unlisted)
 
     def _add_to_fallback_tag(self, subject: str, additions: list[JsonObject]) -> None:
         """A tag has no compare-and-swap. So write, wait out any writer who read before that, and look again."""
         known: dict[str, JsonObject] = {}
+        gone: set[str] = set()
         quiet, settle = 0, _SHORTEST_SETTLE
         for _ in range(_INDEX_ROUNDS * (_QUIET_READS + 1)):
             started = time.monotonic()
             listed = {str(entry.get("digest")): entry for entry in self._fallback_entries(subject)}
             # Whatever was ever seen is put back, in case its own writer has already left.
             known = known | listed | {entry["digest"]: entry for entry in additions}
+            gone = {name for name in gone if not self._has_manifest(name)}
+            known = {name: entry for name, entry in known.items() if name not in gone}
             quiet = quiet + 1 if known.keys() <= listed.keys() else 0
             if quiet == _QUIET_READS:
                 return
             if not quiet:
-                index = {"schemaVersion": 2, "mediaType": INDEX_TYPE, "manifests": list(known.values())}
-                self._put(canonical(index), INDEX_TYPE, _fallback_tag(subject))
+                try:
+                    self._write_fallback_tag(subject, known)
+                except StorageError:
+                    # Distribution refuses a list that names a manifest which its garbage collection has removed.
+                    present = {name: entry for name, entry in known.items() if self._has_manifest(name)}
+                    if len(present) == len(known) or not all(entry["digest"] in present for entry in additions):
+                        raise
+                    # Finding those took time, in which others may have written.
+                    gone |= known.keys() - present.keys()
+                    continue
                 settle = max(settle, min(2 * (time.monotonic() - started), 3))
             time.sleep(settle * random.uniform(1, 1.5))
         raise self._transport.failure("other writers keep replacing the list of signatures", "push again")
 
+    def _write_fallback_tag(self, subject: str, entries: dict[str, JsonObject]) -> None:
+        index = {"schemaVersion": 2, "mediaType": INDEX_TYPE, "manifests": list(entries.values())}
+        self._put(canonical(index), INDEX_TYPE, fallback_tag(subject))
+
+    def _has_manifest(self, digest: str) -> bool:
+        return is_digest(digest) and self.get_manifest(digest) is not None
+
     def _api_entries(self, subject: str) -> list[JsonObject]:
         url = self._transport.url(f"{self._transport.api_host}/v2/{self.reference.repository}/referrers/{subject}")
-        first = self._transport.do_request(url, headers=_ACCEPT)
-        has_api = first.status_code not in _NO_REFERRERS_API
-        self._host.note_referrers_api(has_api)
-        pages = self._transport.pages(first, "listing signatures", _ACCEPT) if has_api else ()
+        # Harbor 2.7 answers 401 for a path that it does not know, whoever asks.
+        first = self._transport.get_if_allowed(url, _ACCEPT)
+        if first is None or first.status_code in _NO_REFERRERS_API:
+            self._lacks_referrers_api = True
+            self._host.note_referrers_api(False)
+            return []
+        self._host.note_referrers_api(True)
+        pages = self._transport.pages(first, "listing signatures", _ACCEPT)
         return [entry for page in pages for entry in objects_in(page.get("manifests"))]
 
     def _fallback_entries(self, subject: str) -> list[JsonObject]:
-        reply = self._transport.do_request(self._manifest_url(_fallback_tag(subject)), headers=_ACCEPT)
+        reply = self._transport.do_request(self._manifest_url(fallback_tag(subject)), headers=_ACCEPT)
         self._transport.require(reply, (200, 404), "listing signatures")
         try:
             # Some registries answer with the subject itself, which lists nothing.
@@ -170,7 +206,3 @@ class RemoteStore:
 
     def _manifest_url(self, tag_or_digest: str) -> str:
         return self._transport.url(self._repository.manifest_url(tag_or_digest))
-
-
-def _fallback_tag(subject: str) -> str:
-    return subject.replace(":", "-")

@@ -66,8 +66,20 @@ class Store(Protocol):
     def referrers(self, subject: str) -> list[JsonObject]:
         """Descriptors that anyone with write access may have put there."""
 
+    def is_slow_to_list_referrers(self) -> bool:
+        """Whether `put_referrers` must wait for other writers. It is known once `referrers` was called."""
+
     def put_referrers(self, subject: str, referrers: list[tuple[JsonObject, bytes]]) -> None:
         """Each is a descriptor and its manifest."""
+
+
+class Missing(CheckFailed):
+    """The store lists something that it does not have."""
+
+
+def fallback_tag(subject: str) -> str:
+    """The tag of the index that lists a manifest's referrers where there is no API for that."""
+    return subject.replace(":", "-")
 
 
 def digest_mismatch(digest: str) -> CheckFailed:
@@ -75,6 +87,6 @@ def digest_mismatch(digest: str) -> CheckFailed:
     return CheckFailed.of("digest-mismatch", message, hint="try again; if it stays so, tell whoever runs the registry")
 
 
-def blob_missing(reference: Reference, digest: str) -> CheckFailed:
+def blob_missing(reference: Reference, digest: str) -> Missing:
     hint = "have the publisher push the release again"
-    return CheckFailed.of("blob-missing", f"{digest} is not there", path=str(reference), hint=hint)
+    return Missing.of("blob-missing", f"{digest} is not there", path=str(reference), hint=hint)

@@ -1,7 +1,7 @@
-"""The `oras` client with its request and upload code replaced.
+"""Requests to one repository, with their challenges answered, their redirects followed and their failures retried.
 
-Its own versions have no timeouts, never renew a token, hold a whole blob in memory and send credentials to other
-origins. Its `push` and `pull` are never called: they change manifests and check no digest.
+`oras` gives the URLs. Its client is not used: it has no timeouts, never renews a token, holds a whole blob in memory,
+sends credentials to other origins and checks no digest, and loading it takes as long as five round trips.
 """
 
 from collections.abc import Collection, Iterator
@@ -11,11 +11,11 @@ from urllib.parse import quote, urljoin
 
 import requests
 from oras.container import Container
-from oras.provider import Registry
 
 from agentpack.core import limits
 from agentpack.core.errors import StorageError, disk_errors
-from agentpack.core.jsondata import dig, objects_in, parse_object
+from agentpack.core.jsondata import dig, parse_object
+from agentpack.registry.auth import Authenticator, Denied
 from agentpack.registry.host import Host
 from agentpack.registry.http import (
     TransientError,
@@ -28,6 +28,9 @@ from agentpack.registry.store import Blob
 
 _MOST_REDIRECTS = 5
 _REDIRECTS = (301, 302, 303, 307, 308)
+_REFUSALS = (401, 403)
+# The timeout is for each piece, so on a slow link a larger one would run out although bytes are moving.
+_SEND_STEP = 64 * limits.KIB
 
 
 @dataclass(frozen=True)
@@ -46,10 +49,10 @@ class Repository(Container):  # type: ignore[misc]
         self.repository, self.namespace, self.tag, self.digest = name, None, None, None
 
 
-class Transport(Registry):  # type: ignore[misc]
+class Transport:
     def __init__(self, host: Host, scopes: list[str], *, anonymous_will_do: bool = False) -> None:
-        # The base class's constructor would only make a session and a login of its own, and those are the host's.
         self._host = host
+        self._scopes, self._anonymous_will_do = scopes, anonymous_will_do
         self.api_host = host.api_host
         self.authenticator = host.authenticator(scopes, anonymous_will_do=anonymous_will_do)
 
@@ -66,6 +69,24 @@ class Transport(Registry):  # type: ignore[misc]
         """A whole, bounded reply, with retries. Every status but a refusal is the caller's to judge."""
         return with_retries(lambda: self._reply(self.open(method, url, headers, data)))
 
+    def get_if_allowed(self, url: str, headers: dict[str, str]) -> Reply | None:
+        """`None` if it is refused. Such a refusal may ask for another login, which other requests must not take on."""
+
+        def attempt() -> Reply | None:
+            reply = self._reply(self._open("GET", url, headers, None, self.authenticator, may_log_in=False))
+            if reply.status_code not in _REFUSALS:
+                return reply
+            apart = self._host.new_authenticator(self._scopes, anonymous_will_do=self._anonymous_will_do)
+            try:
+                return self._reply(self._open("GET", url, headers, None, apart, may_log_in=True))
+            except Denied:
+                return None
+
+        return with_retries(attempt)
+
+    def has_blob(self, digest: str, repository: Repository) -> bool:
+        return self.do_request(self.url(repository.get_blob_url(digest)), "HEAD").status_code == 200
+
     def put_upload(self, blob: Blob, repository: Repository, mount_from: str | None = None) -> bool:
         """One streamed PUT, restarted from the POST if it breaks. Returns `False` if a mount made it needless."""
         mount = f"?mount={blob.digest}&from={quote(mount_from)}" if mount_from else ""
@@ -74,7 +95,7 @@ class Transport(Registry):  # type: ignore[misc]
             opened = self._reply(self.open("POST", self.url(repository.upload_blob_url()) + mount))
             self.require(opened, (201, 202), "starting an upload")
             # Some registries answer 201 for a new upload too, so only the blob's presence proves a mount.
-            if mount and opened.status_code == 201 and self.blob_exists({"digest": blob.digest}, repository):
+            if mount and opened.status_code == 201 and self.has_blob(blob.digest, repository):
                 return False
             location = self._follow(opened.url, opened.headers.get("Location", ""))
             target = with_query(location, f"digest={quote(blob.digest)}")
@@ -109,10 +130,22 @@ class Transport(Registry):  # type: ignore[misc]
 
     def open(self, method: str, url: str, headers: dict[str, str] | None = None, data: Any = None) -> requests.Response:
         """One attempt, with its challenges answered and its redirects followed. The body is left to be read."""
+        return self._open(method, url, headers, data, self.authenticator, may_log_in=True)
+
+    def _open(
+        self,
+        method: str,
+        url: str,
+        headers: dict[str, str] | None,
+        data: Any,
+        authenticator: Authenticator,
+        *,
+        may_log_in: bool,
+    ) -> requests.Response:
         challenges = redirects = 0
         while True:
             is_home = origin_of(url) == origin_of(self.url(self.api_host))
-            authorization = self.authenticator.header() if is_home else None
+            authorization = authenticator.header() if is_home else None
             sent = dict(headers or {})
             if authorization:
                 sent["Authorization"] = authorization
@@ -122,22 +155,24 @@ class Transport(Registry):  # type: ignore[misc]
             elif response.status_code in _REDIRECTS and redirects < _MOST_REDIRECTS:
                 response.close()
                 url, redirects = self._follow(url, response.headers.get("Location", "")), redirects + 1
-            elif response.status_code not in (401, 403) or not is_home:
+            elif response.status_code not in _REFUSALS or not is_home:
                 if authorization:
-                    self.authenticator.note_accepted()
+                    authenticator.note_accepted()
+                return response
+            elif not may_log_in:
                 return response
             else:
-                detail = self._detail(self._reply(response))
+                detail = self._host.login.detail(read_body(response))
                 challenge, challenges = response.headers.get("WWW-Authenticate", ""), challenges + 1
                 over_tls = self.prefix == "https"
-                if challenges > 2 or not self.authenticator.answer(challenge, authorization, over_tls=over_tls):
-                    raise self.authenticator.denied(detail)
+                if challenges > 2 or not authenticator.answer(challenge, authorization, over_tls=over_tls):
+                    raise authenticator.denied(detail)
                 if isinstance(data, _Body):
                     raise TransientError(self.api_host, "the token ran out during an upload")
 
     def require(self, reply: Reply, statuses: Collection[int], what: str) -> None:
         if reply.status_code not in statuses:
-            raise self.failure(f"{what} failed with status {reply.status_code}{self._detail(reply)}")
+            raise self.failure(f"{what} failed with status {reply.status_code}{self._host.login.detail(reply.body)}")
 
     def failure(
         self, message: str, hint: str = "check the reference, or tell whoever runs the registry"
@@ -157,14 +192,6 @@ class Transport(Registry):  # type: ignore[misc]
         body = read_body(response)
         return Reply(response.status_code, response.headers, body, response.url, dig(response.links, "next", "url"))
 
-    def _detail(self, reply: Reply) -> str:
-        try:
-            problems = objects_in(parse_object(reply.body).get("errors"))
-        except ValueError:
-            return ""
-        text = "; ".join(str(problem.get("message") or problem.get("code")) for problem in problems)
-        return f" ({self._host.login.scrub(text)[:300]})" if text else ""
-
 
 class _Body:
     """A blob for requests, which would take a failure of our own disk for a broken connection."""
@@ -177,4 +204,6 @@ class _Body:
 
     def __iter__(self) -> Iterator[bytes]:
         with disk_errors():
-            yield from self._blob
+            for chunk in self._blob:
+                for start in range(0, len(chunk), _SEND_STEP):
+                    yield chunk[start : start + _SEND_STEP]

@@ -1,4 +1,4 @@
-"""Publishes a release: blobs, the manifest by digest, the signatures, and the tag last.
+"""Publishes a release: the blobs and the manifest by digest, beside them the signatures, and the tag last.
 
 Stopped at any point, that leaves the tag on the old release or on the whole new one.
 """
@@ -12,7 +12,7 @@ from agentpack.core.errors import CheckFailed, UsageError
 from agentpack.core.findings import Finding, info, warning
 from agentpack.core.versions import tag_for, tag_misnames, tag_names
 from agentpack.registry import signatures
-from agentpack.registry.parallel import Transfers
+from agentpack.registry.parallel import UPLOADS_AT_ONCE, Transfers, together
 from agentpack.registry.reference import Reference
 from agentpack.registry.store import Blob, Store
 
@@ -63,15 +63,23 @@ def publish(store: Store, upload: Upload, *, force: bool, context: Context) -> S
     if current not in (None, upload.manifest) and not may_move:
         raise _version_exists(store.reference, upload.version)
 
-    was_there = current == upload.manifest or store.get_manifest(digest) is not None
-    size = _send_blobs(store, upload, context)
-    if not was_there:
-        store.put_manifest(upload.manifest)
-    added = signatures.attach(store, upload.manifest, upload.signatures)
+    attachment = signatures.Attachment(store, upload.manifest, upload.signatures)
+
+    def send_release() -> tuple[int, bool]:
+        size, was_there = together(
+            lambda: _send_blobs(store, upload, context),
+            lambda: current == upload.manifest or store.get_manifest(digest) is not None,
+        )
+        if not was_there:
+            store.put_manifest(upload.manifest)
+        return size, was_there
+
+    size, was_there = together(send_release, attachment.begin)[0]
+    attachment.finish()
     # Someone else may have published this version during the upload.
     if tag and not store.set_tag(tag, upload.manifest, may_move=may_move):
         raise _version_exists(store.reference, upload.version)
-    return Sent(size, added, was_there, is_signed=bool(upload.signatures))
+    return Sent(size, attachment.added, was_there, is_signed=bool(upload.signatures))
 
 
 def _version_exists(reference: Reference, version: str) -> CheckFailed:
@@ -81,7 +89,7 @@ def _version_exists(reference: Reference, version: str) -> CheckFailed:
 
 
 def _send_blobs(store: Store, upload: Upload, context: Context) -> int:
-    transfers = Transfers(context.meter("Pushing", sum(blob.size for blob in upload.blobs)))
+    transfers = Transfers(context.meter("Pushing", sum(blob.size for blob in upload.blobs)), UPLOADS_AT_ONCE)
 
     def send(blob: Blob) -> int:
         watched = replace(blob, source=lambda: transfers.watched(blob.source()))

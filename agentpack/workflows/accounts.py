@@ -1,7 +1,8 @@
 """`login` and `logout`."""
 
 from agentpack.core.context import Context
-from agentpack.registry.credentials import Credentials, bare_host, erase_credentials, store_credentials
+from agentpack.registry.credentials import Credentials, erase_credentials, store_credentials
+from agentpack.registry.login_files import bare_host
 from agentpack.registry.reference import parse_host
 
 
@@ -11,7 +12,7 @@ def login(registry: str, credentials: Credentials, context: Context) -> tuple[st
     from agentpack.registry.transport import Transport
 
     host = parse_host(bare_host(registry))
-    transport = Transport(Host(host, context, credentials), [])
+    transport = Transport(Host(host, context, lambda: credentials), [])
     transport.require(transport.do_request(transport.url(f"{transport.api_host}/v2/")), (200,), "logging in")
     return host, store_credentials(host, credentials), transport.authenticator.header() is not None
 

@@ -10,17 +10,21 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
+# The system reads this as 127.0.0.1 with no look-up, while agentpack takes it for the name of a host far away.
+NOT_LOOPBACK = "127.1"
+
 
 class Authority:
     def __init__(self, folder):
         self._key = rsa.generate_private_key(65537, 2048)
         name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "tests")])
         now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
+        hosts = [x509.IPAddress(ipaddress.ip_address("127.0.0.1")), x509.DNSName(NOT_LOOPBACK)]
         self._certificate = (
             x509.CertificateBuilder(
                 name, name, self._key.public_key(), x509.random_serial_number(), now - day, now + day
             )
-            .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]), False)
+            .add_extension(x509.SubjectAlternativeName(hosts), False)
             .sign(self._key, hashes.SHA256())
         )
         self.certificate_file, self.key_file = folder / "certificate.pem", folder / "key.pem"
