@@ -1,4 +1,4 @@
-"""What users stored with format v1 opens in every later release. Never rewrite a file in golden/v1."""
+"""What users stored with a release opens in every later one. Never rewrite a file in the golden folders."""
 
 import json
 import shutil
@@ -46,3 +46,28 @@ def test_each_fuzz_target_takes_its_seeds_and_their_halves(name):
     for seed in seeds:
         target(seed)
         target(seed[: len(seed) // 2])
+
+
+SECOND = REPOSITORY / "tests/golden/0.2.0"
+NOTES = SECOND / "com.example.notes-1.0.0.tar.gz"
+
+
+def test_the_keyless_signature_approval_and_policy_of_0_2_0(tmp_path, monkeypatch):
+    monkeypatch.setenv("AGENTPACK_SYSTEM_POLICY", str(SECOND / "trust.toml"))
+    reference = agentpack.push(NOTES, f"oci-layout:{tmp_path}/layout").reference
+    agentpack.unpack(NOTES, tmp_path / "folder")
+    for target in (NOTES, reference, tmp_path / "folder"):
+        release = agentpack.verify(target)
+        assert [signer.name for signer in (*release.signers, *release.approvers)] == ["publisher", "ci", "security"]
+
+
+def test_a_project_of_0_2_0_installs_and_keeps_its_files(tmp_path):
+    agentpack.push(NOTES, f"oci-layout:{tmp_path}/releases")
+    project = shutil.copytree(SECOND / "project", tmp_path / "app")
+    (package,) = agentpack.install(project=project, locked=True).packages
+    assert (package.id, package.version, package.tools) == ("com.example.notes", "1.0.0", ("claude-code", "codex"))
+    for name in ("agentpack.toml", "agentpack.lock"):
+        assert (project / name).read_bytes() == (SECOND / "project" / name).read_bytes()
+    shutil.copy(project / "receipt.json", project / ".agents/packages/.receipt.json")
+    agentpack.remove("notes", project=project)
+    assert [path.name for path in project.iterdir()] == ["receipt.json"]
