@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 import sys
 import unicodedata
 from bisect import bisect_left
@@ -10,6 +9,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ EXECUTABLE, LINK, SUBMODULE = "100755", "120000", "160000"
 
 # A hook sets these for its own repository, which need not be the one asked about.
 _LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
+_LISTING_CHUNK = 1 << 16
 
 
 class GitFailed(Exception):
@@ -37,6 +39,8 @@ def git_environment() -> dict[str, str]:
 
 
 def run_git(folder: Path, *arguments: str, timeout: float | None = None) -> str:
+    import subprocess  # A build outside git has no need of it.
+
     try:
         result = subprocess.run(
             git_command(folder, *arguments),
@@ -53,7 +57,33 @@ def run_git(folder: Path, *arguments: str, timeout: float | None = None) -> str:
     if result.returncode:
         lines = result.stderr.decode(errors="replace").splitlines()
         raise GitFailed(next((line for line in lines if line.startswith("fatal:")), "git failed"))
-    return unicodedata.normalize("NFC", result.stdout.decode(errors="surrogateescape"))
+    return _as_text(result.stdout)
+
+
+def _records(folder: Path, *arguments: str) -> Iterator[str]:
+    """As `run_git`, for a listing with `-z` that is too long to hold in memory."""
+    import subprocess
+
+    command, nothing = git_command(folder, *arguments), subprocess.DEVNULL
+    try:
+        process = subprocess.Popen(
+            command, env=git_environment(), stdin=nothing, stdout=subprocess.PIPE, stderr=nothing
+        )
+    except FileNotFoundError:
+        raise GitFailed("git is not installed") from None
+    with process:
+        assert process.stdout is not None
+        rest = b""
+        while chunk := process.stdout.read(_LISTING_CHUNK):
+            whole, _, rest = (rest + chunk).rpartition(b"\0")
+            yield from filter(None, _as_text(whole).split("\0"))
+    if process.returncode:
+        run_git(folder, *arguments)  # Raises with git's own explanation.
+        raise GitFailed("git failed")
+
+
+def _as_text(output: bytes) -> str:
+    return unicodedata.normalize("NFC", output.decode(errors="surrogateescape"))
 
 
 class Status(NamedTuple):
@@ -158,17 +188,16 @@ def find_checkout(folder: Path, known: Checkout | None = None) -> Checkout | Non
         return None
     if known is not None and known.top == top:
         return known.part(folder)
+    modes, unwatched = {}, []
     try:
-        index = run_git(folder, "ls-files", "--stage", "-v", "-z")
+        for entry in _records(folder, "ls-files", "--stage", "-v", "-z"):
+            path = entry.partition("\t")[2]
+            modes[path] = sys.intern(entry[2:8])
+            if entry[0] in "Ssh":
+                unwatched.append(path)
         settings = run_git(folder, "config", "--list", "-z")
     except GitFailed as failure:
         return Checkout(folder, top, problem=str(failure))
-    modes, unwatched = {}, []
-    for entry in _records(index):
-        path = entry.partition("\t")[2]
-        modes[path] = sys.intern(entry[2:8])
-        if entry[0] in "Ssh":
-            unwatched.append(path)
     config = {}
     for setting in settings.split("\0"):
         name, _, value = setting.partition("\n")
@@ -192,11 +221,6 @@ def describe_source(checkout: Checkout | None, matters: Callable[[str], bool], *
         "dirty": any(matters(path.removesuffix("/")) for path in (*changed, *checkout.unwatched)),
     }
     return source | {"path": prefix.removesuffix("/")} if prefix and with_path else source
-
-
-def _records(listing: str) -> Iterator[str]:
-    """One at a time, as a list of them all would be large."""
-    return (found[0] for found in re.finditer(r"[^\0]+", listing))
 
 
 def _starting_with(sorted_paths: list[str], folder: str) -> list[str]:
@@ -235,21 +259,23 @@ def _read_history(folder: Path) -> History:
     listing = ("--format=%x01", "--name-only", "--no-renames", "--full-history", "--root", "-c", "-z")
     folders: dict[str, set[int]] = defaultdict(set)
     names: dict[str, dict[int, str]] = defaultdict(dict)
-    for number, commit in enumerate(run_git(folder, *settings, "log", *listing, "HEAD", "--", ".").split("\x01")):
-        for parent, own in _names_by_folder(commit).items():
-            names[parent][number] = f"/{'/'.join(own)}/"
-            for touched in (parent, *parents(parent), ""):
-                folders[touched].add(number)
+    touched_files = _touched_files(_records(folder, *settings, "log", *listing, "HEAD", "--", "."))
+    for (number, parent), files in groupby(touched_files, itemgetter(0, 1)):
+        earlier = names[parent].get(number, "/")
+        names[parent][number] = earlier + "".join(f"{name}/" for _, _, name in files)
+        for touched in (parent, *parents(parent), ""):
+            folders[touched].add(number)
     return History(False, dict(folders), dict(names))
 
 
-def _names_by_folder(commit: str) -> dict[str, list[str]]:
-    names = defaultdict(list)
-    for record in _records(commit):
-        folder, _, name = record.strip("\n").rpartition("/")
+def _touched_files(log: Iterable[str]) -> Iterator[tuple[int, str, str]]:
+    """A commit's number, a folder and a name. The character 1 starts a commit."""
+    number = 0
+    for record in log:
+        number += record.count("\x01")
+        folder, _, name = record.strip("\x01\n").rpartition("/")
         if name:
-            names[folder].append(name)
-    return names
+            yield number, folder, name
 
 
 def _public_address(url: str) -> str | None:

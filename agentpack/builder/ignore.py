@@ -2,14 +2,20 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from agentpack.builder.globs import InvalidGlob, glob_to_regex
 from agentpack.core.documents import decode
+from agentpack.core.patterns import regex
 from agentpack.core.reading import read_limited
+
+# All but the ASCII characters that stand for themselves in a name. From a first bracket on, nothing is plain.
+_NOT_PLAIN = regex(r"\[.*|[^\w.-]", re.ASCII | re.DOTALL)
+# Where case is ignored, `re` matches these four with ASCII letters.
+_TAKEN_FOR_ASCII = str.maketrans("\u0130\u0131\u017f\u212a", "iisk")
 
 
 @dataclass(frozen=True)
@@ -38,37 +44,62 @@ class IgnoreFile:
     ) -> None:
         self.depth = below.count("/") - above.count("/")
         self._skip, self._above = len(below), above
-        self._rules = list(rules)
-        for_names: list[tuple[int, str]] = []
-        for_paths: list[tuple[int, str]] = []
-        for index, rule in enumerate(self._rules):
-            group = for_paths if _is_for_paths(rule.pattern) else for_names
-            with suppress(InvalidGlob):
-                group.append((index, _to_regex(rule.pattern)))
-        self._by_name = _LastMatch(for_names, ignore_case)
-        self._by_path = _LastMatch(for_paths, ignore_case)
+        self._last_first = [_Matcher(rule, ignore_case) for rule in rules][::-1]
+        self._endings = tuple({matcher.ending for matcher in self._last_first if matcher.ending})
+        self._needles = {matcher.needle for matcher in self._last_first if not matcher.ending}
 
     def match(self, path: str, name: str, is_folder: bool) -> IgnoreRule | None:
+        path = self._above + path[self._skip :]
+        folded = _folded(path)
+        if not self._may_match(folded):
+            return None
         end = "/" if is_folder else ""
-        last = max(self._by_name.find(name + end), self._by_path.find(self._above + path[self._skip :] + end))
-        return self._rules[last] if last >= 0 else None
+        for matcher in self._last_first:
+            if matcher.needle in folded and matcher.matches(path + end, name + end):
+                return matcher.rule
+        return None
+
+    def _may_match(self, folded: str) -> bool:
+        """A quick look that spares most paths every regular expression, and most rules their compiling."""
+        if folded.endswith(self._endings):
+            return True
+        for needle in self._needles:  # noqa: SIM110 (`any` takes twice as long)
+            if needle in folded:
+                return True
+        return False
 
 
-class _LastMatch:
-    """Many rules in one regular expression, the later ones first, each ending in an empty group."""
+class _Matcher:
+    def __init__(self, rule: IgnoreRule, ignore_case: bool) -> None:
+        self.rule = rule
+        self._ignore_case = ignore_case
+        self._glob = rule.pattern.removeprefix("!").removesuffix("/").removeprefix("/")
+        # Otherwise it is for a bare name, at any depth.
+        self._is_for_paths = "/" in rule.pattern.removesuffix("/")
+        plain_parts = [part.lower() for part in _NOT_PLAIN.split(self._glob)]
+        # Every path that matches holds the needle and has the ending, once it is folded. Either may be empty.
+        self.needle = max(plain_parts, key=len)
+        self.ending = plain_parts[-1]
 
-    def __init__(self, rules: Sequence[tuple[int, str]], ignore_case: bool) -> None:
-        self._indexes = [index for index, _ in reversed(rules)]
-        pattern = "|".join(f"{regex}()" for _, regex in reversed(rules))
-        case_flag = re.IGNORECASE if ignore_case else re.NOFLAG
-        self._fullmatch = re.compile(pattern, re.DOTALL | case_flag).fullmatch
+    def matches(self, path: str, name: str) -> bool:
+        """A folder comes with a slash at its end, which a rule for folders requires and any other rule allows."""
+        return self._regex is not None and self._regex.fullmatch(path if self._is_for_paths else name) is not None
 
-    def find(self, text: str) -> int:
-        """The index of the last rule that matches, or -1."""
-        found = self._fullmatch(text)
-        if found is None or found.lastindex is None:
-            return -1
-        return self._indexes[found.lastindex - 1]
+    @cached_property
+    def _regex(self) -> re.Pattern[str] | None:
+        try:
+            body = glob_to_regex(self._glob)
+        except InvalidGlob:
+            return None
+        end = "(?<!/)/" if self.rule.pattern.endswith("/") else "(?<!/)/?"
+        case_flag = re.IGNORECASE if self._ignore_case else re.NOFLAG
+        return re.compile(body + end, re.DOTALL | case_flag)
+
+
+def _folded(path: str) -> str:
+    if not path.isascii():
+        path = path.translate(_TAKEN_FOR_ASCII)
+    return path.lower()
 
 
 def read_rules(path: Path, source: str) -> list[IgnoreRule]:
@@ -84,15 +115,3 @@ def _without_trailing_spaces(line: str) -> str:
     stripped = line.rstrip(" ")
     backslashes = len(stripped) - len(stripped.rstrip("\\"))
     return line[: len(stripped) + backslashes % 2]
-
-
-def _is_for_paths(pattern: str) -> bool:
-    """Otherwise it is for a bare name, at any depth."""
-    return "/" in pattern.removesuffix("/")
-
-
-def _to_regex(pattern: str) -> str:
-    """A folder is matched with a slash at its end, which a rule for folders requires and any other rule allows."""
-    glob = pattern.removeprefix("!").removesuffix("/").removeprefix("/")
-    ending = "(?<!/)/" if pattern.endswith("/") else "(?<!/)/?"
-    return glob_to_regex(glob) + ending

@@ -7,12 +7,12 @@ import hashlib
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from agentpack.builder import scan
 from agentpack.builder.source_file import SourceFile, changed_while_read
+from agentpack.builder.threads import in_order
 from agentpack.bundle import tar
 from agentpack.bundle.lock import Entry
 from agentpack.core import limits
@@ -48,15 +48,7 @@ class Packer:
     def run(self, encode: Callable[[Block, bytes], _Result]) -> Iterator[tuple[int, _Result]]:
         """Each block's group and encoding, in order. Only a few blocks are in memory at a time."""
         threads = max(limits.THREADS.value, 1)
-        pending: deque[tuple[int, Future[_Result]]] = deque()
-        with ThreadPoolExecutor(threads) as workers:
-            for block in self._blocks():
-                pending.append((block.group, workers.submit(self._work, block, encode)))
-                if len(pending) > 2 * threads + 2:
-                    group, oldest = pending.popleft()
-                    yield group, oldest.result()
-            for group, future in pending:
-                yield group, future.result()
+        return in_order(lambda block: (block.group, self._work(block, encode)), self._blocks(), threads)
 
     def hits(self) -> list[scan.Hit]:
         """After `run`: reads each suspect file again for exact lines, and proves that it is what was packed."""

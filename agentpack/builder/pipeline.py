@@ -10,18 +10,18 @@ from typing import NamedTuple
 
 from agentpack.builder.backlog import Backlog
 from agentpack.builder.derivation import Naming, Version
-from agentpack.builder.project import Project, draft, earlier_lock, examine
+from agentpack.builder.project import Project, draft_record, earlier_lock, examine
 from agentpack.builder.scan import judge, judge_record
 from agentpack.builder.source_file import SourceFile
 from agentpack.builder.workspace import Member
 from agentpack.builder.writer import BundleWriter
-from agentpack.bundle.contents import Contents
 from agentpack.bundle.facts import suite_entry
 from agentpack.bundle.lock import OPENING, Entry, Lock
+from agentpack.bundle.record import Record
+from agentpack.core import limits
 from agentpack.core.about import LOCK_PATH, SIGNATURES_SUFFIX
 from agentpack.core.atomic import folder_lock, making_folder, replacing, sweep_leftovers, write_atomically
 from agentpack.core.context import Context, PathLike
-from agentpack.core.digests import digest_of
 from agentpack.core.errors import CheckFailed, UsageError, raise_on_errors
 from agentpack.core.findings import Finding, strictly, warning
 from agentpack.core.jsondata import JsonObject, without_none
@@ -65,7 +65,7 @@ def identify(member: Member, options: BuildOptions) -> Identity | None:
     if manifest.plugins or options.locked:
         return None
     lock = Lock({file.path: _entry_of(file) for file in examined.selection.files})
-    return Identity(manifest.application["version"], digest_of(lock.to_bytes()), tuple(report.findings))
+    return Identity(manifest.application["version"], digest_chunks(lock.chunks()), tuple(report.findings))
 
 
 def build_project(root: Path, options: BuildOptions, context: Context, member: Member | None = None) -> Built:
@@ -83,14 +83,19 @@ def build_project(root: Path, options: BuildOptions, context: Context, member: M
     pins, findings = examined.pin_plugins(earlier.plugins, resolve_oci)
     report.add(findings)
 
-    with output_folder(folder, ignoring_itself=examined.is_derived), closing(Backlog(folder)) as backlog:
+    with (
+        output_folder(folder, ignoring_itself=examined.is_derived),
+        closing(Backlog(folder)) as backlog,
+        closing(Backlog(folder)) as lock_text,
+    ):
         writer = BundleWriter(manifest.application["id"], files, backlog, context)
+        lock = Lock(writer.entries, pins)
         findings = judge(writer.hits, examined.settings.allowances)
         if locked:
             from agentpack.builder.locked import check_locked
 
             wanted = [plugin.name for plugin in manifest.plugins]
-            findings += check_locked(earlier, Lock(writer.entries, pins), examined.selection.tree, wanted)
+            findings += check_locked(earlier, lock, examined.selection.tree, wanted)
         report.add(findings)
 
         evaluations = [suite_entry(suite) for suite in manifest.evaluations]
@@ -101,15 +106,13 @@ def build_project(root: Path, options: BuildOptions, context: Context, member: M
             report.add(findings)
         # A tarball is cut only where its record says, so one that lists no layers is pushed whole.
         layers = [] if options.single_layer else writer.layers
-        contents, findings = draft(examined, writer.entries, pins, evaluations, layers)
-        report.add(findings + judge_record(contents.record.content, writer.hits, examined.settings.allowances))
+        record, findings = draft_record(examined, lock, _set_aside(lock, lock_text), evaluations, layers)
+        report.add(findings + judge_record(record.content, writer.hits, examined.settings.allowances))
 
-        bundle = folder / contents.record.facts.application.bundle_name
+        bundle = folder / record.facts.application.bundle_name
         lock_path = None if locked or examined.is_derived else root / LOCK_PATH
-        digest, findings = _write(writer, contents, bundle, lock_path)
-    release = Release(
-        record=contents.record.to_json(), digest=digest, bundle=bundle, findings=(*report.findings, *findings)
-    )
+        digest, findings = _write(writer, record, lock_text, bundle, lock_path)
+    release = Release(record=record.to_json(), digest=digest, bundle=bundle, findings=(*report.findings, *findings))
     return Built(release, examined.version_origin)
 
 
@@ -180,18 +183,29 @@ def _resolve_oci(root: Path, context: Context, plugin: PluginRequest) -> JsonObj
     return None if found is None else without_none({"version": found[0], "digest": found[1]})
 
 
-def _write(writer: BundleWriter, contents: Contents, bundle: Path, lock_path: Path | None) -> tuple[str, list[Finding]]:
+def _set_aside(lock: Lock, text: Backlog) -> str:
+    """Returns its digest. The text of a large lock does not fit in memory beside its entries."""
+    for chunk in lock.chunks():
+        text.write(chunk)
+    limits.LOCK_BYTES.check(text.size, LOCK_PATH)
+    return digest_chunks(text.read())
+
+
+def _write(
+    writer: BundleWriter, record: Record, lock_text: Backlog, bundle: Path, lock_path: Path | None
+) -> tuple[str, list[Finding]]:
     """Both files are complete on disk before either takes the place of an earlier one."""
-    # The lock's bytes hold them now, and the first layer needs their room for a copy of those bytes.
+    # The lock's text holds them now, and the first layer needs their room.
     writer.entries.clear()
-    first_layer = writer.first_layer(contents.record.content, contents.lock_bytes)
+    first_layer = writer.first_layer(record.content, lock_text.read(), lock_text.size)
     with folder_lock(bundle.parent):
         sweep_leftovers(bundle.parent)
         with replacing(bundle) as output:
             digest = writer.finish(first_layer, output)
             output.flush()
             if lock_path is not None:
-                write_atomically(lock_path, contents.lock_bytes)
+                with replacing(lock_path) as lock_file:
+                    lock_file.writelines(lock_text.read())
         return digest, _drop_stale_signatures(bundle, digest)
 
 

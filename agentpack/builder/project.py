@@ -16,7 +16,7 @@ from agentpack.bundle.claims import ListedLayer
 from agentpack.bundle.contents import Contents
 from agentpack.bundle.facts import facts_in_files
 from agentpack.bundle.lock import Entry, Lock, parse_lock
-from agentpack.bundle.record import make_record
+from agentpack.bundle.record import Record, make_record
 from agentpack.core import limits
 from agentpack.core.about import DESCRIPTOR_PATH, LOCK_PATH, SETTINGS_PATH
 from agentpack.core.digests import digest_of
@@ -194,25 +194,32 @@ def draft(
     layers: Sequence[ListedLayer] = (),
 ) -> tuple[Contents, list[Finding]]:
     """The lock and the record for these hashes. The findings are about evidence."""
-    manifest, tree = project.sound_manifest(), project.selection.tree
-    for path, digest in project.selection.digests_read.items():
-        if entries[path].digest != digest:
-            raise changed_while_read(path)
-    # Before the lock, so that git's memory and the lock's are not needed at once.
-    source = project.selection.source()
     lock = Lock(entries, pins)
     lock_bytes = lock.to_bytes()
     limits.LOCK_BYTES.check(len(lock_bytes), LOCK_PATH)
-    evidence, findings = project.assess(pins, evaluations, source)
+    record, findings = draft_record(project, lock, digest_of(lock_bytes), evaluations, layers)
+    manifest, tree = project.sound_manifest(), project.selection.tree
+    return Contents(record, lock, lock_bytes, tree, manifest, project.descriptor), findings
+
+
+def draft_record(
+    project: Project, lock: Lock, lock_digest: str, evaluations: Sequence[JsonObject], layers: Sequence[ListedLayer]
+) -> tuple[Record, list[Finding]]:
+    manifest, tree = project.sound_manifest(), project.selection.tree
+    for path, digest in project.selection.digests_read.items():
+        if lock.files[path].digest != digest:
+            raise changed_while_read(path)
+    source = project.selection.source()
+    evidence, findings = project.assess(lock.plugins, evaluations, source)
     record = make_record(
-        facts_in_files(tree, lock, digest_of(lock_bytes), manifest, project.descriptor),
+        facts_in_files(tree, lock, lock_digest, manifest, project.descriptor),
         parts=parts_of(project.inventory, lock),
         source=source,
         evaluations=evaluations,
         evidence=evidence.to_json(),
         layers=layers,
     )
-    return Contents(record, lock, lock_bytes, tree, manifest, project.descriptor), findings
+    return record, findings
 
 
 def _descriptor(

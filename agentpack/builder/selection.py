@@ -1,7 +1,10 @@
 """The files that a project would ship, checked, with the reason for every choice."""
 
 import os
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from operator import attrgetter
 from pathlib import Path
 
 from agentpack.builder.defaults import FINAL_REASONS, default_rule
@@ -29,6 +32,39 @@ _AGENT_FILES = frozenset(
     )
 )
 _LFS_POINTER = b"version https://git-lfs."
+_PATH = attrgetter("path")
+
+
+class _ByPath(Mapping[str, SourceFile]):
+    """Sorted files. Few are ever looked up, so a dict would not be worth its memory."""
+
+    def __init__(self, files: Sequence[SourceFile]) -> None:
+        self._files = files
+
+    def __getitem__(self, path: str) -> SourceFile:
+        index = bisect_left(self._files, path, key=_PATH)
+        if index == len(self._files) or self._files[index].path != path:
+            raise KeyError(path)
+        return self._files[index]
+
+    def __iter__(self) -> Iterator[str]:
+        return map(_PATH, self._files)
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+
+def _is_bad_on_windows(path: str) -> bool:
+    folder, _, name = path.rpartition("/")
+    return _is_bad_folder(folder) or _has_bad_name(name)
+
+
+def _has_bad_name(path: str) -> bool:
+    return _BAD_ON_WINDOWS.search(f"/{path.lower()}/") is not None
+
+
+# Sorted files share their folder with their neighbours.
+_is_bad_folder = lru_cache(maxsize=16)(_has_bad_name)
 
 
 class Selection:
@@ -52,12 +88,13 @@ class Selection:
         if derived:
             for path in derived:
                 self.digests_read.pop(path, None)
-            files = self.by_path | {path: SourceFile.derived(path, content) for path, content in derived.items()}
-            self._take([files[path] for path in sorted(files)])
+            files = [file for file in self.files if file.path not in derived]
+            files += [SourceFile.derived(path, content) for path, content in derived.items()]
+            self._take(sorted(files, key=_PATH))
 
     def _take(self, files: list[SourceFile]) -> None:
         self.files = files
-        self.by_path = {file.path: file for file in files}
+        self.by_path = _ByPath(files)
         links = {file.path: file.link for file in self.files if file.link is not None}
         self.tree = Tree((file.path for file in self.files if file.link is None), links, self._read, self._read_head)
         limits.UNPACKED_BYTES.check(sum(file.size for file in self.files))
@@ -67,7 +104,7 @@ class Selection:
         findings += [
             warning("path-not-portable", "Windows cannot unpack a file of this name", path=path, hint="rename it")
             for path in self.by_path
-            if _BAD_ON_WINDOWS.search(f"/{path.lower()}/")
+            if _is_bad_on_windows(path)
         ]
         findings += self._lfs_pointers()
         private = [path for path, rule in self.left_out.items() if rule.reason not in (None, *FINAL_REASONS)]

@@ -1,8 +1,9 @@
 """Writes a bundle. The record and the lock come first in it but are known last, so the files wait in a backlog."""
 
 import hashlib
+import io
 from collections.abc import Iterable, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 from operator import itemgetter
 from typing import IO
 
@@ -38,16 +39,17 @@ class BundleWriter:
         self.entries = packer.entries
         self.hits = packer.hits()
 
-    def first_layer(self, record: bytes, lock: bytes) -> bytearray:
+    def first_layer(self, record: bytes, lock: Iterable[bytes], lock_size: int) -> bytearray:
         """For a small bundle this is all of it, and most of the work."""
-        head = [
-            part
-            for path, content in ((RECORD_PATH, record), (LOCK_PATH, lock))
-            for part in (tar.header(self._prefix + path, len(content)), content, tar.padding(len(content)))
-        ]
-        if self.layers:
-            return gzip_member(b"".join(head), SMALL_FILES)
-        return gzip_member(b"".join([*head, *self._plain, tar.END]), WHOLE_BUNDLE)
+        before = [tar.header(self._prefix + RECORD_PATH, len(record)), record, tar.padding(len(record))]
+        before.append(tar.header(self._prefix + LOCK_PATH, lock_size))
+        after = [tar.padding(lock_size)]
+        level = SMALL_FILES
+        if not self.layers:
+            after += [*self._plain, tar.END]
+            level = WHOLE_BUNDLE
+        size = lock_size + sum(map(len, before + after))
+        return gzip_member(_joined(chain(before, lock, after), size), level)
 
     def finish(self, first_layer: bytearray, output: IO[bytes]) -> str:
         """Returns the tarball's digest."""
@@ -67,6 +69,13 @@ class BundleWriter:
             self._backlog.write(member)
             size += len(member)
         self.layers.append(ListedLayer(spell(hasher), size))
+
+
+def _joined(parts: Iterable[bytes], size: int) -> bytes:
+    """Unlike `bytes.join`, this never holds all the parts beside the whole."""
+    whole = io.BytesIO(bytes(size))
+    whole.writelines(parts)
+    return whole.getvalue()
 
 
 def _compress(block: Block, data: bytes) -> bytearray:

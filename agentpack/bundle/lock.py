@@ -1,6 +1,5 @@
 """`app.lock.json`: every file's hash, and every plugin's pin."""
 
-import io
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -18,6 +17,7 @@ from agentpack.core.tree import Tree
 LOCK_VERSION = 1
 # How every lock that this version writes begins.
 OPENING = f'{{\n  "lockVersion": {LOCK_VERSION},\n'
+_FILES_IN_A_CHUNK = 500
 
 
 class Entry(NamedTuple):
@@ -54,18 +54,21 @@ class Lock:
         return digest_of_sorted_files((name, entry.digest, entry.executable) for name, entry in entries)
 
     def to_bytes(self) -> bytes:
+        return b"".join(self.chunks())
+
+    def chunks(self) -> Iterator[bytes]:
         # By hand, because `json.dumps(indent=2)` takes five times as long on a large project.
-        # Into one buffer, so that the text is in memory only once.
-        text = io.BytesIO()
-        text.write(f'{OPENING}  "files": {{\n'.encode())
-        separator = ""
-        for path in sorted(self.files):
-            members = _members(self.files[path])
-            text.write(f"{separator}    {encode_basestring(path)}: {{\n      {members}\n    }}".encode())
-            separator = ",\n"
+        yield f'{OPENING}  "files": {{\n'.encode()
+        paths = sorted(self.files)
+        for start in range(0, len(paths), _FILES_IN_A_CHUNK):
+            if start:
+                yield b",\n"
+            yield ",\n".join(
+                f"    {encode_basestring(path)}: {{\n      {_members(self.files[path])}\n    }}"
+                for path in paths[start : start + _FILES_IN_A_CHUNK]
+            ).encode()
         plugins = json.dumps(self.plugins, indent=2, sort_keys=True, ensure_ascii=False).replace("\n", "\n  ")
-        text.write(f'\n  }},\n  "plugins": {plugins}\n}}\n'.encode())
-        return text.getvalue()
+        yield f'\n  }},\n  "plugins": {plugins}\n}}\n'.encode()
 
 
 def largest_lock(files: int) -> limits.Limit:

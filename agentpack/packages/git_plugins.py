@@ -83,4 +83,5 @@ def _pack(root: Path, bundle: Path, context: Context) -> None:
     with closing(Backlog(bundle.parent)) as backlog, bundle.open("xb") as output:
         writer = BundleWriter(manifest.application["id"], project.selection.files, backlog, context)
         contents, _ = draft(project, writer.entries, pins, evaluations, writer.layers)
-        writer.finish(writer.first_layer(contents.record.content, contents.lock_bytes), output)
+        first_layer = writer.first_layer(contents.record.content, [contents.lock_bytes], len(contents.lock_bytes))
+        writer.finish(first_layer, output)
