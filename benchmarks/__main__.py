@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks import installing, projects, upgrades
 from benchmarks.installing import Run
-from benchmarks.marketplace import write_marketplace
+from benchmarks.marketplace import commit_all, write_marketplace
 from benchmarks.measure import Cost, megabytes_together, once, remove, side_by_side
 from benchmarks.projects import MB
 from tests.support.distribution import distribution
@@ -42,8 +42,13 @@ def ratio(label: str, ours: Cost, theirs: Cost, target: float) -> Row:
     return label, f"{ours.seconds:.2f} / {theirs.seconds:.2f} s", ours.seconds / theirs.seconds, target
 
 
-def memory(label: str, cost: Cost) -> Row:
-    return f"{label}: peak MB", f"in {cost.seconds:.1f} s", cost.megabytes, 200
+def growth(label: str, larger: Cost, smaller: Cost, target: float) -> Row:
+    detail = f"{larger.user_seconds:.2f} / {smaller.user_seconds:.2f} s of user CPU"
+    return label, detail, larger.user_seconds / smaller.user_seconds, target
+
+
+def memory(label: str, cost: Cost, target: float = 200) -> Row:
+    return f"{label}: peak MB", f"in {cost.seconds:.1f} s", cost.megabytes, target
 
 
 def sign() -> None:
@@ -72,7 +77,33 @@ def many() -> Iterator[Row]:
     yield from (ratio("many: build / script", ours, script, 1.0), size)
     remove(WORK / "project")
     projects.text_project(WORK / "project", 2_000, 8 * MB)
-    yield ratio("20,000 files / 2,000 files", ours, side_by_side([BUILD], WORK, 5, OUTPUTS)[0], 12)
+    yield growth("20,000 files / 2,000 files", ours, side_by_side([BUILD], WORK, 5, OUTPUTS)[0], 12)
+
+
+def scale() -> Iterator[Row]:
+    sizes = {"smaller": 20_000, "larger": 200_000}
+    for name, files in sizes.items():
+        projects.small_files_project(WORK / name, files)
+
+    def compare(label: str) -> Iterator[Row]:
+        builds = [f"agentpack build {name} -o out/{name}" for name in sizes]
+        outputs = ["out", *(f"{name}/app.lock.json" for name in sizes)]
+        smaller, larger = side_by_side(builds, WORK, 3, outputs)
+        yield growth(f"{label}: 200,000 / 20,000", larger, smaller, 12)
+        yield memory(label, larger, 250)
+        for output in outputs:
+            remove(WORK / output)
+
+    yield from compare("scale")
+    for name in sizes:
+        commit_all(WORK / name)
+    yield from compare("scale, in git")
+    for name in sizes:
+        remove(WORK / name / "agentapp.json")
+    yield from compare("scale, in git, derived")
+    for name in sizes:
+        remove(WORK / name / ".git")
+    yield from compare("scale, derived")
 
 
 def heavy() -> Iterator[Row]:
@@ -85,7 +116,7 @@ def heavy() -> Iterator[Row]:
     yield from (ratio("heavy: verify / tar and hash", verify, peer, 1.0), memory("heavy: verify", verify))
     remove(WORK / "project")
     projects.heavy_project(WORK / "project", 4000 * MB, reuse_text=True)
-    yield ratio("4,000 MB / 400 MB", side_by_side([BUILD], WORK, 3, OUTPUTS)[0], ours, 12)
+    yield growth("4,000 MB / 400 MB", side_by_side([BUILD], WORK, 3, OUTPUTS)[0], ours, 12)
 
 
 def huge() -> Iterator[Row]:
@@ -152,7 +183,7 @@ def install() -> Iterator[Row]:
 
         clones = [installing.from_lock(place, chosen, key) for chosen in ({plugin.name: sources[plugin.name]}, sources)]
         one, fifty = installing.take_turns(place, clones, 3)
-        yield with_cpu("install: 50 packages / 1", fifty, one, 10)
+        yield growth("install: 50 packages / 1", fifty, one, 10)
 
         before = registry.requests()
         if not before:
@@ -166,15 +197,14 @@ def with_cpu(label: str, ours: Cost, theirs: Cost, target: float) -> Row:
     return label, f"{detail}, {ours.cpu_seconds:.2f} / {theirs.cpu_seconds:.2f} s of CPU", figure, target
 
 
-def cpu_ratios(label: str, larger: upgrades.Costs, smaller: upgrades.Costs, target: float) -> Iterator[Row]:
+def growth_of_each(label: str, larger: upgrades.Costs, smaller: upgrades.Costs, target: float) -> Iterator[Row]:
     for command, cost in larger.items():
-        ours, base = cost.cpu_seconds, smaller[command].cpu_seconds
-        yield f"{command}: {label}", f"{ours:.2f} / {base:.2f} s of CPU", ours / base, target
+        yield growth(f"{command}: {label}", cost, smaller[command], target)
 
 
 def tenfold(what: str, write: upgrades.Writer, count: int, rounds: int) -> Iterator[Row]:
     smaller, larger = (upgrades.measure(WORK / what, write, size, rounds) for size in (count, 10 * count))
-    yield from cpu_ratios(f"{10 * count:,} / {count:,} {what}", larger, smaller, 12)
+    yield from growth_of_each(f"{10 * count:,} / {count:,} {what}", larger, smaller, 12)
 
 
 def gate_files() -> Iterator[Row]:
@@ -189,7 +219,7 @@ def gate_grants() -> Iterator[Row]:
 def gate_prompts() -> Iterator[Row]:
     repetitive = upgrades.measure(WORK / "prompts", upgrades.repetitive_prompts, 10, 3)
     varied = upgrades.measure(WORK / "prompts", upgrades.varied_prompts, 10, 3)
-    yield from cpu_ratios("repetitive / varied prompts", repetitive, varied, 2)
+    yield from growth_of_each("repetitive / varied prompts", repetitive, varied, 2)
 
 
 PARTS: dict[str, Callable[[], Iterator[Row]]] = {
@@ -198,6 +228,7 @@ PARTS: dict[str, Callable[[], Iterator[Row]]] = {
         start_up,
         typical,
         many,
+        scale,
         heavy,
         huge,
         transfer,

@@ -32,7 +32,13 @@ def write_marketplace(root: Path, members: int, files: int, size: int) -> None:
         write(root / "plugins" / name / ".codex-plugin/plugin.json", json.dumps(plugin, indent=2).encode())
     entries = [{"name": name, "source": {"source": "local", "path": f"./plugins/{name}"}} for name in names]
     write(root / ".agents/plugins/marketplace.json", json.dumps({"name": "bench", "plugins": entries}).encode())
-    once(f"git init --quiet; git add --all; {_COMMIT}", root)
+    commit_all(root)
+
+
+def commit_all(root: Path) -> None:
+    # A clean-up in the background would compete with what is measured.
+    settings = "git config gc.auto 0; git config maintenance.auto false"
+    once(f"git init --quiet; {settings}; git add --all; {_COMMIT}", root)
 
 
 def _write_file(member: Path, index: int, size: int, corpus: Corpus, chance: random.Random) -> None:

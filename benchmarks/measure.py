@@ -18,7 +18,7 @@ import os, sys, time
 started = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawnp("sh", ["sh", "-ec", f"exec >/dev/null; {sys.argv[1]}"], os.environ), 0)
 peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-print(time.perf_counter() - started, peak, usage.ru_utime + usage.ru_stime)
+print(time.perf_counter() - started, peak, usage.ru_utime + usage.ru_stime, usage.ru_utime)
 sys.exit(os.waitstatus_to_exitcode(status))
 """
 
@@ -28,6 +28,8 @@ class Cost(NamedTuple):
     megabytes: float
     # User and system time together.
     cpu_seconds: float
+    # Growth is judged by this, as the kernel's time depends on the state of its caches.
+    user_seconds: float
 
 
 def once(command: str, folder: Path) -> Cost:
@@ -36,8 +38,8 @@ def once(command: str, folder: Path) -> Cost:
     )
     if result.returncode:
         raise SystemExit(f"{command} failed:\n{result.stderr}")
-    seconds, peak, cpu_seconds = result.stdout.split()
-    return Cost(float(seconds), int(peak) / 1e6, float(cpu_seconds))
+    seconds, peak, cpu_seconds, user_seconds = result.stdout.split()
+    return Cost(float(seconds), int(peak) / 1e6, float(cpu_seconds), float(user_seconds))
 
 
 def megabytes_together(command: str, folder: Path) -> float:
@@ -67,8 +69,9 @@ def side_by_side(commands: Sequence[str], folder: Path, rounds: int, outputs: Se
 
 
 def typical_cost(rounds: Sequence[Cost]) -> Cost:
-    seconds, megabytes, cpu_seconds = zip(*rounds, strict=True)
-    return Cost(statistics.median(seconds), max(megabytes), statistics.median(cpu_seconds))
+    seconds, megabytes, cpu_seconds, user_seconds = zip(*rounds, strict=True)
+    median = statistics.median
+    return Cost(median(seconds), max(megabytes), median(cpu_seconds), median(user_seconds))
 
 
 def remove(path: Path) -> None:

@@ -64,6 +64,15 @@ def text_project(folder: Path, files: int, size: int) -> None:
     start(folder)
 
 
+def small_files_project(folder: Path, files: int) -> None:
+    """A knowledge base of short pages, fifty to a folder. Each path has about a hundred characters."""
+    for index in range(files):
+        topic = f"knowledge/product-documentation/section-{index // 2000:03}/topic-{index // 50:05}"
+        text = f"# Page {index}\n\n" + f"Feature {index * 7919} is set up on the settings page.\n" * 8
+        write(folder / topic / f"how-to-configure-the-feature-{index:06}.md", text.encode())
+    start(folder)
+
+
 def heavy_project(folder: Path, size: int, *, reuse_text: bool = False) -> None:
     """Half text and half random bytes, in files of 1 to 9 MB."""
     corpus, chance = Corpus(), random.Random(size)
