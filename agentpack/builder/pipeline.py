@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -56,6 +56,19 @@ class Identity(NamedTuple):
     findings: tuple[Finding, ...]
 
 
+class _Packed(NamedTuple):
+    """A build that has passed every check, and only needs to be written."""
+
+    writer: BundleWriter
+    record: Record
+    lock_text: Backlog
+    bundle: Path
+    # `None` where the project's own lock is left alone.
+    lock_path: Path | None
+    version: Version
+    findings: list[Finding]
+
+
 def identify(member: Member, options: BuildOptions) -> Identity | None:
     """Much quicker than a build. `None` where only a build can tell."""
     examined = examine(member.folder, member=member, naming=options.naming)
@@ -69,6 +82,16 @@ def identify(member: Member, options: BuildOptions) -> Identity | None:
 
 
 def build_project(root: Path, options: BuildOptions, context: Context, member: Member | None = None) -> Built:
+    with ExitStack() as cleanup:
+        # Two steps, so that the list of files is freed before the first layer needs the room.
+        packed = _pack(root, options, context, member, cleanup)
+        digest, findings = _write(packed)
+    record = packed.record.to_json()
+    release = Release(record=record, digest=digest, bundle=packed.bundle, findings=(*packed.findings, *findings))
+    return Built(release, packed.version)
+
+
+def _pack(root: Path, options: BuildOptions, context: Context, member: Member | None, cleanup: ExitStack) -> _Packed:
     locked = options.locked
     if locked and options.update:
         raise UsageError.of("usage", "--locked keeps the lock and --update changes it", hint="give one of them")
@@ -83,37 +106,34 @@ def build_project(root: Path, options: BuildOptions, context: Context, member: M
     pins, findings = examined.pin_plugins(earlier.plugins, resolve_oci)
     report.add(findings)
 
-    with (
-        output_folder(folder, ignoring_itself=examined.is_derived),
-        closing(Backlog(folder)) as backlog,
-        closing(Backlog(folder)) as lock_text,
-    ):
-        writer = BundleWriter(manifest.application["id"], files, backlog, context)
-        lock = Lock(writer.entries, pins)
-        findings = judge(writer.hits, examined.settings.allowances)
-        if locked:
-            from agentpack.builder.locked import check_locked
+    cleanup.enter_context(output_folder(folder, ignoring_itself=examined.is_derived))
+    backlog = cleanup.enter_context(closing(Backlog(folder)))
+    lock_text = cleanup.enter_context(closing(Backlog(folder)))
+    writer = BundleWriter(manifest.application["id"], files, backlog, context)
+    lock = Lock(writer.entries, pins)
+    findings = judge(writer.hits, examined.settings.allowances)
+    if locked:
+        from agentpack.builder.locked import check_locked
 
-            wanted = [plugin.name for plugin in manifest.plugins]
-            findings += check_locked(earlier, lock, examined.selection.tree, wanted)
+        wanted = [plugin.name for plugin in manifest.plugins]
+        findings += check_locked(earlier, lock, examined.selection.tree, wanted)
+    report.add(findings)
+
+    evaluations = [suite_entry(suite) for suite in manifest.evaluations]
+    if options.run_evals:
+        from agentpack.builder.evaluations import run_suites
+
+        evaluations, findings = run_suites(manifest.evaluations, files, examined.settings.eval_timeout)
         report.add(findings)
+    # A tarball is cut only where its record says, so one that lists no layers is pushed whole.
+    layers = [] if options.single_layer else writer.layers
+    record, findings = draft_record(examined, lock, _set_aside(lock, lock_text), evaluations, layers)
+    report.add(findings + judge_record(record.content, writer.hits, examined.settings.allowances))
 
-        evaluations = [suite_entry(suite) for suite in manifest.evaluations]
-        if options.run_evals:
-            from agentpack.builder.evaluations import run_suites
-
-            evaluations, findings = run_suites(manifest.evaluations, files, examined.settings.eval_timeout)
-            report.add(findings)
-        # A tarball is cut only where its record says, so one that lists no layers is pushed whole.
-        layers = [] if options.single_layer else writer.layers
-        record, findings = draft_record(examined, lock, _set_aside(lock, lock_text), evaluations, layers)
-        report.add(findings + judge_record(record.content, writer.hits, examined.settings.allowances))
-
-        bundle = folder / record.facts.application.bundle_name
-        lock_path = None if locked or examined.is_derived else root / LOCK_PATH
-        digest, findings = _write(writer, record, lock_text, bundle, lock_path)
-    release = Release(record=record.to_json(), digest=digest, bundle=bundle, findings=(*report.findings, *findings))
-    return Built(release, examined.version_origin)
+    bundle = folder / record.facts.application.bundle_name
+    lock_path = None if locked or examined.is_derived else root / LOCK_PATH
+    writer.entries.clear()  # The lock's text holds them now.
+    return _Packed(writer, record, lock_text, bundle, lock_path, examined.version_origin, report.findings)
 
 
 @contextmanager
@@ -191,20 +211,17 @@ def _set_aside(lock: Lock, text: Backlog) -> str:
     return digest_chunks(text.read())
 
 
-def _write(
-    writer: BundleWriter, record: Record, lock_text: Backlog, bundle: Path, lock_path: Path | None
-) -> tuple[str, list[Finding]]:
+def _write(packed: _Packed) -> tuple[str, list[Finding]]:
     """Both files are complete on disk before either takes the place of an earlier one."""
-    # The lock's text holds them now, and the first layer needs their room.
-    writer.entries.clear()
-    first_layer = writer.first_layer(record.content, lock_text.read(), lock_text.size)
+    writer, lock_text, bundle = packed.writer, packed.lock_text, packed.bundle
+    first_layer = writer.first_layer(packed.record.content, lock_text.read(), lock_text.size)
     with folder_lock(bundle.parent):
         sweep_leftovers(bundle.parent)
         with replacing(bundle) as output:
             digest = writer.finish(first_layer, output)
             output.flush()
-            if lock_path is not None:
-                with replacing(lock_path) as lock_file:
+            if packed.lock_path is not None:
+                with replacing(packed.lock_path) as lock_file:
                     lock_file.writelines(lock_text.read())
         return digest, _drop_stale_signatures(bundle, digest)
 

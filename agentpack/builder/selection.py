@@ -3,7 +3,7 @@
 import os
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from operator import attrgetter
 from pathlib import Path
 
@@ -96,7 +96,9 @@ class Selection:
         self.files = files
         self.by_path = _ByPath(files)
         links = {file.path: file.link for file in self.files if file.link is not None}
-        self.tree = Tree((file.path for file in self.files if file.link is None), links, self._read, self._read_head)
+        # The tree does not refer back to this object, so both are freed as soon as they are dropped.
+        read, head = partial(_read, self.by_path, self.digests_read), partial(_read_head, self.by_path)
+        self.tree = Tree((file.path for file in self.files if file.link is None), links, read, head)
         limits.UNPACKED_BYTES.check(sum(file.size for file in self.files))
 
     def check(self) -> list[Finding]:
@@ -188,13 +190,15 @@ class Selection:
             return False
         return default_rule(path, path.rpartition("/")[2], str(self.root / path), False) is None
 
-    def _read_head(self, path: str) -> bytes:
-        file = self.by_path[path]
-        return read_head(Path(file.disk_path)) if file.content is None else file.content
 
-    def _read(self, path: str) -> bytes:
-        file = self.by_path[path]
-        limits.DOCUMENT_BYTES.check(file.size, path)
-        content = file.read()
-        self.digests_read[path] = digest_of(content)
-        return content
+def _read_head(files: _ByPath, path: str) -> bytes:
+    file = files[path]
+    return read_head(Path(file.disk_path)) if file.content is None else file.content
+
+
+def _read(files: _ByPath, digests_read: dict[str, str], path: str) -> bytes:
+    file = files[path]
+    limits.DOCUMENT_BYTES.check(file.size, path)
+    content = file.read()
+    digests_read[path] = digest_of(content)
+    return content
