@@ -314,3 +314,14 @@ def test_what_tools_leave_behind_stays_out(cli, publisher):
 def test_a_jwt_of_any_length_is_read():
     assert [secret_in(jwt({"sub": "a" * length})) for length in range(4)] == ["a signed JWT"] * 4
     assert [secret_in(f"eyJ{'a' * length}.b.{noise(43)}") for length in range(4)] == [None] * 4
+
+
+def test_both_searches_agree_on_jumbled_secrets(monkeypatch):
+    chance, samples = random.Random(0), [*CREDENTIALS.values(), *TODAY.values(), tags("a"), "\u202e", " ", ".", "\n"]
+    for _ in range(150):
+        cuts = (sample[: chance.choice([None, chance.randrange(99)])] for sample in chance.choices(samples, k=8))
+        content = b"".join(cut.encode(chance.choice(["utf-8", "utf-8", "utf-16-be", "utf-32-le"])) for cut in cuts)
+        monkeypatch.setattr(searching, "_WORTH_LOADING", 0)
+        with_hyperscan = scanned(content)
+        monkeypatch.setattr(searching, "_WORTH_LOADING", 1 << 62)
+        assert scanned(content) == with_hyperscan

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from agentpack.core.patterns import regex
 from agentpack.core.searching import Literals
-from agentpack.core.secret_shapes import SHAPES, Shape
+from agentpack.core.secret_shapes import SHAPES
 
 # The name of a member whose value is a secret, whatever that looks like.
 SECRET_MEMBER = r"(?i)(.*[_-])?(password|token|secret|api_?key|credentials?)"
@@ -129,18 +129,17 @@ def _readers() -> dict[bytes, list[_Reader]]:
         **{word: [_read_aws_secret] for word in (b"secret", b"Secret", b"SECRET")},
     }
     for shape in SHAPES:
+        pattern = regex(shape.rest.encode())
         for prefix in shape.prefixes.encode().split():
-            readers.setdefault(prefix, []).append(partial(_read_token, shape, len(prefix)))
+            readers.setdefault(prefix, []).append(partial(_read_token, shape.kind, len(prefix), pattern))
     return readers
 
 
-def _read_token(shape: Shape, prefix_length: int, data: bytes, start: int) -> Secret | int:
-    if not _starts_word(data, start):
-        return start
-    rest = re.compile(shape.rest.encode()).match(data, start + prefix_length)
+def _read_token(kind: str, prefix_length: int, pattern: re.Pattern[bytes], data: bytes, start: int) -> Secret | int:
+    rest = pattern.match(data, start + prefix_length) if _starts_word(data, start) else None
     if rest is None:
         return start
-    return Secret(start, rest.end(), shape.kind) if _is_real(data, start, rest.end()) else rest.end()
+    return Secret(start, rest.end(), kind) if _is_real(data, start, rest.end()) else rest.end()
 
 
 def _read_jwt(data: bytes, start: int) -> Secret | int:
