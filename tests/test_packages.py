@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import re
 import shutil
 import subprocess
@@ -380,7 +379,7 @@ def test_the_library_installs_for_the_user_through_their_own_links(publish, publ
 
 @pytest.mark.parametrize(("answer", "code"), [(b"y\n", 0), (b"\n", 1)])
 def test_a_terminal_is_asked(publish, publisher, project, answer, code):
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     os.write(ours, answer)
     command = [sys.executable, "-m", "agentpack", "add", publish(), "--key", publisher.pub, "-C", project]
     assert subprocess.run(command, stdin=theirs, stderr=theirs, stdout=subprocess.DEVNULL).returncode == code

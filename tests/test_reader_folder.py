@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
@@ -13,6 +12,7 @@ from agentpack.core import limits
 from agentpack.core.about import LOCK_PATH, RECORD_PATH, SIGNATURES_PATH
 from agentpack.core.context import Context
 from agentpack.core.digests import digest_of
+from agentpack.core.tree import Tree
 from tests.support.projects import snapshot, write_files
 from tests.support.refusals import places, refusal, refused
 
@@ -20,6 +20,9 @@ FILES = {"a": "one", "é/deep/b": "three", "c": Path("a")}
 LOCK = Lock(
     {"a": Entry(digest_of(b"one"), 3), "c": Entry(link="a"), "é/deep/b": Entry(digest_of(b"three"), 5, True)},
 )
+
+
+TREE = Tree(LOCK.regular_files, LOCK.links, None)
 
 
 @pytest.fixture
@@ -38,7 +41,7 @@ def test_an_honest_folder(folder):
     opened = Folder(folder, Context(progress=lambda *step: steps.append(step)))
     assert is_unpacked(folder)
     assert (opened.read_record(), opened.read_lock("app", limits.LOCK_BYTES)) == (b"record", b"lock")
-    assert (opened.compare(LOCK, None), opened.read_file("a")) == ([], b"one")
+    assert (opened.compare(LOCK, TREE), opened.read_file("a")) == ([], b"one")
     assert steps[-1] == ("Checking", 8, 8)
 
 
@@ -101,7 +104,7 @@ def test_a_cache_file_that_the_lock_names_is_checked(tmp_path):
 
 def test_where_there_is_no_exec_bit_the_lock_gives_it(folder, monkeypatch):
     (folder / "é/deep/b").chmod(0o600)
-    monkeypatch.setattr("agentpack.bundle.folder.os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+    monkeypatch.setattr("agentpack.core.system.IS_WINDOWS", True)
     assert differences(folder) == []
 
 
@@ -120,18 +123,18 @@ class Meddling(Extractor):
 def test_a_copy_takes_only_the_locked_bytes(folder, tmp_path):
     expected = {path: content for path, content in snapshot(folder).items() if path in FILES}
     extractor = Meddling(tmp_path / "copy", folder, {"a": "one and more"})
-    assert Folder(folder, Context(), extractor).compare(LOCK, None) == []
+    assert Folder(folder, Context(), extractor).compare(LOCK, TREE) == []
     assert snapshot(tmp_path / "copy") == expected
 
 
 def test_a_copy_notices_a_change_since_the_check(folder, tmp_path):
     extractor = Meddling(tmp_path / "copy", folder, {"a": "eno"})
-    finding = refusal(Folder(folder, Context(), extractor).compare, LOCK, None)
+    finding = refusal(Folder(folder, Context(), extractor).compare, LOCK, TREE)
     assert (finding.code, finding.path) == ("file-changed", "a")
     assert "content differs" in finding.message
 
 
 def test_nothing_is_copied_from_a_folder_that_differs(folder, tmp_path):
     extractor = Extractor(write_files(tmp_path / "copy", {}))
-    assert Folder(write_files(folder, {"new": ""}), Context(), extractor).compare(LOCK, None)
+    assert Folder(write_files(folder, {"new": ""}), Context(), extractor).compare(LOCK, TREE)
     assert snapshot(tmp_path / "copy") == {}

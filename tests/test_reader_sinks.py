@@ -81,7 +81,7 @@ def test_an_extractor_never_writes_over_a_file_or_through_a_link(tmp_path):
 
 
 def test_on_windows_a_colon_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(sinks, "os", SimpleNamespace(name="nt", open=os.open))
+    monkeypatch.setattr("agentpack.core.system.IS_WINDOWS", True)
     assert refused(Extractor(tmp_path).take, "a:b", Entry(), iter([])) == [("path-unsafe", "a:b")]
     Extractor(tmp_path).take("a", Entry(), iter([]))
     assert os.listdir(tmp_path) == ["a"]

@@ -3,17 +3,21 @@
 import os
 import signal
 import subprocess
+import sys
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from agentpack.builder.source_file import SourceFile
 from agentpack.bundle.facts import suite_entry
+from agentpack.bundle.lock import Entry, Lock
+from agentpack.bundle.sinks import Extractor
+from agentpack.core import system
 from agentpack.core.findings import Finding, error, warning
 from agentpack.core.jsondata import JsonObject
-from agentpack.core.paths import on_disk
 from agentpack.core.secrets import redact
+from agentpack.core.tree import Tree
 from agentpack.frameworks.endpoints import is_secret_name
 from agentpack.manifests.model import Suite
 
@@ -43,16 +47,12 @@ def run_suites(
     return entries, findings
 
 
-def _copy(files: Iterable[SourceFile], folder: Path) -> None:
+def _copy(files: Sequence[SourceFile], folder: Path) -> None:
+    lock = Lock({file.path: Entry("", file.size, file.executable, file.link) for file in files})
+    extractor = Extractor(folder)
+    extractor.prepare(lock, Tree(lock.regular_files, lock.links, extractor.read))
     for file in files:
-        target = on_disk(folder, file.path)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if file.link is not None:
-            target.symlink_to(file.link)
-            continue
-        with target.open("xb") as copy:
-            copy.writelines(file.chunks())
-        target.chmod(0o755 if file.executable else 0o644)
+        extractor.take(file.path, lock.files[file.path], file.chunks())
 
 
 def _run(runner: str, suite_path: str, folder: str, timeout: int) -> str | None:
@@ -85,8 +85,12 @@ def _run(runner: str, suite_path: str, folder: str, timeout: int) -> str | None:
 
 def _end_session(process: "subprocess.Popen[bytes]") -> None:
     with suppress(OSError):
-        if os.name == "posix":
+        if sys.platform != "win32":
             os.killpg(process.pid, signal.SIGKILL)
+        elif process.poll() is None:
+            # Ending the shell alone would leave the runner going.
+            command = [system.program_path("taskkill"), "/F", "/T", "/PID", str(process.pid)]
+            subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
         process.kill()
     process.wait()
 

@@ -14,6 +14,8 @@ from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
+from agentpack.core import system
+from agentpack.core.errors import CheckFailed
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.paths import parents
 
@@ -30,7 +32,8 @@ class GitFailed(Exception):
 
 def git_command(folder: Path, *arguments: str) -> list[str]:
     # A repository's settings can name a file monitor, which git would run.
-    return ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", str(folder), *arguments]
+    options = ("--no-optional-locks", "-c", "core.fsmonitor=false", "-C", str(folder))
+    return [system.program_path("git"), *options, *arguments]
 
 
 def git_environment() -> dict[str, str]:
@@ -64,8 +67,8 @@ def _records(folder: Path, *arguments: str) -> Iterator[str]:
     """As `run_git`, for a listing with `-z` that is too long to hold in memory."""
     import subprocess
 
-    command, nothing = git_command(folder, *arguments), subprocess.DEVNULL
     try:
+        command, nothing = git_command(folder, *arguments), subprocess.DEVNULL
         process = subprocess.Popen(
             command, env=git_environment(), stdin=nothing, stdout=subprocess.PIPE, stderr=nothing
         )
@@ -126,11 +129,11 @@ class Checkout:
     @property
     def prefix(self) -> str:
         """`folder` from the repository's top: empty, or ending in "/"."""
-        return "".join(f"{step}/" for step in self.folder.relative_to(self.top).parts)
+        return _as_git_spells(self.folder.relative_to(self.top))
 
     def part(self, folder: Path) -> "Checkout":
         """The same for a folder below, without asking git again."""
-        start = "".join(f"{step}/" for step in folder.relative_to(self.folder).parts)
+        start = _as_git_spells(folder.relative_to(self.folder))
         modes = {path.removeprefix(start): self.modes[path] for path in _starting_with(self.tracked, start)}
         unwatched = tuple(path.removeprefix(start) for path in self.unwatched if path.startswith(start))
         return Checkout(folder, self.top, modes, _folders_of(modes), self.config, unwatched, self.problem, self)
@@ -150,6 +153,17 @@ class Checkout:
     @cached_property
     def history(self) -> History:
         return _read_history(self.folder) if self.whole is None else self.whole.history
+
+    @cached_property
+    def converted(self) -> frozenset[str]:
+        """The files that are committed with LF, and that git gave CRLF only because this is Windows."""
+        if self.problem or not system.IS_WINDOWS:
+            return frozenset()
+        try:
+            return _read_converted(self)
+        except GitFailed as failure:
+            message = f"git could not say which line ends it has converted ({failure})"
+            raise CheckFailed.of("git-unavailable", message, hint="mend what `git ls-files --eol` reports") from None
 
     def setting(self, name: str, default: bool) -> bool:
         value = self.config.get(name)
@@ -221,6 +235,24 @@ def describe_source(checkout: Checkout | None, matters: Callable[[str], bool], *
         "dirty": any(matters(path.removesuffix("/")) for path in (*changed, *checkout.unwatched)),
     }
     return source | {"path": prefix.removesuffix("/")} if prefix and with_path else source
+
+
+def _as_git_spells(folder: Path) -> str:
+    """As `run_git` gives it, though macOS may have stored the name decomposed."""
+    return unicodedata.normalize("NFC", "".join(f"{step}/" for step in folder.parts))
+
+
+def _read_converted(checkout: Checkout) -> frozenset[str]:
+    converts_all = checkout.setting("core.autocrlf", False)
+    converted = set()
+    for record in _records(checkout.folder, "ls-files", "--eol", "-z"):
+        about, _, path = record.partition("\t")
+        in_index, on_disk, *attributes = about.replace("attr/", "").split()
+        is_text = "-text" not in attributes and (converts_all or bool(attributes))
+        # With "eol=crlf", every system's checkout has CRLF.
+        if is_text and in_index == "i/lf" and on_disk in ("w/crlf", "w/mixed") and "eol=crlf" not in attributes:
+            converted.add(path)
+    return frozenset(converted)
 
 
 def _starting_with(sorted_paths: list[str], folder: str) -> list[str]:

@@ -1,6 +1,7 @@
 """Reads a project and drafts its record: what `validate`, `build` and `diff` have in common."""
 
 import os
+import posixpath
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -165,7 +166,7 @@ def _derive(selection: Selection, member: Member | None, settings: Settings, nam
     if settings.workspace is not None:
         naming = naming._replace(namespace=naming.namespace or settings.workspace.namespace)
     entry = member.entry if member else None
-    entry_file = os.path.relpath(entry.file, member.subfolder or ".") if member and entry else ""
+    entry_file = posixpath.relpath(f"/{entry.file}", f"/{member.subfolder}") if member and entry else ""
     derived = derive(selection, naming, entry, entry_file=entry_file)
     if not derived.has_agent_content:
         raise_on_errors(strictly(selection.check_agent_ships(has_components=False)))

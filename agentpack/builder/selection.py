@@ -10,20 +10,19 @@ from pathlib import Path
 from agentpack.builder.defaults import FINAL_REASONS, default_rule
 from agentpack.builder.git import describe_source
 from agentpack.builder.ignore import IgnoreRule
-from agentpack.builder.source_file import SourceFile
+from agentpack.builder.source_file import ConvertedFile, SourceFile
 from agentpack.builder.walk import OWN_IGNORE_FILE, Surroundings, walk
-from agentpack.core import limits
+from agentpack.bundle.lock import Lock
+from agentpack.core import limits, system
 from agentpack.core.digests import digest_of
 from agentpack.core.errors import UsageError
 from agentpack.core.findings import Finding, error, info, warning
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.paths import check_paths, parents
-from agentpack.core.patterns import regex
 from agentpack.core.reading import read_head
 from agentpack.core.tree import Tree
 from agentpack.manifests.model import NamedPath
 
-_BAD_ON_WINDOWS = regex(r'[<>:"|?*]|[. ]/|/(?:con|prn|aux|nul|com[1-9]|lpt[1-9])[./]')
 _MOST_NAMED = 8
 _AGENT_FILES = frozenset(
     (
@@ -56,15 +55,11 @@ class _ByPath(Mapping[str, SourceFile]):
 
 def _is_bad_on_windows(path: str) -> bool:
     folder, _, name = path.rpartition("/")
-    return _is_bad_folder(folder) or _has_bad_name(name)
-
-
-def _has_bad_name(path: str) -> bool:
-    return _BAD_ON_WINDOWS.search(f"/{path.lower()}/") is not None
+    return _is_bad_folder(folder) or system.is_bad_on_windows(name)
 
 
 # Sorted files share their folder with their neighbours.
-_is_bad_folder = lru_cache(maxsize=16)(_has_bad_name)
+_is_bad_folder = lru_cache(maxsize=16)(system.is_bad_on_windows)
 
 
 class Selection:
@@ -91,6 +86,12 @@ class Selection:
             files = [file for file in self.files if file.path not in derived]
             files += [SourceFile.derived(path, content) for path, content in derived.items()]
             self._take(sorted(files, key=_PATH))
+
+    def restore_executable_bits(self, lock: Lock) -> None:
+        """For files that were written from `lock`. Windows has no such bit, so there only the lock knows."""
+        if system.IS_WINDOWS:
+            programs = {path for path, entry in lock.files.items() if entry.executable}
+            self._take([file._replace(executable=file.link is None and file.path in programs) for file in self.files])
 
     def _take(self, files: list[SourceFile]) -> None:
         self.files = files
@@ -193,6 +194,8 @@ class Selection:
 
 def _read_head(files: _ByPath, path: str) -> bytes:
     file = files[path]
+    if isinstance(file, ConvertedFile):
+        return next(file.chunks())
     return read_head(Path(file.disk_path)) if file.content is None else file.content
 
 

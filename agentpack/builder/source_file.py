@@ -4,10 +4,12 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from agentpack.core import system
 from agentpack.core.errors import CheckFailed
 from agentpack.core.reading import CHUNK, READ_FLAGS
 
 _FLAGS = READ_FLAGS | getattr(os, "O_NOFOLLOW", 0)
+_SIZE_SHIFT = 128
 
 
 class SourceFile(NamedTuple):
@@ -73,9 +75,49 @@ class SourceFile(NamedTuple):
         return data
 
 
+class ConvertedFile(SourceFile):
+    """A text file that git gave CRLF on checkout. It ships with LF, as it is committed and as other systems have it."""
+
+    __slots__ = ()
+
+    @classmethod
+    def of(cls, file: SourceFile) -> "ConvertedFile":
+        return cls(*file._replace(size=sum(map(len, _with_lf(file.chunks())))))
+
+    def read(self) -> bytes:
+        return b"".join(self.chunks())
+
+    def chunks(self) -> Iterator[bytes]:
+        on_disk = SourceFile(*self._replace(size=self.stamp >> _SIZE_SHIFT))
+        left = self.size
+        for chunk in _with_lf(on_disk.chunks()):
+            left -= len(chunk)
+            yield chunk
+        if left:
+            raise changed_while_read(self.path)
+
+
+def _with_lf(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Cut as a file that has LF on disk is read, because the cuts decide the compressed bytes."""
+    converted, held = b"", b""
+    for chunk in chunks:
+        data = held + chunk
+        held = b"\r" if data.endswith(b"\r") else b""
+        converted += data.removesuffix(held).replace(b"\r\n", b"\n")
+        while len(converted) > CHUNK:
+            yield converted[:CHUNK]
+            converted = converted[CHUNK:]
+    converted += held
+    yield converted[:CHUNK]
+    if len(converted) > CHUNK:
+        yield converted[CHUNK:]
+
+
 def stamp_of(status: os.stat_result) -> int:
     """One number, which takes a third of a tuple's memory."""
-    return (status.st_size << 128) + (status.st_mtime_ns << 64) + status.st_ctime_ns
+    # On Windows, `st_ctime` is the time of creation for one call and of the last change for another.
+    changed = 0 if system.IS_WINDOWS else status.st_ctime_ns
+    return (status.st_size << _SIZE_SHIFT) + (status.st_mtime_ns << 64) + changed
 
 
 def changed_while_read(path: str) -> CheckFailed:

@@ -12,8 +12,8 @@ from agentpack.builder import git
 from agentpack.builder.defaults import FINAL_REASONS, NEVER_LOADED, default_rule
 from agentpack.builder.ignore import IgnoreFile, IgnoreRule, read_rules
 from agentpack.builder.installed import Installed, installed_above, installed_rule
-from agentpack.builder.source_file import SourceFile, stamp_of
-from agentpack.core import limits
+from agentpack.builder.source_file import ConvertedFile, SourceFile, stamp_of
+from agentpack.core import limits, system
 from agentpack.core.findings import Finding, warning
 from agentpack.core.paths import from_disk
 
@@ -183,7 +183,7 @@ def _visit(folder: str, prefix: str, scope: _Scope, result: Walk) -> list[tuple[
     for name, entry in entries.items():
         if not name.isascii():
             name = _as_nfc(name)
-        path, is_folder = prefix + name, entry.is_dir(follow_symlinks=False)
+        path, is_folder = prefix + name, system.is_real_folder(entry)
         shown = f"{path}/" if is_folder else path
         if scope.only and not _is_picked(path, is_folder, scope.only):
             continue
@@ -198,6 +198,8 @@ def _visit(folder: str, prefix: str, scope: _Scope, result: Walk) -> list[tuple[
         elif (file := _source_file(path, disk_folder, entry, scope)) is not None:
             if name != entry.name:
                 file = file._replace(disk_name=entry.name)
+            if system.IS_WINDOWS and _is_converted(file, scope):
+                file = ConvertedFile.of(file)
             result.files.append(file)
         else:
             result.left_out[path] = IgnoreRule(name, reason=_NOT_A_FILE)
@@ -292,13 +294,20 @@ def _index_mode(path: str, scope: _Scope) -> str | None:
     return scope.checkout.modes.get(path[scope.checkout_start :]) if scope.checkout else None
 
 
+def _is_converted(file: SourceFile, scope: _Scope) -> bool:
+    if scope.checkout is None or file.link is not None:
+        return False
+    return file.path[scope.checkout_start :] in scope.checkout.converted
+
+
 def _source_file(path: str, disk_folder: str, entry: os.DirEntry[str], scope: _Scope) -> SourceFile | None:
-    status = entry.stat(follow_symlinks=False)
-    if stat.S_ISLNK(status.st_mode):
-        return SourceFile(path, disk_folder, 0, False, _as_nfc(os.readlink(entry.path)), stamp_of(status))
+    status = system.status_of(entry)
+    if system.is_link(status):
+        return SourceFile(path, disk_folder, 0, False, _as_nfc(system.read_link(entry.path)), stamp_of(status))
     if not stat.S_ISREG(status.st_mode):
         return None
-    executable = bool(status.st_mode & stat.S_IXUSR)
+    # Python on Windows makes the bit up from the name's ending.
+    executable = bool(status.st_mode & stat.S_IXUSR) and not system.IS_WINDOWS
     mode = _index_mode(path, scope)
     if scope.checkout and mode:
         # Where the file system has no links or no exec bits, only the index knows.

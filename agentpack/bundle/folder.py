@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agentpack.bundle.drift import changed, drift
+from agentpack.bundle.link_copies import as_installed
 from agentpack.bundle.lock import Entry, Lock
 from agentpack.bundle.sinks import Extractor
-from agentpack.core import limits
+from agentpack.core import limits, system
 from agentpack.core.about import LOCK_PATH, RECORD_PATH, SIGNATURES_PATH
 from agentpack.core.context import Context
 from agentpack.core.digests import spell
@@ -51,14 +52,17 @@ class Folder:
         return read_head(name_on_disk(self.path, path))
 
     def compare(self, lock: Lock, tree: Tree) -> list[Finding]:
-        meter, actual = self._context.meter("Checking", lock.total_size), {}
+        expected = as_installed(self.path, lock)
+        meter, actual = self._context.meter("Checking", expected.total_size), {}
         for path, item in list_folder(self.path):
-            actual[path] = read_entry(item, lock.files.get(path))
+            actual[path] = read_entry(item, expected.files.get(path))
             meter.add(actual[path].size)
-        caches = sorted(path for path in actual if path not in lock.files and is_cache(path) and not actual[path].link)
+        caches = sorted(
+            path for path in actual if path not in expected.files and is_cache(path) and not actual[path].link
+        )
         for path in caches:
             del actual[path]
-        findings = list(drift(lock.files, actual))
+        findings = list(drift(expected.files, actual))
         if self._extractor is not None and not findings:
             self._extractor.prepare(lock, tree)
             _copy_release(self.path, lock, self._extractor)
@@ -99,26 +103,26 @@ def is_cache(path: str) -> bool:
 
 def read_entry(item: os.DirEntry[str], locked: Entry | None) -> Entry:
     """What is there now. Only a file that could be `locked` is hashed."""
-    status = item.stat(follow_symlinks=False)
-    if stat.S_ISLNK(status.st_mode):
-        return Entry(link=from_disk(os.readlink(item.path)))
+    status = system.status_of(item)
+    if system.is_link(status):
+        return Entry(link=from_disk(system.read_link(item.path)))
     is_plain_file = stat.S_ISREG(status.st_mode) and not status.st_mode & (stat.S_ISUID | stat.S_ISGID)
     if locked is None or not is_plain_file or status.st_size != locked.size:
         return _NOT_READ
-    executable = bool(status.st_mode & stat.S_IXUSR) if os.name == "posix" else locked.executable
+    executable = locked.executable if system.IS_WINDOWS else bool(status.st_mode & stat.S_IXUSR)
     return Entry(digest_chunks(read_range(Path(item.path))), status.st_size, executable)
 
 
 def list_folder(folder: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """Everything but folders and agentpack's own files. Links are not followed, and no name is normalised."""
+    """Everything but folders and agentpack's own files. Links are not followed."""
     pending = [(os.fspath(folder), "")]
     while pending:
         disk_path, prefix = pending.pop()
         with os.scandir(disk_path) as listing:
-            items = list(listing)
-        for item in items:
-            path = prefix + from_disk(item.name)
-            if item.is_dir(follow_symlinks=False):
+            items = {item.name: item for item in listing}
+        for name, item in items.items():
+            path = prefix + from_disk(system.composed_name(disk_path, name, items))
+            if system.is_real_folder(item):
                 pending.append((item.path, f"{path}/"))
             elif path not in OWN_FILES:
                 yield path, item

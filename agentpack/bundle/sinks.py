@@ -7,11 +7,12 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Protocol
 
+from agentpack.bundle.link_copies import can_make_links, copies_for
 from agentpack.bundle.lock import Entry, Lock
-from agentpack.core import limits
+from agentpack.core import limits, system
 from agentpack.core.errors import CheckFailed, StorageError
 from agentpack.core.paths import name_on_disk
-from agentpack.core.reading import read_limited
+from agentpack.core.reading import read_limited, read_range
 from agentpack.core.text import human_size
 from agentpack.core.tree import HEAD_BYTES, Tree
 from agentpack.manifests.formats import INPUTS
@@ -77,24 +78,46 @@ class Spool:
 class Extractor:
     """Writes into an empty folder. No path in a lock lies beneath a link, so nothing is written through one."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, may_copy: bool = True) -> None:
         self._folder = folder
+        self._may_copy = may_copy
         self._made = {""}
         self._heads: dict[str, bytes] = {}
+        self._links_to_folders: set[str] = set()
+        # Where links cannot be made: each regular file -> the copies of it that stand in for them.
+        self._copies: dict[str, list[str]] = {}
 
     def prepare(self, lock: Lock, tree: Tree) -> None:
-        require_space(self._folder, lock.total_size)
+        size = lock.total_size
+        self._links_to_folders = {link for link in lock.links if tree.is_folder(link)}
+        if lock.links and self._may_copy and not can_make_links(self._folder):
+            for copy, original in copies_for(tree, lock.links).items():
+                self._copies.setdefault(original, []).append(copy)
+                size += lock.files[original].size
+            limits.UNPACKED_BYTES.check(size)
+        require_space(self._folder, size)
 
     def take(self, path: str, entry: Entry, chunks: Iterator[bytes]) -> None:
-        if os.name == "nt" and ":" in path:
-            raise CheckFailed.of("path-unsafe", "Windows would read this name as a drive or a stream", path=path)
+        if system.IS_WINDOWS and system.is_bad_on_windows(path):
+            message = "Windows cannot hold a file of this name, or would take it for another"
+            raise CheckFailed.of("path-unsafe", message, path=path, hint="ask the publisher to rename it")
+        if entry.link is None:
+            self._write(path, entry, chunks)
+            for copy in self._copies.get(path, ()):
+                self._write(copy, entry, read_range(name_on_disk(self._folder, path)))
+        elif not self._copies:
+            text = os.fsdecode(entry.link.encode())
+            system.make_link(self._place_for(path), text, to_folder=path in self._links_to_folders)
+
+    def _place_for(self, path: str) -> str:
         target = name_on_disk(self._folder, path)
         if (parent := path.rpartition("/")[0]) not in self._made:
             os.makedirs(os.path.dirname(target), exist_ok=True)
             self._made.add(parent)
-        if entry.link is not None:
-            os.symlink(os.fsdecode(entry.link.encode()), target)
-            return
+        return target
+
+    def _write(self, path: str, entry: Entry, chunks: Iterator[bytes]) -> None:
+        target = self._place_for(path)
         mode = 0o755 if entry.executable else 0o644
         with open(target, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             head = b""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from agentpack.cli.streams import is_terminal
 from agentpack.core.errors import UsageError
 
 if TYPE_CHECKING:
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 def ask(question: str, *, hidden: bool = True, twice: bool = False) -> str | None:
     """`None` without a terminal."""
-    if sys.stdin is None or not sys.stdin.isatty():
+    if not is_terminal(sys.stdin):
         return None
     return str(click.prompt(question, hide_input=hidden, confirmation_prompt=twice, err=True))
 

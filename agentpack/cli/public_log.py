@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import click
 
+from agentpack.cli.streams import is_terminal
 from agentpack.core.atomic import write_atomically
 from agentpack.core.errors import CheckFailed, UsageError
 
@@ -16,7 +17,7 @@ Keyless signing writes to Sigstore's public logs. Anyone can read them, and noth
 
 
 def has_terminal() -> bool:
-    return sys.stdin is not None and sys.stdin.isatty()
+    return is_terminal(sys.stdin)
 
 
 def require_consent(*, yes: bool) -> None:

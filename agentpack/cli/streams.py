@@ -1,5 +1,6 @@
 """Standard streams that may be closed, full, or without a reader."""
 
+import errno
 import io
 import os
 import sys
@@ -18,7 +19,23 @@ def prepare_streams() -> None:
         sys.stderr = _stand_in("w")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+            # Redirected output has the same bytes on every system.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+    if sys.platform == "win32" and isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(encoding="utf-8", errors="surrogateescape")
+
+
+def is_terminal(stream: TextIO | None) -> bool:
+    if stream is None or not stream.isatty():
+        return False
+    if sys.platform == "win32":
+        # `isatty` is also true of NUL, where nobody would answer.
+        import ctypes
+        import msvcrt
+
+        handle = ctypes.c_void_p(msvcrt.get_osfhandle(stream.fileno()))
+        return bool(ctypes.windll.kernel32.GetConsoleMode(handle, ctypes.byref(ctypes.c_ulong())))
+    return True
 
 
 def _stand_in(mode: str) -> TextIO:
@@ -29,7 +46,8 @@ def _stand_in(mode: str) -> TextIO:
 def give_up_output(cause: OSError) -> None:
     """Says why, where that is still possible, and keeps Python from failing again when it flushes at exit."""
     # A reader that has left, such as `head`, has had all that it wanted.
-    if not isinstance(cause, BrokenPipeError):
+    is_broken_on_windows = sys.platform == "win32" and cause.errno == errno.EINVAL
+    if not (isinstance(cause, BrokenPipeError) or is_broken_on_windows):
         with suppress(OSError):
             sys.stderr.write(f"error[disk-error]: the output could not be written: {cause.strerror}\n")
     for stream in (sys.stdout, sys.stderr):

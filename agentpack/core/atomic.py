@@ -1,12 +1,14 @@
 """Writes that either happen whole or leave the earlier file as it was."""
 
 import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from agentpack.core import system
 from agentpack.core.about import TEMP_PREFIX
 
 _ABANDONED_AFTER = 600  # seconds
@@ -26,7 +28,7 @@ def replacing(path: Path, *, mode: int = 0o666, overwrite: bool = True) -> Itera
             os.fsync(file.fileno())
         if not overwrite:
             path.touch(mode, exist_ok=False)
-        os.replace(temporary, path)
+        system.patiently(os.replace, temporary, path)
     except OSError as cause:
         if cause.filename is None or os.fspath(cause.filename) == os.fspath(temporary):
             cause.filename = os.fspath(path)
@@ -54,17 +56,20 @@ def share_as(model: Path, *paths: Path) -> None:
 @contextmanager
 def folder_lock(folder: Path) -> Iterator[None]:
     """Wait for other agentpack processes that change `folder`. Leaves no file, and survives no kill."""
-    if os.name != "posix":
-        yield
-        return
-    import fcntl
+    if sys.platform == "win32":
+        from agentpack.core.windows_lock import folder_mutex
 
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
+        with folder_mutex(folder):
+            yield
+    else:
+        import fcntl
+
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)
 
 
 @contextmanager
@@ -92,4 +97,4 @@ def sweep_leftovers(folder: Path) -> None:
 def move_into_place(finished: Path, path: Path) -> None:
     with finished.open("rb+") as file:
         os.fsync(file.fileno())
-    os.replace(finished, path)
+    system.patiently(os.replace, finished, path)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import ClassVar, Self
 
+from agentpack.core import system
 from agentpack.core.findings import Finding, error, has_errors
 
 
@@ -60,6 +61,8 @@ def raise_on_errors(findings: Iterable[Finding]) -> list[Finding]:
     return collected
 
 
+_WINDOWS_MAY_NOT_LINK = 1314
+_WINDOWS_LONG_PATH = 248
 _DISK_HINTS = {
     errno.ENOSPC: "free some disk space and run the command again",
     errno.EDQUOT: "free some disk space and run the command again",
@@ -76,4 +79,16 @@ def disk_errors() -> Iterator[None]:
     except OSError as cause:
         path = os.fsdecode(cause.filename) if isinstance(cause.filename, str | bytes | os.PathLike) else None
         hint = _DISK_HINTS.get(cause.errno or 0, "check the path and the disk, then run the command again")
+        if system.IS_WINDOWS:
+            hint = _hint_on_windows(cause, path or "") or hint
         raise StorageError.of("disk-error", cause.strerror or str(cause), path=path, hint=hint) from cause
+
+
+def _hint_on_windows(cause: OSError, path: str) -> str | None:
+    if getattr(cause, "winerror", None) == _WINDOWS_MAY_NOT_LINK:
+        return "turn on Developer Mode in Windows' settings, which lets you make links"
+    if cause.errno == errno.EACCES:
+        return "close any program that has this open, or check its permissions"
+    if cause.errno in (errno.ENOENT, errno.EINVAL) and len(os.path.abspath(path)) >= _WINDOWS_LONG_PATH:
+        return "turn on long paths in Windows' settings, or use a folder with a shorter path"
+    return None

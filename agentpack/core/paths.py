@@ -13,6 +13,8 @@ from agentpack.core.patterns import regex
 
 _FORBIDDEN = regex(r"[\x00-\x1f\x7f\\\ud800-\udfff]")
 _DRIVE = regex(r"[A-Za-z]:")
+# The older of its file systems, HFS+, skips these when it compares names.
+_IGNORED_BY_MACOS = regex(r"[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 _NAME_BYTES = 255
 # Most paths: in a folder, and every name starts with an ASCII letter or digit.
 _PLAINLY_SAFE = regex(r"[A-Za-z0-9][\w-]{0,200}(?:/[A-Za-z0-9][\w.-]{0,200})+", re.ASCII)
@@ -82,9 +84,10 @@ def path_problem(path: str) -> str | None:
         return "has an empty part"
     if len(path) * 4 > _NAME_BYTES and any(len(part.encode()) > _NAME_BYTES for part in parts):
         return f"has a name of more than {_NAME_BYTES} bytes"
-    if parts[0].casefold() in (STATE_FOLDER, LOCK_PATH):
+    visible = path if path.isascii() else _IGNORED_BY_MACOS.sub("", path)
+    if visible.partition("/")[0].casefold() in (STATE_FOLDER, LOCK_PATH):
         return "is reserved for agentpack"
-    if "/.git/" in f"/{path.lower()}/":
+    if "/.git/" in f"/{visible.lower()}/":
         return "is inside .git, where git would run it"
     return None
 

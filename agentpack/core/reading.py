@@ -19,11 +19,21 @@ READ_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY"
 
 
 def open_regular(path: Path | str) -> BinaryIO:
-    descriptor = os.open(path, READ_FLAGS)
+    try:
+        descriptor = os.open(path, READ_FLAGS)
+    except PermissionError:
+        # This is how Windows refuses to open a folder.
+        if os.path.isdir(path):
+            raise _not_regular(path) from None
+        raise
     if not stat.S_ISREG(os.fstat(descriptor).st_mode):
         os.close(descriptor)
-        raise CheckFailed.of("not-a-file", "this is not a regular file", path=str(path))
+        raise _not_regular(path)
     return open(descriptor, "rb", buffering=io.DEFAULT_BUFFER_SIZE)
+
+
+def _not_regular(path: Path | str) -> CheckFailed:
+    return CheckFailed.of("not-a-file", "this is not a regular file", path=str(path))
 
 
 def read_limited(path: Path | str, limit: limits.Limit = limits.DOCUMENT_BYTES) -> bytes:

@@ -57,7 +57,8 @@ class Application:
                 return  # A killed run got past it, or the journal is forged.
             with self._make_way(above) as parent:
                 present = parent.status(name)
-                if present is not None and os.path.samestat(present, staged):
+                # Some file systems on Windows give every file the number 0.
+                if present is not None and staged.st_ino and os.path.samestat(present, staged):
                     return  # A killed run had just linked it.
                 if present is not None:
                     _pass_on_access(present, source, name, staged, has_acl=_has_acl(parent.path_of(name)))

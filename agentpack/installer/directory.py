@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Self
 
 from agentpack.bundle.lock import Entry
+from agentpack.core import system
 from agentpack.core.digests import spell
 from agentpack.core.paths import from_disk
 from agentpack.core.reading import CHUNK, READ_FLAGS
@@ -23,7 +24,6 @@ HAS_DESCRIPTORS = os.open in os.supports_dir_fd
 IS_POSIX = os.name == "posix"
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 _FOLDER_FLAGS = os.O_RDONLY | getattr(os, "O_DIRECTORY", 0) | _NO_FOLLOW
-WINDOWS_JUNCTION = 0xA0000003
 
 
 def is_plain_name(name: str) -> bool:
@@ -36,7 +36,7 @@ def is_plain_name(name: str) -> bool:
 def is_folder(status: os.stat_result | None) -> bool:
     if status is None:
         return False
-    return stat.S_ISDIR(status.st_mode) and getattr(status, "st_reparse_tag", 0) != WINDOWS_JUNCTION
+    return stat.S_ISDIR(status.st_mode) and not system.is_junction(status)
 
 
 class Directory:
@@ -118,8 +118,8 @@ class Directory:
             os.mkdir(at, mode, dir_fd=self._descriptor)
 
     def names(self) -> list[str]:
-        listed = os.listdir(self.path if self._descriptor is None else self._descriptor)
-        return sorted(from_disk(name) for name in listed)
+        listed = set(os.listdir(self.path if self._descriptor is None else self._descriptor))
+        return sorted(from_disk(system.composed_name(self.path, name, listed)) for name in listed)
 
     def status(self, name: str) -> os.stat_result | None:
         try:
@@ -162,7 +162,7 @@ class Directory:
         """What a lock would say of this item, or `None` if no lock can hold it."""
         if stat.S_ISLNK(status.st_mode):
             with self._at(name) as at:
-                return Entry(link=from_disk(os.readlink(at, dir_fd=self._descriptor)))
+                return Entry(link=from_disk(system.read_link(at, dir_fd=self._descriptor)))
         if not stat.S_ISREG(status.st_mode) or status.st_mode & (stat.S_ISUID | stat.S_ISGID):
             return None
         hasher = hashlib.sha256()
@@ -186,7 +186,7 @@ class Directory:
     def move(self, name: str, target: "Directory", new_name: str) -> None:
         """The caller makes sure that `new_name` is free, in a folder that nobody else writes to."""
         with target._at(new_name) as to, self._at(name) as at:
-            os.rename(at, to, src_dir_fd=self._descriptor, dst_dir_fd=target._descriptor)
+            system.patiently(os.rename, at, to, src_dir_fd=self._descriptor, dst_dir_fd=target._descriptor)
 
     def move_without_replacing(self, name: str, target: "Directory") -> None:
         """Raises `FileExistsError` if `target` has this name. A kill can leave the file in both folders."""
@@ -203,7 +203,7 @@ class Directory:
 
     def unlink(self, name: str) -> None:
         with self._at(name) as at:
-            os.unlink(at, dir_fd=self._descriptor)
+            system.patiently(os.unlink, at, dir_fd=self._descriptor)
 
     def remove_if_empty(self, path: str) -> None:
         """Removes the folder at `path` if that is possible, and it is on this mount."""

@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from agentpack.bundle.contents import Contents
 from agentpack.bundle.folder import OWN_FILES, is_cache, is_unpacked
+from agentpack.bundle.link_copies import as_installed
 from agentpack.bundle.lock import Entry, Lock
+from agentpack.core import system
 from agentpack.core.about import LOCK_PATH, RECORD_PATH, SIGNATURES_PATH, STATE_FOLDER
 from agentpack.core.atomic import folder_lock, making_folder
 from agentpack.core.digests import digest_of
@@ -44,7 +46,7 @@ class NewFolder(NamedTuple):
 
     def install(self, new: Contents, signatures: Sequence[bytes], consent: Consent) -> list[Finding]:
         stage_own_files(self.staging, new, signatures)
-        self.staging.rename(self.destination)
+        system.patiently(self.staging.rename, self.destination)
         return []
 
 
@@ -69,11 +71,11 @@ class ExistingFolder(NamedTuple):
         records = [digest_of(new.record.content)]
         if is_unpacked(root):
             old = read_installed(root)
-            old_lock, findings = old.lock, list(check_upgrade(old, new, consent))
+            old_lock, findings = as_installed(root, old.lock), list(check_upgrade(old, new, consent))
             records.append(digest_of(old.record.content))
 
         stage_own_files(self.staging, new, signatures)
-        wanted = {**new.lock.files, **own_entries(self.staging)}
+        wanted = {**as_installed(self.staging, new.lock).files, **own_entries(self.staging)}
         added = added_files(root, old_lock)
         caches = [path for path in added if is_cache(path)]
         plan = make_plan(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from agentpack.core import system
 from agentpack.core.context import PathLike
 from agentpack.core.errors import UsageError
 from agentpack.core.ranges import InvalidRange, parse_wanted, satisfies
@@ -38,7 +39,7 @@ class Addition(NamedTuple):
             return reference
         folder = os.path.realpath(reference.repository)
         if not scope.is_user:
-            folder = os.path.relpath(folder, scope.root)
+            folder = system.relative_if_possible(folder, scope.root)
         return reference._replace(repository=folder.replace(os.sep, "/"))
 
     def as_wanted(self, wanted: Wanted, scope: Scope) -> WantedPackage:

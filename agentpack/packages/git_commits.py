@@ -74,15 +74,19 @@ def check_commit(archive: Path, pin: Pin) -> None:
         _pinned_entries(tar, pin)
 
 
-def extract_commit(archive: Path, pin: Pin, folder: Path) -> None:
+def extract_commit(archive: Path, pin: Pin, folder: Path) -> Lock:
     """Writes nothing unless the files are the pinned ones, and all their paths and links are safe."""
     with _opened(archive) as tar:
         entries = _pinned_entries(tar, pin)
-        extractor = Extractor(folder)
+        # Copies in place of links would give the plugin another digest.
+        extractor = Extractor(folder, may_copy=False)
         lock = Lock({member.name: entry for member, entry in entries.items()})
-        raise_on_errors(open_tree(lock, extractor.read, extractor.read_head).check_links())
+        tree = open_tree(lock, extractor.read, extractor.read_head)
+        raise_on_errors(tree.check_links())
+        extractor.prepare(lock, tree)
         for member, entry in entries.items():
             extractor.take(member.name, entry, _chunks(tar, member))
+    return lock
 
 
 @contextmanager

@@ -30,7 +30,7 @@ _LONGEST_NAME = 60
 def build_plugin(pin: Pin, cache: Cache, context: Context, cleanup: ExitStack, *, offline: bool) -> Path:
     """The tarball, which lasts until `cleanup` closes. None of the plugin's code is run."""
     name = slug(pin.name)[:_LONGEST_NAME].strip("-") or "plugin"
-    root = _committed_files(pin, name, cache, cleanup, offline=offline)
+    root, committed = _committed_files(pin, name, cache, cleanup, offline=offline)
     if not has_manifest(root):
         naming = Naming(app_id=f"git.{name}", version=_version_of(pin))
         derived = derive(Selection(root, honour_ignores=False), naming, None)
@@ -38,16 +38,15 @@ def build_plugin(pin: Pin, cache: Cache, context: Context, cleanup: ExitStack, *
             with (root / path).open("xb") as file:
                 file.write(content)
     bundle = root.with_name(f"{name}.tar.gz")
-    _pack(root, bundle, context)
+    _pack(root, committed, bundle, context)
     return bundle
 
 
-def _committed_files(pin: Pin, name: str, cache: Cache, cleanup: ExitStack, *, offline: bool) -> Path:
-    def extracted(archive: Path) -> Path:
+def _committed_files(pin: Pin, name: str, cache: Cache, cleanup: ExitStack, *, offline: bool) -> tuple[Path, Lock]:
+    def extracted(archive: Path) -> tuple[Path, Lock]:
         root = Path(cleanup.enter_context(tempfile.TemporaryDirectory())) / name
         root.mkdir()
-        extract_commit(archive, pin, root)
-        return root
+        return root, extract_commit(archive, pin, root)
 
     url, _ = remote_of(pin)
     entry = cache.path("commits", str(pin.digest))
@@ -71,9 +70,10 @@ def _version_of(pin: Pin) -> str:
     return _NO_VERSION
 
 
-def _pack(root: Path, bundle: Path, context: Context) -> None:
+def _pack(root: Path, committed: Lock, bundle: Path, context: Context) -> None:
     """Without ignore rules or git, so that nothing around the folder or on this machine changes the bytes."""
     project = examine(root, honour_ignores=False)
+    project.selection.restore_executable_bits(committed)
     manifest = project.sound_manifest()
     locked = Lock({})
     if manifest.plugins:

@@ -5,6 +5,7 @@ import os
 import sys
 from pathlib import Path
 
+from agentpack.core import system
 from agentpack.core.errors import UsageError
 
 _VARIABLE = "AGENTPACK_LINKS"
@@ -31,7 +32,7 @@ def destination(link: Path, store: Path) -> Path:
 def try_link(link: Path, target: Path) -> bool:
     """Make a relative link or, failing that, a junction. False if neither can be made here."""
     try:
-        os.symlink(os.path.relpath(target, link.parent), link, target_is_directory=target.is_dir())
+        system.make_link(link, os.path.relpath(target, link.parent), to_folder=target.is_dir())
     except (NotImplementedError, ValueError):
         # No relative path leads to another drive.
         return _try_junction(link, target)

@@ -56,7 +56,8 @@ def project_scope(folder: Path) -> Scope:
     if not folder.is_dir():
         raise UsageError.of("usage", "there is no such folder", path=str(folder))
     root = folder.resolve()
-    if root == Path.home().resolve():
+    # Not by its path, which may be spelled in another case.
+    if Path.home().exists() and root.samefile(Path.home()):
         message = "your home folder is not a project, because every agent tool loads what is installed there"
         raise UsageError.of("usage", message, hint="pass --global, or go to a project")
     return Scope(root, root, is_user=False)

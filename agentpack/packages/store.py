@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentpack.bundle.folder import OWN_FILES, is_cache, is_unpacked
+from agentpack.bundle.link_copies import as_installed
 from agentpack.bundle.lock import Entry, Lock
+from agentpack.core import system
 from agentpack.core.about import STORE_PATH
 from agentpack.core.atomic import folder_lock, making_folder
 from agentpack.core.errors import CheckFailed
@@ -111,7 +113,7 @@ class Store:
     def apply(self, planned: StorePlan) -> list[Finding]:
         """This ends the work in the store."""
         for name in planned.new:
-            (self.work.staging / name).rename(self.root / name)
+            system.patiently(os.rename, self.work.staging / name, self.root / name)
         backups = Backups.inside(self.root)
         if planned.plan != Plan():
             self.work.apply(planned.plan, backups)
@@ -132,7 +134,8 @@ class Store:
     def _take_stock(self, name: str, release: Intact | None, inventory: _Inventory) -> None:
         wanted: dict[str, Entry] = {}
         if release is not None:
-            wanted = {**release.contents.lock.files, **own_entries(self.work.staging / name)}
+            staging = self.work.staging / name
+            wanted = {**as_installed(staging, release.contents.lock).files, **own_entries(staging)}
         inventory.wanted |= {f"{name}/{path}": entry for path, entry in wanted.items()}
         folder = self.root / name
         if not (os.path.lexists(folder) and is_folder(os.lstat(folder))):
@@ -140,7 +143,7 @@ class Store:
         # Without its record and lock, no file in the folder is proven to be ours.
         old = Lock({})
         with suppress(CheckFailed):
-            old = read_installed(folder).lock
+            old = as_installed(folder, read_installed(folder).lock)
         added = added_files(folder, old)
         caches = [path for path in added if is_cache(path)]
         inventory.owned |= {f"{name}/{path}": entry for path, entry in old.files.items()}

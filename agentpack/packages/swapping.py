@@ -5,13 +5,12 @@ Runs in one scope take turns, so the temporary names are fixed, and the next run
 
 import os
 import shutil
-import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from agentpack.core import system
 from agentpack.core.about import TEMP_PREFIX
-from agentpack.installer.directory import WINDOWS_JUNCTION
 
 _INCOMING = f"{TEMP_PREFIX}incoming"
 _OUTGOING = f"{TEMP_PREFIX}outgoing"
@@ -23,7 +22,7 @@ def is_link(path: Path) -> bool:
         status = path.lstat()
     except (FileNotFoundError, NotADirectoryError):
         return False
-    return stat.S_ISLNK(status.st_mode) or getattr(status, "st_reparse_tag", 0) == WINDOWS_JUNCTION
+    return system.is_link(status)
 
 
 def is_real_folder(path: Path) -> bool:
@@ -41,7 +40,7 @@ def swapping_in(path: Path) -> Iterator[Path]:
         # A rename replaces a file in one step, but not a folder.
         if path.is_dir() or incoming.is_dir():
             discard(path)
-        os.replace(incoming, path)
+        system.patiently(os.replace, incoming, path)
     except OSError as cause:
         cause.filename = os.fspath(path)
         raise
@@ -68,7 +67,7 @@ def discard(path: Path) -> None:
     if is_real_folder(path):
         outgoing = path.with_name(_OUTGOING)
         _delete(outgoing)
-        os.replace(path, outgoing)
+        system.patiently(os.replace, path, outgoing)
         path = outgoing
     _delete(path)
 

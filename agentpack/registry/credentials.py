@@ -7,6 +7,7 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from agentpack.core import system
 from agentpack.core.atomic import folder_lock, write_atomically
 from agentpack.core.errors import StorageError, UsageError
 from agentpack.core.jsondata import JsonObject, as_object, dig, parse_object, pretty
@@ -163,7 +164,9 @@ def _ask(helper: str, action: str, request: str) -> JsonObject:
     """A helper's output may hold a secret, so none of it goes into a message."""
     program = f"docker-credential-{helper}"
     try:
-        result = subprocess.run([program, action], input=request.encode(), capture_output=True, timeout=_HELPER_SECONDS)
+        result = subprocess.run(
+            [system.program_path(program), action], input=request.encode(), capture_output=True, timeout=_HELPER_SECONDS
+        )
         if result.returncode == 0:
             return parse_object(result.stdout) if action == "get" else {}
     except FileNotFoundError:

@@ -15,6 +15,7 @@ from agentpack.builder.walk import UNREADABLE
 from agentpack.bundle.contents import Contents
 from agentpack.bundle.facts import suite_entry
 from agentpack.bundle.folder import Folder, is_unpacked
+from agentpack.bundle.link_copies import as_installed
 from agentpack.bundle.lock import Lock
 from agentpack.bundle.record import parse_record
 from agentpack.bundle.sinks import Spool
@@ -148,8 +149,9 @@ def project_snapshot(project: Project, context: Context) -> Snapshot:
 
 def _changed_folder(root: Path, context: Context) -> Snapshot:
     project = examine(root, honour_ignores=False)
+    unpacked = as_installed(root, _unpacked_lock(root, context))
+    project.selection.restore_executable_bits(unpacked)
     contents = _drafted(project, context)
-    unpacked = _unpacked_lock(root, context)
     local_paths = frozenset(path for path, entry in contents.lock.files.items() if unpacked.files.get(path) != entry)
     reason = "this folder has changed since it was unpacked"
     if unreadable := [path for path, rule in project.selection.left_out.items() if rule.reason == UNREADABLE]:

@@ -19,6 +19,14 @@ def manifest(version="1.0.0", **members):
     }
 
 
+def link_or_skip(path, target):
+    if os.name == "nt":
+        import pytest
+
+        pytest.skip("this test makes a link, which most Windows accounts may not")
+    path.symlink_to(target)
+
+
 def write_files(folder, files):
     """Write text, bytes, a dict as JSON, or a `Path` as a link to it. `None` removes the file."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -27,9 +35,9 @@ def write_files(folder, files):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.unlink(missing_ok=True)
         if isinstance(content, Path):
-            path.symlink_to(content)
+            link_or_skip(path, content)
         elif isinstance(content, dict):
-            path.write_text(json.dumps(content, indent=2) + "\n")
+            path.write_text(json.dumps(content, indent=2) + "\n", newline="\n")
         elif content is not None:
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
     return folder

@@ -10,6 +10,7 @@ from agentpack.cli import options
 from agentpack.cli.frame import Outcome, command
 from agentpack.cli.outcomes import release_outcome
 from agentpack.cli.signers import SignerFlags, open_signer, signer_line, signer_options
+from agentpack.cli.streams import is_terminal
 from agentpack.core.context import Context
 from agentpack.core.findings import error
 from agentpack.core.jsondata import JsonObject
@@ -47,7 +48,7 @@ def approve(
     with open_candidate(target, since, trust, context) as candidate:
         advice = candidate.check(signer)
         review, data = _review(candidate)
-        is_asked = not signer_flags["yes"] and sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+        is_asked = not signer_flags["yes"] and is_terminal(sys.stdin) and is_terminal(sys.stderr)
         shown = [] if is_asked else [review]
         if not signer_flags["yes"] and not (is_asked and _confirm(review, candidate)):
             hint = None if is_asked else "read the review, then pass --yes"

@@ -32,13 +32,16 @@ def files(project: Path, why: str | None) -> Outcome:
 
 def _explain(selection: "Selection", given: str) -> Outcome:
     from agentpack.core.paths import from_disk, normalise
+    from agentpack.core.system import relative_if_possible
 
     # Relative to the project, or else to where the user stands.
-    relative = (
-        given
-        if not os.path.isabs(given) and os.path.lexists(selection.root / given)
-        else os.path.relpath(given, selection.root)
-    )
+    relative = given
+    if os.path.isabs(given) or not os.path.lexists(selection.root / given):
+        relative = relative_if_possible(given, selection.root)
+    if os.path.isabs(relative) or relative.startswith(os.pardir + os.sep):
+        # One of the two may be spelled through a link, as /tmp is on macOS.
+        folder, name = os.path.split(os.path.abspath(given))
+        relative = relative_if_possible(os.path.join(os.path.realpath(folder), name), selection.root.resolve())
     path = normalise(from_disk(os.path.normpath(relative)).replace(os.sep, "/"))
     if path in selection.by_path or selection.tree.resolve(path) is not None:
         reason = selection.bringing_back(path)

@@ -11,6 +11,7 @@ import click
 from agentpack.cli.frame import Outcome, command
 from agentpack.cli.options import EXISTING_FILE, EXISTING_FOLDER, flag, identity_options, options, registry_options
 from agentpack.cli.progress import running
+from agentpack.cli.streams import is_terminal
 from agentpack.core.errors import UsageError
 
 if TYPE_CHECKING:
@@ -163,7 +164,7 @@ def _options(
             sys.stderr.writelines(f"{line}\n" for line in lines)
             return click.confirm("Accept this?", err=True)
 
-        has_terminal = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+        has_terminal = is_terminal(sys.stdin) and is_terminal(sys.stderr)
         yield Options(
             scope=choose_scope(project, is_user=is_user),
             policy=choose_policy((), policy),
