@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 PIP := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: test test-slow mutate demo lint format bench interop fuzz
+.PHONY: test test-slow mutate demo lint format bench interop fuzz wheels windows
 
 test: $(VENV)/for-development
 	"$(BIN)/pytest" -n auto -m "not slow" --cov --cov-fail-under=100
@@ -47,6 +47,14 @@ interop: $(VENV)/for-use .interop/tools/installed
 	cp $< $(@D)
 	npm install --silent --no-package-lock --prefix $(@D)
 	touch $@
+
+# EXTRAS names extras to check as well, such as `keyless aws`.
+wheels: $(VENV)/for-use
+	"$(BIN)/python" -m portability.wheels $(EXTRAS)
+
+# TESTS replaces the list in portability/windows-tests.txt.
+windows: $(VENV)/for-development
+	"$(BIN)/python" -m portability.windows $(TESTS)
 
 FUZZ_SECONDS ?= 60
 fuzz: $(VENV)/for-development

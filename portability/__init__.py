@@ -1,0 +1,1 @@
+"""Checks of other systems that can be made from Linux: `make wheels` and `make windows`."""
