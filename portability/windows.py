@@ -43,7 +43,7 @@ def _install_python() -> None:
     shutil.rmtree(PYTHON, ignore_errors=True)
     HOME.mkdir(exist_ok=True)
     source = ("--platform", "win-64", "--override-channels", "--channel", "conda-forge")
-    command = ["micromamba", "create", "--yes", "--prefix", PYTHON, *source, "python=3.12"]
+    command = ["micromamba", "create", "--yes", "--always-copy", "--prefix", PYTHON, *source, "python=3.12"]
     subprocess.run(command, env=os.environ | {"CONDA_OVERRIDE_WIN": "10"}, stdout=subprocess.DEVNULL, check=True)
 
 
