@@ -88,7 +88,7 @@ def scale() -> Iterator[Row]:
     def compare(label: str) -> Iterator[Row]:
         builds = [f"agentpack build {name} -o out/{name}" for name in sizes]
         outputs = ["out", *(f"{name}/app.lock.json" for name in sizes)]
-        smaller, larger = side_by_side(builds, WORK, 3, outputs)
+        smaller, larger = side_by_side(builds, WORK, 2, outputs)
         yield growth(f"{label}: 200,000 / 20,000", larger, smaller, 12)
         yield memory(label, larger, 250)
         for output in outputs:
