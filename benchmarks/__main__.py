@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchmarks import installing, projects, upgrades
 from benchmarks.installing import Run
+from benchmarks.latency import measure as pushes_beside_oras
 from benchmarks.marketplace import commit_all, write_marketplace
 from benchmarks.measure import Cost, megabytes_together, once, remove, side_by_side
 from benchmarks.projects import MB
@@ -136,6 +137,10 @@ def transfer() -> Iterator[Row]:
         yield memory("2 GiB: pull", once(f"agentpack pull {registry.host}/bench:1.0.0 -o pulled --key bench.pub", WORK))
 
 
+def latency() -> Iterator[Row]:
+    return pushes_beside_oras(WORK)
+
+
 def workspace() -> Iterator[Row]:
     members = 180
     write_marketplace(WORK / "market", members, 6_000, 70 * MB)
@@ -232,6 +237,7 @@ PARTS: dict[str, Callable[[], Iterator[Row]]] = {
         heavy,
         huge,
         transfer,
+        latency,
         workspace,
         install,
         gate_files,

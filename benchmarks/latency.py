@@ -6,6 +6,7 @@
 import asyncio
 import json
 import random
+import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -31,8 +32,10 @@ _RELEASE = "agentpack release --key bench.key --namespace com.example"
 def measure(work: Path) -> Iterator[Row]:
     once("agentpack keygen --no-password -o bench", work)
     with distribution(work / "registry") as registry, _delayed(registry.host) as host:
-        for files in (20, 100):
-            yield from _many_layers(work, host, files)
+        # With few layers, starting Python and checking the bundle outweigh the link, so these have no target.
+        for label, detail, _, _ in _many_layers(work, host, 20):
+            print(f"  {label}: {detail}")
+        yield from _many_layers(work, host, 100)
         yield from _workspace(work, host)
 
 
@@ -102,16 +105,23 @@ def _delayed(target: str) -> Iterator[str]:
         server_reader, server_writer = await asyncio.open_connection(address, int(port))
         await asyncio.gather(_pass_on(client_reader, server_writer), _pass_on(server_reader, client_writer))
 
-    loop = asyncio.new_event_loop()
-    server = loop.run_until_complete(asyncio.start_server(relay, "127.0.0.1", 0, backlog=1024, limit=1 << 20))
-    thread = threading.Thread(target=loop.run_forever, daemon=True)
+    async def serve() -> None:
+        server = await asyncio.start_server(relay, sock=listener, backlog=1024, limit=1 << 20)
+        await asyncio.to_thread(finished.wait)
+        # The last connections are still closing.
+        await asyncio.sleep(4 * _ROUND_TRIP)
+        server.close()
+
+    listener, finished = socket.create_server(("127.0.0.1", 0), backlog=1024), threading.Event()
+    # Connections inherit this, so that the relay adds no delay of its own.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    thread = threading.Thread(target=asyncio.run, args=(serve(),))
     thread.start()
     try:
-        yield f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        yield f"127.0.0.1:{listener.getsockname()[1]}"
     finally:
-        loop.call_soon_threadsafe(loop.stop)
+        finished.set()
         thread.join()
-        server.close()
 
 
 async def _pass_on(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

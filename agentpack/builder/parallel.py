@@ -18,7 +18,8 @@ from agentpack.core.errors import AgentpackError, disk_errors
 from agentpack.core.progress import MEMBERS_STAGE
 
 _Result = TypeVar("_Result")
-_MEMBERS_AT_ONCE = 12
+# Most of them are waiting for a registry.
+_MEMBERS_AT_ONCE = 32
 # Each takes about 40 MB.
 _MOST_WORKERS = 4
 # In a worker process: the workspace's members, which hold git's answers and are too large to send with each task.
