@@ -101,7 +101,9 @@ def _pack(root: Path, options: BuildOptions, context: Context, member: Member | 
     report.add(examined.findings)
     manifest, files = examined.sound_manifest(), examined.selection.files
 
-    earlier = _earlier_lock(examined, locked=locked, update=options.update)
+    # Without plugins, the earlier lock is needed only if it differs, and parsing a large one takes much memory.
+    is_read_later = not examined.is_derived and not manifest.plugins and _is_own_lock(root / LOCK_PATH)
+    earlier = Lock({}) if is_read_later else _earlier_lock(examined, locked=locked, update=options.update)
     resolve_oci = None if locked else partial(_resolve_oci, root, context)
     pins, findings = examined.pin_plugins(earlier.plugins, resolve_oci)
     report.add(findings)
@@ -112,9 +114,12 @@ def _pack(root: Path, options: BuildOptions, context: Context, member: Member | 
     writer = BundleWriter(manifest.application["id"], files, backlog, context)
     lock = Lock(writer.entries, pins)
     findings = judge(writer.hits, examined.settings.allowances)
-    if locked:
+    lock_digest = _set_aside(lock, lock_text)
+    if locked and not (is_read_later and _is_lock_file(root / LOCK_PATH, lock_text.size, lock_digest)):
         from agentpack.builder.locked import check_locked
 
+        if is_read_later:
+            earlier = _earlier_lock(examined, locked=True, update=False)
         wanted = [plugin.name for plugin in manifest.plugins]
         findings += check_locked(earlier, lock, examined.selection.tree, wanted)
     report.add(findings)
@@ -127,7 +132,7 @@ def _pack(root: Path, options: BuildOptions, context: Context, member: Member | 
         report.add(findings)
     # A tarball is cut only where its record says, so one that lists no layers is pushed whole.
     layers = [] if options.single_layer else writer.layers
-    record, findings = draft_record(examined, lock, _set_aside(lock, lock_text), evaluations, layers)
+    record, findings = draft_record(examined, lock, lock_digest, evaluations, layers)
     report.add(findings + judge_record(record.content, writer.hits, examined.settings.allowances))
 
     bundle = folder / record.facts.application.bundle_name
@@ -175,8 +180,6 @@ def _earlier_lock(project: Project, *, locked: bool, update: bool) -> Lock:
         raise CheckFailed.of("lock-missing", message, hint="leave out --locked, or run `agentpack init` and build once")
     if project.is_derived:
         return Lock({})
-    if not locked and not project.sound_manifest().plugins and _is_own_lock(root / LOCK_PATH):
-        return Lock({})  # Only its pins would be used.
     try:
         earlier = None if update else earlier_lock(root)
     except CheckFailed as failure:
@@ -194,6 +197,10 @@ def _earlier_lock(project: Project, *, locked: bool, update: bool) -> Lock:
 
 def _is_own_lock(path: Path) -> bool:
     return path.is_file() and b"".join(read_range(path, 0, len(OPENING))) == OPENING.encode()
+
+
+def _is_lock_file(path: Path, size: int, digest: str) -> bool:
+    return path.stat().st_size == size and digest_chunks(read_range(path, 0, size)) == digest
 
 
 def _resolve_oci(root: Path, context: Context, plugin: PluginRequest) -> JsonObject | None:
