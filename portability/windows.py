@@ -70,7 +70,7 @@ def _run_tests(arguments: list[str]) -> int:
     if not (PREFIX / "system.reg").exists():
         subprocess.run(["wine", "winecfg", "-v", "win10"], env=environment, capture_output=True, check=True)
     listed = [line for line in TESTS.read_text().splitlines() if line and not line.startswith("#")]
-    pytest = ["-m", "pytest", "-q", "-p", "no:cacheprovider", "-m", "not slow", *(arguments or ["-n", "2", *listed])]
+    pytest = ["-m", "pytest", "-q", "-n", "2", "-p", "no:cacheprovider", "-m", "not slow", *(arguments or listed)]
     with tempfile.TemporaryDirectory() as scratch, relaying_git(PREFIX) as port:
         built = Path(scratch)
         subprocess.run([sys.executable, "-m", "tests.support.reference_builds", built], check=True)

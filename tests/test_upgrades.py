@@ -6,10 +6,12 @@ from pathlib import Path
 import pytest
 
 import agentpack
-from tests.support.projects import snapshot, write_files
+from tests.support.projects import snapshot, without_links_on_windows, write_files
 from tests.support.tools import REPOSITORY
 
-MINE = {"notes.md": "mine", "memory/deep/a.json": "{}", "knowledge/mine.md": "mine", "shortcut": Path("/nowhere")}
+MINE = without_links_on_windows(
+    {"notes.md": "mine", "memory/deep/a.json": "{}", "knowledge/mine.md": "mine", "shortcut": Path("/nowhere")}
+)
 
 
 @pytest.fixture

@@ -7,12 +7,13 @@ from pathlib import Path
 import pytest
 
 import agentpack
-from tests.support.projects import APP_ID, snapshot, write_files, write_project
+from tests.support.projects import APP_ID, snapshot, without_links_on_windows, write_files, write_project
 from tests.support.publisher import Publisher, large_files, signatures_of
 from tests.support.tools import run_tool
 
 OWN_FILES = (".agentpack/", "app.lock.json", "dist/")
 AWKWARD = {"CLAUDE.md": Path("AGENTS.md"), "tools/run.sh": "#!/bin/sh\n", "déjà vu/" + "n" * 150: "long", "empty": ""}
+AWKWARD = without_links_on_windows(AWKWARD)
 
 
 def project_files(folder):

@@ -8,6 +8,10 @@ SCHEMA = "https://agentapplication.io/schemas/agentapp/0.1/agentapp.schema.json"
 APP_ID = "com.example.notes"
 
 
+def without_links_on_windows(files):
+    return {path: content for path, content in files.items() if os.name != "nt" or not isinstance(content, Path)}
+
+
 def manifest(version="1.0.0", **members):
     """A valid agentapp.json. `members` add or replace top-level members."""
     return {
