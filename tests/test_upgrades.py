@@ -35,12 +35,13 @@ def upgrade(cli, publisher, installed):
 def test_files_that_were_added_here_are_kept(publisher, installed, upgrade):
     (installed / "inbox").mkdir()
     (installed / "memory").chmod(0o700)
+    mode = (installed / "memory").stat().st_mode
     before = snapshot(installed)
     upgrade(publisher.release({"knowledge/new.md": "new"}, "1.1.0"))
     after = snapshot(installed)
     assert all(after[path] == before[path] for path in MINE)
     assert (after.keys() - before.keys(), before.keys() - after.keys()) == ({"knowledge/new.md"}, {"knowledge/old.md"})
-    assert ((installed / "inbox").is_dir(), (installed / "memory").stat().st_mode & 0o777) == (True, 0o700)
+    assert ((installed / "inbox").is_dir(), (installed / "memory").stat().st_mode) == (True, mode)
     assert list(installed.parent.iterdir()) == [installed]
 
 

@@ -1,7 +1,6 @@
 """A reviewer's signature opens the gate for exactly one release, and for nothing else."""
 
 import os
-import pty
 import subprocess
 import sys
 
@@ -161,7 +160,7 @@ def test_the_review_covers_the_plugins_that_the_approval_lets_pass(cli, publishe
 @pytest.mark.parametrize(("answer", "approvals"), [(b"y\n", 1), (b"\n", 0)])
 def test_on_a_terminal_approve_asks(publisher, reviewer, signers, answer, approvals):
     bundle = publisher.release(HOOK)
-    terminal, other_end = pty.openpty()
+    terminal, other_end = os.openpty()
     command = [sys.executable, "-m", "agentpack", "approve", bundle, "--key", reviewer.key]
     process = subprocess.Popen(command, stdin=other_end, stderr=other_end, stdout=subprocess.DEVNULL)
     os.close(other_end)
