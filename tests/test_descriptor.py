@@ -8,6 +8,7 @@ import rfc8785
 
 import agentpack
 from agentpack.core.digests import digest_of
+from agentpack.manifests.descriptor import validate_descriptor
 from tests.support.forgery import Forgery
 from tests.support.mutations import REMOVE, changed
 from tests.support.projects import write_files
@@ -159,3 +160,23 @@ def test_the_card(cli, publisher):
     bare = cli.ok("descriptor", "card", publisher.project(), "--url", "https://a.example")
     assert ([] not in bare.json["card"].values(), bare.warnings) == (True, ["card-not-stated"] * 3)
     cli("descriptor", "card", publisher.project(), "--url", "a.example", expect=2)
+
+
+@pytest.mark.parametrize(
+    ("pointer", "value", "severities"),
+    [
+        ("x_terms", {"schema": "https://schemas.example.com/terms/v1"}, []),
+        ("offerings.0.inputs.0.input_schema", "https://schemas.example.com/in/v1", []),
+        ("offerings.0.inputs.0.kind", 'application/ld+json; profile="https://schemas.example.com/v1"', []),
+        ("x_terms", [{"docs": "https://example.com/terms"}], ["info"]),
+        ("offerings.0.contact", "ops@example.com", ["info"]),
+        ("subject.homepage", "https://example.com", ["info"]),
+        ("x_terms", {"api_key": "abc"}, ["warning"]),
+        ("x_terms", {"schema": "https://me:hunter2@example.com/v1"}, ["error"]),
+        ("offerings.0.inputs.0.kind", "text/csv; from=https://example.com/a", ["error"]),
+    ],
+)
+def test_only_a_secret_is_an_error_in_an_unknown_member(pointer, value, severities):
+    data = changed(FULL | {"subject": {"id": "U"}}, pointer, value)
+    _, findings = validate_descriptor(NAME, json.dumps(data).encode(), check_signature=False)
+    assert [finding.severity for finding in findings] == severities

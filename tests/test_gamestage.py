@@ -153,10 +153,18 @@ def test_assurance_never_makes_it_invalid(cli, game, member, value):
     assert result.json["evidence"]["assurance"] == {}
 
 
+def test_settings_that_are_not_published_get_one_remark(cli, game):
+    settings = {f"{kind}_{number}": "text" for kind in ("label", "consent", "x") for number in range(40)}
+    findings = cli.ok("validate", game(**{"gamestage.settings.json": settings}), "--strict").json["findings"]
+    (remark,) = [finding for finding in findings if finding["code"] == "unknown-member"]
+    assert remark["severity"] == "info"
+    assert "120 of these" in remark["message"]
+
+
 def test_it_builds_without_its_settings_and_diffs(cli, game, publisher, tmp_path):
     settings = {"display_name": "Quiz", "play_button_label": "Go", "css_variables_bg": "#000", "colour": "red"}
     manifest = game(**{"gamestage.settings.json": settings})
-    assert cli.ok("validate", manifest).warnings == ["unknown-member"]
+    assert cli.ok("validate", manifest).warnings == []
     bundle = publisher.sign(agentpack.build(manifest.parent, output_dir=tmp_path).bundle)
     assert (bundle.name, [member.name for member in members_of(bundle)[2:]]) == (
         "quiz-3.tar.gz",

@@ -62,6 +62,20 @@ def test_a_git_plugin_is_pinned_by_revision_and_content(publisher, upstream):
         pin(project, update=True)
 
 
+@pytest.mark.parametrize("prefix", ["crm--v", "crm-v", "crm@", "@acme/crm@", "plugins/crm/v"])
+def test_a_tag_may_start_with_the_plugins_name(publisher, upstream, prefix):
+    own, source = f"{prefix}1.2.0", f"file://{upstream}"
+    git(upstream, "tag", own, "v1.2.0")
+    for other in ("billing--v1.9.0", "crm-extra--v1.9.0", "my-crm--v1.9.0", "crm-1"):
+        git(upstream, "tag", other)
+    for wanted in ({"source": source, "version": "^1"}, {"source": f"{source}#{own}", "version": "~1.2"}):
+        found = pin(wanting(publisher, **wanted))
+        assert (found["version"], found["revision"]) == ("1.2.0", git(upstream, "rev-parse", own).strip())
+    assert pin(wanting(publisher, source=source, version="^2"))["version"] == "2.0.0"
+    with pytest.raises(agentpack.CheckFailed, match="not a version in the range"):
+        pin(wanting(publisher, source=f"{source}#billing--v1.9.0", version="^1"))
+
+
 def test_a_changed_range_is_resolved_again_unless_locked(cli, publisher, upstream):
     pin(project := wanting(publisher, source=f"file://{upstream}", version="^1"))
     write_project(project, dependencies={"plugins": [{"name": "crm", "source": f"file://{upstream}", "version": "^2"}]})

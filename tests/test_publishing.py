@@ -87,6 +87,30 @@ def test_an_unsigned_bundle_needs_the_flag(cli, publisher, repository, tmp_path)
     assert cli.ok(*pull, "--allow-unsigned").json["verified"] is False
 
 
+@pytest.mark.parametrize("version", ["1.0.0", "1"])
+def test_a_commit_hash_of_digits_is_an_ordinary_tag(cli, publisher, tmp_path, version):
+    repository, key = f"oci-layout:{tmp_path}/layout", ("--key", publisher.pub)
+    old, new = publisher.release(version="0.9.0"), publisher.release(version=version)
+    cli("push", new, repository)
+    for tag in ("4829137", "004829137120"):
+        cli("push", new, f"{repository}:{tag}")
+        cli("push", old, f"{repository}:{tag}")
+        cli("verify", f"{repository}:{tag}", *key)
+    assert cli.ok("verify", repository, *key).json["record"]["application"]["version"] == version
+    assert cli.refused("push", new, f"{repository}:2").errors == ["tag-mismatch"]
+
+
+def test_a_long_number_is_a_version_for_a_release_that_is_numbered_so(cli, publisher, tmp_path):
+    repository, key = f"oci-layout:{tmp_path}/layout", ("--key", publisher.pub)
+    for version in ("3", "20261224", "20261225"):
+        cli("push", publisher.release(version=version), repository)
+    assert cli.ok("verify", repository, *key).json["record"]["application"]["version"] == "20261225"
+    index = tmp_path / "layout/index.json"
+    index.write_text(index.read_text().replace('"20261224"', '"20261226"'))
+    for target in (repository, f"{repository}:20261226"):
+        assert cli.refused("verify", target, *key).errors == ["tag-mismatch"]
+
+
 def test_with_no_tag_the_newest_version_is_taken(cli, publisher, repository):
     for version in ("1.10.0", "1.9.0", "2.0.0-rc.1"):
         agentpack.push(publisher.release(version=version), repository)

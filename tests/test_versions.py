@@ -69,3 +69,13 @@ def test_the_tag_that_is_picked():
     }
     assert {wanted: resolve_tag(tags, wanted) for wanted in picked} == picked
     assert (resolve_tag(tags[3:]), resolve_tag(tags[3:5])) == ("latest", None)
+
+
+def test_a_long_number_is_picked_only_by_name_or_once_confirmed():
+    tags = ["1.0.0", "4829137", "latest"]
+    assert [resolve_tag(tags, wanted) for wanted in (None, ">=2", "4829137")] == ["1.0.0", None, "4829137"]
+    assert resolve_tag(tags[1:]) == "latest"
+    assert resolve_tag(tags, confirm=lambda tag: True) == "4829137"
+    asked = []
+    assert resolve_tag([*tags, *map(str, range(9_000_000, 9_000_100))], confirm=asked.append) == "1.0.0"
+    assert len(asked) == 8

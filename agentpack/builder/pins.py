@@ -27,7 +27,7 @@ OciResolver = Callable[[PluginRequest], JsonObject | None]
 """Gives `version` and `digest` for an OCI source, and `None` for a source of another kind."""
 
 _PLUGIN_MANIFESTS = ("plugin.json", ".claude-plugin/plugin.json")
-GIT_SOURCE = regex(r"(?:git\+)?((?:https?|ssh|git|file)://[^#]+|[\w.-]+@[\w.-]+:[^#]+|[^#-][^#]*\.git)(?:#(\w.*))?")
+GIT_SOURCE = regex(r"(?:git\+)?((?:https?|ssh|git|file)://[^#]+|[\w.-]+@[\w.-]+:[^#]+|[^#-][^#]*\.git)(?:#([\w@].*))?")
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Pinner:
         if self.resolve_oci is None:
             return None
         if found := GIT_SOURCE.fullmatch(plugin.source):
-            return self._pin_git(found[1], found[2], plugin.version)
+            return self._pin_git(found[1], found[2], plugin)
         if (pin := self.resolve_oci(plugin)) is None:
             raise CheckFailed.of("plugin-unresolved", "its source is no folder, git URL or OCI reference")
         return pin
@@ -106,8 +106,9 @@ class Pinner:
         )
         return without_none({"version": version, "digest": digest})
 
-    def _pin_git(self, url: str, ref: str | None, wanted: str | None) -> JsonObject:
-        timeout = limits.TIMEOUT.value
+    def _pin_git(self, url: str, ref: str | None, plugin: PluginRequest) -> JsonObject:
+        timeout, wanted = limits.TIMEOUT.value, plugin.version
+        fetched = ref or "HEAD"
         if ":" not in url:
             url = str((self.project.root / url).resolve())
         try:
@@ -116,12 +117,13 @@ class Pinner:
                 git.run_git(clone, "init", "--quiet", "--bare")
                 if ref is None and wanted is not None:
                     listing = git.run_git(clone, "ls-remote", "--tags", "--refs", "--", url, timeout=timeout)
-                    ref = resolve_tag(re.findall(r"(?m)\trefs/tags/(.+)$", listing), wanted)
+                    ref = _git_tag_in_range(re.findall(r"(?m)\trefs/tags/(.+)$", listing), plugin)
                     if ref is None:
                         raise CheckFailed.of("plugin-unresolved", f'no tag is in the range "{wanted}"')
-                elif ref and wanted and not satisfies(ref, wanted):
+                    fetched = f"refs/tags/{ref}"
+                elif ref and wanted and ref != wanted and not satisfies(_without_name(ref, plugin.name), wanted):
                     raise CheckFailed.of("plugin-unresolved", f'"{ref}" is not a version in the range "{wanted}"')
-                git.run_git(clone, "fetch", "--quiet", "--depth=1", "--", url, ref or "HEAD", timeout=5 * timeout)
+                git.run_git(clone, "fetch", "--quiet", "--depth=1", "--", url, fetched, timeout=5 * timeout)
                 revision = git.run_git(clone, "rev-parse", "FETCH_HEAD^{commit}").strip()
                 digest = digest_of_files(_committed_files(clone, revision))
         except git.GitFailed as failure:
@@ -129,7 +131,28 @@ class Pinner:
         version = wanted
         if ref and is_version(ref):
             version = ref.removeprefix("v")
+        elif ref and ref != wanted and _without_name(ref, plugin.name) != ref:
+            version = _without_name(ref, plugin.name).removeprefix("v")
         return without_none({"version": version, "revision": revision, "digest": digest})
+
+
+def _git_tag_in_range(tags: list[str], plugin: PluginRequest) -> str | None:
+    """Tags with the plugin's name come first, as a repository of several plugins may also have a version of its own."""
+    own = {_without_name(tag, plugin.name): tag for tag in tags if _without_name(tag, plugin.name) != tag}
+    for candidates in (own, {tag: tag for tag in tags}):
+        # Nobody names a git tag after a commit, so a long number is a version here.
+        found = resolve_tag(candidates, plugin.version, confirm=lambda _tag: True)
+        if found is not None:
+            return candidates[found]
+    return None
+
+
+def _without_name(tag: str, name: str) -> str:
+    """The version in `crm--v1.2.0`, `crm-v1.2.0`, `crm@1.2.0` or `plugins/crm/v1.2.0`. Any other tag as it is."""
+    found = re.fullmatch(rf"(?:.*/)?{re.escape(name)}(?:--|[-_@/])(v[0-9]+|v?[0-9]+\..+)", tag)
+    if found is None or not is_version(found[1]):
+        return tag
+    return found[1]
 
 
 def _still_fits(pin: JsonObject, plugin: PluginRequest) -> bool:

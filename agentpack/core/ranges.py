@@ -2,14 +2,16 @@
 
 import operator
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from agentpack.core.patterns import regex
-from agentpack.core.versions import Version, in_order, is_version, tag_for, tag_names
+from agentpack.core.versions import Version, in_order, is_long_number, is_version, tag_for, tag_names
 
 LATEST = "latest"
+# Each one costs a request, and a repository can have a tag for every CI run.
+_MOST_CONFIRMED_TAGS = 8
 
 _NUMBER = r"(?:[0-9]{1,30}|[xX*])"
 _IDENTIFIERS = r"[0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)*"
@@ -62,7 +64,10 @@ def parse_wanted(wanted: str | None) -> Range | None:
     """`None` if `wanted` names one tag: `nightly`, `2026.12.25.1`, or the build `1.0.0+b5`. Raises `InvalidRange`."""
     if wanted is None:
         return Range.parse("*")
-    if "+" in wanted and is_version(wanted.removeprefix("=")):
+    if is_long_number(wanted):
+        return None
+    exact = wanted.removeprefix("=")
+    if "+" in exact and is_version(exact) and _TAG_NAME.fullmatch(exact):
         return None
     try:
         return Range.parse(wanted)
@@ -77,14 +82,20 @@ def satisfies(version: str, wanted: str | None) -> bool:
     return _is_named(version, wanted) or _is_in(version, parse_wanted(wanted))
 
 
-def resolve_tag(tags: Iterable[str], wanted: str | None = None) -> str | None:
-    """The newest tag in the range, or else the tag of that name. `None` wants any release, or else `latest`."""
+def resolve_tag(
+    tags: Iterable[str], wanted: str | None = None, confirm: Callable[[str], bool] = lambda _tag: False
+) -> str | None:
+    """The newest tag in the range, or else the tag of that name. `None` wants any release, or else `latest`.
+
+    A tag that is a long number counts as a version only if `confirm` says that it is one.
+    """
     allowed = parse_wanted(wanted)
-    newest_first = in_order(tags)[::-1]
-    for tag in newest_first:
-        if _is_in(tag, allowed):
+    ordered = in_order(tags)
+    in_range = [(version, tag) for tag in ordered if (version := Version.parse(tag)) and allowed and version in allowed]
+    for passed_over, (_, tag) in enumerate(sorted(in_range, reverse=True)):
+        if not is_long_number(tag) or (passed_over < _MOST_CONFIRMED_TAGS and confirm(tag)):
             return tag
-    return next((tag for tag in newest_first if _is_named(tag, wanted or LATEST)), None)
+    return next((tag for tag in reversed(ordered) if _is_named(tag, wanted or LATEST)), None)
 
 
 def _is_named(tag: str, wanted: str | None) -> bool:

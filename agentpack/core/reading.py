@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import re
 import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import BinaryIO
 
 from agentpack.core import limits
 from agentpack.core.digests import spell
-from agentpack.core.errors import CheckFailed
+from agentpack.core.errors import CheckFailed, UsageError
 from agentpack.core.tree import HEAD_BYTES
 
 CHUNK = limits.MIB
@@ -41,6 +42,39 @@ def read_limited(path: Path | str, limit: limits.Limit = limits.DOCUMENT_BYTES) 
         size = os.fstat(file.fileno()).st_size
         limit.check(size, str(path))
         return file.read(size)
+
+
+def is_stream(path: Path | str) -> bool:
+    """Whether it is a pipe, a socket or a terminal, which gives its content only once."""
+    try:
+        mode = os.stat(path).st_mode
+    except (OSError, ValueError):
+        return False
+    return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) or stat.S_ISCHR(mode)
+
+
+def read_given(path: Path | str) -> bytes:
+    """A file that the user named, which may be a pipe. It can wait for ever, so no project may choose it."""
+    if not is_stream(path):
+        return read_limited(path)
+    content = bytearray()
+    with _open_stream(os.fspath(path)) as stream:
+        while chunk := os.read(stream.fileno(), io.DEFAULT_BUFFER_SIZE):
+            content += chunk
+            limits.DOCUMENT_BYTES.check(len(content), str(path))
+    if not content:
+        # An empty policy would be valid, and would drop every ceiling.
+        hint = "check the command that writes to it, and give each option a pipe of its own"
+        raise UsageError.of("usage", "nothing came through this pipe", path=str(path), hint=hint)
+    return bytes(content)
+
+
+def _open_stream(name: str) -> BinaryIO:
+    # Linux cannot open a descriptor's name if it is a socket, or a pipe that another user made.
+    found = re.fullmatch(r"/dev/stdin|/dev/fd/([0-9]+)", name)
+    if found is not None:
+        return open(int(found[1] or 0), "rb", buffering=0, closefd=False)
+    return open(name, "rb", buffering=0)
 
 
 def read_range(path: Path | str, offset: int = 0, size: int | None = None) -> Iterator[bytes]:

@@ -15,6 +15,8 @@ _VERSION = regex(
     )""",
     re.VERBOSE,
 )
+# As long as git's short commit hashes, of which about one in thirty has no letter.
+_LONG_NUMBER = regex(r"[0-9]{7,}")
 
 
 @total_ordering
@@ -77,12 +79,22 @@ def is_version(text: str) -> bool:
     return Version.parse(text) is not None
 
 
+def is_long_number(tag: str) -> bool:
+    """Such a tag may be a commit, a CI run or a version. Only the release under it can tell."""
+    return _LONG_NUMBER.fullmatch(tag) is not None
+
+
+def is_version_tag(tag: str) -> bool:
+    """Whether the tag is a version, whichever release lies under it."""
+    return is_version(tag) and not is_long_number(tag)
+
+
 def in_order(tags: Iterable[str]) -> list[str]:
     """Versions from old to new, then the other tags by name."""
     versions, names = [], []
     for tag in tags:
         version = Version.parse(tag)
-        if version is None:
+        if version is None or is_long_number(tag):
             names.append(tag)
         else:
             versions.append((version, tag))
@@ -102,5 +114,7 @@ def tag_names(tag: str, version: str) -> bool:
 
 
 def tag_misnames(tag: str, version: str) -> bool:
-    """Whether `tag` is a version, but not this one."""
+    """Whether `tag` is a version, but not this one. A long number is a version for a release that is numbered so."""
+    if is_long_number(tag) and not is_long_number(version.removeprefix("v")):
+        return False
     return is_version(tag) and not tag_names(tag, version)

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from agentpack.core.documents import Document
 from agentpack.core.findings import Finding
-from agentpack.core.jsondata import Pointer, dotted, leaves, select, select_texts
+from agentpack.core.jsondata import Pointer, dig, dotted, leaves, select, select_texts
 from agentpack.core.schema import AMOUNT, FLAG, TEXT, check_schema, list_of, members, one_of, shaped
 from agentpack.core.secrets import SECRET_MEMBER, secret_in
 
@@ -65,6 +66,9 @@ _ENDPOINT = (
 )
 _EMAIL = r"(?i)(?<![\w.+-])[\w.+-]{1,64}@(?:[a-z0-9-]{1,63}\.){1,8}[a-z]{2,24}\b"
 _ENDPOINT_MEMBERS = {"hosted_in", "endpoint", "endpoints", "host", "address", "url"}
+# A schema is named by a URL that nobody calls: in a member of its own, or in a parameter of a media type.
+_SCHEMA_MEMBER = r"(?i).*schemas?|\$id|\$ref|@context"
+_SCHEMA_PARAMETER = r"(?i); *(?:schema|profile)=[^;]*"
 # These name a party, and a handle is spelt like an email address.
 _HANDLE_MEMBERS = {"handle", "acts_for", "escalates"}
 
@@ -81,24 +85,53 @@ def check_members(document: Document) -> Iterator[Finding]:
             yield document.error("duplicate-name", f'two offerings have the id "{name}"', *pointer)
         seen.add(name)
     for pointer, value in leaves(document.data):
-        if isinstance(value, str) and (what := _more_than_a_shape(pointer, value)):
-            message = f"{dotted(pointer)} holds {what}; a descriptor carries shapes only"
-            hint = "name the region, role or kind here, and give the real value at deployment"
-            yield document.error("descriptor-not-shape", message, *pointer, hint=hint)
+        if isinstance(value, str):
+            yield from _check_shape(document, pointer, value)
 
 
 def without_addresses(text: str) -> str:
     return " ".join(re.sub(_EMAIL, "", re.sub(_ENDPOINT, "", text)).split())
 
 
-def _more_than_a_shape(pointer: Pointer, text: str) -> str | None:
+def _check_shape(document: Document, pointer: Pointer, text: str) -> Iterator[Finding]:
+    """Readers ignore a member that they do not know, so only a real secret is an error there."""
     member = next(key for key in reversed(pointer) if isinstance(key, str))
-    if kind := secret_in(text):
-        return kind
-    if re.search(r"://[^/@\s]*:[^/\s]*@", text) or re.fullmatch(SECRET_MEMBER, member):
-        return "a credential"
-    if member.endswith("_ref") or pointer[0] in ("$schema", "agent_version", "signatures"):
+    what = secret_in(text)
+    if what is None and re.search(r"://[^/@\s]*:[^/\s]*@", text):
+        what = "a credential"
+    is_secret = what is not None
+    is_secrets_slot = re.fullmatch(SECRET_MEMBER, member) is not None
+    if what is None:
+        what = "a credential" if is_secrets_slot else _address_in(pointer, member, text)
+    if what is None:
+        return
+    message = f"{dotted(pointer)} holds {what}; a descriptor carries shapes only"
+    hint = "name the region, role or kind here, and give the real value at deployment"
+    finding = document.error("descriptor-not-shape", message, *pointer, hint=hint)
+    if is_secret or _is_known(pointer):
+        yield finding
+    elif is_secrets_slot:
+        yield replace(finding, severity="warning")
+    else:
+        yield replace(finding, severity="info")
+
+
+def _is_known(pointer: Pointer) -> bool:
+    if pointer in (("does",), ("subject", "id"), ("subject", "handle")):
+        return True
+    schema: object = _SCHEMA
+    for key in pointer:
+        schema = dig(schema, "items") if isinstance(key, int) else dig(schema, "properties", key)
+        if schema is None:
+            return False
+    return True
+
+
+def _address_in(pointer: Pointer, member: str, text: str) -> str | None:
+    if member.endswith("_ref") or re.fullmatch(_SCHEMA_MEMBER, member) or pointer[0] in ("agent_version", "signatures"):
         return None
+    if member == "kind":
+        text = re.sub(_SCHEMA_PARAMETER, "", text)
     if re.search(_ENDPOINT, text) or (member in _ENDPOINT_MEMBERS and re.search(_HOST, text)):
         return "an endpoint"
     return "an address" if _HANDLE_MEMBERS.isdisjoint(pointer) and re.search(_EMAIL, text) else None

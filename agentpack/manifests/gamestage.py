@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from agentpack.core.about import GAMESTAGE_SETTINGS_PATH
 from agentpack.core.documents import Document, read_document
 from agentpack.core.errors import CheckFailed
-from agentpack.core.findings import Finding, has_errors
+from agentpack.core.findings import Finding, has_errors, info
 from agentpack.core.hosts import host_of, is_loopback
 from agentpack.core.jsondata import (
     JsonObject,
@@ -22,6 +22,7 @@ from agentpack.core.jsondata import (
 from agentpack.core.paths import normalise
 from agentpack.core.schema import check_schema, suggestion
 from agentpack.core.secrets import SECRET_MEMBER, secret_in
+from agentpack.core.text import shortened
 from agentpack.core.tree import Tree
 from agentpack.manifests.claims import SECTION_MEMBERS, check_statuses, read_assurance
 from agentpack.manifests.gamestage_schema import REFUSED_ROUTES, ROUTE, SCHEMA, SECTIONS
@@ -189,7 +190,8 @@ def _settings(content: bytes | None) -> Iterator[Finding]:
         yield from failure.findings
         return
     yield from (*document.findings, *check_schema(document, {"type": "object"}, "manifest-invalid"))
-    hint = "known: display_name, strapline, how_to_play, primary_colour, *_button_label, css_variables_*"
-    for key in as_object(document.data):
-        if not re.fullmatch(_KNOWN_SETTING, key):
-            yield document.warning("unknown-member", f'Studio may not have a field "{key}"', key, hint=hint)
+    unknown = [key for key in as_object(document.data) if not re.fullmatch(_KNOWN_SETTING, key)]
+    if unknown:
+        names = shortened(", ".join(unknown), 80)
+        message = f"Studio's list of fields is not published, so {len(unknown)} of these were not checked: {names}"
+        yield info("unknown-member", message, path=document.path, line=document.line(unknown[0]))

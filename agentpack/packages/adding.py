@@ -72,9 +72,9 @@ class Addition(NamedTuple):
         if self.key is not None or self.identity is None or self.issuer is None:
             raise UsageError.of("usage", "give either --key, or both --identity and --issuer")
         if self.trusted_root is not None:
-            from agentpack.trust.trusted_roots import load_root
+            from agentpack.trust.trusted_roots import load_given_root
 
-            package = package._replace(trusted_root=load_root(Path(self.trusted_root)))
+            package = package._replace(trusted_root=load_given_root(Path(self.trusted_root)))
         return package._replace(identity=self.identity, issuer=self.issuer)
 
     def _range(self, reference: Reference, earlier: str | None) -> str | None:

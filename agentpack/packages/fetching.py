@@ -15,11 +15,11 @@ from agentpack.core.digests import is_digest
 from agentpack.core.errors import CheckFailed, StorageError, UsageError
 from agentpack.core.ranges import InvalidRange, parse_wanted, resolve_tag, satisfies
 from agentpack.core.tree import Tree
-from agentpack.core.versions import Version, in_order, is_version, tag_for, version_in
+from agentpack.core.versions import Version, in_order, is_long_number, is_version, is_version_tag, tag_for, version_in
 from agentpack.packages.cache import Cache, cache_folder, not_cached
 from agentpack.packages.cached_source import CachedSource
 from agentpack.registry.connect import open_store
-from agentpack.registry.published import look_up, release_tags
+from agentpack.registry.published import look_up, release_tags, tag_in_range
 from agentpack.registry.reference import Reference, is_tag, looks_like_reference, parse_reference
 from agentpack.sources import opening
 from agentpack.sources.source import TarballSource
@@ -50,8 +50,9 @@ class Fetcher:
     def newest(self, source: str, wanted: str | None) -> str | None:
         """The newest version of the source's repository that is in the range, whatever tag the source names."""
         _check_range(wanted)
-        tag = resolve_tag(self._tags(self._reference(source)), wanted)
-        if tag is None or not is_version(tag):
+        reference = self._reference(source)
+        tag = self._pick(reference, self._tags(reference), wanted)
+        if tag is None or not is_version(tag) or is_long_number(wanted or ""):
             return None
         return version_in(tag)
 
@@ -60,7 +61,7 @@ class Fetcher:
         _check_range(wanted)
         reference = self._reference(source)
         tag = reference.tag
-        if tag and wanted and is_version(tag) and not satisfies(tag, wanted):
+        if tag and wanted and is_version_tag(tag) and not satisfies(tag, wanted):
             message = f'the tag {tag} is not in the range "{wanted}"'
             raise UsageError.of("usage", message, path=str(reference), hint="leave out the tag or the range")
         if reference.digest is not None:
@@ -148,9 +149,15 @@ class Fetcher:
             raise not_cached("any release from this source", str(reference))
         return tags
 
+    def _pick(self, reference: Reference, tags: Sequence[str], wanted: str | None) -> str | None:
+        if not self._is_out_of_reach(reference):
+            return tag_in_range(open_store(reference, self._context), tags, wanted)
+        # The cache has each release under its version, so a commit's tag never stands there alone.
+        return resolve_tag(tags, wanted, lambda _tag: not any(map(is_version_tag, tags)))
+
     def _tag_in_range(self, reference: Reference, wanted: str | None) -> str:
         tags = self._tags(reference)
-        tag = resolve_tag(tags, wanted)
+        tag = self._pick(reference, tags, wanted)
         if tag is not None:
             return tag
         if self._is_out_of_reach(reference):
@@ -181,7 +188,7 @@ def _check_range(wanted: str | None) -> None:
 
 def _what_there_is(tags: Sequence[str]) -> str:
     """`tags` are in order."""
-    versions = {tag: version for tag in tags if (version := Version.parse(tag))}
+    versions = {tag: version for tag in tags if is_version_tag(tag) and (version := Version.parse(tag))}
     releases = [version_in(tag) for tag, version in versions.items() if not version.prerelease]
     if releases:
         return f"the newest is {releases[-1]}, and `agentpack tags` lists them all"

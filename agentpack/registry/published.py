@@ -1,6 +1,7 @@
 """A release as a store lists it: its manifest and its record, without the layers."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from agentpack.bundle.claims import ListedLayer
@@ -10,7 +11,7 @@ from agentpack.core.digests import digest_of, is_digest
 from agentpack.core.errors import CheckFailed, StorageError
 from agentpack.core.jsondata import JsonObject, as_list, dig, parse_object
 from agentpack.core.ranges import LATEST, resolve_tag
-from agentpack.core.versions import in_order
+from agentpack.core.versions import in_order, is_long_number
 from agentpack.registry.reference import Reference
 from agentpack.registry.store import Blob, Store
 
@@ -51,11 +52,25 @@ def release_tags(store: Store) -> list[str]:
     return in_order({tag for tag in store.tags() if not re.fullmatch(r"sha256-[0-9a-f]{64}(\.\w+)?", tag)})
 
 
+def tag_in_range(store: Store, tags: Iterable[str], wanted: str | None) -> str | None:
+    """As `resolve_tag`. A long number is a version if the release under it is numbered so."""
+
+    def is_numbered_so(tag: str) -> bool:
+        try:
+            manifest = parse_object(store.get_manifest(tag) or b"")
+        except ValueError:
+            return False
+        version = dig(manifest, "annotations", "org.opencontainers.image.version")
+        return is_long_number(str(version).removeprefix("v"))
+
+    return resolve_tag(tags, wanted, is_numbered_so)
+
+
 def look_up(store: Store) -> Published:
     """With neither tag nor digest: the newest version, or else `latest`."""
     reference = store.reference
     if reference.tag is None and reference.digest is None:
-        reference = reference._replace(tag=resolve_tag(release_tags(store)) or LATEST)
+        reference = reference._replace(tag=tag_in_range(store, release_tags(store), None) or LATEST)
     content = store.get_manifest(reference.digest or reference.tag or "")
     if content is None:
         hint = "`agentpack tags` lists what is there"

@@ -10,7 +10,7 @@ from agentpack.core.digests import digest_of, hex_of
 from agentpack.core.documents import decode
 from agentpack.core.errors import CheckFailed, UsageError
 from agentpack.core.jsondata import JsonObject, pick
-from agentpack.core.reading import read_limited
+from agentpack.core.reading import is_stream, read_limited
 from agentpack.core.toml_edit import set_table
 from agentpack.trust.identity_patterns import check_issuer, check_pattern
 from agentpack.trust.keys import PublicKey, load_public_key
@@ -179,6 +179,8 @@ def _name_taken(path: Path, name: str) -> CheckFailed:
 
 
 def _edit(path: Path, change: Callable[[str, Layer], str]) -> Layer:
+    if is_stream(path):
+        raise UsageError.of("usage", "a policy in a pipe cannot be changed", path=str(path), hint="give its file")
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     with folder_lock(path.parent):

@@ -4,7 +4,6 @@ import os
 import re
 import sys
 from contextlib import redirect_stdout
-from typing import NamedTuple
 
 from jwt import ExpiredSignatureError, InvalidAudienceError
 from sigstore.errors import Error
@@ -12,20 +11,25 @@ from sigstore.models import ClientTrustConfig
 from sigstore.oidc import IdentityError, IdentityToken, Issuer, IssuerError, detect_credential
 
 from agentpack.core.errors import StorageError, UsageError, disk_errors
-from agentpack.core.reading import read_limited
+from agentpack.core.reading import is_stream, read_given
 
 _WAYS_TO_GET_ONE = (
     "in GitHub Actions, give the job `permissions: id-token: write`; elsewhere, pass --identity-token FILE or env:NAME"
 )
 
 
-class TokenSource(NamedTuple):
-    # A file or `env:NAME`. Without one, the CI system is asked, and then the person at the terminal.
-    given: str | None
-    may_open_browser: bool
+class TokenSource:
+    def __init__(self, given: str | None, may_open_browser: bool) -> None:
+        """`given` is a file, a pipe or `env:NAME`. Without it, the CI system is asked, and then the user."""
+        self.given = given
+        self.may_open_browser = may_open_browser
+        self._piped: str | None = None
 
     def fetch(self, config: ClientTrustConfig) -> IdentityToken:
         """Each call starts afresh, since a token lasts for minutes and some systems replace its file."""
+        if self.given is not None and is_stream(self.given):
+            self._piped = self._piped or _read(self.given)
+            return _parse(self._piped)
         if self.given is not None:
             return _parse(_read(self.given))
         from_ci = _ask_ci()
@@ -43,12 +47,12 @@ def _read(source: str) -> str:
         if not os.environ.get(name):
             raise UsageError.of("identity-missing", f"the variable {name} is not set", hint="put the token in it")
         return os.environ[name]
-    if not os.path.isfile(source):
+    if not os.path.isfile(source) and not is_stream(source):
         # It is not shown, as someone may have passed the token itself.
         hint = "give a file or env:NAME, never the token itself"
         raise UsageError.of("identity-missing", "there is no such identity token file", hint=hint)
     with disk_errors():
-        return read_limited(source).decode(errors="replace")
+        return read_given(source).decode(errors="replace")
 
 
 def _ask_ci() -> str | None:

@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
@@ -16,11 +15,11 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 
 from agentpack.core.documents import decode
 from agentpack.core.errors import CheckFailed, UsageError
-from agentpack.core.reading import read_limited
+from agentpack.core.reading import is_stream, read_given
 
 PASSWORD_VARIABLE = "AGENTPACK_KEY_PASSWORD"
 KeySource = str | os.PathLike[str]
-"""A file, or `env:NAME`."""
+"""A file, a pipe, or `env:NAME`."""
 Password = str | Callable[[], str | None] | None
 
 _URI_SCHEMES = ("awskms", "azurekms", "gcpkms", "hashivault", "pkcs11")
@@ -180,8 +179,8 @@ def _read(source: KeySource) -> tuple[str, str]:
         text = decode(name, _bytes(os.environ[name[4:]].replace("\\n", "\n")), "replace")
     elif from_environment:
         raise UsageError.of("key-invalid", f"the variable {name[4:]} is not set", hint="put the key's text in it")
-    elif os.path.isfile(name):
-        text = decode(name, read_limited(Path(name)), "replace")
+    elif os.path.isfile(name) or is_stream(name):
+        text = decode(name, read_given(name), "replace")
     else:
         # Someone may have passed the key itself, or a misspelt URI with a PIN in it.
         shown = (

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from agentpack.core.context import PathLike
 from agentpack.core.errors import UsageError
 from agentpack.core.paths import is_safe_id
-from agentpack.core.reading import read_limited
+from agentpack.core.reading import read_given, read_limited
 from agentpack.trust.keys import KeySource, load_public_key
 from agentpack.trust.methods.key import KeyVerifier
 from agentpack.trust.policy_file import Layer, Trusted, parse_layer
@@ -68,7 +68,8 @@ def _read_own_layers(path: PathLike | None) -> tuple[Layer, ...]:
     file = user_policy_path() if path is None else Path(path)
     if path is None and not os.path.lexists(file):
         return ()
-    return (parse_layer(str(file), read_limited(file)),)
+    read = read_limited if path is None else read_given
+    return (parse_layer(str(file), read(file)),)
 
 
 def _revocations_of(layer: Layer) -> Layer:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from agentpack.core.errors import StorageError, UsageError, disk_errors
 from agentpack.core.extras import needing_extra
 from agentpack.core.jsondata import leaves, parse_object
-from agentpack.core.reading import read_limited
+from agentpack.core.reading import read_given
 from agentpack.core.text import shortened
 from agentpack.trust.trusted_roots import PUBLIC_REPOSITORY, root_text
 
@@ -49,7 +49,7 @@ def choose_instance(config_file: Path | None) -> Instance:
     if config_file is None:
         return Instance(None, is_public=True)
     with disk_errors():
-        data = read_limited(config_file)
+        data = read_given(config_file)
     try:
         document = parse_object(data)
         if "trustedRoot" not in document or "signingConfig" not in document:

@@ -1,6 +1,7 @@
 """Trusted roots: the certificate authorities and logs of a Sigstore instance, as JSON text."""
 
 import json
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import quote
@@ -9,7 +10,7 @@ from agentpack.core.atomic import making_folder, write_atomically
 from agentpack.core.errors import StorageError, UsageError, disk_errors
 from agentpack.core.extras import needing_extra
 from agentpack.core.jsondata import JsonObject, dig, objects_in, parse_object
-from agentpack.core.reading import read_limited
+from agentpack.core.reading import read_given, read_limited
 
 PUBLIC_REPOSITORY = "https://tuf-repo-cdn.sigstore.dev"
 
@@ -50,10 +51,15 @@ def refresh_public_root(policy_folder: Path) -> Path:
     return path
 
 
-def load_root(path: Path) -> str:
+def load_given_root(path: Path) -> str:
+    """From `--trusted-root`, which may be a pipe."""
+    return load_root(path, read_given)
+
+
+def load_root(path: Path, read: Callable[[Path], bytes] = read_limited) -> str:
     """The trusted root in a file, on one line. The file may also be a client trust config, which holds one."""
     try:
-        document = parse_object(read_limited(path))
+        document = parse_object(read(path))
         return root_text(document.get("trustedRoot", document))
     except OSError as cause:
         reason = cause.strerror or str(cause)

@@ -9,6 +9,7 @@ from agentpack.cli import options
 from agentpack.cli.frame import Outcome, command
 from agentpack.cli.options import flag
 from agentpack.cli.passwords import ask
+from agentpack.core import limits
 from agentpack.core.context import Context
 from agentpack.core.errors import UsageError
 from agentpack.core.findings import warning
@@ -28,7 +29,9 @@ def login(registry: str, username: str | None, password_stdin: bool, plain_http:
     if not username and not password_stdin:
         username = ask("Username", hidden=False)
     if username and password_stdin:
-        password = sys.stdin.read().lstrip("\ufeff").rstrip("\r\n")
+        given = sys.stdin.read(limits.DOCUMENT_BYTES.value + 1)
+        limits.DOCUMENT_BYTES.check(len(given), "standard input")
+        password = given.lstrip("\ufeff").rstrip("\r\n")
     elif username:
         password = ask("Password")
     if not username or not password:

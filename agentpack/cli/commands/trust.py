@@ -38,14 +38,14 @@ def add(
     """Trust a public key, or a keyless identity."""
     from agentpack.trust.editing import Entry, add_identity, add_key
     from agentpack.trust.keys import load_public_key
-    from agentpack.trust.trusted_roots import load_root
+    from agentpack.trust.trusted_roots import load_given_root
 
     entry = Entry(name, applications, role)
     if key is not None and (identity, issuer, trusted_root) == (None, None, None):
         return _edited(add_key(_path(policy), entry, load_public_key(key)), policy)
     if key is not None or identity is None or issuer is None:
         raise UsageError.of("usage", "give either a public key, or both --identity and --issuer")
-    root = None if trusted_root is None else load_root(trusted_root)
+    root = None if trusted_root is None else load_given_root(trusted_root)
     return _edited(add_identity(_path(policy), entry, identity, issuer, root), policy)
 
 
