@@ -193,3 +193,27 @@ def test_a_refusal_names_the_file_and_the_cause_but_no_value(file, content, caus
 )
 def test_a_toml_entry_is_replaced_where_it_stands(before, after):
     assert set_entry("a.toml", before.encode(), ("s", "k"), {"a": 1}) == after.encode()
+
+
+@pytest.mark.parametrize(("file", "text"), [("a.json", b"{}\n"), ("a.toml", b"a = 1\n"), ("a.yaml", b"a: 1\n")])
+@pytest.mark.parametrize(("start", "end"), [(b"", b"\0\0\0"), (b"", b"\x1a"), (codecs.BOM_UTF8 * 2, b"")])
+def test_the_marks_that_readers_drop_are_kept(file, text, start, end):
+    edited = set_entry(file, start + text + end, ("new",), "x")
+    assert read_entry(file, edited, ("new",)) == "x"
+    assert remove_entry(file, edited, ("new",)) == start + text + end
+
+
+@pytest.mark.parametrize(
+    ("file", "content"),
+    [
+        ("a.json", b"{,}"),
+        ("a.json", b'{"a": [ /* b */ ,]}'),
+        ("a.toml", b"# a\rb = [\n1]\n"),
+        ("a.toml", codecs.BOM_UTF8 + "a = 1\n".encode("utf-16-be")),
+        ("a.yaml", b"a: 1\rb: 2\n"),
+        ("a.yaml", "a: 1\u2028b: 2\n".encode()),
+    ],
+)
+def test_text_that_the_reader_and_the_editor_would_see_differently_is_refused(file, content):
+    with pytest.raises(CheckFailed):
+        set_entry(file, content, ("new",), "x")

@@ -1,5 +1,6 @@
 """What each format's editor does, and the errors that they share."""
 
+import re
 from typing import Protocol
 
 from agentpack.core.documents import read_document
@@ -51,6 +52,14 @@ def line_start(text: str, position: int) -> int:
 
 def line_number(text: str, position: int) -> int:
     return text.count("\n", 0, position) + 1
+
+
+def refuse_odd_line_ends(text: str, odd: str) -> None:
+    """`odd` matches what the format's reader takes for a line end, and its editor does not."""
+    found = re.search(odd, text)
+    if found is not None:
+        message = "a line ends with a bare carriage return or a Unicode separator, unlike the others"
+        raise refusal(message, "save the file with LF or CRLF line ends", line_number(text, found.start()))
 
 
 def parse(text: str, syntax: str) -> object:

@@ -18,7 +18,8 @@ from agentpack.packages.editing.editor import Key, line_number, parse, refusal, 
 _DECODER = json.JSONDecoder(strict=False, parse_constant=str)
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
 _COMMENT = regex(rf"((?:[^\"/]++|{_STRING})*+)(//[^\r\n]*+|/\*(?s:.*?)\*/|)")
-_TRAILING_COMMA = regex(rf"((?:[^\",]++|{_STRING}|,(?!\s*+[\]}}]))*+)(,?)")
+# A comma straight after a bracket trails nothing, and stays for the parser to refuse.
+_TRAILING_COMMA = regex(rf"((?:[^\",\[{{]++|[\[{{](?:\s*+,)?|{_STRING}|,(?!\s*+[\]}}]))*+)(,?)")
 _SPACE = regex(r"[ \t\r\n]*+")
 
 

@@ -1,6 +1,5 @@
 """A file's text, apart from the way in which an editor saved it."""
 
-import codecs
 from typing import NamedTuple, Self
 
 from agentpack.core.documents.encoding import decode, wide_encoding
@@ -12,6 +11,8 @@ class SavedText(NamedTuple):
     text: str
     byte_order_mark: bytes
     line_end: str
+    # The padding or DOS end-of-file mark that readers drop.
+    end_mark: str
 
     @classmethod
     def of(cls, file: str, content: bytes) -> Self:
@@ -20,10 +21,14 @@ class SavedText(NamedTuple):
             raise CheckFailed.of("encoding", message, hint="save it as UTF-8")
         if not file.endswith(".gitignore"):
             decode(file, content)  # Only git takes any bytes; the other formats must be UTF-8.
-        mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
-        text = content.removeprefix(mark).decode(errors="surrogateescape")
+        whole = content.decode(errors="surrogateescape")
+        body = whole.lstrip("\ufeff")
+        mark = whole[: len(whole) - len(body)].encode()
+        text = body if file.endswith(".gitignore") else body.rstrip("\x1a\0")
+        if "\0" in text and not file.endswith(".gitignore"):
+            raise CheckFailed.of("encoding", "this file holds a NUL character", hint="remove it, and save as UTF-8")
         line_end = _line_end(text)
-        return cls(text.replace(line_end, "\n"), mark, line_end)
+        return cls(text.replace(line_end, "\n"), mark, line_end, body[len(text) :])
 
     @property
     def lines(self) -> str:
@@ -38,7 +43,8 @@ class SavedText(NamedTuple):
         return self._replace(text=lines)
 
     def to_bytes(self) -> bytes:
-        return self.byte_order_mark + self.text.replace("\n", self.line_end).encode(errors="surrogateescape")
+        text = self.text.replace("\n", self.line_end) + self.end_mark
+        return self.byte_order_mark + text.encode(errors="surrogateescape")
 
     @property
     def _lacks_last_line_end(self) -> bool:

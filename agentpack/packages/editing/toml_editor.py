@@ -2,13 +2,14 @@
 
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.toml_text import remove_entry, set_entry
-from agentpack.packages.editing.editor import Key, parse
+from agentpack.packages.editing.editor import Key, parse, refuse_odd_line_ends
 
 
 class TomlEditor:
     new_file = b""
 
     def read(self, text: str, key: Key) -> JsonObject:
+        refuse_odd_line_ends(text, r"\r(?!\n)")
         data = parse(text, "toml")
         assert isinstance(data, dict)
         return data

@@ -8,7 +8,7 @@ import yaml
 
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.patterns import regex
-from agentpack.packages.editing.editor import Key, line_start, nested, parse
+from agentpack.packages.editing.editor import Key, line_start, nested, parse, refuse_odd_line_ends
 from agentpack.packages.editing.yaml_layout import Entry, Node, Place, find
 
 # `{}` or `null` cannot stand above entries. It becomes a comment, and comes back when the last entry goes.
@@ -22,6 +22,7 @@ class YamlEditor:
     new_file = b""
 
     def read(self, text: str, key: Key) -> JsonObject:
+        refuse_odd_line_ends(text, r"\r(?!\n)|[\x85\u2028\u2029]")
         data = parse(text, "yaml") or {}
         find(text, key)
         assert isinstance(data, dict)
