@@ -8,6 +8,10 @@ import atheris
 with atheris.instrument_imports(include=["agentpack"]):
     import agentpack.core.documents.json_reader
     import agentpack.core.documents.toml_reader
+    import agentpack.packages.editing.gitignore_editor
+    import agentpack.packages.editing.json_editor
+    import agentpack.packages.editing.toml_editor
+    import agentpack.packages.editing.yaml_editor
     import agentpack.workflows.verify  # noqa: F401
     from fuzz.targets import TARGETS
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 
 import boto3
 from botocore import exceptions
@@ -10,13 +9,9 @@ from botocore.config import Config
 from cryptography.hazmat.primitives.serialization import load_der_public_key
 
 from agentpack.core.errors import AgentpackError, UsageError
-from agentpack.trust.methods.remote import KeyHome, malformed_uri, timeout_seconds
+from agentpack.trust.methods import service_uris
+from agentpack.trust.methods.remote import KeyHome, timeout_seconds
 
-# An endpoint has a dot or a port, so that `awskms://alias/NAME`, which lacks a slash, is not taken for a host.
-_URI = (
-    r"awskms://(?P<endpoint>[\w-]+(?:\.[\w-]+)+(?::\d+)?|[\w-]+:\d+)?/"
-    r"(?P<key>(?:arn:[\w-]+:kms:(?P<region>[\w-]+):\d+:)?[\w/-]+)"
-)
 _LOGIN_HINT = "log in as for the `aws` command; the role needs kms:GetPublicKey and kms:Sign"
 _KEY_TYPES = "a key with the spec ECC_NIST_P256 and the usage SIGN_VERIFY"
 _REFUSALS = (
@@ -42,9 +37,7 @@ _NO_LOGIN = (
 
 class AwsKey:
     def __init__(self, uri: str) -> None:
-        found = re.fullmatch(_URI, uri, re.ASCII)
-        if found is None:
-            raise malformed_uri("awskms:///ID, awskms:///alias/NAME or awskms:///ARN, with three slashes")
+        found = service_uris.parse_aws(uri)
         self._home = KeyHome("AWS KMS", uri, _LOGIN_HINT, _KEY_TYPES)
         timeout = timeout_seconds()
         config = Config(connect_timeout=timeout, read_timeout=timeout, retries={"total_max_attempts": 1})

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import re
 
 from azure.core import exceptions
 from azure.identity import DefaultAzureCredential
@@ -12,9 +11,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from agentpack.core.errors import AgentpackError
 from agentpack.trust.keys import PublicKey
-from agentpack.trust.methods.remote import KeyHome, der_signature, malformed_uri, timeout_seconds
+from agentpack.trust.methods import service_uris
+from agentpack.trust.methods.remote import KeyHome, der_signature, timeout_seconds
 
-_URI = r"azurekms://(?P<host>[\w.-]+(?::\d+)?)/(?P<name>[A-Za-z0-9-]+)(?:/(?P<version>[A-Za-z0-9]+))?"
 _LOGIN_HINT = "run `az login` or set the AZURE_* variables; the identity needs the key permissions get and sign"
 
 # With no handler, Python prints the SDK's warnings, which quote what the login service answered.
@@ -23,9 +22,7 @@ logging.getLogger("azure").addHandler(logging.NullHandler())
 
 class AzureKey:
     def __init__(self, uri: str) -> None:
-        found = re.fullmatch(_URI, uri, re.ASCII)
-        if found is None:
-            raise malformed_uri("azurekms://VAULT.vault.azure.net/NAME[/VERSION]")
+        found = service_uris.parse_azure(uri)
         self._home = KeyHome("Azure Key Vault", uri, _LOGIN_HINT, "a key of type EC or EC-HSM on the curve P-256")
         timeout = timeout_seconds()
         with self._home.explaining(_explain):

@@ -1,7 +1,6 @@
 """A key in Google Cloud KMS: `gcpkms://projects/P/locations/L/keyRings/R/cryptoKeys/K[/cryptoKeyVersions/N]`."""
 
 import hashlib
-import re
 
 import requests
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
@@ -10,12 +9,9 @@ from google.auth import exceptions
 from google.cloud.kms_v1 import CryptoKeyVersion, KeyManagementServiceClient
 
 from agentpack.core.errors import AgentpackError
-from agentpack.trust.methods.remote import KeyHome, malformed_uri, timeout_seconds
+from agentpack.trust.methods import service_uris
+from agentpack.trust.methods.remote import KeyHome, timeout_seconds
 
-_URI = (
-    r"gcpkms://(?P<key>projects/[\w.:-]+/locations/[\w-]+/keyRings/[\w-]+/cryptoKeys/[\w-]+)"
-    r"(?:/(?:cryptoKeyVersions|versions)/(?P<version>\d+))?"
-)
 _LOGIN_HINT = (
     "run `gcloud auth application-default login` or set GOOGLE_APPLICATION_CREDENTIALS; "
     "the account needs roles/cloudkms.signerVerifier, and roles/cloudkms.viewer if the URI has no version"
@@ -25,9 +21,7 @@ _ALGORITHM = "EC_SIGN_P256_SHA256"
 
 class GcpKey:
     def __init__(self, uri: str) -> None:
-        found = re.fullmatch(_URI, uri, re.ASCII)
-        if found is None:
-            raise malformed_uri("gcpkms://projects/P/locations/L/keyRings/R/cryptoKeys/K[/cryptoKeyVersions/N]")
+        found = service_uris.parse_gcp(uri)
         self._home = KeyHome("Google Cloud KMS", uri, _LOGIN_HINT, f"a key with the algorithm {_ALGORITHM}")
         self._timeout = timeout_seconds()
         with self._home.explaining(_explain):

@@ -14,7 +14,8 @@ from agentpack.core.errors import AgentpackError, UsageError
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.reading import read_limited
 from agentpack.trust.keys import PublicKey
-from agentpack.trust.methods.remote import KeyHome, malformed_uri, timeout_seconds
+from agentpack.trust.methods import service_uris
+from agentpack.trust.methods.remote import KeyHome, timeout_seconds
 
 _LOGIN_HINT = "set VAULT_TOKEN or run `vault login`; the token must be allowed to read the key and to sign with it"
 _KEY_TYPES = "a key of type ecdsa-p256 or ed25519 that is not derived"
@@ -23,10 +24,7 @@ _LONGEST_REASON = 200
 
 class VaultKey:
     def __init__(self, uri: str) -> None:
-        found = re.fullmatch(r"hashivault://(\w[\w.-]*)", uri, re.ASCII)
-        if found is None:
-            raise malformed_uri("hashivault://NAME")
-        self._name = found[1]
+        self._name = service_uris.parse_vault(uri)["name"]
         self._home = KeyHome("Vault", uri, _LOGIN_HINT, _KEY_TYPES)
         self._engine_url = _engine_url()
         self._token = _token(self._home)
