@@ -7,6 +7,7 @@ import random
 import re
 import string
 
+import hyperscan
 import pytest
 
 import agentpack
@@ -325,3 +326,11 @@ def test_both_searches_agree_on_jumbled_secrets(monkeypatch):
         with_hyperscan = scanned(content)
         monkeypatch.setattr(searching, "_WORTH_LOADING", 1 << 62)
         assert scanned(content) == with_hyperscan
+
+
+def test_the_search_goes_on_where_hyperscan_cannot_compile(monkeypatch):
+    def fail(_):
+        raise hyperscan.error
+
+    monkeypatch.setattr(searching._Hyperscan, "_compile", fail)
+    assert searching.Literals([b"ab"]).find(b" " * 300_000 + b"ab") == [(300_000, b"ab")]

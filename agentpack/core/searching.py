@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from agentpack.core.patterns import regex
@@ -23,18 +24,26 @@ class _Hyperscan:
         self._database: Any = None
         self._of_thread = threading.local()
 
-    @classmethod
-    def pays_for(cls, data: bytes) -> bool:
-        cls._bytes_seen += len(data)
-        return len(data) >= _WORTH_CALLING and cls._bytes_seen >= _WORTH_LOADING
+    def pays_for(self, data: bytes) -> bool:
+        _Hyperscan._bytes_seen += len(data)
+        if len(data) < _WORTH_CALLING or _Hyperscan._bytes_seen < _WORTH_LOADING:
+            return False
+        if self._database is None:
+            self._try_compiling()
+        return self._database is not None
+
+    def _try_compiling(self) -> None:
+        """Its compiler sometimes fails under Wine. The slower search finds the same, and the next call tries again."""
+        import hyperscan
+
+        with _COMPILING, suppress(hyperscan.error):
+            self._database = self._database or self._compile()
 
     def matches(self, data: bytes) -> list[tuple[int, int]]:
         """Each match's expression and end. A regular expression is reported once only."""
         import hyperscan
 
         if not hasattr(self._of_thread, "scratch"):
-            with _COMPILING:
-                self._database = self._database or self._compile()
             self._of_thread.scratch = hyperscan.Scratch(self._database)
         found: list[tuple[int, int]] = []
 
@@ -67,7 +76,7 @@ class Literals:
     def find(self, data: bytes) -> list[tuple[int, bytes]]:
         """Every occurrence with its offset, in order, also where they overlap."""
         literals = self._literals
-        if _Hyperscan.pays_for(data):
+        if self._hyperscan.pays_for(data):
             return sorted((end - len(literals[at]), literals[at]) for at, end in self._hyperscan.matches(data))
         found = []
         for literal in literals:
@@ -87,6 +96,6 @@ class Patterns:
 
     def occurring(self, data: bytes) -> list[int]:
         """The indexes of those that match somewhere."""
-        if _Hyperscan.pays_for(data):
+        if self._hyperscan.pays_for(data):
             return sorted(index for index, _ in self._hyperscan.matches(data))
         return [index for index, pattern in enumerate(self._patterns) if pattern.search(data)]

@@ -9,7 +9,7 @@ from agentpack.registry.store import Store
 def open_store(reference: Reference, context: Context, *, writing: bool = False) -> Store:
     if reference.host is None:
         return LayoutStore(reference, writing=writing)
-    # Importing oras takes a quarter of a second.
+    # The HTTP libraries are slow to load, and a layout does not need them.
     from agentpack.registry.remote import RemoteStore
 
     return RemoteStore(reference, context, writing=writing)
