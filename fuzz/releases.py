@@ -73,10 +73,11 @@ def flat_yaml(data: bytes) -> None:
 def version_range(data: bytes) -> None:
     """A range, and then a tag on each line."""
     wanted, *tags = data.decode(errors="replace").split("\n")
+    wanted = wanted or "*"
     with suppress(InvalidRange):
         picked = resolve_tag(tags, wanted, confirm=lambda _tag: True)
-        fitting = [tag for tag in tags if satisfies(tag, wanted or "latest") or satisfies(tag, wanted)]
-        assert picked in (fitting or [None])
+        fitting = [tag for tag in tags if satisfies(tag, wanted)]
+        assert picked in (fitting or [None]), f"{picked!r} was picked for {wanted!r} from {tags}"
 
 
 TARGETS: Targets = {
