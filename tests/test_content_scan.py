@@ -44,6 +44,16 @@ CREDENTIALS = {
     "npm": "npm_" + noise(36),
     "PyPI": "pypi-AgEIcHlwaS5vcmc" + noise(140),
     "Hugging Face": "hf_" + noise(34),
+    "AWS secret in Terraform": 'secret_key = "' + noise(40),
+    "AWS secret in Hadoop": "<name>fs.s3a.secret.key</name><value>" + noise(40),
+    "AWS secret with escapes": '"SecretAccessKey":"' + noise(12) + "\\/" + noise(11) + "\\u002B" + noise(15),
+    "AWS secret before its name": '{"value": "' + noise(40) + '", "name": "AWS_SECRET_ACCESS_KEY"}',
+    "Azure OpenAI": noise(52) + "JQQJ99" + noise(26),
+    "Azure client secret": noise(3) + "8Q~" + noise(34),
+    "Google refresh token": "1//0g" + noise(98),
+    "Supabase": "sb_secret_" + noise(31),
+    "Terraform": noise(14) + ".atlasv1." + noise(67),
+    "PuTTY": "Private-Lines: 1\n" + noise(48),
     "NKey seed": "SUA" + noise(55, BASE32),
     "private key": PEM,
     "private key in JSON": PEM.replace("\n", "\\n"),
@@ -334,3 +344,24 @@ def test_the_search_goes_on_where_hyperscan_cannot_compile(monkeypatch):
 
     monkeypatch.setattr(searching._Hyperscan, "_compile", fail)
     assert searching.Literals([b"ab"]).find(b" " * 300_000 + b"ab") == [(300_000, b"ab")]
+
+
+@pytest.mark.parametrize("flags", [(), ("--json",)])
+def test_no_command_prints_a_token_that_is_a_name(cli, publisher, flags):
+    plain, named = publisher.project(), publisher.project({f"skills/{TOKEN}/run.sh": "echo\n"})
+    for command in (("files", named), ("inspect", named), ("diff", plain, named), ("validate", named)):
+        result = cli(*command, *flags, expect=None)
+        assert TOKEN not in result.out + result.err
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        ".local/share/opencode/auth.json",
+        ".copilot/session-state/a.jsonl",
+        ".mcp-auth/a/tokens.json",
+        "app/.streamlit/secrets.toml",
+    ],
+)
+def test_other_tools_logins_and_transcripts_stay_out(cli, publisher, path):
+    assert path not in cli.ok("files", publisher.project({path: "a"})).json["files"]

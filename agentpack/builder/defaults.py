@@ -48,10 +48,13 @@ _DEFAULTS = {
         *("**/.azure/msal_*", "**/.azure/accessTokens.json", "**/.azure/service_principal_entries.*"),
         *("**/.config/gcloud/", "**/.config/gh/hosts.yml", "**/.config/glab-cli/", "**/.config/mcp-publisher/"),
         *("**/.huggingface/token", "**/.cache/huggingface/*token*", "**/.pulumi/credentials.json"),
+        *("**/.mcp-auth/", "**/.m2/settings*.xml", "**/.streamlit/secrets.toml", "**/.wrangler/config/"),
+        *("**/.local/share/opencode/", "**/.local/share/goose/"),
     ),
     PERSONAL: (
         *(".bash_history", ".zsh_history", ".python_history", ".node_repl_history", ".psql_history"),
         *(".aider.*.history*", ".aider.tags.cache*", "**/.specstory/history/"),
+        *("**/.copilot/*session-state/", "**/.copilot/logs/", "**/.copilot/command-history-state.json"),
     ),
     # Not local state, as a tool may load "._a.md" like any other file.
     "a file manager's metadata": ("._*", "__MACOSX/", ".AppleDouble/", "Thumbs.db", "desktop.ini", "*:Zone.Identifier"),

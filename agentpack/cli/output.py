@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 from agentpack.cli.frame import Outcome
 from agentpack.core.findings import Finding, SummarisedFinding
@@ -11,7 +12,11 @@ from agentpack.core.text import visible
 
 
 def print_json(outcome: Outcome, *, ok: bool) -> None:
-    result = {"ok": ok, **outcome.data, "findings": [redacted(finding).to_json() for finding in outcome.findings]}
+    result = {
+        "ok": ok,
+        **_without_tokens(outcome.data),
+        "findings": [redacted(finding).to_json() for finding in outcome.findings],
+    }
     json.dump(result, sys.stdout, indent=2)  # In pieces: escaped, a bundle's text can be many times its size.
     sys.stdout.write("\n")
 
@@ -39,7 +44,23 @@ def _print_result(outcome: Outcome) -> None:
     if outcome.document is not None:
         sys.stdout.write(outcome.document.removesuffix("\n") + "\n")
     else:
-        sys.stdout.writelines(f"{visible(line)}\n" for line in outcome.lines)
+        sys.stdout.writelines(f"{visible(_without_tokens(line))}\n" for line in outcome.lines)
+
+
+def _without_tokens(value: Any) -> Any:
+    """A file's name may be a token. A record stays as it was signed: the build has scanned it."""
+    from agentpack.core.secrets import hide_tokens
+
+    def hidden(item: Any) -> Any:
+        if isinstance(item, str):
+            return hide_tokens(item)
+        if isinstance(item, dict):
+            return {hidden(key): member if key == "record" else hidden(member) for key, member in item.items()}
+        if isinstance(item, list | tuple):
+            return [hidden(member) for member in item]
+        return item
+
+    return hidden(value)
 
 
 def redacted(finding: Finding) -> Finding:

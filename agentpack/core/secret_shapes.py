@@ -18,6 +18,8 @@ class Shape(NamedTuple):
     # Separated by spaces. Each should be rare in ordinary text, as every occurrence gets a closer look.
     prefixes: str
     rest: str
+    # For a token whose fixed part is in its middle: how many characters stand before that.
+    before: int = 0
 
 
 # The first row that matches names the secret, so specific rows stand before general ones.
@@ -33,6 +35,9 @@ SHAPES = (
     Shape("an NVIDIA key", "nvapi-", rf"{_URLSAFE}{{60,}}"),
     Shape("a LangSmith key", "lsv2_", rf"(?:pt|sk)_{_HEX}{{32}}_{_HEX}{{10}}"),
     Shape("a Tavily key", "tvly-", rf"(?:dev-|prod-)?{_WORD}{{32,}}"),
+    Shape("a Cerebras key", "csk-", r"[a-z0-9]{48}"),
+    Shape("a Pinecone key", "pcsk_", rf"{_WORD}{{4,8}}_{_WORD}{{50,}}"),
+    Shape("a Firecrawl key", "fc-", rf"{_HEX}{{32}}"),
     Shape("a Hugging Face token", "hf_ api_org_", rf"{_WORD}{{34,}}"),
     Shape("an AWS access key", "AKIA ASIA", r"[A-Z0-9]{16}"),
     Shape("an AWS Bedrock key", "ABSK bedrock-api-key-", rf"{_BASE64}{{100,}}"),
@@ -40,12 +45,21 @@ SHAPES = (
     Shape("a Google key", "AQ.A", rf"{_URLSAFE}{{40,}}"),
     Shape("a Google key", "GOCSPX-", rf"{_URLSAFE}{{28}}"),
     Shape("a Google key", "ya29.", rf"(?:[a-z]\.)?{_URLSAFE}{{60,}}"),
+    Shape("a Google refresh token", "1//0", rf"{_URLSAFE}{{80,}}"),
+    Shape("an Azure key", "JQQJ99", rf"{_WORD}{{26}}", before=52),
+    Shape("an Azure client secret", "7Q~ 8Q~", r"[A-Za-z0-9_~.-]{31,34}", before=3),
+    Shape("an Azure access key", "SharedAccessKey=", rf"{_BASE64}{{43}}="),
     Shape("an Azure storage key", "AccountKey=", rf"(?!Eby8vdM02xNO){_BASE64}{{86}}=="),  # Not the emulator's.
     Shape("a DigitalOcean token", "dop_v1_ doo_v1_ dor_v1_", rf"{_HEX}{{64}}"),
     Shape("a Databricks token", "dapi", rf"{_HEX}{{32}}"),
     Shape("a Fly.io token", "fm2_", rf"{_BASE64}{{100,}}"),
     Shape("a Heroku key", "HRKU-", rf"{_URLSAFE}{{60}}"),
     Shape("a Supabase key", "sbp_", rf"{_HEX}{{40}}"),
+    Shape("a Supabase key", "sb_secret_", rf"{_URLSAFE}{{31,}}"),
+    Shape("a Vercel token", "vcp_", rf"{_WORD}{{40,}}"),
+    Shape("a Netlify token", "nfp_", rf"{_WORD}{{36}}"),
+    Shape("a Tailscale key", "tskey-", rf"[a-z]{{3,8}}-{_WORD}{{10,20}}-{_WORD}{{24,}}"),
+    Shape("a Terraform token", ".atlasv1.", rf"{_URLSAFE}{{60,}}", before=14),
     Shape("a GitHub token", "ghp_ gho_ ghu_ ghs_ ghr_", rf"{_WORD}{{36,}}"),
     Shape("a GitHub token", "ghs_", rf"[0-9]{{1,20}}_{_DOTTED}"),
     Shape("a GitHub token", "github_pat_", r"[A-Za-z0-9_]{80,}"),
@@ -61,6 +75,7 @@ SHAPES = (
     Shape("a Doppler token", "dp.pt.", rf"{_WORD}{{43}}"),
     Shape("a Pulumi token", "pul-", rf"{_HEX}{{40}}"),
     Shape("an age key", "AGE-SECRET-KEY-1", r"[A-Z0-9]{58}"),
+    Shape("a PuTTY private key", "Private-Lines:", rf" [0-9]{{1,3}}(?:\s|\\[rn]){{1,8}}{_BASE64}{{40,}}"),
     Shape("an NKey seed", "SUA SAA SOA SNA SCA SXA", r"[A-Z2-7]{55}"),
     Shape("a Slack token", "xox", r"[abceprs]-[0-9]+-[A-Za-z0-9-]{24,}"),
     Shape("a Slack token", "xapp-", r"[0-9]-[A-Za-z0-9-]{40,}"),
@@ -70,6 +85,7 @@ SHAPES = (
     Shape("a Stripe key", "whsec_", rf"{_WORD}{{32,}}"),
     Shape("a Shopify token", "shpat_ shpca_ shppa_ shpss_", r"[0-9a-fA-F]{32}"),
     Shape("a SendGrid key", "SG.", rf"{_URLSAFE}{{22}}\.{_URLSAFE}{{43}}"),
+    Shape("a Figma token", "figd_", rf"{_URLSAFE}{{40,}}"),
     Shape("a Linear key", "lin_api_", rf"{_WORD}{{40}}"),
     Shape("a Notion token", "ntn_", rf"[0-9]{{11}}{_WORD}{{35}}"),
     Shape("an Atlassian token", "ATATT3", r"[A-Za-z0-9_=-]{180,}"),

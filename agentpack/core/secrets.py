@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from agentpack.core.patterns import regex
 from agentpack.core.searching import Literals
-from agentpack.core.secret_shapes import SHAPES
+from agentpack.core.secret_shapes import SHAPES, Shape
 
 # The name of a member whose value is a secret, whatever that looks like.
 SECRET_MEMBER = r"(?i)(.*[_-])?(password|token|secret|api_?key|credentials?)"
@@ -16,6 +16,7 @@ SECRET_MEMBER = r"(?i)(.*[_-])?(password|token|secret|api_?key|credentials?)"
 RUN_CHARACTER, RUN_LENGTH = "[A-Za-z0-9+/_-]", 16
 
 _RUN = regex(f"{RUN_CHARACTER}{{{RUN_LENGTH}}}")
+_TOKEN_TEXT = regex(rb"[A-Za-z0-9_~.-]*")
 _PLACEHOLDER = regex(rb"(?i)x{8}|0{12}|example|placeholder|redacted|changeme|your[-_]|your(?:api|key|token)")
 # Lower-case words, or a seed's length of capitals, are prose or a protein rather than random.
 _PROSE = regex(rb"(?:[a-z]+[-_]){3,}[a-z]+|S[A-Z]+")
@@ -27,7 +28,13 @@ _URL_USERINFO = regex(r"(?<=://)[^/\s?#\\;|$`&<>()]+@")
 
 _AWS_NAME = regex(rb"(?i)secret[ _.-]?access[ _.-]?key|(?:(?<=aws)|(?<=aws[_.-]))secret")
 _AWS_PLAIN = regex(rb"(?i:(?:aws_)?secret_?access_?key)[\"']?[ \t]*[=:][ \t]*[\"']?[A-Za-z0-9/+]{40}")
-_AWS_VALUE = regex(rb"(?<![A-Za-z0-9/+])[A-Za-z0-9/+]{40}(?![A-Za-z0-9/+=])")
+# JSON writers and URLs may escape a "/" or a "+".
+_AWS_VALUE = regex(rb"(?<![A-Za-z0-9/+])(?:[A-Za-z0-9/+]|\\/|(?:\\u00|%)2[BbFf]){40}(?![A-Za-z0-9/+=])")
+# Terraform's and Hadoop's name for it is common, so the value must follow at once.
+_SHORT_AWS_NAME = regex(rb"""(?i)secret[_.-]?key(?:["']?[ \t]{0,40}[=:][ \t]{0,8}["']?|</name>\s{0,40}<value>)""")
+_VALUE_BEFORE_NAME = regex(
+    rb"""["']?value["']?: ?["']([A-Za-z0-9/+]{40})["'],?\s{0,40}["']?name["']?: ?["']?\w{0,40}\Z"""
+)
 # Room for a type, a call or the next line of YAML between a name and its value.
 _AWS_REACH = 160
 
@@ -65,6 +72,11 @@ def secret_in(text: str) -> str | None:
 
 
 def redact(text: str) -> str:
+    text = hide_tokens(text)
+    return _URL_USERINFO.sub("[redacted]@", text) if "://" in text else text
+
+
+def hide_tokens(text: str) -> str:
     if secrets := _secrets_of(text):
         data = text.encode(errors="surrogatepass")
         kept, position = [], 0
@@ -72,7 +84,7 @@ def redact(text: str) -> str:
             kept.append(data[position:start])
             position = max(position, end)
         text = b"[redacted]".join([*kept, data[position:]]).decode(errors="surrogatepass")
-    return _URL_USERINFO.sub("[redacted]@", text) if "://" in text else text
+    return text
 
 
 def markers() -> Iterable[bytes]:
@@ -131,15 +143,18 @@ def _readers() -> dict[bytes, list[_Reader]]:
     for shape in SHAPES:
         pattern = regex(shape.rest.encode())
         for prefix in shape.prefixes.encode().split():
-            readers.setdefault(prefix, []).append(partial(_read_token, shape.kind, len(prefix), pattern))
+            readers.setdefault(prefix, []).append(partial(_read_token, shape, len(prefix), pattern))
     return readers
 
 
-def _read_token(kind: str, prefix_length: int, pattern: re.Pattern[bytes], data: bytes, start: int) -> Secret | int:
-    rest = pattern.match(data, start + prefix_length) if _starts_word(data, start) else None
+def _read_token(shape: Shape, prefix_length: int, pattern: re.Pattern[bytes], data: bytes, offset: int) -> Secret | int:
+    start = offset - shape.before
+    if start < 0 or not _TOKEN_TEXT.fullmatch(data, start, offset) or not _starts_word(data, start):
+        return offset
+    rest = pattern.match(data, offset + prefix_length)
     if rest is None:
-        return start
-    return Secret(start, rest.end(), kind) if _is_real(data, start, rest.end()) else rest.end()
+        return offset
+    return Secret(start, rest.end(), shape.kind) if _is_real(data, start, rest.end()) else rest.end()
 
 
 def _read_jwt(data: bytes, start: int) -> Secret | int:
@@ -158,16 +173,27 @@ def _read_aws_secret(data: bytes, offset: int) -> Secret | int:
     """It has no prefix, so only the name before it gives it away."""
     name = _AWS_NAME.match(data, offset)
     if name is None:
-        return offset
+        return _after_short_name(data, offset) or offset
     start = offset - 4 if data[max(offset - 4, 0) : offset].lower() == b"aws_" else offset
     plain = _AWS_PLAIN.match(data, start)
     if plain and _starts_word(data, start) and _is_real(data, start, plain.end()):
         return Secret(start, plain.end(), "an AWS secret key")
     reach = name.end() + _AWS_REACH
     for value in _AWS_VALUE.finditer(data, name.end(), reach + 1):
-        if value.end() <= reach and _looks_random(value[0]) and not _PLACEHOLDER.search(value[0]):
-            return Secret(value.start(), value.end(), "an AWS secret key")
-    return offset
+        if value.end() <= reach and (secret := _as_aws_secret(value, 0)):
+            return secret
+    return _as_aws_secret(_VALUE_BEFORE_NAME.search(data, max(offset - _AWS_REACH, 0), offset), 1) or offset
+
+
+def _after_short_name(data: bytes, offset: int) -> Secret | None:
+    name = _SHORT_AWS_NAME.match(data, offset)
+    return None if name is None else _as_aws_secret(_AWS_VALUE.match(data, name.end()), 0)
+
+
+def _as_aws_secret(value: re.Match[bytes] | None, group: int) -> Secret | None:
+    if value is None or not _looks_random(value[group]) or _PLACEHOLDER.search(value[group]):
+        return None
+    return Secret(*value.span(group), "an AWS secret key")
 
 
 def _read_pem(data: bytes, start: int) -> Secret | int:
