@@ -32,7 +32,7 @@ def shell(line, folder):
 @pytest.mark.parametrize(
     ("page", "files"),
     [
-        ("README.md", {"my-agent/CLAUDE.md": "Be kind.\n", "my-agent/.env": "A=1", "my-project/README.md": ""}),
+        ("README.md", {"my-agent/CLAUDE.md": "Be kind.\n", "my-agent/.env": "A=1"}),
         ("docs/tutorial.md", {}),
     ],
 )

@@ -93,6 +93,13 @@ def test_an_upload_location_is_kept_as_given(cli, publisher, simulated, tmp_path
     assert all(f"{location}&digest=sha256" in request.target for request in simulated.sent("PUT", "digest="))
 
 
+def test_a_gateways_page_is_not_an_empty_list_of_signatures(cli, publisher, simulated):
+    reference = agentpack.push(publisher.release(), f"{simulated.host}/team/app").reference
+    simulated.has_referrers_api = False
+    simulated.quirk = lambda request, _: Answer(200, b"<html>") if "/manifests/sha256-" in request.path else None
+    assert cli("verify", reference, "--allow-unsigned", "--json", expect=3).errors == ["registry-failed"]
+
+
 def test_the_fallback_tag_answered_with_the_subject(cli, publisher, simulated, tmp_path):
     def quirk(request, usual):
         is_miss = "/manifests/sha256-" in request.path and request.method == "GET" and usual(request).status == 404

@@ -79,3 +79,8 @@ def test_a_long_number_is_picked_only_by_name_or_once_confirmed():
     asked = []
     assert resolve_tag([*tags, *map(str, range(9_000_000, 9_000_100))], confirm=asked.append) == "1.0.0"
     assert len(asked) == 8
+
+
+@pytest.mark.parametrize("stray", ["v1.2", "482913", "517"])
+def test_a_stray_tag_does_not_hide_the_newest_version(stray):
+    assert resolve_tag(["1.1.0", "1.2.0", stray]) == "1.2.0"

@@ -87,13 +87,17 @@ def resolve_tag(
 ) -> str | None:
     """The newest tag in the range, or else the tag of that name. `None` wants any release, or else `latest`.
 
-    A tag that is a long number counts as a version only if `confirm` says that it is one.
+    A number that may be a commit or a CI run counts as a version only if `confirm` says that it is one.
     """
     allowed = parse_wanted(wanted)
     ordered = in_order(tags)
     in_range = [(version, tag) for tag in ordered if (version := Version.parse(tag)) and allowed and version in allowed]
-    for passed_over, (_, tag) in enumerate(sorted(in_range, reverse=True)):
-        if not is_long_number(tag) or (passed_over < _MOST_CONFIRMED_TAGS and confirm(tag)):
+    has_dotted_versions = any("." in tag and is_version(tag) for tag in ordered)
+    # Of two spellings of one version, the shorter is more likely an alias.
+    newest_first = sorted(in_range, key=lambda pair: (pair[0], pair[1].count("."), pair[1]), reverse=True)
+    for passed_over, (_, tag) in enumerate(newest_first):
+        is_doubtful = is_long_number(tag) or (has_dotted_versions and tag.isdigit() and len(tag) > 2)
+        if not is_doubtful or (passed_over < _MOST_CONFIRMED_TAGS and confirm(tag)):
             return tag
     return next((tag for tag in reversed(ordered) if _is_named(tag, wanted or LATEST)), None)
 

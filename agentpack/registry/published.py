@@ -11,7 +11,7 @@ from agentpack.core.digests import digest_of, is_digest
 from agentpack.core.errors import CheckFailed, StorageError
 from agentpack.core.jsondata import JsonObject, as_list, dig, parse_object
 from agentpack.core.ranges import LATEST, resolve_tag
-from agentpack.core.versions import in_order, is_long_number
+from agentpack.core.versions import in_order
 from agentpack.registry.reference import Reference
 from agentpack.registry.store import Blob, Store
 
@@ -53,7 +53,7 @@ def release_tags(store: Store) -> list[str]:
 
 
 def tag_in_range(store: Store, tags: Iterable[str], wanted: str | None) -> str | None:
-    """As `resolve_tag`. A long number is a version if the release under it is numbered so."""
+    """As `resolve_tag`. A bare number is a version if the release under it is numbered so."""
 
     def is_numbered_so(tag: str) -> bool:
         try:
@@ -61,7 +61,7 @@ def tag_in_range(store: Store, tags: Iterable[str], wanted: str | None) -> str |
         except ValueError:
             return False
         version = dig(manifest, "annotations", "org.opencontainers.image.version")
-        return is_long_number(str(version).removeprefix("v"))
+        return str(version).removeprefix("v").isdigit()
 
     return resolve_tag(tags, wanted, is_numbered_so)
 

@@ -176,7 +176,8 @@ class RemoteStore:
             # Some registries answer with the subject itself, which lists nothing.
             return objects_in(parse_object(reply.body).get("manifests")) if reply.status_code == 200 else []
         except ValueError:
-            return []
+            # A gateway's page must not make a signed release look unsigned.
+            raise self._transport.failure("the answer to a request for the list of signatures is not JSON") from None
 
     def _read_from(self, digest: str, offset: int) -> Iterator[bytes]:
         url = self._transport.url(self._repository.get_blob_url(digest))
