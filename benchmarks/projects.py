@@ -41,7 +41,9 @@ class Corpus:
             for path in (Path(folder, name) for name in sorted(names) if name.endswith(_SUFFIXES)):
                 text = path.read_bytes() if path.is_file() and os.access(path, os.R_OK) else b""
                 digest = hashlib.sha256(text).digest()
-                if digest not in seen and b"\0" not in text and not is_suspect(text):
+                # A sample key passes the scan only whole, and files are cut at any place.
+                is_usable = b"\0" not in text and b"PRIVATE KEY" not in text and b"EXAMPLE" not in text
+                if digest not in seen and is_usable and not is_suspect(text):
                     seen.add(digest)
                     yield text
 
