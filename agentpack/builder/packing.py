@@ -4,7 +4,6 @@ This thread reads and hashes, in order. Workers scan and compress, in calls that
 """
 
 import hashlib
-from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -31,7 +30,7 @@ class Block:
     group: int
     parts: list[bytes] = field(default_factory=list)
     size: int = 0
-    # Each file's offset in the block, its path, and the bytes of it to scan.
+    # The offset of each file's content in the block, its path, and the bytes of it to scan.
     offsets: list[int] = field(default_factory=list)
     contents: list[tuple[str, bytes]] = field(default_factory=list)
     # For a large file: the end of the piece before, as a finding may straddle the two.
@@ -86,7 +85,7 @@ class Packer:
             self.entries[file.path] = Entry(link=file.link)
         if wide_encoding(content):
             self._suspects.add(file.path)
-        block.offsets.append(block.size)
+        block.offsets.append(block.size + len(header))
         block.contents.append((file.path, content))
         block.parts += (header, content, padding)
         block.size += len(header) + file.size + len(padding)
@@ -109,14 +108,15 @@ class Packer:
     def _work(self, block: Block, encode: Callable[[Block, bytes], _Result]) -> _Result:
         data = b"".join(block.parts)
         if block.overlap is None:
-            indexes = {bisect_right(block.offsets, offset) - 1 for offset in scan.candidates(data)}
-            # Wide text has zero bytes.
-            indexes.update(index for index, (_, content) in enumerate(block.contents) if b"\0" in content)
-            windows = [block.contents[index] for index in indexes]
+            places = scan.markers_by_file(data, block.offsets, [len(content) for _, content in block.contents])
+            for index, (path, content) in enumerate(block.contents):
+                # Wide text has zero bytes, and no marker until it is narrowed.
+                if (index in places or b"\0" in content) and scan.is_suspect(content, places.get(index, [])):
+                    self._suspects.add(path)
         else:
             path, chunk = block.contents[0]
-            windows = [(path, chunk), (path, block.overlap + chunk[: scan.OVERLAP])]
-        self._suspects.update([path for path, window in windows if scan.is_suspect(window)])
+            if scan.is_suspect(chunk) or scan.is_suspect(block.overlap + chunk[: scan.OVERLAP]):
+                self._suspects.add(path)
         result = encode(block, data)
         self._meter.add(sum(len(content) for _, content in block.contents))
         return result

@@ -7,6 +7,7 @@ import codecs
 import hashlib
 import re
 import unicodedata
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
@@ -32,6 +33,8 @@ _MARKERS = Literals([*markers(), *sorted(_INVISIBLE), *_TAG_STARTS])
 _NAMES_AT_ONCE = 4096
 _CONTEXT = 96
 _MOST_PER_FILE = 1000
+# Each marker in some data, after its offset.
+Places = list[tuple[int, bytes]]
 
 
 class Hit(NamedTuple):
@@ -42,13 +45,18 @@ class Hit(NamedTuple):
     line: int | None = None
 
 
-def candidates(data: bytes) -> Iterator[int]:
-    """Offsets that deserve a closer look, for a block that holds many files. It passes over wide text."""
-    return (offset for offset, _ in _MARKERS.find(data))
+def markers_by_file(block: bytes, starts: Sequence[int], sizes: Sequence[int]) -> dict[int, Places]:
+    """One search for a block that holds many files. For each file's index, what a search of it alone would find."""
+    found: dict[int, Places] = {}
+    for offset, marker in _MARKERS.find(block):
+        index = bisect_right(starts, offset) - 1
+        if index >= 0 and offset + len(marker) <= starts[index] + sizes[index]:
+            found.setdefault(index, []).append((offset - starts[index], marker))
+    return found
 
 
-def is_suspect(window: bytes) -> bool:
-    return any(_hits(window))
+def is_suspect(window: bytes, places: Places | None = None) -> bool:
+    return any(_hits(window, places=places))
 
 
 def scan_file(path: str, chunks: Iterable[bytes]) -> list[Hit]:
@@ -167,8 +175,9 @@ class _Search:
         self._searched = offset
 
 
-def _hits(data: bytes, is_big_endian: bool = False) -> Iterator[tuple[int, Hit]]:
-    places = _MARKERS.find(data)
+def _hits(data: bytes, is_big_endian: bool = False, places: Places | None = None) -> Iterator[tuple[int, Hit]]:
+    if places is None:
+        places = _MARKERS.find(data)
     for found in secrets_at(data, places):
         yield found.start, _secret_hit(data, found)
     for start, end in _invisible_runs(data, places):

@@ -13,10 +13,10 @@ from agentpack.cli.signers import SignerFlags, open_signer, signer_line, signer_
 from agentpack.cli.streams import is_terminal
 from agentpack.core.context import Context
 from agentpack.core.findings import error
-from agentpack.core.jsondata import JsonObject
 from agentpack.core.text import visible
 
 if TYPE_CHECKING:
+    from agentpack.core.jsondata import JsonObject
     from agentpack.workflows.approve import Candidate
 
 
@@ -59,7 +59,7 @@ def approve(
     return outcome._replace(data=outcome.data | data, findings=[*advice, *outcome.findings], document=document)
 
 
-def _review(candidate: "Candidate") -> tuple[str, JsonObject]:
+def _review(candidate: "Candidate") -> tuple[str, "JsonObject"]:
     """As text for a terminal, and as members of the JSON result."""
     from agentpack.cli.installations import diffs_json
     from agentpack.reports.comparison import comparison
