@@ -68,7 +68,9 @@ def _workspace(work: Path, host: str) -> Iterator[Row]:
     )
     ours, looped, parallel = side_by_side([release, in_turn, at_once], work, _ROUNDS, ["market/dist", "built"])
     yield _ratio(f"{_MEMBERS} members: release / oras push loop", ours, looped)
-    yield _ratio(f"{_MEMBERS} members: release / {_ORAS_AT_ONCE} oras at once", ours, parallel)
+    # The other side does less work here, and both are bound by the processor, so this has no target.
+    label, detail, _, _ = _ratio(f"{_MEMBERS} members: release / {_ORAS_AT_ONCE} oras at once", ours, parallel)
+    print(f"  {label}: {detail}")
 
 
 def _ratio(label: str, ours: Cost, theirs: Cost) -> Row:
