@@ -62,12 +62,8 @@ def add(
         UsageError: An argument cannot be used.
         StorageError: The registry or the disk failed. Calling it again finishes the job.
     """
-    options = Options(
-        scope=choose_scope(project, is_user=user),
-        policy=choose_policy((), policy),
-        context=Context(plain_http=plain_http, ca_file=ca_file, progress=progress),
-        accept_authority=accept_authority,
-        backup_conflicts=backup_conflicts,
+    options = _options(project, user, policy, plain_http, ca_file, progress)._replace(
+        accept_authority=accept_authority, backup_conflicts=backup_conflicts
     )
     return verbs.add(
         Addition(reference, version, name, tools, skills, key, app, identity, issuer, trusted_root), options
@@ -96,13 +92,8 @@ def install(
         offline: Use only the cache, and what is installed.
         check: Change nothing, and raise `CheckFailed` on any drift.
     """
-    options = Options(
-        scope=choose_scope(project, is_user=user),
-        policy=choose_policy((), policy),
-        context=Context(plain_http=plain_http, ca_file=ca_file, progress=progress),
-        offline=offline,
-        accept_authority=accept_authority,
-        backup_conflicts=backup_conflicts,
+    options = _options(project, user, policy, plain_http, ca_file, progress)._replace(
+        offline=offline, accept_authority=accept_authority, backup_conflicts=backup_conflicts
     )
     return verbs.install(options, locked=locked, check=check)
 
@@ -126,12 +117,8 @@ def update(
         names: Only these packages. By default, all.
         dry_run: Change nothing. The result's `diffs` are the review.
     """
-    options = Options(
-        scope=choose_scope(project, is_user=user),
-        policy=choose_policy((), policy),
-        context=Context(plain_http=plain_http, ca_file=ca_file, progress=progress),
-        accept_authority=accept_authority,
-        backup_conflicts=backup_conflicts,
+    options = _options(project, user, policy, plain_http, ca_file, progress)._replace(
+        accept_authority=accept_authority, backup_conflicts=backup_conflicts
     )
     if dry_run:
         return verbs.preview_update(names, options)[0]
@@ -150,12 +137,7 @@ def remove(
     progress: Progress | None = None,
 ) -> Installation:
     """Take out exactly what was put in for these packages. The arguments and the errors are those of `add`."""
-    options = Options(
-        scope=choose_scope(project, is_user=user),
-        policy=choose_policy((), policy),
-        context=Context(plain_http=plain_http, ca_file=ca_file, progress=progress),
-        backup_conflicts=backup_conflicts,
-    )
+    options = _options(project, user, policy, plain_http, ca_file, progress)._replace(backup_conflicts=backup_conflicts)
     return verbs.remove(names, options)
 
 
@@ -174,6 +156,17 @@ def list_packages(
     Args:
         outdated: Also ask each source for the newest version in range, and the newest of all.
     """
-    context = Context(plain_http=plain_http, ca_file=ca_file)
-    options = Options(scope=choose_scope(project, is_user=user), policy=choose_policy((), policy), context=context)
+    options = _options(project, user, policy, plain_http, ca_file, None)
     return verbs.list_packages(options, outdated=outdated)
+
+
+def _options(
+    project: PathLike,
+    user: bool,
+    policy: PathLike | None,
+    plain_http: bool,
+    ca_file: PathLike | None,
+    progress: Progress | None,
+) -> Options:
+    context = Context(plain_http=plain_http, ca_file=ca_file, progress=progress)
+    return Options(choose_scope(project, is_user=user), choose_policy((), policy), context)
