@@ -55,18 +55,20 @@ def _read(file: Path) -> Layer:
     try:
         with disk_errors():
             layer = parse_layer(str(file), read_limited(file))
-            _read_roots(layer, file)
+            _read_roots(layer)
     except AgentpackError as failure:
         raise CheckFailed(*failure.findings, _refusing_everything(file)) from None
     return layer._replace(is_system=True)
 
 
-def _read_roots(layer: Layer, file: Path) -> None:
-    for table in layer.table("identities").values():
-        if "trusted_root" in table:
-            from agentpack.trust.trusted_roots import load_root
+def _read_roots(layer: Layer) -> None:
+    """Each verifier keeps what it has read, so it later uses the root that was checked here."""
+    for signer in layer.signers:
+        if "trusted_root" in layer.table("identities").get(signer.name, ()):
+            from agentpack.trust.methods.identity import IdentityVerifier
 
-            load_root(file.resolve().parent / table["trusted_root"])
+            assert isinstance(signer.verifier, IdentityVerifier)
+            signer.verifier.root()
 
 
 def _refusing_everything(file: Path) -> Finding:
