@@ -30,9 +30,10 @@ registry_options = options(
     flag("--plain-http", "Use HTTP for a host that is not loopback."),
     click.option("--ca-file", type=EXISTING_FILE, help="Trust this CA bundle for the registry."),
 )
+policy_option = click.option("--policy", type=EXISTING_FILE, help="Use this trust policy instead of yours.")
 trust_options = options(
     click.option("--key", "keys", multiple=True, metavar="PUB", help="Trust this public key (a file or env:NAME)."),
-    click.option("--policy", type=EXISTING_FILE, help="Use this trust policy instead of yours."),
+    policy_option,
 )
 identity_options = options(
     click.option(

@@ -25,6 +25,11 @@ def prepare_streams() -> None:
         sys.stdin.reconfigure(encoding="utf-8", errors="surrogateescape")
 
 
+def can_show_and_ask() -> bool:
+    """Whether a person would see a review, and could answer the question under it."""
+    return is_terminal(sys.stdin) and is_terminal(sys.stderr)
+
+
 def is_terminal(stream: TextIO | None) -> bool:
     if stream is None or not stream.isatty():
         return False

@@ -10,7 +10,7 @@ from agentpack.cli import options
 from agentpack.cli.frame import Outcome, command
 from agentpack.cli.outcomes import release_outcome
 from agentpack.cli.signers import SignerFlags, open_signer, signer_line, signer_options
-from agentpack.cli.streams import is_terminal
+from agentpack.cli.streams import can_show_and_ask
 from agentpack.core.context import Context
 from agentpack.core.findings import error
 from agentpack.core.text import visible
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @click.argument("target", type=click.Path())
 @click.option("--since", metavar="OLD", type=click.Path(), help="Review only what changed since this release.")
 @signer_options
-@click.option("--policy", type=options.EXISTING_FILE, help="Use this trust policy instead of yours.")
+@options.policy_option
 @options.registry_options
 def approve(
     target: str,
@@ -48,7 +48,7 @@ def approve(
     with open_candidate(target, since, trust, context) as candidate:
         advice = candidate.check(signer)
         review, data = _review(candidate)
-        is_asked = not signer_flags["yes"] and is_terminal(sys.stdin) and is_terminal(sys.stderr)
+        is_asked = not signer_flags["yes"] and can_show_and_ask()
         shown = [] if is_asked else [review]
         if not signer_flags["yes"] and not (is_asked and _confirm(review, candidate)):
             hint = None if is_asked else "read the review, then pass --yes"

@@ -9,9 +9,16 @@ from typing import TYPE_CHECKING, NotRequired, TypedDict, Unpack
 import click
 
 from agentpack.cli.frame import Outcome, command
-from agentpack.cli.options import EXISTING_FILE, EXISTING_FOLDER, flag, identity_options, options, registry_options
+from agentpack.cli.options import (
+    EXISTING_FOLDER,
+    flag,
+    identity_options,
+    options,
+    policy_option,
+    registry_options,
+)
 from agentpack.cli.progress import running
-from agentpack.cli.streams import is_terminal
+from agentpack.cli.streams import can_show_and_ask
 from agentpack.core.errors import UsageError
 
 if TYPE_CHECKING:
@@ -34,7 +41,7 @@ class _Shared(TypedDict):
 _scope_options = options(
     click.option("-C", "project", metavar="DIR", type=EXISTING_FOLDER, default=".", help="The project's folder."),
     click.option("--global", "is_user", is_flag=True, help="Work on your own packages, which every project sees."),
-    click.option("--policy", type=EXISTING_FILE, help="Use this trust policy instead of yours."),
+    policy_option,
     registry_options,
 )
 _changing_options = options(
@@ -164,7 +171,6 @@ def _options(
             sys.stderr.writelines(f"{line}\n" for line in lines)
             return click.confirm("Accept this?", err=True)
 
-        has_terminal = is_terminal(sys.stdin) and is_terminal(sys.stderr)
         yield Options(
             scope=choose_scope(project, is_user=is_user),
             policy=choose_policy((), policy),
@@ -172,5 +178,5 @@ def _options(
             offline=offline,
             accept_authority=accept_authority,
             backup_conflicts=backup_conflicts,
-            confirm=confirm if has_terminal else None,
+            confirm=confirm if can_show_and_ask() else None,
         )
