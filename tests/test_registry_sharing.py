@@ -3,7 +3,6 @@
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -32,7 +31,7 @@ NAMES = [f"app-{number}" for number in range(8)]
 def push_all(bundle, prefix, context):
     def push(name):
         local = open_bundle(bundle, context)
-        return push_bundle(local, parse_prefix(prefix).below(name), replace(context, progress=None), force=False)
+        return push_bundle(local, parse_prefix(prefix).below(name), context.without_progress(), force=False)
 
     with ThreadPoolExecutor(len(NAMES)) as threads:
         return list(threads.map(push, NAMES))

@@ -4,11 +4,16 @@ from agentpack.authority.side import Side
 from agentpack.core.patterns import regex
 from agentpack.frameworks.mentions import folders_above, words_in
 
-_CODE_NAME = regex(
-    r"(?i)(?:\.(?:[cm]?[jt]sx?|py[cwz]?|pth|ipynb|(?:ba|z|fi|k|c)?sh|ps[dm]?1|bat|cmd|vbs|rb|pl|pm|php|lua|go|rs|r|java"
-    r"|kts?|swift|cs|c|cc|cpp|h|awk|tcl|exs?|wasm|jar|so|dylib|dll|exe|node|mk|gradle|applescript|mcpb|dxt)"
-    r"|(?:^|/)(?:(?:gnu)?makefile|justfile|dockerfile|rakefile|taskfile\.ya?ml))$"
+_CODE_SUFFIXES = frozenset(
+    (
+        *("js", "cjs", "mjs", "jsx", "cjsx", "mjsx", "ts", "cts", "mts", "tsx", "ctsx", "mtsx"),
+        *("py", "pyc", "pyw", "pyz", "pth", "ipynb", "rb", "pl", "pm", "php", "lua", "r", "awk", "tcl", "ex", "exs"),
+        *("sh", "bash", "zsh", "fish", "ksh", "csh", "ps1", "psd1", "psm1", "bat", "cmd", "vbs", "applescript"),
+        *("go", "rs", "java", "kt", "kts", "swift", "cs", "c", "cc", "cpp", "h", "mk", "gradle"),
+        *("wasm", "jar", "so", "dylib", "dll", "exe", "node", "mcpb", "dxt"),
+    )
 )
+_CODE_NAMES = ("makefile", "gnumakefile", "justfile", "dockerfile", "rakefile", "taskfile.yml", "taskfile.yaml")
 _PROGRAM_STARTS = (b"#!", b"\xef\xbb\xbf#!", b"\x7fELF", b"\xcf\xfa\xed\xfe")
 _INTERPRETERS = r"(?:ba|z|da|k)?sh|python[0-9.]*|node|bun|deno|ruby|perl|php|pwsh|powershell|g?awk|osascript|uv run"
 # In code, any file on such a line counts.
@@ -32,14 +37,14 @@ _PHRASE_CLUES = (
 
 
 def looks_like_code(side: Side, path: str) -> bool:
-    if side.files[path].entry.executable or _CODE_NAME.search(path):
-        return True
-    return side.head(path).startswith(_PROGRAM_STARTS)
+    return has_code_name(side, path) or side.head(path).startswith(_PROGRAM_STARTS)
 
 
 def has_code_name(side: Side, path: str) -> bool:
     """Quicker than `looks_like_code`, because it reads nothing."""
-    return side.files[path].entry.executable or _CODE_NAME.search(path) is not None
+    name = path.rpartition("/")[2].casefold()
+    _, dot, suffix = name.rpartition(".")
+    return side.files[path].entry.executable or name in _CODE_NAMES or (bool(dot) and suffix in _CODE_SUFFIXES)
 
 
 def interpreted_by_prose(side: Side, path: str) -> set[str]:

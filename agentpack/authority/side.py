@@ -21,6 +21,13 @@ class File(NamedTuple):
     real_path: str
 
 
+class _Home(NamedTuple):
+    """What the files of one folder belong to."""
+
+    skill: str | None
+    root: str
+
+
 class Side:
     def __init__(self, snapshot: Snapshot) -> None:
         if snapshot.contents is None or snapshot.granted is None:
@@ -29,6 +36,7 @@ class Side:
         self.tree = snapshot.contents.tree
         self.granted = snapshot.granted
         self.mentions = Mentions(self.tree)
+        self._homes: dict[str, _Home] = {}
 
     @cached_property
     def files(self) -> Mapping[str, File]:
@@ -56,11 +64,20 @@ class Side:
 
     def skill_of(self, path: str) -> str | None:
         """The folder of the skill that holds `path`."""
-        return next((folder for folder in folders_above(path) if f"{folder}SKILL.md" in self.files), None)
+        return self._home_of(path).skill
 
     def root_of(self, path: str) -> str:
         """The folder of the plugin or project that holds `path`."""
-        return next(folder for folder in folders_above(path) if folder in self.granted.roots)
+        return self._home_of(path).root
+
+    def _home_of(self, path: str) -> _Home:
+        parent = path.rpartition("/")[0]
+        if parent not in self._homes:
+            above = folders_above(path)
+            skill = next((folder for folder in above if f"{folder}SKILL.md" in self.files), None)
+            root = next(folder for folder in above if folder in self.granted.roots)
+            self._homes[parent] = _Home(skill, root)
+        return self._homes[parent]
 
 
 def changed_paths(old: Side, new: Side) -> list[str]:

@@ -1,6 +1,5 @@
 """A release or a project, as a report or a diff sees it."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -24,20 +23,30 @@ class Verdict(NamedTuple):
     is_pinned: bool = False
 
 
-@dataclass(frozen=True)
 class Snapshot:
-    verdict: Verdict
-    record: Record
-    # The tarball's.
-    digest: str | None = None
-    # `None` where only the record was fetched.
-    contents: Contents | None = None
-    # Pinned by digest, if it came from a registry.
-    reference: str | None = None
-    # In an installed folder: what the operator added or edited. No report may quote these files.
-    local_paths: frozenset[str] = frozenset()
-    # Stands for no release at all. Its record is borrowed from the other side, and must not be shown.
-    is_nothing: bool = False
+    def __init__(
+        self,
+        verdict: Verdict,
+        record: Record,
+        digest: str | None = None,
+        contents: Contents | None = None,
+        reference: str | None = None,
+        *,
+        local_paths: frozenset[str] = frozenset(),
+        is_nothing: bool = False,
+    ) -> None:
+        self.verdict = verdict
+        self.record = record
+        # The tarball's.
+        self.digest = digest
+        # `None` where only the record was fetched.
+        self.contents = contents
+        # Pinned by digest, if it came from a registry.
+        self.reference = reference
+        # In an installed folder: what the operator added or edited. No report may quote these files.
+        self.local_paths = local_paths
+        # Stands for no release at all. Its record is borrowed from the other side, and must not be shown.
+        self.is_nothing = is_nothing
 
     @cached_property
     def inventory(self) -> Inventory | None:

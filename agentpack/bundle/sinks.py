@@ -1,5 +1,6 @@
 """Where a tarball's files go while they are checked: a few into a spool, or all into a folder."""
 
+import io
 import os
 import shutil
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from agentpack.core.text import human_size
 from agentpack.core.tree import HEAD_BYTES, Tree
 from agentpack.manifests.formats import INPUTS
 
+_NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 _REPORT_BUDGET = 256 * limits.MIB
 _CONFIG_SUFFIXES = (".json", ".jsonc", ".toml", ".yaml", ".yml", "SKILL.md")
 
@@ -119,7 +121,7 @@ class Extractor:
     def _write(self, path: str, entry: Entry, chunks: Iterator[bytes]) -> None:
         target = self._place_for(path)
         mode = 0o755 if entry.executable else 0o644
-        with open(target, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        with open(os.open(target, _NEW_FILE, mode), "wb", buffering=io.DEFAULT_BUFFER_SIZE) as file:
             head = b""
             for chunk in chunks:
                 head += chunk[: HEAD_BYTES - len(head)]

@@ -38,11 +38,11 @@ class Summary(NamedTuple):
     finding: Finding
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class SummarisedFinding(Finding):
     """One of many that share a summary. To a program it is a finding like any other."""
 
-    summary: Summary = field(kw_only=True, repr=False, compare=False)
+    summary: Summary = field(kw_only=True)
 
 
 def summarised(findings: Iterable[Finding], summary: Summary) -> list[Finding]:

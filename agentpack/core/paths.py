@@ -11,7 +11,7 @@ from agentpack.core.about import LOCK_PATH, STATE_FOLDER
 from agentpack.core.findings import Finding, error
 from agentpack.core.patterns import regex
 
-_FORBIDDEN = regex(r"[\x00-\x1f\x7f\\\ud800-\udfff]")
+_UNPRINTABLE = regex(r"[\x00-\x1f\x7f\ud800-\udfff]")
 _DRIVE = regex(r"[A-Za-z]:")
 # The older of its file systems, HFS+, skips these when it compares names.
 _IGNORED_BY_MACOS = regex(r"[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
@@ -44,7 +44,11 @@ def on_disk(folder: Path, path: str) -> Path:
 
 def name_on_disk(folder: Path, path: str) -> str:
     """As `on_disk`, for work on each of many files: a `Path` costs more than opening the file does."""
-    return os.path.join(folder, os.fsdecode(path.encode(errors="surrogateescape")))
+    return os.path.join(folder, for_disk(path))
+
+
+def for_disk(path: str) -> str:
+    return path if path.isascii() else os.fsdecode(path.encode(errors="surrogateescape"))
 
 
 def from_disk(name: str) -> str:
@@ -60,9 +64,9 @@ def parents(path: str) -> Iterator[str]:
 
 def spelling_problem(text: str) -> str | None:
     """Why `text` can be neither a path nor a link's target, or `None`."""
-    if found := _FORBIDDEN.search(text):
-        if found[0] == "\\":
-            return "holds a backslash"
+    if "\\" in text:
+        return "holds a backslash"
+    if not text.isprintable() and (found := _UNPRINTABLE.search(text)):
         return "holds a control character" if found[0].isascii() else "is not valid UTF-8"
     if text.startswith("/") or _DRIVE.match(text):
         return "is absolute"

@@ -3,7 +3,6 @@
 import operator
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from agentpack.core.patterns import regex
@@ -41,10 +40,10 @@ _NO_BOUND = _Bound(">=", Version.of([0]))
 _NOTHING = _Bound("<", Version.of([0], "0"))
 
 
-@dataclass(frozen=True)
 class Range:
-    # A version is in the range if it is within every bound of any one alternative.
-    alternatives: tuple[tuple[_Bound, ...], ...]
+    def __init__(self, alternatives: tuple[tuple[_Bound, ...], ...]) -> None:
+        # A version is in the range if it is within every bound of any one alternative.
+        self.alternatives = alternatives
 
     @staticmethod
     def parse(text: str) -> "Range":

@@ -20,6 +20,11 @@ READ_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY"
 
 
 def open_regular(path: Path | str) -> BinaryIO:
+    descriptor, _ = _open_with_size(path)
+    return open(descriptor, "rb", buffering=io.DEFAULT_BUFFER_SIZE)
+
+
+def _open_with_size(path: Path | str) -> tuple[int, int]:
     try:
         descriptor = os.open(path, READ_FLAGS)
     except PermissionError:
@@ -27,10 +32,11 @@ def open_regular(path: Path | str) -> BinaryIO:
         if os.path.isdir(path):
             raise _not_regular(path) from None
         raise
-    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+    status = os.fstat(descriptor)
+    if not stat.S_ISREG(status.st_mode):
         os.close(descriptor)
         raise _not_regular(path)
-    return open(descriptor, "rb", buffering=io.DEFAULT_BUFFER_SIZE)
+    return descriptor, status.st_size
 
 
 def _not_regular(path: Path | str) -> CheckFailed:
@@ -38,10 +44,16 @@ def _not_regular(path: Path | str) -> CheckFailed:
 
 
 def read_limited(path: Path | str, limit: limits.Limit = limits.DOCUMENT_BYTES) -> bytes:
-    with open_regular(path) as file:
-        size = os.fstat(file.fileno()).st_size
+    # Without a file object, which costs more than reading a small file does.
+    descriptor, size = _open_with_size(path)
+    try:
         limit.check(size, str(path))
-        return file.read(size)
+        content = os.read(descriptor, size)
+        while len(content) < size and (more := os.read(descriptor, size - len(content))):
+            content += more
+        return content
+    finally:
+        os.close(descriptor)
 
 
 def is_stream(path: Path | str) -> bool:

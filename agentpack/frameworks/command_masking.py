@@ -73,6 +73,8 @@ def masked_command(words: Sequence[str]) -> list[str]:
 
 
 def without_headers(text: str) -> str:
+    if ":" not in text:
+        return text
     return _hidden(text, (found.span("value") for found in _HEADER.finditer(text) if is_secret_name(found["name"])))
 
 
@@ -93,6 +95,8 @@ def _hidden(text: str, spans: Iterable[tuple[int, int]]) -> str:
 
 
 def _assigned_secrets(text: str) -> Iterator[tuple[int, int]]:
+    if "=" not in text and ":" not in text:
+        return
     run_variables = variables_run_in(text)
     position = 0
     for found in _ASSIGNED.finditer(text):
@@ -121,8 +125,8 @@ def _masked_arguments(words: Sequence[str]) -> Iterator[str]:
 
 
 def _masked_argument(before: str, word: str, program: _Program) -> str:
-    login = _LOGIN.fullmatch(word)
-    if login and (before in _LOGIN_FLAGS or word.startswith(_LOGIN_FLAGS)):
+    may_be_login = before in _LOGIN_FLAGS or word.startswith(_LOGIN_FLAGS)
+    if may_be_login and (login := _LOGIN.fullmatch(word)):
         return login[1] + REDACTED
     is_secret_flag = before.startswith("-") and is_secret_name(before) and not _SWITCH.match(before)
     if not is_secret_flag or "=" in before or word.startswith("-") or not _VALUE.fullmatch(word) or is_script(word):

@@ -27,9 +27,12 @@ _NESTED_ROOT = regex(
     r"(.+?/)(?:\.(?:claude|codex|opencode|gemini|goose)(?:-plugin)?/|\.mcp\.json$|gemini-extension\.json$)"
 )
 _NOT_TOOLS = regex(r"\..*|readme(\..*)?|__init__\.py|(__)?tests?(__)?|test_.*|.*[._](test|spec)\.\w+", re.I)
-_PACKAGE_MANIFEST = regex(
-    r"package(-lock)?\.json|pnpm-lock\.yaml|yarn\.lock|bun\.lockb?|deno\.(jsonc?|lock)|pyproject\.toml|requirements.*\.txt"
-    r"|(uv|poetry|pdm)\.lock|Pipfile(\.lock)?|Cargo\.(toml|lock)|go\.(mod|sum)|Gemfile(\.lock)?"
+_PACKAGE_MANIFESTS = frozenset(
+    (
+        *("package.json", "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb"),
+        *("deno.json", "deno.jsonc", "deno.lock", "pyproject.toml", "uv.lock", "poetry.lock", "pdm.lock"),
+        *("Pipfile", "Pipfile.lock", "Cargo.toml", "Cargo.lock", "go.mod", "go.sum", "Gemfile", "Gemfile.lock"),
+    )
 )
 _MODEL_MEMBERS = (
     *("model", "model.name", "small_model", "model_id", "runtime.model.model_id", "agent.*.model", "profiles.*.model"),
@@ -80,7 +83,7 @@ def take_inventory(files: NativeFiles, manifest: Manifest | None) -> Inventory:
         if path.endswith(_CONFIG_SUFFIXES) and files.tree.is_file(path):
             search.config(path, None)
 
-    packages = {path for path in files.tree.files if _PACKAGE_MANIFEST.fullmatch(path, path.rfind("/") + 1)}
+    packages = {path for path in files.tree.files if _is_package_manifest(path.rpartition("/")[2])}
     packages.update(manifest.package_manifests if manifest else ())
     documents = [*search.configs.values(), *search.headers.values()]
     models = {name for doc in documents for at in _MODEL_MEMBERS for _, name in select_texts(doc.data, at)}
@@ -106,6 +109,10 @@ def parts_of(inventory: Inventory, lock: Lock) -> Parts:
     )
     packages = (FilePart(path, lock.digest_of(tree, path)) for path in inventory.package_manifests)
     return Parts(tuple(components), inventory.models, tuple(packages))
+
+
+def _is_package_manifest(name: str) -> bool:
+    return name in _PACKAGE_MANIFESTS or (name.startswith("requirements") and name.endswith(".txt"))
 
 
 def _is_worth_saying(document: Document) -> bool:

@@ -26,6 +26,8 @@ _ANY_BLOCK = regex(r"\s*+(?:---(?!-)|\+\+\+\n).*?(?:\n(?:---|\+\+\+)[ \t]*(?:\n|
 _SPACED_SHELL = r"!`(?<!\S!`)([^`]+)"
 _GLUED_SHELL = r"!`(?<=\S!`)([^`]+)`"
 _FENCED_SHELL = r"(?s)```!(.+?)(?:```|\Z)"
+# Each of those, and each `!{`, has one of these.
+_ANY_SHELL = regex(r"!(?:[`{]|(?<=`!))")
 # Elsewhere, a `!{` at the end of a word is a Rust macro.
 _COMMAND_FOLDER = regex(r"(?i)(?:^|/)(?:commands?|prompts)/")
 # Frontmatter that spells none of these, even by an escape, defines no hook, server or remote agent.
@@ -144,7 +146,7 @@ def read_markdown(
 
 def inline_shell(member: Member, text: str, *, glued: bool = False) -> None:
     """A grant for each command that runs when the prompt `text` is loaded."""
-    if "!" not in text or not any(opening in text for opening in ("!`", "`!", "!{")):
+    if "!" not in text or not _ANY_SHELL.search(text):
         return
     files, path = member.reading.files, member.reading.path
     shapes = [_SPACED_SHELL, _FENCED_SHELL, *([_GLUED_SHELL] if glued else [])]

@@ -16,7 +16,7 @@ from typing import Self
 from agentpack.bundle.lock import Entry
 from agentpack.core import system
 from agentpack.core.digests import spell
-from agentpack.core.paths import from_disk
+from agentpack.core.paths import for_disk, from_disk
 from agentpack.core.reading import CHUNK, READ_FLAGS
 from agentpack.installer.mounts import mount_id
 
@@ -70,7 +70,7 @@ class Directory:
         self.close()
 
     def path_of(self, path: str) -> str:
-        return os.path.join(self.path, _for_disk(path))
+        return os.path.join(self.path, for_disk(path))
 
     def child(self, name: str) -> Self:
         with self._at(name) as at:
@@ -223,15 +223,10 @@ class Directory:
         """What to call `name` in a system call. An error gets the whole path."""
         if not is_plain_name(name):
             raise OSError(errno.EINVAL, f"{name!r} is not the name of an item in this folder", self.path)
-        at = self.path_of(name) if self._descriptor is None else _for_disk(name)
+        at = self.path_of(name) if self._descriptor is None else for_disk(name)
         try:
             yield at
         except OSError as cause:
             if cause.filename == at:
                 cause.filename = self.path_of(name)
             raise
-
-
-def _for_disk(path: str) -> str:
-    """Names are written as UTF-8, whatever the locale."""
-    return path if path.isascii() else os.fsdecode(path.encode(errors="surrogateescape"))

@@ -1,26 +1,25 @@
 """Everything beneath a folder, without recursion, and without following a link or entering a mount."""
 
 import errno
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from agentpack.installer.directory import Directory, is_folder
 
 MOUNTED = "this is a mount, and agentpack never changes anything on one"
 
 
-@dataclass(frozen=True)
-class Listing:
+class Listing(NamedTuple):
     # Also links, and whatever else is not a folder.
-    files: list[str] = field(default_factory=list)
+    files: list[str]
     # Each comes after the folder that holds it.
-    folders: list[str] = field(default_factory=list)
+    folders: list[str]
     # The folders that were not entered, and why.
-    closed: dict[str, str] = field(default_factory=dict)
+    closed: dict[str, str]
 
 
 def list_beneath(root: Directory, top: str = "", *, skip: str | None = None) -> Listing:
     """Paths start at `root`, and `top` is among the folders. This only looks: a change must find its own way down."""
-    listing = Listing()
+    listing = Listing([], [], {})
     pending = [top]
     while pending:
         path = pending.pop()

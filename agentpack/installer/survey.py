@@ -2,7 +2,6 @@
 
 import os
 import stat
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from agentpack.bundle.lock import Entry
@@ -21,8 +20,7 @@ class Spot(NamedTuple):
     status: os.stat_result | None
 
 
-@dataclass(frozen=True, order=True)
-class Obstacle:
+class Obstacle(NamedTuple):
     path: str
     reason: str
 

@@ -46,4 +46,6 @@ def _spellings(places: Places, folders: Iterable[str]) -> set[str]:
 
 def _pattern(path: str) -> str:
     escaped = _SPECIAL.sub(r"\\\g<0>", path)
-    return "/" + _UNWRITABLE.sub("?", escaped)
+    if not escaped.isprintable():
+        escaped = _UNWRITABLE.sub("?", escaped)
+    return f"/{escaped}"

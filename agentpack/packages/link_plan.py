@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,13 +29,13 @@ class _Wanted(NamedTuple):
         return self.item[1]
 
 
-@dataclass
 class _Owned:
     """All that the receipt says of one real place."""
 
-    path: str
-    as_link: bool = False
-    digests: set[str] = field(default_factory=set)
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.as_link = False
+        self.digests: set[str] = set()
 
 
 class _Found(NamedTuple):

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,16 +47,16 @@ class StorePlan(NamedTuple):
     findings: Sequence[Finding]
 
 
-@dataclass
 class _Inventory:
     """What `make_plan` needs, with paths from the store's top."""
 
-    owned: dict[str, Entry] = field(default_factory=dict)
-    wanted: dict[str, Entry] = field(default_factory=dict)
-    folders: list[str] = field(default_factory=list)
-    disposable: list[str] = field(default_factory=list)
-    strays: list[str] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
+    def __init__(self) -> None:
+        self.owned: dict[str, Entry] = {}
+        self.wanted: dict[str, Entry] = {}
+        self.folders: list[str] = []
+        self.disposable: list[str] = []
+        self.strays: list[str] = []
+        self.findings: list[Finding] = []
 
 
 class Store:

@@ -5,7 +5,6 @@ lock come next. Every run plans from that whole state, so whichever runs next fi
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 from agentpack.core.errors import CheckFailed, raise_on_errors
@@ -27,13 +26,13 @@ from agentpack.packages.wanted import Wanted, read_wanted, write_wanted
 from agentpack.trust.verification import Intact
 
 
-@dataclass
 class Target:
     """The state to reach. Every release in it is verified."""
 
-    run: Run
-    wanted: Wanted
-    prepared: Mapping[str, Prepared]
+    def __init__(self, run: Run, wanted: Wanted, prepared: Mapping[str, Prepared]) -> None:
+        self.run = run
+        self.wanted = wanted
+        self.prepared = prepared
 
     @cached_property
     def reviews(self) -> list[Review]:

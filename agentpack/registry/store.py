@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from typing import Protocol
 
 from agentpack.core.digests import digest_of, spell
@@ -13,12 +12,12 @@ from agentpack.registry.reference import Reference
 INDEX_TYPE = "application/vnd.oci.image.index.v1+json"
 
 
-@dataclass(frozen=True)
 class Blob:
-    digest: str
-    size: int
-    # Called again for each attempt to send it.
-    source: Callable[[], Iterable[bytes]]
+    def __init__(self, digest: str, size: int, source: Callable[[], Iterable[bytes]]) -> None:
+        self.digest = digest
+        self.size = size
+        # Called again for each attempt to send it.
+        self.source = source
 
     @classmethod
     def of(cls, content: bytes) -> "Blob":

@@ -4,7 +4,7 @@ Stopped at any point, that leaves the tag on the old release or on the whole new
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from agentpack.core.context import Context
 from agentpack.core.digests import digest_of
@@ -92,7 +92,7 @@ def _send_blobs(store: Store, upload: Upload, context: Context) -> int:
     transfers = Transfers(context.meter("Pushing", sum(blob.size for blob in upload.blobs)), UPLOADS_AT_ONCE)
 
     def send(blob: Blob) -> int:
-        watched = replace(blob, source=lambda: transfers.watched(blob.source()))
+        watched = Blob(blob.digest, blob.size, lambda: transfers.watched(blob.source()))
         if not store.has_blob(blob.digest) and store.put_blob(watched, upload.origin):
             return blob.size
         transfers.skip(blob.size)

@@ -4,7 +4,6 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from agentpack.authority.nothing import nothing_like
@@ -64,7 +63,8 @@ def view_for_inspection(target: PathLike, policy: Policy, context: Context) -> I
         shown = snapshot
         if snapshot.local_paths:
             # The record is shown whole, and one that is drafted from the folder would quote the operator's files.
-            shown = replace(snapshot, record=parse_record(Folder(Path(target), context).read_record()))
+            record = parse_record(Folder(Path(target), context).read_record())
+            shown = Snapshot(snapshot.verdict, record, contents=snapshot.contents, local_paths=snapshot.local_paths)
         yield shown
 
 
@@ -158,8 +158,7 @@ def _changed_folder(root: Path, context: Context) -> Snapshot:
         reason = (
             f"{counted(len(unreadable), 'folder')} could not be read, and may hold more: {', '.join(unreadable[:5])}"
         )
-    snapshot = Snapshot(Verdict(False, reason), contents.record)
-    return replace(snapshot, contents=contents, local_paths=local_paths)
+    return Snapshot(Verdict(False, reason), contents.record, contents=contents, local_paths=local_paths)
 
 
 def _unpacked_lock(root: Path, context: Context) -> Lock:

@@ -97,7 +97,8 @@ def approver_names(release: Intact) -> tuple[str, ...]:
 
 def merge_signatures(kept: Sequence[bytes], others: Sequence[bytes], release: Intact) -> tuple[bytes, ...]:
     """`kept`, then as many of the `others` that are about this release as fit."""
-    merged = dict.fromkeys([*kept, *lines_about(others, str(release.digest))])
+    new = (line for line in others if line not in kept)
+    merged = dict.fromkeys([*kept, *lines_about(new, str(release.digest))])
     return tuple(merged)[: limits.SIGNATURES.value]
 
 

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from agentpack.core.context import PathLike
+from agentpack.core.documents import Document
 from agentpack.core.errors import UsageError
 from agentpack.core.paths import is_safe_id
 from agentpack.core.reading import read_given, read_limited
@@ -74,7 +74,9 @@ def _read_own_layers(path: PathLike | None) -> tuple[Layer, ...]:
 
 def _revocations_of(layer: Layer) -> Layer:
     """Naming a key on the command line does not undo having revoked it."""
-    return Layer(replace(layer.document, data={"revoked": layer.table("revoked")}))
+    document = Document(layer.document.path, {"revoked": layer.table("revoked")})
+    document.lines = layer.document.lines
+    return Layer(document)
 
 
 def _named_keys(sources: Sequence[KeySource]) -> tuple[Trusted, ...]:

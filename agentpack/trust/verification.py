@@ -55,7 +55,7 @@ class Listing(NamedTuple):
     tag: str | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Intact:
     """The files, the lock and the record's facts agree. Anyone could have made them."""
 
@@ -65,7 +65,7 @@ class Intact:
     warnings: tuple[Finding, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Verified(Intact):
     """All five steps have passed. Only `check_verified` makes one."""
 

@@ -29,7 +29,7 @@ def diff_workspace(
 ) -> list[Attempt[MemberDiff]]:
     naming.check()
     # One bar counts the members, in place of a bar for each transfer.
-    quiet = replace(context, progress=None)
+    quiet = context.without_progress()
     return each_member(workspace, lambda member, _: _diff_member(prefix, member, naming, policy, quiet), context)
 
 

@@ -36,7 +36,7 @@ def release_workspace(
     workspace: Workspace, prefix: "Reference", publisher: "Publisher", options: BuildOptions, context: Context
 ) -> "list[Attempt[Released]]":
     # One bar counts the members, in place of a bar for each transfer.
-    publisher = replace(publisher, context=replace(context, progress=None))
+    publisher = replace(publisher, context=context.without_progress())
 
     def release(member: Member, workers: Workers) -> "Released":
         destination = prefix.below(member.name)

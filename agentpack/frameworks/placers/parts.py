@@ -4,7 +4,6 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 
 from agentpack.core.errors import CheckFailed
 from agentpack.core.jsondata import dig, texts_in
@@ -48,23 +47,23 @@ _SAFE_NAME = regex(
 )
 
 
-@dataclass
 class Parts:
-    offer: Offer
-    # The folder in the release that is the plugin or the project: empty, or ending in "/".
-    root: str
-    # The plugin manifests there, relative to `root`.
-    manifests: tuple[str, ...]
-    skills: list[Part] = field(default_factory=list)
-    # In Claude Code's format.
-    subagents: list[Part] = field(default_factory=list)
-    commands: list[Part] = field(default_factory=list)
-    # As the gate reads them. Several files may define the same name.
-    servers: list[Grant] = field(default_factory=list)
-    # What no tool takes one by one, such as "2 hooks".
-    others: list[str] = field(default_factory=list)
-    # What cannot be placed one by one because of the package itself, each with its reason.
-    left_out: list[str] = field(default_factory=list)
+    def __init__(self, offer: Offer, root: str, manifests: tuple[str, ...]) -> None:
+        self.offer = offer
+        # The folder in the release that is the plugin or the project: empty, or ending in "/".
+        self.root = root
+        # The plugin manifests there, relative to `root`.
+        self.manifests = manifests
+        self.skills: list[Part] = []
+        # In Claude Code's format.
+        self.subagents: list[Part] = []
+        self.commands: list[Part] = []
+        # As the gate reads them. Several files may define the same name.
+        self.servers: list[Grant] = []
+        # What no tool takes one by one, such as "2 hooks".
+        self.others: list[str] = []
+        # What cannot be placed one by one because of the package itself, each with its reason.
+        self.left_out: list[str] = []
 
     @property
     def is_narrowed(self) -> bool:

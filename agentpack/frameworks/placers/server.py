@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Literal
 
 from agentpack.core.jsondata import JsonObject
@@ -42,19 +41,19 @@ _HEADER_NAME = regex(r"[A-Za-z0-9][A-Za-z0-9_-]{0,127}")
 _ALWAYS_SET = ("HOME", "PATH", "PWD", "USER", "TMPDIR")
 
 
-@dataclass
 class Server:
-    name: str
-    transport: Transport
-    # The program, then its arguments.
-    words: list[Text] = field(default_factory=list)
-    env: dict[str, Text] = field(default_factory=dict)
-    # Where it starts, relative to the package's folder. `None` leaves that to the tool.
-    folder: str | None = None
-    url: Text = ()
-    headers: dict[str, Text] = field(default_factory=dict)
-    # Members that are not written, unless a tool's module knows one and takes it out of here.
-    spare: JsonObject = field(default_factory=dict)
+    def __init__(self, name: str, transport: Transport) -> None:
+        self.name = name
+        self.transport = transport
+        # The program, then its arguments.
+        self.words: list[Text] = []
+        self.env: dict[str, Text] = {}
+        # Where it starts, relative to the package's folder. `None` leaves that to the tool.
+        self.folder: str | None = None
+        self.url: Text = ()
+        self.headers: dict[str, Text] = {}
+        # Members that are not written, unless a tool's module knows one and takes it out of here.
+        self.spare: JsonObject = {}
 
     @property
     def secrets(self) -> list[str]:
