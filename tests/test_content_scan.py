@@ -15,7 +15,7 @@ from agentpack.builder.scan import OVERLAP, scan_file
 from agentpack.core import searching
 from agentpack.core.about import RECORD_PATH
 from agentpack.core.secrets import redact, secret_in
-from agentpack.trust.keys import PrivateKey
+from agentpack.trust.private_keys import PrivateKey
 from tests.support.projects import write_files
 from tests.support.tools import commit_all, git
 

@@ -18,7 +18,7 @@ from agentpack.packages.wanted import (
     without_package,
     write_wanted,
 )
-from agentpack.trust.keys import PrivateKey
+from agentpack.trust.private_keys import PrivateKey
 from tests.support.projects import write_files, write_project
 
 GOLDEN = Path(__file__).parent / "golden" / "packages-v1"

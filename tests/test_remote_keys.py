@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import agentpack
-from agentpack.trust.keys import PrivateKey
 from agentpack.trust.methods.opening import open_key
+from agentpack.trust.private_keys import PrivateKey
 from tests.support import key_services
 from tests.support.distribution import free_port
 from tests.support.first_release import install_first_release

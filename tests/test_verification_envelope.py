@@ -8,7 +8,7 @@ import pytest
 from agentpack.core.digests import digest_of, hex_of
 from agentpack.core.jsondata import canonical
 from agentpack.trust.envelope import claimed_statement, make_line, make_payload, parse_envelope
-from agentpack.trust.keys import PrivateKey
+from agentpack.trust.private_keys import PrivateKey
 from tests.support.mutations import REMOVE, changed
 
 KEY = PrivateKey.generate("ed25519")

@@ -25,8 +25,11 @@ class Contents(NamedTuple):
 def open_tree(lock: Lock, read: Callable[[str], bytes], read_head: Callable[[str], bytes]) -> Tree:
     """The lock's files. Each read is held to the lock again, so a later change on disk is never believed."""
 
+    largest = limits.DOCUMENT_BYTES.value
+
     def read_checked(path: str) -> bytes:
-        limits.DOCUMENT_BYTES.check(lock.files[path].size, path)
+        if lock.files[path].size > largest:
+            raise limits.DOCUMENT_BYTES.exceeded(path)
         try:
             content = read(path)
         except (FileNotFoundError, NotADirectoryError):

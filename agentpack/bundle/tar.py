@@ -80,7 +80,8 @@ def read_member(read: Callable[[int], bytes]) -> Member | None:
         kind = b"S"
     if kind not in (_FILE, _LINK):
         raise invalid_entry(name, _OTHER_TYPES.get(kind, "an entry of an unknown type"))
-    size = int(extended["size"]) if re.fullmatch(r"[0-9]{1,20}", extended.get("size", "")) else _number(block[124:136])
+    has_long_size = "size" in extended and re.fullmatch(r"[0-9]{1,20}", extended["size"])
+    size = int(extended["size"]) if has_long_size else _number(block[124:136])
     link = extended.get("linkpath", _text(block[157:257])) if kind == _LINK else None
     return Member(name, size, _number(block[100:108]), link, raw)
 

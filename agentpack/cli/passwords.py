@@ -31,7 +31,7 @@ def unlock(key: str) -> "SigningKey":
 
 
 def new_key_password() -> str:
-    from agentpack.trust.keys import PASSWORD_VARIABLE
+    from agentpack.trust.private_keys import PASSWORD_VARIABLE
 
     password = os.environ.get(PASSWORD_VARIABLE) or ask("Password for the new key", twice=True)
     if not password:

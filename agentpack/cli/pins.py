@@ -12,7 +12,7 @@ _PIN = r"(?is)(pin[-_]?value=).*"
 
 def has_pin(arguments: Sequence[str]) -> bool:
     """Only then is a message cut. Otherwise a bundle's text could hide the rest of a message about it."""
-    return any(re.search(_PIN, argument) for argument in arguments)
+    return any("=" in argument and re.search(_PIN, argument) for argument in arguments)
 
 
 def without_pin(text: str) -> str:

@@ -136,6 +136,8 @@ class _Search:
 
     def everywhere(self, native_root: str) -> None:
         paths = self._tree.paths
+        if not paths:
+            return  # A first release is compared with this.
         likely = (path for path in paths if "/." in path or path.endswith("extension.json"))
         nested = {found[1] for path in likely if (found := _NESTED_ROOT.match(path))}
         for root in sorted({"", native_root} | nested):

@@ -1,6 +1,7 @@
 """Works out what each agent tool needs in order to load packages from the store. It reads only, and writes nothing."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -47,6 +48,7 @@ def settings_places(*, is_user: bool) -> Mapping[str, frozenset[tuple[str, ...]]
     }
 
 
+@cache
 def _placer(tool: str) -> "Placer":
     # The command line imports `TOOLS` at start-up, and most commands place nothing.
     from agentpack.frameworks.table import FRAMEWORKS

@@ -28,6 +28,7 @@ _GLUED_SHELL = r"!`(?<=\S!`)([^`]+)`"
 _FENCED_SHELL = r"(?s)```!(.+?)(?:```|\Z)"
 # Each of those, and each `!{`, has one of these.
 _ANY_SHELL = regex(r"!(?:[`{]|(?<=`!))")
+_BRACES = regex(r"!\{|[{}]")
 # Elsewhere, a `!{` at the end of a word is a Rust macro.
 _COMMAND_FOLDER = regex(r"(?i)(?:^|/)(?:commands?|prompts)/")
 # Frontmatter that spells none of these, even by an escape, defines no hook, server or remote agent.
@@ -162,7 +163,8 @@ def inline_shell(member: Member, text: str, *, glued: bool = False) -> None:
 def braced_shell(text: str, *, glued: bool = True) -> Iterator[str]:
     """Each `!{command}`. Braces inside are balanced, and one that is never closed runs to the end."""
     depth = start = 0
-    for found in re.finditer(r"!\{|[{}]", text) if "!{" in text else ():
+    first = text.find("!{")
+    for found in _BRACES.finditer(text, first) if first >= 0 else ():
         is_spaced = found.start() == 0 or text[found.start() - 1].isspace()
         if depth == 0 and found[0] == "!{" and (glued or is_spaced):
             depth, start = 1, found.end()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agentpack.core.atomic import making_folder, write_atomically
 from agentpack.core.errors import CheckFailed
-from agentpack.trust.keys import PrivateKey
+from agentpack.trust.private_keys import PrivateKey
 
 
 def keygen(prefix: str, algorithm: str, ask_password: Callable[[], str | None]) -> tuple[Path, Path, str]:

@@ -20,7 +20,7 @@ import requests
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, utils
 
-from agentpack.trust.keys import PrivateKey
+from agentpack.trust.private_keys import PrivateKey
 from tests.support.distribution import free_port
 from tests.support.identities import Authority
 from tests.support.server import Answer, serving

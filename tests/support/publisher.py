@@ -4,7 +4,7 @@ import itertools
 import random
 
 import agentpack
-from agentpack.trust.keys import PrivateKey
+from agentpack.trust.private_keys import PrivateKey
 from tests.support.projects import write_project
 
 

@@ -3,15 +3,8 @@
 import os
 
 from agentpack.core.extras import needing_extra
-from agentpack.trust.keys import (
-    KeySource,
-    Password,
-    PublicKey,
-    SigningKey,
-    load_private_key,
-    load_public_half,
-    uri_scheme,
-)
+from agentpack.trust.keys import KeySource, PublicKey, SigningKey, uri_scheme
+from agentpack.trust.private_keys import Password, load_private_key, load_public_half
 
 
 def open_key(source: KeySource, password: Password = None) -> SigningKey:

@@ -13,9 +13,10 @@ from pkcs11 import Attribute, KeyType, Mechanism, ObjectClass, exceptions
 from pkcs11.util.ec import encode_ec_public_key
 
 from agentpack.core.errors import AgentpackError, UsageError
-from agentpack.trust.keys import PASSWORD_VARIABLE, Password, PublicKey, password_from
+from agentpack.trust.keys import PublicKey
 from agentpack.trust.methods.pkcs11_uri import parse_uri
 from agentpack.trust.methods.remote import KeyHome, der_signature
+from agentpack.trust.private_keys import PASSWORD_VARIABLE, Password, password_from
 
 _LOGIN_HINT = f"put the token's user PIN in {PASSWORD_VARIABLE}; repeated wrong PINs can lock the token"
 _DEVICE_HINT = "check the module's path and its own settings, and that the device is connected"
