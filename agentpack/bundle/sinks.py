@@ -1,6 +1,5 @@
 """Where a tarball's files go while they are checked: a few into a spool, or all into a folder."""
 
-import io
 import os
 import shutil
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ from agentpack.bundle.link_copies import can_make_links, copies_for
 from agentpack.bundle.lock import Entry, Lock
 from agentpack.core import limits, system
 from agentpack.core.errors import CheckFailed, StorageError
-from agentpack.core.paths import name_on_disk
+from agentpack.core.paths import for_disk
 from agentpack.core.reading import read_limited, read_range
 from agentpack.core.text import human_size
 from agentpack.core.tree import HEAD_BYTES, Tree
@@ -82,6 +81,7 @@ class Extractor:
 
     def __init__(self, folder: Path, *, may_copy: bool = True) -> None:
         self._folder = folder
+        self._prefix = os.path.join(folder, "")
         self._may_copy = may_copy
         self._made = {""}
         self._heads: dict[str, bytes] = {}
@@ -106,13 +106,13 @@ class Extractor:
         if entry.link is None:
             self._write(path, entry, chunks)
             for copy in self._copies.get(path, ()):
-                self._write(copy, entry, read_range(name_on_disk(self._folder, path)))
+                self._write(copy, entry, read_range(self._prefix + for_disk(path)))
         elif not self._copies:
             text = os.fsdecode(entry.link.encode())
             system.make_link(self._place_for(path), text, to_folder=path in self._links_to_folders)
 
     def _place_for(self, path: str) -> str:
-        target = name_on_disk(self._folder, path)
+        target = self._prefix + for_disk(path)
         if (parent := path.rpartition("/")[0]) not in self._made:
             os.makedirs(os.path.dirname(target), exist_ok=True)
             self._made.add(parent)
@@ -121,15 +121,20 @@ class Extractor:
     def _write(self, path: str, entry: Entry, chunks: Iterator[bytes]) -> None:
         target = self._place_for(path)
         mode = 0o755 if entry.executable else 0o644
-        with open(os.open(target, _NEW_FILE, mode), "wb", buffering=io.DEFAULT_BUFFER_SIZE) as file:
-            head = b""
+        head = b""
+        # Without a file object, which costs more than writing a small file does.
+        descriptor = os.open(target, _NEW_FILE, mode)
+        try:
             for chunk in chunks:
                 head += chunk[: HEAD_BYTES - len(head)]
-                file.write(chunk)
+                while chunk:
+                    chunk = chunk[os.write(descriptor, chunk) :]
+        finally:
+            os.close(descriptor)
         self._heads[path] = head
 
     def read(self, path: str) -> bytes:
-        return read_limited(name_on_disk(self._folder, path))
+        return read_limited(self._prefix + for_disk(path))
 
     def read_head(self, path: str) -> bytes:
         return self._heads[path]

@@ -101,11 +101,15 @@ class ByteStream:
         return self._buffer[self._position : self._position + size]
 
     def read(self, size: int) -> bytes:
-        return b"".join(self.chunks(size))
+        end = self._position + size
+        if end > len(self._buffer):
+            return b"".join(self.chunks(size))
+        start, self._position = self._position, end
+        return self._buffer[start:end]
 
     def chunks(self, size: int) -> Iterator[bytes]:
         while size:
-            if not self.peek(1):
+            if self._position == len(self._buffer) and not self.peek(1):
                 raise truncated(self._name)
             chunk = self._buffer[self._position : self._position + size]
             self._position += len(chunk)

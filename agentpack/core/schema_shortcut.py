@@ -23,7 +23,10 @@ _TYPES: dict[str, list[type]] = {
 
 
 def is_plainly_valid(value: Any, schema: JsonObject) -> bool:
-    return all(keyword in _KEYWORDS and _KEYWORDS[keyword](value, wanted, schema) for keyword, wanted in schema.items())
+    for keyword, wanted in schema.items():
+        if keyword not in _KEYWORDS or not _KEYWORDS[keyword](value, wanted, schema):
+            return False
+    return True
 
 
 def without_references(part: Any, definitions: JsonObject) -> Any:
@@ -36,6 +39,12 @@ def without_references(part: Any, definitions: JsonObject) -> Any:
     if "$ref" not in part:
         return rest
     return {"allOf": [without_references(definitions[part["$ref"].removeprefix("#/$defs/")], definitions), rest]}
+
+
+def _has_type(value: Any, wanted: str | list[str], _: JsonObject) -> bool:
+    if isinstance(wanted, str):
+        return type(value) in _TYPES[wanted]
+    return any(type(value) in _TYPES[name] for name in wanted)
 
 
 def _properties(value: Any, wanted: JsonObject, _: JsonObject) -> bool:
@@ -60,7 +69,7 @@ def _then(value: Any, wanted: JsonObject, schema: JsonObject) -> bool:
 
 
 _KEYWORDS: dict[str, Callable[[Any, Any, JsonObject], bool]] = {
-    "type": lambda value, wanted, _: any(type(value) in _TYPES[name] for name in _TYPES if name in wanted),
+    "type": _has_type,
     "enum": lambda value, wanted, _: type(value) is str and value in wanted,
     "const": lambda value, wanted, _: type(value) is str and value == wanted,
     "pattern": lambda value, wanted, _: type(value) is str and re.fullmatch(wanted, value) is not None,

@@ -6,9 +6,10 @@ from agentpack.core.patterns import regex
 from agentpack.frameworks.effects import allow_list
 from agentpack.frameworks.reading import Member, Reading
 
-_SPACED = r"(?<!\S)@([^\s`]+)"
+# Each starts with its fixed text, which the search can skip ahead to.
+_SPACED = r"@(?<!\S@)([^\s`]+)"
 # OpenCode also takes one that follows a quote or a bracket.
-_GLUED = r"(?<![\w`])@([^\s`]+)"
+_GLUED = r"@(?<![\w`]@)([^\s`]+)"
 _ABSOLUTE = regex(r"[/~$]|[A-Za-z]:/")
 _HIDDEN = regex(r"(?:^|/)\.\w")
 _NAME = "imported files"

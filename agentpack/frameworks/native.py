@@ -30,6 +30,8 @@ class NativeFiles:
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
+        # A prompt is read three times in a row: for its text, its frontmatter and its imports.
+        self._last_read: dict[str, bytes] = {}
         self._documents: dict[tuple[str, str], Document] = {}
         self._known_recipes: dict[str, bool] = {}
         self._bytes_left = limits.SETTINGS_BYTES.value
@@ -55,7 +57,7 @@ class NativeFiles:
     def read(self, path: str) -> bytes:
         """Raises `Unreadable` if the file is missing or too large."""
         try:
-            content = self.tree.read(path)
+            content = self._content_of(path)
         except CheckFailed as failure:
             raise Unreadable(failure.findings[0].message) from None
         if self.tree.resolve(path) != path:  # One file can lie behind thousands of links.
@@ -103,6 +105,11 @@ class NativeFiles:
                     queue.append(real)
         return [path for path in found if path not in called], list(called)
 
+    def _content_of(self, path: str) -> bytes:
+        if path not in self._last_read:
+            self._last_read = {path: self.tree.read(path)}
+        return self._last_read[path]
+
     def _is_recipe(self, path: str) -> bool:
         # The suffix decides how a file is parsed, so a link with another one is judged on its own.
         key = f"{self.tree.resolve(path)}\0{path.rpartition('.')[2]}"
@@ -126,7 +133,7 @@ class NativeFiles:
     def _load(self, path: str, syntax: str) -> Document:
         content = b""
         try:
-            content = self.tree.read(path)
+            content = self._content_of(path)
             document = _parse(path, content, syntax)
         except CheckFailed as failure:
             document = Document(path, findings=list(failure.findings))
