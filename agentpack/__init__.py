@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from agentpack.authority.diff import Diff
     from agentpack.core.errors import AgentpackError, CheckFailed, StorageError, UsageError
     from agentpack.core.findings import Finding
-    from agentpack.core.results import Release, Signer
+    from agentpack.core.results import Release
+    from agentpack.core.signer import Signer
     from agentpack.packages.results import Installation, Package, Placed
     from agentpack.workflows.build import build
     from agentpack.workflows.diff import diff
@@ -62,7 +63,7 @@ _MODULES = {
     "Diff": "authority.diff",
     "Finding": "core.findings",
     "Release": "core.results",
-    "Signer": "core.results",
+    "Signer": "core.signer",
 }
 
 if not TYPE_CHECKING:

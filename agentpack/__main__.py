@@ -1,3 +1,3 @@
-from agentpack.cli.main import run
+from agentpack.cli.process import run
 
 run()

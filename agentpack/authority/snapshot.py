@@ -6,7 +6,7 @@ from typing import NamedTuple
 from agentpack.bundle.claims import Parts
 from agentpack.bundle.contents import Contents
 from agentpack.bundle.record import Record
-from agentpack.core.results import Signer
+from agentpack.core.signer import Signer
 from agentpack.frameworks.finding import find_grants
 from agentpack.frameworks.grants import Granted
 from agentpack.frameworks.inventory import Inventory, parts_of, take_inventory

@@ -1,21 +1,14 @@
 """The `agentpack` command: finds the subcommand, runs it, and turns every ending into an exit code."""
 
-import atexit
-import gc
 import importlib
-import os
-import signal
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import NoReturn
 
 import click
 
 from agentpack.cli.frame import Outcome, output_options
 from agentpack.cli.output import print_json, print_text
 from agentpack.cli.pins import finding_without_pin, has_pin, without_pin
-from agentpack.cli.streams import give_up_output, prepare_streams
 from agentpack.core.about import VERSION
 from agentpack.core.errors import AgentpackError, StorageError, UsageError, disk_errors
 from agentpack.core.findings import error, has_errors
@@ -56,7 +49,6 @@ _GROUPS = {
     "Other formats": ("review", "descriptor", "app"),
 }
 _INTERRUPTED = 130
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 class _Commands(click.Group):
@@ -154,24 +146,3 @@ def _explain(failure: Exception, *, as_json: bool) -> tuple[Outcome, int]:
     message = f"agentpack failed unexpectedly ({type(failure).__name__})"
     hint = "this is a bug: run the command again with --debug and report the traceback"
     return Outcome(findings=[error("internal-error", message, hint=hint)]), 1
-
-
-def run() -> NoReturn:
-    prepare_streams()
-    # Loading modules and listing files make many objects and no garbage, so collecting often only costs time.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    # Clean up after `kill` as after Ctrl-C.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        code = main(sys.argv[1:])
-        sys.stdout.flush()
-        sys.stderr.flush()
-    except OSError as cause:
-        give_up_output(cause)
-        code = StorageError.exit_code
-    # Freeing every module, as Python does on its way out, takes longer than a small build's hashing.
-    atexit._run_exitfuncs()
-    with suppress(OSError, ValueError):
-        sys.stdout.flush()
-        sys.stderr.flush()
-    os._exit(code)

@@ -11,8 +11,6 @@ from dataclasses import replace
 from agentpack.bundle.sinks import Sink, Spool
 from agentpack.core import limits
 from agentpack.core.errors import raise_on_errors
-from agentpack.core.findings import warning
-from agentpack.core.results import Release
 from agentpack.sources.source import Source
 from agentpack.trust.policy import Policy
 from agentpack.trust.policy_file import UpgradeLevel
@@ -100,20 +98,6 @@ def merge_signatures(kept: Sequence[bytes], others: Sequence[bytes], release: In
     new = (line for line in others if line not in kept)
     merged = dict.fromkeys([*kept, *lines_about(new, str(release.digest))])
     return tuple(merged)[: limits.SIGNATURES.value]
-
-
-def as_result(source: Source, release: Intact) -> Release:
-    result = Release(
-        record=release.contents.record.to_json(),
-        digest=release.digest,
-        bundle=source.bundle,
-        reference=source.reference,
-        findings=release.warnings,
-    )
-    if isinstance(release, Verified):
-        return replace(result, signers=release.signers, approvers=release.approvers)
-    unsigned = warning("unsigned", "this release has no signature, so anyone could have made it", path=source.name)
-    return replace(result, findings=(*release.warnings, unsigned))
 
 
 def _check_grants(release: Intact, policy: Policy) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from agentpack.core.errors import AgentpackError
 from agentpack.core.findings import Finding
-from agentpack.core.results import Signer
+from agentpack.core.signer import Signer
 from agentpack.trust import refusals
 from agentpack.trust.envelope import Envelope, Statement, parse_envelope
 from agentpack.trust.methods.interfaces import Party, Rejected

@@ -32,7 +32,7 @@ _ED25519_PEM = regex(
 _PEM_LINE = 64
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class PublicKey:
     key: ed25519.Ed25519PublicKey | ec.EllipticCurvePublicKey
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from agentpack.core import user_folders
 from agentpack.core.context import PathLike
 from agentpack.core.documents import Document
 from agentpack.core.errors import UsageError
@@ -45,9 +46,7 @@ class Policy(NamedTuple):
 
 
 def user_policy_path() -> Path:
-    from platformdirs import user_config_path
-
-    return Path(os.environ.get("AGENTPACK_HOME") or user_config_path("agentpack", appauthor=False)) / "trust.toml"
+    return Path(os.environ.get("AGENTPACK_HOME") or user_folders.config_folder()) / "trust.toml"
 
 
 def choose_policy(keys: Sequence[KeySource], path: PathLike | None, application: str | None = None) -> Policy:

@@ -32,7 +32,7 @@ from agentpack.core.errors import CheckFailed, raise_on_errors
 from agentpack.core.findings import Finding, error
 from agentpack.core.jsondata import JsonObject, canonical
 from agentpack.core.paths import check_paths
-from agentpack.core.results import Signer
+from agentpack.core.signer import Signer
 from agentpack.core.versions import tag_misnames
 from agentpack.manifests.descriptor import load_descriptor
 from agentpack.manifests.formats import load_manifest

@@ -17,7 +17,8 @@ from agentpack.core.tree import Tree
 from agentpack.packages.fetching import Fetcher
 from agentpack.packages.gate import Review, compare_with_plugins
 from agentpack.packages.plugins import Plugin, walk_plugins
-from agentpack.sources.opening import as_result, open_verified
+from agentpack.sources.opening import open_verified
+from agentpack.sources.results import as_result
 from agentpack.sources.signing import cosign
 from agentpack.sources.source import RegistrySource, Source, TarballSource, find_source
 from agentpack.trust.approvals import check_reviewer

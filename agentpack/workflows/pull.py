@@ -13,7 +13,8 @@ from agentpack.core.progress import Progress
 from agentpack.core.reading import digest_chunks, read_range
 from agentpack.core.results import Release
 from agentpack.registry.download import resumable_staging
-from agentpack.sources.opening import as_result, merge_signatures, open_accepted, signatures_of
+from agentpack.sources.opening import merge_signatures, open_accepted, signatures_of
+from agentpack.sources.results import as_result
 from agentpack.sources.source import RegistrySource, find_published
 from agentpack.trust.policy import choose_policy
 from agentpack.trust.signature_file import beside, read_signatures, write_signatures

@@ -11,7 +11,8 @@ from agentpack.core.progress import Progress
 from agentpack.core.results import Release
 from agentpack.installer.release_folder import installing
 from agentpack.installer.upgrade_rules import Consent
-from agentpack.sources.opening import approver_names, as_result, open_accepted, signatures_of, upgrade_level
+from agentpack.sources.opening import approver_names, open_accepted, signatures_of, upgrade_level
+from agentpack.sources.results import as_result
 from agentpack.sources.source import find_source
 from agentpack.trust.policy import choose_policy
 

@@ -6,7 +6,8 @@ from agentpack.core.context import Context, PathLike
 from agentpack.core.errors import disk_errors
 from agentpack.core.progress import Progress
 from agentpack.core.results import Release
-from agentpack.sources.opening import as_result, open_accepted
+from agentpack.sources.opening import open_accepted
+from agentpack.sources.results import as_result
 from agentpack.sources.source import find_source
 from agentpack.trust.policy import choose_policy
 
