@@ -175,19 +175,18 @@ def install() -> Iterator[Row]:
         once(f"{release} --workspace market --to {registry.host}/bench", WORK)
         once(f"{release} market/{plugin.name} --to oci-layout:{plugin.name}", WORK)
 
-        commands = [
-            installing.offline(installing.add(f"oci-layout:{WORK / plugin.name}", key)),
-            installing.add(sources[plugin.name], key),
-            installing.skills_add(plugin),
-            installing.apm_install(plugin),
-        ]
-        local, remote, skills, apm = installing.take_turns(place, [Run(command) for command in commands], 7)
-        print(f"  add from a loopback registry: {remote.seconds:.2f} s, {remote.cpu_seconds:.2f} s of CPU")
+        from_layout = Run(installing.offline(installing.add(f"oci-layout:{WORK / plugin.name}", key)))
+        # The two are close, and the machine's speed varies more than they differ.
+        local, skills = installing.take_turns(place, [from_layout, Run(installing.skills_add(plugin))], 41)
         yield with_cpu("add / skills add", local, skills, 1.0)
+
+        runs = [from_layout, Run(installing.add(sources[plugin.name], key)), Run(installing.apm_install(plugin))]
+        local, remote, apm = installing.take_turns(place, runs, 7)
+        print(f"  add from a loopback registry: {remote.seconds:.2f} s, {remote.cpu_seconds:.2f} s of CPU")
         yield with_cpu("add / apm install", local, apm, 0.2)
 
         clones = [installing.from_lock(place, chosen, key) for chosen in ({plugin.name: sources[plugin.name]}, sources)]
-        one, fifty = installing.take_turns(place, clones, 3)
+        one, fifty = installing.take_turns(place, clones, 7)
         yield growth("install: 50 packages / 1", fifty, one, 10)
 
         before = registry.requests()

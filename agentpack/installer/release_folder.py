@@ -27,7 +27,7 @@ from agentpack.installer.plan import Plan, make_plan
 from agentpack.installer.survey import Survey
 from agentpack.installer.upgrade_rules import Consent, check_upgrade, read_installed
 from agentpack.installer.work_folder import WorkFolder
-from agentpack.trust.signature_file import write_signatures
+from agentpack.trust.signature_file import as_file
 
 _CACHE_FOLDER = regex(r"(.*/)?__pycache__|\.(pytest|mypy|ruff)_cache(/.*)?")
 # A new volume is not quite empty.
@@ -173,7 +173,8 @@ def stage_own_files(staging: Path, new: Contents, signatures: Sequence[bytes]) -
     (staging / STATE_FOLDER).mkdir()
     (staging / RECORD_PATH).write_bytes(new.record.content)
     (staging / LOCK_PATH).write_bytes(new.lock_bytes)
-    write_signatures(staging / SIGNATURES_PATH, signatures)
+    if signatures:
+        (staging / SIGNATURES_PATH).write_bytes(as_file(staging / SIGNATURES_PATH, signatures))
 
 
 def own_entries(staging: Path) -> dict[str, Entry]:

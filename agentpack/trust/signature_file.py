@@ -36,10 +36,15 @@ def lines_about(lines: Iterable[bytes], digest: str) -> list[bytes]:
 
 
 def write_signatures(path: Path, lines: Sequence[bytes]) -> None:
+    if lines:
+        write_atomically(path, as_file(path, lines))
+    else:
+        path.unlink(missing_ok=True)
+
+
+def as_file(path: Path, lines: Sequence[bytes]) -> bytes:
+    """Refuses what `read_signatures` would."""
     content = b"".join(line + b"\n" for line in lines)
     limits.SIGNATURES.check(len(lines), str(path))
     limits.SIGNATURE_BYTES.check(len(content), str(path))
-    if lines:
-        write_atomically(path, content)
-    else:
-        path.unlink(missing_ok=True)
+    return content
