@@ -67,7 +67,7 @@ def manifest(data: bytes) -> None:
 def flat_yaml(data: bytes) -> None:
     text = data.decode(errors="replace")
     flat = read_flat_yaml("f", text, 2)
-    assert flat is None or flat == read_yaml("f", text, 2), "the full reader disagrees"
+    assert flat is None or vars(flat) == vars(read_yaml("f", text, 2)), "the full reader disagrees"
 
 
 def version_range(data: bytes) -> None:

@@ -126,7 +126,7 @@ _YAML_VALUE = st.tuples(st.sampled_from(["a{}", "1{}", '"{}"', "{}"]), _YAML_TEX
 def test_the_flat_yaml_shortcut_agrees_with_the_full_reader(members):
     text = "".join(f"{key}: {value}\n" for key, value in members)
     flat = read_flat_yaml("f", text, 2)
-    assert flat is None or flat == read_yaml("f", text, 2)
+    assert flat is None or vars(flat) == vars(read_yaml("f", text, 2))
 
 
 def test_usual_frontmatter_takes_the_shortcut():

@@ -7,8 +7,14 @@ import termios
 import time
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+from hypothesis import given
+from hypothesis import strategies as st
 
 import agentpack
+from agentpack.core.digests import digest_of
+from agentpack.trust.keys import parse_public_key
 from tests.support.processes import command
 from tests.support.publisher import signatures_of
 from tests.support.tools import run_tool
@@ -30,6 +36,17 @@ def test_a_new_key_is_encrypted_private_and_never_overwritten(cli, publisher, tm
     assert cli.refused("sign", bundle, "--key", key).errors == ["password-wrong"]
     monkeypatch.delenv("AGENTPACK_KEY_PASSWORD")
     assert cli("sign", bundle, "--key", key, "--json", expect=2).errors == ["password-missing"]
+
+
+@given(st.binary(min_size=32, max_size=32), st.sampled_from(["ed25519", "p256"]))
+def test_a_public_key_is_read_and_written_as_the_library_does(seed, algorithm):
+    key = ed25519.Ed25519PrivateKey.from_private_bytes(seed).public_key()
+    if algorithm == "p256":
+        key = ec.derive_private_key(int.from_bytes(seed[:31]) + 1, ec.SECP256R1()).public_key()
+    pem, der = (key.public_bytes(form, PublicFormat.SubjectPublicKeyInfo) for form in (Encoding.PEM, Encoding.DER))
+    for text in (pem.decode(), pem.decode().strip(), pem.decode().replace("\n", "\r\n")):
+        parsed = parse_public_key("k", text)
+        assert (parsed.key, parsed.pem(), parsed.fingerprint) == (key, pem, digest_of(der))
 
 
 def test_on_a_terminal_the_password_is_asked_for_and_not_shown(publisher, tmp_path):
