@@ -13,6 +13,7 @@ from agentpack.trust.private_keys import PrivateKey
 from tests.support import key_services
 from tests.support.distribution import free_port
 from tests.support.first_release import install_first_release
+from tests.support.identities import Authority
 from tests.support.key_services import SECRET, WRONG_SECRET
 from tests.support.projects import write_files, write_project
 from tests.support.publisher import signatures_of
@@ -263,6 +264,19 @@ def test_vault_gets_its_namespace_over_tls_and_its_words_lose_the_token(azure, f
         monkeypatch.setenv("VAULT_CACERT", str(azure.authority.certificate_file))
         assert failure("hashivault://k") == (1, "key-login-refused")
     assert asked == ["team"]
+
+
+def test_vault_trusts_the_systems_authorities_until_its_own_file_replaces_them(azure, failure, tmp_path, monkeypatch):
+    for variable in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
+        monkeypatch.delenv(variable, raising=False)
+    # This is how OpenSSL is told where the system's are.
+    monkeypatch.setenv("SSL_CERT_FILE", str(azure.authority.certificate_file))
+    monkeypatch.setenv("VAULT_TOKEN", SECRET)
+    with serving(lambda request: Answer(403, {"errors": []}), azure.tls) as host:
+        monkeypatch.setenv("VAULT_ADDR", f"https://{host}")
+        assert failure("hashivault://k") == (1, "key-login-refused")
+        monkeypatch.setenv("VAULT_CACERT", str(Authority(tmp_path).certificate_file))
+        assert failure("hashivault://k") == (3, "key-service-unreachable")
 
 
 def test_the_vault_token_follows_no_redirect(vault, failure, monkeypatch):

@@ -4,11 +4,15 @@ import base64
 import hashlib
 import os
 import re
+import ssl
 from pathlib import Path
+from typing import Any
 
 import requests
+import truststore
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
+from requests.adapters import HTTPAdapter
 
 from agentpack.core.errors import AgentpackError, UsageError
 from agentpack.core.jsondata import JsonObject
@@ -20,6 +24,15 @@ from agentpack.trust.methods.remote import KeyHome, timeout_seconds
 _LOGIN_HINT = "set VAULT_TOKEN or run `vault login`; the token must be allowed to read the key and to sign with it"
 _KEY_TYPES = "a key of type ecdsa-p256 or ed25519 that is not derived"
 _LONGEST_REASON = 200
+
+
+class _WithSystemAuthorities(HTTPAdapter):
+    """A company's Vault has a certificate from its own authority. Left to itself, requests knows only public ones."""
+
+    def build_connection_pool_key_attributes(self, *arguments: Any, **options: Any) -> Any:
+        host, pool = super().build_connection_pool_key_attributes(*arguments, **options)
+        pool["ssl_context"] = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        return host, pool
 
 
 class VaultKey:
@@ -59,18 +72,22 @@ class VaultKey:
         headers = {"X-Vault-Token": self._token, "X-Vault-Request": "true"}
         if os.environ.get("VAULT_NAMESPACE"):
             headers["X-Vault-Namespace"] = os.environ["VAULT_NAMESPACE"]
-        response = requests.request(
-            method,
-            f"{self._engine_url}/{path}",
-            json=body,
-            headers=headers,
-            # Any `auth` keeps requests from reading ~/.netrc.
-            auth=lambda request: request,
-            verify=os.environ.get("VAULT_CACERT") or True,
-            timeout=self._timeout,
-            # requests would carry the token's header to any host.
-            allow_redirects=False,
-        )
+        authority = os.environ.get("VAULT_CACERT")
+        with requests.Session() as session:
+            if not authority:
+                session.mount("https://", _WithSystemAuthorities())
+            response = session.request(
+                method,
+                f"{self._engine_url}/{path}",
+                json=body,
+                headers=headers,
+                # Any `auth` keeps requests from reading ~/.netrc.
+                auth=lambda request: request,
+                verify=authority or True,
+                timeout=self._timeout,
+                # requests would carry the token's header to any host.
+                allow_redirects=False,
+            )
         if response.is_redirect:
             raise self._home.failed("it redirects elsewhere", "set VAULT_ADDR to the address of the active node")
         if not response.ok:
