@@ -170,6 +170,18 @@ TODAY = {
     "a Docker Hub token": "dckr_pat_" + noise(27),
     "a Vault token": "hvs." + noise(95),
     "a SendGrid key": f"SG.{noise(22)}.{noise(43)}",
+    "a Telegram token": f"{noise(10, string.digits)}:AA{noise(33)}",
+    "a crates.io token": "cio" + noise(32),
+    "a Fly.io token": "fo1_" + noise(43),
+    "an Alibaba Cloud key": "LTAI" + noise(20),
+    "a Cloudflare origin key": f"v1.0-{noise(24, HEX)}-{noise(146, HEX)}",
+    "an OpenShift token": "sha256~" + noise(43),
+    "a PlanetScale token": "pscale_pw_" + noise(43),
+    "a Sourcegraph token": f"sgp_{noise(16, HEX)}_{noise(40, HEX)}",
+    "a Dynatrace token": f"dt0c01.{noise(24, BASE32)}.{noise(64, BASE32)}",
+    "a Teams webhook": f"webhook.office.com/webhookb2/{noise(73, HEX)}/IncomingWebhook/{noise(32, HEX)}",
+    "a Brevo key": f"xkeysib-{noise(64, HEX)}-{noise(16)}",
+    "a Grafana token": "eyJrIjoi" + noise(90),
     "a Slack webhook": f"hooks.slack.com/triggers/T0A1/123/{noise(32, HEX)}",
 }
 
@@ -179,6 +191,12 @@ TODAY = {
 def test_a_token_is_found_once_and_hidden_whole(kind):
     assert [(hit.what, hit.fingerprint) for hit in scanned(f"use {TODAY[kind]}.")] == [(kind, fingerprint(TODAY[kind]))]
     assert redact(f"use {TODAY[kind]}.") == "use [redacted]."
+
+
+@pytest.mark.parametrize("digits", [8, 9, 10])
+def test_a_telegram_token_is_found_in_its_url(digits):
+    url = f"https://api.telegram.org/bot{noise(digits, string.digits)}:AA{noise(33)}/getMe"
+    assert redact(url) == "https://api.telegram.org/[redacted]/getMe"
 
 
 @pytest.mark.parametrize(

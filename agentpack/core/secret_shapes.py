@@ -11,6 +11,7 @@ _URLSAFE = "[A-Za-z0-9_-]"
 _BASE64 = "[A-Za-z0-9+/]"
 _HEX = "[0-9a-f]"
 _DOTTED = f"[A-Za-z0-9_.-]{{35,}}{_URLSAFE}"
+_TELEGRAM = rf"(?<=[0-9]{{8}}:AA){_URLSAFE}{{33}}"
 
 
 class Shape(NamedTuple):
@@ -39,7 +40,7 @@ SHAPES = (
     Shape("a Pinecone key", "pcsk_", rf"{_WORD}{{4,8}}_{_WORD}{{50,}}"),
     Shape("a Firecrawl key", "fc-", rf"{_HEX}{{32}}"),
     Shape("a Hugging Face token", "hf_ api_org_", rf"{_WORD}{{34,}}"),
-    Shape("an AWS access key", "AKIA ASIA", r"[A-Z0-9]{16}"),
+    Shape("an AWS access key", "AKIA ASIA ABIA", r"[A-Z0-9]{16}"),
     Shape("an AWS Bedrock key", "ABSK bedrock-api-key-", rf"{_BASE64}{{100,}}"),
     Shape("a Google key", "AIza", rf"{_URLSAFE}{{35}}"),
     Shape("a Google key", "AQ.A", rf"{_URLSAFE}{{40,}}"),
@@ -52,7 +53,13 @@ SHAPES = (
     Shape("an Azure storage key", "AccountKey=", rf"(?!Eby8vdM02xNO){_BASE64}{{86}}=="),  # Not the emulator's.
     Shape("a DigitalOcean token", "dop_v1_ doo_v1_ dor_v1_", rf"{_HEX}{{64}}"),
     Shape("a Databricks token", "dapi", rf"{_HEX}{{32}}"),
-    Shape("a Fly.io token", "fm2_", rf"{_BASE64}{{100,}}"),
+    Shape("a Fly.io token", "fm2_ fm1a_ fm1r_", rf"{_BASE64}{{100,}}"),
+    Shape("a Fly.io token", "fo1_", rf"{_URLSAFE}{{43}}"),
+    Shape("an Alibaba Cloud key", "LTAI", rf"{_WORD}{{20}}"),
+    Shape("a Cloudflare origin key", "v1.0-", rf"{_HEX}{{24}}-{_HEX}{{146}}"),
+    Shape("an OpenShift token", "sha256~", rf"{_URLSAFE}{{43}}"),
+    Shape("a Scalingo token", "tk-us-", rf"{_URLSAFE}{{48}}"),
+    Shape("a PlanetScale token", "pscale_tkn_ pscale_oauth_ pscale_pw_", r"[A-Za-z0-9_=.-]{31,63}[A-Za-z0-9_=-]"),
     Shape("a Heroku key", "HRKU-", rf"{_URLSAFE}{{60}}"),
     Shape("a Supabase key", "sbp_", rf"{_HEX}{{40}}"),
     Shape("a Supabase key", "sb_secret_", rf"{_URLSAFE}{{31,}}"),
@@ -70,10 +77,17 @@ SHAPES = (
     Shape("a RubyGems key", "rubygems_", rf"{_HEX}{{48}}"),
     Shape("a Docker Hub token", "dckr_pat_ dckr_oat_", rf"{_URLSAFE}{{27,}}"),
     Shape("an Artifactory token", "AKCp", rf"{_WORD}{{69}}"),
+    Shape("an Artifactory token", "cmVmd", rf"{_WORD}{{59}}"),
+    Shape("a crates.io token", "cio", rf"(?:_tp_)?{_WORD}{{32}}"),
+    Shape("a Clojars token", "CLOJARS_", r"[a-z0-9]{60}"),
+    Shape("a Sourcegraph token", "sgp_", rf"(?:{_HEX}{{16}}_|local_)?{_HEX}{{40}}"),
     Shape("a Vault token", "hvs. hvb.", rf"{_URLSAFE}{{90,}}"),
     Shape("a 1Password token", "ops_eyJ", r"[A-Za-z0-9+/_-]{250,}"),
     Shape("a Doppler token", "dp.pt.", rf"{_WORD}{{43}}"),
     Shape("a Pulumi token", "pul-", rf"{_HEX}{{40}}"),
+    Shape("a Prefect token", "pnu_", rf"{_WORD}{{36}}"),
+    Shape("an Infracost key", "ico-", rf"{_WORD}{{32}}"),
+    Shape("a Dynatrace token", "dt0c01.", rf"{_WORD}{{24}}\.{_WORD}{{64}}"),
     Shape("an age key", "AGE-SECRET-KEY-1", r"[A-Z0-9]{58}"),
     Shape("a PuTTY private key", "Private-Lines:", rf" [0-9]{{1,3}}(?:\s|\\[rn]){{1,8}}{_BASE64}{{40,}}"),
     Shape("an NKey seed", "SUA SAA SOA SNA SCA SXA", r"[A-Z2-7]{55}"),
@@ -81,10 +95,21 @@ SHAPES = (
     Shape("a Slack token", "xapp-", r"[0-9]-[A-Za-z0-9-]{40,}"),
     Shape("a Slack webhook", "hooks.slack.com/", rf"services/T[A-Z0-9]+/B[A-Z0-9]+/{_WORD}{{24}}"),
     Shape("a Slack webhook", "hooks.slack.com/", rf"(?:triggers|workflows)/(?:[A-Z0-9]+/){{2,3}}{_WORD}{{24,}}"),
-    Shape("a Stripe key", "sk_live_ sk_test_ rk_live_ rk_test_", rf"{_WORD}{{24,}}"),
+    Shape("a Teams webhook", "webhook.office.com/", rf"webhookb2/[0-9a-f@-]{{73}}/IncomingWebhook/{_HEX}{{32}}"),
+    # The bot's number comes first, in a URL after "bot".
+    *(Shape("a Telegram token", ":AA", _TELEGRAM, before) for before in (13, 12, 11, 10, 9, 8)),
+    Shape("a Stripe key", "sk_live_ sk_test_ rk_live_ rk_test_ sk_prod_ rk_prod_", rf"{_WORD}{{24,}}"),
     Shape("a Stripe key", "whsec_", rf"{_WORD}{{32,}}"),
     Shape("a Shopify token", "shpat_ shpca_ shppa_ shpss_", r"[0-9a-fA-F]{32}"),
     Shape("a SendGrid key", "SG.", rf"{_URLSAFE}{{22}}\.{_URLSAFE}{{43}}"),
+    Shape("a Brevo key", "xkeysib-", rf"{_HEX}{{64}}-{_WORD}{{16}}"),
+    Shape("a Square token", "sq0atp- sq0csp-", rf"{_URLSAFE}{{22,}}"),
+    Shape("a Shippo token", "shippo_live_ shippo_test_", rf"{_HEX}{{40}}"),
+    Shape("an EasyPost key", "EZAK EZTK", rf"{_WORD}{{54}}"),
+    Shape("a Duffel token", "duffel_live_ duffel_test_", rf"{_URLSAFE}{{43}}"),
+    Shape("an Adobe secret", "p8e-", rf"{_URLSAFE}{{32}}"),
+    Shape("a Frame.io token", "fio-u-", rf"{_URLSAFE}{{64}}"),
+    Shape("a ReadMe key", "rdme_", r"[a-z0-9]{70}"),
     Shape("a Figma token", "figd_", rf"{_URLSAFE}{{40,}}"),
     Shape("a Linear key", "lin_api_", rf"{_WORD}{{40}}"),
     Shape("a Notion token", "ntn_", rf"[0-9]{{11}}{_WORD}{{35}}"),
@@ -94,4 +119,5 @@ SHAPES = (
     Shape("a Sentry token", "sntrys_eyJ", r"[A-Za-z0-9+/=_]{100,}"),
     Shape("a Grafana token", "glsa_", rf"{_WORD}{{32}}_{_HEX}{{8}}"),
     Shape("a Grafana token", "glc_eyJ", rf"{_BASE64}{{60,}}"),
+    Shape("a Grafana token", "eyJrIjoi", rf"{_WORD}{{70,}}"),
 )
