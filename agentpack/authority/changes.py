@@ -3,10 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from agentpack.authority.values import describe
 from agentpack.frameworks.effects import Effect
-
-__all__ = ["LOADED_AREA", "Change", "Kind", "Runs", "describe", "stops_at", "urgency", "verb_for"]
 
 Kind = Literal["content", "grant", "code", "unknown"]
 Runs = Literal["automatically", "on-request", "unreferenced"]

@@ -15,7 +15,7 @@ from agentpack.authority.release_changes import (
 )
 from agentpack.authority.request_changes import compare_manifests
 from agentpack.authority.side import Side, changed_paths
-from agentpack.authority.snapshot import Snapshot
+from agentpack.authority.snapshot import NOT_SHOWN, Snapshot
 from agentpack.authority.unknown_changes import compare_strictness, compare_unknowns
 from agentpack.core.about import DESCRIPTOR_PATH
 from agentpack.core.findings import Finding
@@ -92,5 +92,4 @@ def _with_links_to(paths: frozenset[str], side: Side) -> set[str]:
 
 
 def _without_text(change: Change) -> Change:
-    detail = "this file is the operator's own, so it is not shown"
-    return replace(change, subject=str(change.path), detail=detail, old=None, new=None)
+    return replace(change, subject=str(change.path), detail=NOT_SHOWN, old=None, new=None)

@@ -12,6 +12,9 @@ from agentpack.frameworks.grants import Granted
 from agentpack.frameworks.inventory import Inventory, parts_of, take_inventory
 from agentpack.frameworks.native import NativeFiles
 
+# What stands in for anything that a file in `local_paths` says.
+NOT_SHOWN = "this file is the operator's own, so it is not shown"
+
 
 class Verdict(NamedTuple):
     verified: bool

@@ -50,7 +50,7 @@ class Naming(NamedTuple):
             raise UsageError.of("usage", "--version must be at most 64 letters, digits and . _ + -, such as 1.2.0")
 
 
-class Version(NamedTuple):
+class ChosenVersion(NamedTuple):
     text: str
     # The file that states it, from the project's folder, if one does.
     file: str | None
@@ -59,7 +59,7 @@ class Version(NamedTuple):
     is_counted: bool = False
 
     @classmethod
-    def stated_in(cls, text: str, file: str) -> "Version":
+    def stated_in(cls, text: str, file: str) -> "ChosenVersion":
         return cls(text, file, f"raise the version in {file}")
 
 
@@ -68,7 +68,7 @@ class Derived(NamedTuple):
     proposal: Proposal
     # The chosen framework first, then the runners-up.
     detections: list[Detection]
-    version: Version
+    version: ChosenVersion
     has_agent_content: bool
 
 
@@ -163,22 +163,24 @@ def _version(
     naming: Naming,
     entry: Entry | None,
     entry_file: str,
-) -> Version:
+) -> ChosenVersion:
     if naming.version is not None:
-        return Version(naming.version, None, "pass another --version")
+        return ChosenVersion(naming.version, None, "pass another --version")
     stated = native_version(inventory, framework)
     if stated is not None and os.path.exists(selection.root / stated[1]):
-        return Version.stated_in(*stated)
+        return ChosenVersion.stated_in(*stated)
     for listed in texts_in(entry.data.get("version")) if entry else ():
         if is_safe_version(listed):
-            return Version.stated_in(listed, entry_file)
+            return ChosenVersion.stated_in(listed, entry_file)
     return _counted_version(selection, entry.picks if entry else ())
 
 
-def _counted_version(selection: Selection, picks: tuple[str, ...]) -> Version:
+def _counted_version(selection: Selection, picks: tuple[str, ...]) -> ChosenVersion:
     checkout = selection.checkout
     if checkout is None or (checkout.status is None and not checkout.problem):
-        return Version(VERSION_OUTSIDE_GIT, None, "state a version in the project's own manifest, or pass --version")
+        return ChosenVersion(
+            VERSION_OUTSIDE_GIT, None, "state a version in the project's own manifest, or pass --version"
+        )
     hint = "run `git fetch --unshallow` (in CI, set `fetch-depth: 0`), state a version, or pass --version"
     try:
         history = checkout.history
@@ -194,4 +196,4 @@ def _counted_version(selection: Selection, picks: tuple[str, ...]) -> Version:
         "the version counts the commits that touch this folder, and not those that only change a marketplace entry or"
         " an ignore rule above it: commit a change in the folder, or state a version"
     )
-    return Version(f"0.0.{len(commits)}", None, hint, is_counted=True)
+    return ChosenVersion(f"0.0.{len(commits)}", None, hint, is_counted=True)

@@ -18,7 +18,7 @@ from agentpack.core.findings import Finding, error, warning
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.secrets import redact
 from agentpack.core.tree import Tree
-from agentpack.frameworks.endpoints import is_secret_name
+from agentpack.frameworks.endpoints import is_secret_variable_name
 from agentpack.manifests.model import Suite
 
 # A suite is the project's code, and has no business with what signs and publishes the release.
@@ -98,6 +98,6 @@ def _end_session(process: "subprocess.Popen[bytes]") -> None:
 def _last_words(output: bytes, environment: dict[str, str]) -> str:
     text = output.decode(errors="replace")
     for name, value in environment.items():
-        if len(value) > 5 and is_secret_name(name):
+        if len(value) > 5 and is_secret_variable_name(name):
             text = text.replace(value, "[redacted]")
     return redact(text).strip()[-_SHOWN_BYTES:] or "it printed nothing"

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentpack.builder.backlog import Backlog
-from agentpack.builder.derivation import Naming, Version
+from agentpack.builder.derivation import ChosenVersion, Naming
 from agentpack.builder.project import Project, draft_record, earlier_lock, examine
 from agentpack.builder.scan import judge, judge_record
 from agentpack.builder.source_file import SourceFile
@@ -45,7 +45,7 @@ class BuildOptions:
 
 class Built(NamedTuple):
     release: Release
-    version: Version
+    version: ChosenVersion
 
 
 class Identity(NamedTuple):
@@ -65,7 +65,7 @@ class _Packed(NamedTuple):
     bundle: Path
     # `None` where the project's own lock is left alone.
     lock_path: Path | None
-    version: Version
+    version: ChosenVersion
     findings: list[Finding]
 
 

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from agentpack.builder.advice import advise
-from agentpack.builder.derivation import Naming, Version, derive, has_manifest
+from agentpack.builder.derivation import ChosenVersion, Naming, derive, has_manifest
 from agentpack.builder.selection import Selection
 from agentpack.builder.source_file import changed_while_read
 from agentpack.builder.workspace import Member, member_at
@@ -51,16 +51,16 @@ class Project:
     other_findings: Sequence[Finding]
     report: JsonObject
     # Set if agentpack made the manifest. Then nothing is written into the project.
-    derived_version: Version | None
+    derived_version: ChosenVersion | None
 
     @property
     def is_derived(self) -> bool:
         return self.derived_version is not None
 
     @property
-    def version_origin(self) -> Version:
+    def version_origin(self) -> ChosenVersion:
         manifest = self.sound_manifest()
-        return self.derived_version or Version.stated_in(manifest.application["version"], manifest.path)
+        return self.derived_version or ChosenVersion.stated_in(manifest.application["version"], manifest.path)
 
     @property
     def findings(self) -> list[Finding]:
@@ -162,7 +162,7 @@ def files_to_ship(root: Path) -> Selection:
     return member.select() if member else Selection(root)
 
 
-def _derive(selection: Selection, member: Member | None, settings: Settings, naming: Naming) -> Version:
+def _derive(selection: Selection, member: Member | None, settings: Settings, naming: Naming) -> ChosenVersion:
     if settings.workspace is not None:
         naming = naming._replace(namespace=naming.namespace or settings.workspace.namespace)
     entry = member.entry if member else None

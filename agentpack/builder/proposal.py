@@ -10,7 +10,7 @@ from agentpack.core.jsondata import JsonObject, as_object, dig, select, without_
 from agentpack.core.paths import is_safe_version
 from agentpack.core.patterns import regex
 from agentpack.core.secrets import secret_in
-from agentpack.frameworks.endpoints import is_secret_name
+from agentpack.frameworks.endpoints import is_secret_variable_name
 from agentpack.frameworks.globs import find
 from agentpack.frameworks.inventory import Inventory
 from agentpack.frameworks.mcp import Server
@@ -154,13 +154,13 @@ def _needs(inventory: Inventory) -> Iterator[tuple[str, str, str]]:
     for path, document in inventory.configs.items():
         for _, setting in select(document.data, "settings.*"):
             name = str(dig(setting, "envVar"))
-            if re.fullmatch(SECRET_PATTERN, name) and (dig(setting, "sensitive") or is_secret_name(name)):
+            if re.fullmatch(SECRET_PATTERN, name) and (dig(setting, "sensitive") or is_secret_variable_name(name)):
                 yield "secret", name, path
         providers = Server("", path, 1, as_object(dig(document.data, "provider")))
         yield from (("secret", name, path) for name in providers.secrets if re.fullmatch(SECRET_PATTERN, name))
     for path in (path for path in inventory.files.tree.files if _ENV_EXAMPLE.search(path)):
         for name, value in re.findall(r"(?m)^\s*(?:export\s+)?(\w+)\s*=(.*)", inventory.files.text(path)):
-            if is_secret_name(name):
+            if is_secret_variable_name(name):
                 yield "secret", name, path
             elif host := re.match(
                 r"""\s*["']?https://(?!your)((?:[a-z0-9-]+\.)+[a-z]{2,}(?::[0-9]{2,4})?)(?:[/"'\s]|$)""", value

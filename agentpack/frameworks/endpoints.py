@@ -60,19 +60,21 @@ def endpoints_in(texts: Iterable[str]) -> Iterator[str]:
 
 def secrets_in(definition: JsonObject) -> list[str]:
     names = [name for pattern in _VARIABLE_LISTS for _, name in select_texts(definition, pattern)]
-    found = [name for name in names if is_secret_name(name)]
+    found = [name for name in names if is_secret_variable_name(name)]
     found += texts_in(definition.get("bearer_token_env_var"))
     for pointer, value in leaves(definition):
         # Whatever fills an Authorization header or a FOO_TOKEN slot is a secret, whatever it is called.
         slot = str(pointer[-1]).upper().replace("-", "_")
         for match in _VARIABLE.finditer(value if isinstance(value, str) else ""):
             name = match[1] or match[3] or match[4]
-            if is_secret_name(name) or (name.isupper() and (slot == "AUTHORIZATION" or is_secret_name(slot))):
+            if is_secret_variable_name(name) or (
+                name.isupper() and (slot == "AUTHORIZATION" or is_secret_variable_name(slot))
+            ):
                 found.append(name)
     return sorted(set(found))
 
 
-def is_secret_name(name: str) -> bool:
+def is_secret_variable_name(name: str) -> bool:
     if not re.fullmatch(r"[A-Z][A-Z0-9_]{0,199}", name):
         return False
     return bool(_CONNECTION_STRING.search(name) or (_SECRET_NAME.search(name) and not _PLAIN_NAME.search(name)))

@@ -83,7 +83,7 @@ class NativeFiles:
         return matches
 
     def recipe(self, path: str) -> JsonObject:
-        return _recipe_in(self.data(path))
+        return recipe_in(self.data(path))
 
     def recipes(self, root: str) -> tuple[list[str], list[str]]:
         """Goose recipes, which may have any name, and the sub-recipes that they call."""
@@ -163,12 +163,13 @@ def _parse(path: str, content: bytes, syntax: str) -> Document:
     return document
 
 
-def _recipe_in(data: object) -> JsonObject:
+def recipe_in(data: object) -> JsonObject:
+    """Goose's desktop app saves a recipe inside a `recipe` member."""
     return as_object(dig(data, "recipe")) or as_object(data)
 
 
 def _holds_recipe(data: object) -> bool:
-    recipe = _recipe_in(data)
+    recipe = recipe_in(data)
     return {"title", "description"} <= recipe.keys() and bool(recipe.get("instructions") or recipe.get("prompt"))
 
 

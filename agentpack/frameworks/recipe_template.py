@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from agentpack.core.documents import Document, read_document
 from agentpack.core.errors import CheckFailed
-from agentpack.core.jsondata import JsonObject, Pointer, as_object, dig, objects_in, parse_object
+from agentpack.core.jsondata import Pointer, as_object, objects_in, parse_object
 from agentpack.core.patterns import regex
-from agentpack.frameworks.native import NativeFiles
+from agentpack.frameworks.native import NativeFiles, recipe_in
 
 PROSE = ("instructions", "prompt")
 
@@ -93,11 +93,6 @@ def loaded_templates(files: NativeFiles, folder: str, text: str) -> list[str] | 
                 if not pending[-1]:
                     return None
     return list(found)
-
-
-def recipe_in(data: object) -> JsonObject:
-    """The desktop app saves a recipe inside a `recipe` member."""
-    return as_object(dig(data, "recipe")) or as_object(data)
 
 
 def as_text(value: object) -> str:

@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from agentpack.authority.snapshot import Snapshot
+from agentpack.authority.snapshot import NOT_SHOWN, Snapshot
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.secrets import redact
 from agentpack.frameworks.grants import GRANT_TYPES, Grant
 from agentpack.frameworks.masking import masked
-
-NOT_SHOWN = "this file is the operator's own, so it is not shown"
 
 
 @dataclass(frozen=True)

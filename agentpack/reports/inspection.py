@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from agentpack.authority.changes import describe
-from agentpack.authority.snapshot import Snapshot
+from agentpack.authority.snapshot import NOT_SHOWN, Snapshot
+from agentpack.authority.values import describe
 from agentpack.bundle.claims import Claims
 from agentpack.core.about import DESCRIPTOR_PATH
 from agentpack.core.jsondata import as_object, dig, without_none
@@ -12,7 +12,7 @@ from agentpack.frameworks.grants import UNKNOWN_HOST
 from agentpack.frameworks.masking import NOT_STATED
 from agentpack.manifests import descriptor_rules
 from agentpack.manifests.claims import stage_name
-from agentpack.reports.abilities import NOT_SHOWN, ShownGrant, is_local, shown_grants
+from agentpack.reports.abilities import ShownGrant, is_local, shown_grants
 from agentpack.reports.report import Report, Row, Section, verdict_banner
 
 # What an operator should see even where the release says nothing.

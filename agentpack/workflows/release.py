@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from agentpack.builder.derivation import Version
+from agentpack.builder.derivation import ChosenVersion
 from agentpack.builder.pipeline import BuildOptions, Built, Identity, build_project
 from agentpack.core.context import Context
 from agentpack.core.errors import CheckFailed
@@ -77,7 +77,7 @@ def release(project: Path, destination: Reference, publisher: Publisher, options
     return publisher.publish(build_project(project, options, publisher.context), destination)
 
 
-def _require_newest(version: Version, destination: Reference, context: Context) -> None:
+def _require_newest(version: ChosenVersion, destination: Reference, context: Context) -> None:
     """Moving a folder, or rewriting history, starts the count again. Nobody would be updated to that release."""
     if destination.tag is not None or destination.digest is not None:
         return
@@ -94,7 +94,7 @@ def _still_true(findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
     return tuple(finding for finding in findings if finding.code != "signatures-removed")
 
 
-def _explained(finding: Finding, version: Version, is_repacked: bool) -> Finding:
+def _explained(finding: Finding, version: ChosenVersion, is_repacked: bool) -> Finding:
     """Says why the version is taken, and names the file in which to raise it."""
     if finding.code != "version-exists":
         return finding

@@ -6,10 +6,10 @@ from agentpack.frameworks.effects import Effect
 from agentpack.frameworks.framework import PERSONAL, Framework, Marker, Place, Strength
 from agentpack.frameworks.grants import ANY_GRANT, Unknown
 from agentpack.frameworks.members import descriptive, each, harmless, permission, runs_command
-from agentpack.frameworks.native import NativeFiles, Unreadable
+from agentpack.frameworks.native import NativeFiles, Unreadable, recipe_in
 from agentpack.frameworks.prompts import read_subagent
 from agentpack.frameworks.reading import Member, Reading, Shape
-from agentpack.frameworks.recipe_template import PROSE, as_text, is_recipe, loaded_templates, recipe_in, render
+from agentpack.frameworks.recipe_template import PROSE, as_text, is_recipe, loaded_templates, render
 from agentpack.frameworks.servers import servers
 
 _TELLING = ("title", "description", "version", "activities", "context", *PROSE)
