@@ -5,7 +5,9 @@ import hashlib
 import json
 import random
 import re
+import sqlite3
 import string
+from contextlib import closing
 
 import hyperscan
 import pytest
@@ -181,7 +183,11 @@ TODAY = {
     "a Dynatrace token": f"dt0c01.{noise(24, BASE32)}.{noise(64, BASE32)}",
     "a Teams webhook": f"webhook.office.com/webhookb2/{noise(73, HEX)}/IncomingWebhook/{noise(32, HEX)}",
     "a Brevo key": f"xkeysib-{noise(64, HEX)}-{noise(16)}",
-    "a Grafana token": "eyJrIjoi" + noise(90),
+    "a Doppler token": "dp.st.prd." + noise(43),
+    "a Vercel token": "vck_" + noise(56),
+    "a Notion token": "secret_" + noise(43),
+    "a Bitbucket password": "ATBB" + noise(24) + noise(8, HEX).upper(),
+    "a Google refresh token": "1\\/\\/0g" + noise(98),
     "a Slack webhook": f"hooks.slack.com/triggers/T0A1/123/{noise(32, HEX)}",
 }
 
@@ -213,8 +219,12 @@ def test_a_telegram_token_is_found_in_its_url(digits):
         "ENV AWS_SECRET_ACCESS_KEY " + noise(30) + "EXAMPLEKEY",
         'pem.replace("-----BEGIN PRIVATE KEY-----", "").removeAllTheWhitespace().decodeTheRemainingCharactersNow()',
         f'"-----END PRIVATE KEY-----", "id": "{noise(64)}"',
+        "hf_" + "loadTheTokenizerFromTheLocalFolder",
+        "sk_live_" + "subscriptionBillingEnvironmentVariable",
+        "glpat-" + "replace-with-token-01",
+        noise(30) + "npm_" + noise(70),
     ],
-    ids=range(11),
+    ids=range(15),
 )
 def test_samples_and_code_pass(text):
     assert secret_in(text) is None
@@ -233,6 +243,9 @@ def test_samples_and_code_pass(text):
         "<SecretAccessKey>VALUE</SecretAccessKey>",
         "${AWS_SECRET_ACCESS_KEY:-VALUE}",
         "run --secret-access-key VALUE",
+        'secret_key: str = "VALUE"',
+        'config["secret_key"] = "VALUE"',
+        "'secret_key' => 'VALUE'",
         r"{\"SecretAccessKey\": \"VALUE\"}",
     ],
 )
@@ -270,6 +283,20 @@ def test_wide_text_appended_to_a_file_stops_the_build(cli, publisher, offset, en
 
 def test_a_token_after_a_double_byte_character_or_a_length():
     assert scanned(f"\u30a2{TOKEN}".encode("shift_jis")) == scanned(b"\x12A" + TOKEN.encode()) == scanned(TOKEN) != []
+
+
+@pytest.mark.parametrize("before", ["\x1b[K", "\x1b(B", "token=3D", "line`n", "a%253D", "github"])
+def test_a_token_that_touches_what_stands_before_it(before):
+    assert [hit.fingerprint for hit in scanned(f"{before}{TOKEN} ")] == [fingerprint(TOKEN)]
+
+
+def test_a_token_between_the_columns_of_a_database(cli, publisher):
+    project, token = publisher.project({}), "npm_" + noise(36)
+    with closing(sqlite3.connect(project / "state.db")) as database, database:
+        database.execute("create table logins (service, token, state)")
+        database.execute("insert into logins values ('registry', ?, 'active')", [token])
+    assert f"registry{token}active".encode() in (project / "state.db").read_bytes()
+    assert cli.refused("build", project).finding("secret-found")["path"] == "state.db"
 
 
 def test_fingerprints_are_those_of_the_first_release():
@@ -331,9 +358,12 @@ def test_what_tools_leave_behind_stays_out(cli, publisher):
         *("gha-creds-1a2b3c4d5e6f7a8b.json", ".mcpregistry_github_token", "ci/.docker/config.json", "._helper.md"),
         *(".claude/history.jsonl", "a/.Claude/shell-snapshots/a.sh", ".gemini/tmp/a/logs.json", "__MACOSX/a"),
         *(".codex/log/a.log", ".codex/sessions/.env.example", ".config/gh/hosts.yml"),
+        *(".dev.vars.staging", "prod.env.bak", "#.env#", "a.tfstate.17.backup", ".config/goose/secrets.yaml"),
     ]
     public = [".docker/Dockerfile", ".claude/tasks/review.md", "history.jsonl", "tmp/a", "locales/auth.json"]
+    public += [".dev.vars.example"]
     logins = {"auth.json": '{"auths": {"a": {}}}', ".yarnrc.yml": "npmAuthToken: abc"}
+    logins[".npmrc"] = "_authToken=abc".encode("utf-16")
     project = publisher.project(dict.fromkeys([*private, *public], '{"password": "Password"}') | logins)
     cli.ok("build", project)
     shipped = json.loads((project / "app.lock.json").read_text())["files"]

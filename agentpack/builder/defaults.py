@@ -34,8 +34,10 @@ NEVER_LOADED = (OWN_OUTPUT, GIT_DATA, _PACKAGES, LOCAL_STATE)
 
 _DEFAULTS = {
     SECRETS: (
-        *(".env", ".env.*", ".env-*", ".env_*", ".env~", "*.env", ".envrc", ".dev.vars"),
+        *(".env", ".env.*", ".env-*", ".env_*", ".env~", "*.env", ".envrc", ".envrc.*", "#.env*#"),
+        *(".dev.vars", ".dev.vars.*", "*.env~", *(f"*.env.{copy}" for copy in ("bak", "backup", "old", "orig"))),
         *(f"!{name}" for kind in ("example", "sample", "template") for name in (f".env*{kind}", f"{kind}.env")),
+        *(f"!.dev.vars.{kind}" for kind in ("example", "sample", "template")),
         *(".netrc", ".pypirc", ".git-credentials", ".ssh/", ".aws/"),
     ),
     # What CI steps, publishing tools and clouds' commands leave behind.
@@ -43,17 +45,20 @@ _DEFAULTS = {
         *("gha-creds-*.json", "gha-kubeconfig-*", "git-credentials-*.config", "application_default_credentials.json"),
         *(".mcpregistry_*", ".mcp_publisher_token", ".vsce", ".clasprc.json", ".sentryclirc", ".databrickscfg"),
         *("_netrc", ".dockercfg", ".dockerconfigjson", "kubeconfig", "*.kubeconfig", ".vault-token", ".pgpass"),
-        *(".s3cfg", ".boto", ".terraformrc", "credentials.tfrc.json", "*.tfstate", "*.tfstate.backup"),
+        *(".s3cfg", ".boto", ".terraformrc", "credentials.tfrc.json", "*.tfstate", "*.tfstate*.backup"),
         *(".kube/", ".gnupg/", "**/.docker/config.json", "**/.cargo/credentials*", "**/.gem/credentials"),
         *("**/.azure/msal_*", "**/.azure/accessTokens.json", "**/.azure/service_principal_entries.*"),
         *("**/.config/gcloud/", "**/.config/gh/hosts.yml", "**/.config/glab-cli/", "**/.config/mcp-publisher/"),
         *("**/.huggingface/token", "**/.cache/huggingface/*token*", "**/.pulumi/credentials.json"),
         *("**/.mcp-auth/", "**/.m2/settings*.xml", "**/.streamlit/secrets.toml", "**/.wrangler/config/"),
-        *("**/.local/share/opencode/", "**/.local/share/goose/"),
+        *("**/.local/share/opencode/", "**/.local/share/goose/", "**/.config/goose/secrets.yaml"),
+        *("**/.config/helm/registry/", "**/.config/containers/auth.json", "**/.config/github-copilot/"),
+        *("**/.copilot/mcp-oauth-config/", "kaggle.json", ".my.cnf"),
     ),
     PERSONAL: (
         *(".bash_history", ".zsh_history", ".python_history", ".node_repl_history", ".psql_history"),
         *(".aider.*.history*", ".aider.tags.cache*", "**/.specstory/history/"),
+        *("**/.cursor/chats/", "**/.cursor/projects/"),
         *("**/.copilot/*session-state/", "**/.copilot/logs/", "**/.copilot/command-history-state.json"),
     ),
     # Not local state, as a tool may load "._a.md" like any other file.
@@ -74,7 +79,7 @@ _FOLDER_MARKERS = {
     RECORD_PATH: "an unpacked release",
     "oci-layout": "a registry on disk",
 }
-# These stay out only if they hold a value, rather than a variable's name.
+# These stay out only if they hold a value, rather than a variable's name. UTF-16 is read without its zero bytes.
 _LOGIN_VALUES = {
     ".npmrc": regex(rb"_(?:auth|authToken|password) *= *[^$ ]"),
     ".yarnrc.yml": regex(rb"npmAuth(?:Token|Ident): *[\"']?[^$ \"']"),
@@ -125,7 +130,7 @@ def default_rule(path: str, name: str, disk_path: str, is_folder: bool) -> Ignor
         return IgnoreRule(name, reason=OWN_OUTPUT)
     if name.endswith(".pem") and b"PRIVATE KEY" in _start_of(disk_path):
         return IgnoreRule(name, reason=_PRIVATE_KEY)
-    if name in _LOGIN_VALUES and _LOGIN_VALUES[name].search(_start_of(disk_path)):
+    if name in _LOGIN_VALUES and _LOGIN_VALUES[name].search(_start_of(disk_path).replace(b"\0", b"")):
         return IgnoreRule(name, reason=_LOGIN)
     return None
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
-from itertools import pairwise
 from typing import NamedTuple
 
 from agentpack.core.patterns import regex
@@ -17,12 +16,22 @@ RUN_CHARACTER, RUN_LENGTH = "[A-Za-z0-9+/_-]", 16
 
 _RUN = regex(f"{RUN_CHARACTER}{{{RUN_LENGTH}}}")
 _TOKEN_TEXT = regex(rb"[A-Za-z0-9_~.-]*")
-_PLACEHOLDER = regex(rb"(?i)x{8}|0{12}|example|placeholder|redacted|changeme|your[-_]|your(?:api|key|token)")
+_PLACEHOLDER = regex(
+    rb"(?i)x{8}|0{12}|example|placeholder|redacted|changeme|(?:your|replace|insert)[-_]|your(?:api|key|token)"
+)
 # Lower-case words, or a seed's length of capitals, are prose or a protein rather than random.
 _PROSE = regex(rb"(?:[a-z]+[-_]){3,}[a-z]+|S[A-Z]+")
 # These end in a letter or a digit, but not in a word: an escape, a terminal colour, a length in a binary file, and a
 # character of a double-byte code page.
-_NO_WORD = regex(rb"(?:\\[nrt]|(?:%|\\x|\\u00)[0-9A-Fa-f]{2}|\[[0-9;]*m|[^\t\n\r -~].)\Z")
+_NO_WORD = regex(rb"(?:[\\`][nrt]|(?:%(?:25)?|\\x|\\u00)[0-9A-Fa-f]{2}|=3D|\[[0-9;]*[mK]|\x1b\(B|[^\t\n\r -~].)\Z")
+# A shorter prefix turns up inside too many words.
+_DISTINCT_PREFIX = 4
+# With this much base64 on one side, a match is chance.
+_ENCODED_REACH = 24
+_ENCODED = regex(rb"[A-Za-z0-9+/_\r\n-]{%d}" % _ENCODED_REACH)
+_DIGIT = regex(rb"[0-9]")
+_SHORTEST_IDENTIFIER = 32
+_LOWER_CASE = regex(rb"[a-z]+")
 # Without the characters that end a URL's host or a shell's word, so that redacting cannot hide a command.
 _URL_USERINFO = regex(r"(?<=://)[^/\s?#\\;|$`&<>()]+@")
 
@@ -30,8 +39,8 @@ _AWS_NAME = regex(rb"(?i)secret[ _.-]?access[ _.-]?key|(?:(?<=aws)|(?<=aws[_.-])
 _AWS_PLAIN = regex(rb"(?i:(?:aws_)?secret_?access_?key)[\"']?[ \t]*[=:][ \t]*[\"']?[A-Za-z0-9/+]{40}")
 # JSON writers and URLs may escape a "/" or a "+".
 _AWS_VALUE = regex(rb"(?<![A-Za-z0-9/+])(?:[A-Za-z0-9/+]|\\/|(?:\\u00|%)2[BbFf]){40}(?![A-Za-z0-9/+=])")
-# Terraform's and Hadoop's name for it is common, so the value must follow at once.
-_SHORT_AWS_NAME = regex(rb"""(?i)secret[_.-]?key(?:["']?[ \t]{0,40}[=:][ \t]{0,8}["']?|</name>\s{0,40}<value>)""")
+# This name is common, so only the signs of an assignment, and a type, may stand before the value.
+_SHORT_AWS_NAME = regex(rb"""(?i)secret[_.-]?key(?:</name>\s{0,40}<value>|: ?str(?:ing)?\b|[ \t"'\\\]:=>]){1,56}+""")
 _VALUE_BEFORE_NAME = regex(
     rb"""["']?value["']?: ?["']([A-Za-z0-9/+]{40})["'],?\s{0,40}["']?name["']?: ?["']?\w{0,40}\Z"""
 )
@@ -149,12 +158,22 @@ def _readers() -> dict[bytes, list[_Reader]]:
 
 def _read_token(shape: Shape, prefix_length: int, pattern: re.Pattern[bytes], data: bytes, offset: int) -> Secret | int:
     start = offset - shape.before
-    if start < 0 or not _TOKEN_TEXT.fullmatch(data, start, offset) or not _starts_word(data, start):
+    if start < 0 or not _TOKEN_TEXT.fullmatch(data, start, offset):
+        return offset
+    may_be_joined = prefix_length >= _DISTINCT_PREFIX and not shape.before
+    starts_word = _starts_word(data, start)
+    if not starts_word and not may_be_joined:
         return offset
     rest = pattern.match(data, offset + prefix_length)
     if rest is None:
         return offset
-    return Secret(start, rest.end(), shape.kind) if _is_real(data, start, rest.end()) else rest.end()
+    end = rest.end()
+    if _is_made_up(data[start:end]) or _is_identifier(rest[0]):
+        return end
+    stands_alone = starts_word and _ends_word(data, end)
+    if stands_alone or (may_be_joined and _DIGIT.search(rest[0]) and not _is_amid_base64(data, start, end)):
+        return Secret(start, end, shape.kind)
+    return end
 
 
 def _read_jwt(data: bytes, start: int) -> Secret | int:
@@ -176,7 +195,7 @@ def _read_aws_secret(data: bytes, offset: int) -> Secret | int:
         return _after_short_name(data, offset) or offset
     start = offset - 4 if data[max(offset - 4, 0) : offset].lower() == b"aws_" else offset
     plain = _AWS_PLAIN.match(data, start)
-    if plain and _starts_word(data, start) and _is_real(data, start, plain.end()):
+    if plain and _starts_word(data, start) and _ends_word(data, plain.end()) and not _is_made_up(plain[0]):
         return Secret(start, plain.end(), "an AWS secret key")
     reach = name.end() + _AWS_REACH
     for value in _AWS_VALUE.finditer(data, name.end(), reach + 1):
@@ -223,18 +242,35 @@ def _starts_word(data: bytes, start: int) -> bool:
     return not before[-1:].isalnum() or _NO_WORD.search(before) is not None
 
 
-def _is_real(data: bytes, start: int, end: int) -> bool:
-    """Not a placeholder, and not the start of a longer word."""
-    token = data[start:end]
-    return not (data[end : end + 1].isalnum() or _PLACEHOLDER.search(token) or _PROSE.fullmatch(token))
+def _ends_word(data: bytes, end: int) -> bool:
+    return not data[end : end + 1].isalnum()
+
+
+def _is_amid_base64(data: bytes, start: int, end: int) -> bool:
+    """Otherwise the letters that touch a token are its neighbours, as the columns of a database's row are."""
+    return bool(_ENCODED.fullmatch(data, max(start - _ENCODED_REACH, 0), start) or _ENCODED.match(data, end))
+
+
+def _is_made_up(token: bytes) -> bool:
+    return bool(_PLACEHOLDER.search(token) or _PROSE.fullmatch(token))
+
+
+def _is_identifier(run: bytes) -> bool:
+    """Words in camel case. In a random token, under a fifth of the neighbours are both lower-case letters."""
+    if len(run) < _SHORTEST_IDENTIFIER or not run.isalnum() or run == run.lower():
+        return False
+    return _lower_pairs(run) > 0.6 * len(run)
 
 
 def _looks_random(run: bytes) -> bool:
     """Unlike a hash in hex, it has both cases. Unlike a name or a path, it has few lower-case letters in a row."""
     if run in (run.lower(), run.upper()):
         return False
-    lower_pairs = sum(bytes(pair).isalpha() and bytes(pair).islower() for pair in pairwise(run))
-    return lower_pairs < len(run) / 2
+    return _lower_pairs(run) < len(run) / 2
+
+
+def _lower_pairs(run: bytes) -> int:
+    return sum(len(letters) - 1 for letters in _LOWER_CASE.findall(run))
 
 
 def _decoded(part: bytes) -> bytes:
