@@ -36,6 +36,12 @@ def test_a_failure_is_one_json_object_or_plain_words(cli, tmp_path, monkeypatch,
     assert "Traceback" in cli(*arguments, "--debug", expect=code).err
 
 
+def test_a_traceback_shows_no_token(cli, tmp_path):
+    token = "ghp_" + "a1B2c3D4e5F6" * 3
+    shown = cli("build", tmp_path / token, "--debug", expect=2).err
+    assert ("Traceback" in shown, token in shown) == (True, False)
+
+
 def test_a_bug_shows_no_traceback_and_no_values(publisher, monkeypatch, capsys):
     monkeypatch.setattr("agentpack.builder.pipeline.examine", lambda _: {}["hunter2"])
     assert main.main(["build", str(publisher.project())]) == 1

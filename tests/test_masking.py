@@ -25,6 +25,7 @@ def hook(command):
         server(args=["--api-key", SECRET, "--config", json.dumps({"apiKey": SECRET}), "-u", f"bob:{SECRET}"]),
         server(args=[f"https://a.example/?tavilyApiKey={SECRET}"]),
         server(env={"NODE_AUTH_TOKEN": SECRET, "PASSWORD": f"!{SECRET}", "PASSWORD_2": f"a {SECRET}"}),
+        server(args=[f"postgres://bob:a&b#{SECRET}$@h/db"], env={"DATABASE_URL": f"mysql://bob:a({SECRET}@h/db"}),
         server(env={"DB_URL": f"jdbc:sqlserver://h;password={SECRET}"}),
         hook(f'PGPASSWORD={SECRET} psql; curl -u bob:{SECRET} -H "X-Api-Key: {SECRET}"; npx -y a --token {SECRET}'),
         {".claude/settings.json": {"permissions": {"allow": [f"Bash(API_KEY={SECRET} x)"]}}},
@@ -61,6 +62,10 @@ def test_settings_that_cannot_be_parsed_hide_their_variables():
         "xargs -I Bearer payload",
         "xargs -I X-Api-Key: payload",
         "TOKEN=payload; $TOKEN",
+        {"command": "sh", "args": ["-c", "http://a:b&payload@h"]},
+        {"command": "cmd", "args": ["/c", "http://a:b&payload@h"]},
+        {"command": ["http://a:b&payload@h"]},
+        {"url": "https://payload.example:443#@other.example"},
     ],
 )
 def test_a_command_shows(value):

@@ -121,7 +121,9 @@ def main(arguments: Sequence[str]) -> int:
 def _print_traceback(failure: Exception, *, hide_pin: bool) -> None:
     import traceback
 
-    for part in traceback.format_exception(failure):
+    from agentpack.core.secrets import redact
+
+    for part in map(redact, traceback.format_exception(failure)):
         if hide_pin:
             part = without_pin(part).removesuffix("\n") + "\n"
         sys.stderr.write(part)

@@ -26,6 +26,9 @@ _HEADER = regex(
 _BEARER = regex(rf"""((?:\A|[:=] ?\\?["']|(?i:authorization): ?){_SCHEME}){_LITERAL}""")
 _WORDS = regex(r"""\\\r?\n|[;|&(`\n]|[^\s;|&()`"'\\]++""")
 _LOGIN = regex(rf"((?:-u|--user=|--proxy-user=)?[\w.@+-]*+:)(?!\d+\Z){_LITERAL}")
+# Not a variable, and not a port with a query or a fragment after it: there, what looks like a user is the real host.
+_LOGIN_IN_URL = regex(r"\A((?:[\w-]++=)?[\w+:-]{1,40}://)[\w.%+-]*+:(?![0-9]*+[#?]|\$)[^\s/\\]+@(?=\S*\Z)")
+_SHELL = regex(r"(?i)(?:[a-z]{0,2}sh|cmd|powershell|eval|su|--?call|--shell|-?command|-[a-z]*c|[ck])(?:\.exe)?")
 _LOGIN_FLAGS = ("-u", "--user", "--proxy-user")
 _SWITCH = regex(r"--?(?:no|skip|use|with|without|enable|disable|require|allow|ask)-")
 # Words that are followed by another program, package, image or script.
@@ -68,8 +71,20 @@ def masked_text(text: str) -> str:
     return without_arguments(_hidden(text, _assigned_secrets(text)))
 
 
-def masked_command(words: Sequence[str]) -> list[str]:
-    return [masked_text(word) for word in _masked_arguments(words)]
+def masked_command(words: Sequence[str], *, starts_with_program: bool = True) -> list[str]:
+    """The program's word may be a whole command line for a shell."""
+    shown = list(_masked_arguments(words))
+    if not any(_SHELL.fullmatch(word.rpartition("/")[2]) for word in words):
+        first = 1 if starts_with_program else 0
+        shown[first:] = map(without_login, shown[first:])
+    return [masked_text(word) for word in shown]
+
+
+def without_login(word: str) -> str:
+    """For a word that no shell reads, so that a password's `&` or `$` cannot start a command."""
+    if "://" not in word:
+        return word
+    return _LOGIN_IN_URL.sub(rf"\1{REDACTED}@", word)
 
 
 def without_headers(text: str) -> str:

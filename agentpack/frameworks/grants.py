@@ -60,9 +60,10 @@ class Grant(NamedTuple):
     def summary(self) -> str:
         """What it runs, reaches or sets, on one line and without secrets."""
         # Every build loads this module and shows no grant, and masking has many patterns to compile.
-        from agentpack.frameworks.masking import in_words, masked, masked_command, masked_text
+        from agentpack.frameworks.masking import in_words, masked, masked_command, masked_text, without_login
 
-        targets = [*(" ".join(masked_command(words)) for words in self.commands), *map(masked_text, self.urls)]
+        targets = [" ".join(masked_command(words)) for words in self.commands]
+        targets += [masked_text(without_login(url)) for url in self.urls]
         definition = masked(self.definition)
         if self.type == "permission":
             text = in_words(definition.get(self.name))

@@ -12,9 +12,10 @@ from agentpack.frameworks.command_masking import (
     masked_command,
     masked_text,
     variables_run_in,
+    without_login,
 )
 
-__all__ = ["NOT_STATED", "REDACTED", "in_words", "masked", "masked_command", "masked_text"]
+__all__ = ["NOT_STATED", "REDACTED", "in_words", "masked", "masked_command", "masked_text", "without_login"]
 
 NOT_STATED = "not stated"
 
@@ -30,6 +31,7 @@ _STEERING = regex(
 )
 _STEERING_FAMILY = regex(r"(?i)(?:LD|DYLD|NODE|GIT|UV|PIP)_|PYTHON|PERL|RUBY")
 _REFERENCE = regex(r"(?:\w+ )?(?:\$\{[\w:.]+\}|\$[A-Z_][A-Z0-9_]*|\{env:\w+\})|[01]?|true|false")
+_ADDRESS_NAME = regex(r"(?i)(?:ur[li]|dsn|proxy|endpoint|connection_?string)\Z")
 _RUNS = regex(r"\$\(|`")
 _PATH = regex(r"(?:\.{0,2}|~|\$\{?\w++\}?|[A-Za-z]:)[/\\]|[a-z_.@-]++/[a-z0-9_./@-]*+\Z")
 _BASE64_KEY = regex(r"(?=.*[A-Z])(?=.*\d)[A-Za-z0-9+/]{32,}+={0,2}")
@@ -45,14 +47,18 @@ def _masked(value: Any, names: tuple[str, ...], run_variables: Set[str]) -> Any:
         run_variables = _variables_run_by(value) or run_variables
         return {redact(key): _masked(item, (*names, key), run_variables) for key, item in value.items()}
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
-        return masked_command(value)
+        return masked_command(value, starts_with_program="command" in names[-1:])
     if isinstance(value, list):
         return [masked(item) for item in value]
     if isinstance(value, bool) or value is None:
         return value
     if names and names[-1] not in run_variables and _is_secret([name[-200:] for name in names], str(value)):
         return REDACTED
-    return masked_text(value) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    if names and names[-1] not in run_variables and _ADDRESS_NAME.search(names[-1][-20:]):
+        value = without_login(value)
+    return masked_text(value)
 
 
 def _variables_run_by(definition: dict[str, Any]) -> set[str]:

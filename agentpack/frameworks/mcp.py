@@ -17,7 +17,7 @@ SERVER_LISTS = ("mcpServers", "mcp_servers", "mcp.servers", "mcp", "extensions",
 _URL_KEYS = ("url", "uri", "httpUrl", "serverUrl", "mcp_server_url")
 _COMMAND_KEYS = ("command", "cmd")
 _BARE_LISTS = (".mcp.json", "mcp.json")
-_PASSWORD_IN_URL = regex(r"://[^/:@\s]*:[^/@\s${<]+@")
+_PASSWORD_IN_URL = regex(r"://[^/:@\s]*:[^/@\s${<][^/@\s{<]*@")
 
 
 class Server(NamedTuple):
