@@ -100,6 +100,12 @@ def test_a_commit_hash_of_digits_is_an_ordinary_tag(cli, publisher, tmp_path, ve
     assert cli.refused("push", new, f"{repository}:2").errors == ["tag-mismatch"]
 
 
+def test_only_a_push_that_changes_nothing_says_so(cli, publisher, tmp_path):
+    bundle, repository = publisher.release(), f"oci-layout:{tmp_path}/layout"
+    targets = (repository, f"{repository}:stable", f"{repository}:stable")
+    assert ["already-published" in cli.ok("push", bundle, target).out for target in targets] == [False, False, True]
+
+
 def test_a_long_number_is_a_version_for_a_release_that_is_numbered_so(cli, publisher, tmp_path):
     repository, key = f"oci-layout:{tmp_path}/layout", ("--key", publisher.pub)
     for version in ("3", "20261224", "20261225"):

@@ -81,6 +81,6 @@ def test_a_long_number_is_picked_only_by_name_or_once_confirmed():
     assert len(asked) == 8
 
 
-@pytest.mark.parametrize("stray", ["v1.2", "482913", "517"])
+@pytest.mark.parametrize("stray", ["v1.2", "482913", "517", "42"])
 def test_a_stray_tag_does_not_hide_the_newest_version(stray):
     assert resolve_tag(["1.1.0", "1.2.0", stray]) == "1.2.0"

@@ -95,7 +95,7 @@ def resolve_tag(
     # Of two spellings of one version, the shorter is more likely an alias.
     newest_first = sorted(in_range, key=lambda pair: (pair[0], pair[1].count("."), pair[1]), reverse=True)
     for passed_over, (_, tag) in enumerate(newest_first):
-        is_doubtful = is_long_number(tag) or (has_dotted_versions and tag.isdigit() and len(tag) > 2)
+        is_doubtful = is_long_number(tag) or (has_dotted_versions and tag.isdigit())
         if not is_doubtful or (passed_over < _MOST_CONFIRMED_TAGS and confirm(tag)):
             return tag
     return next((tag for tag in reversed(ordered) if _is_named(tag, wanted or LATEST)), None)

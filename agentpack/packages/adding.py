@@ -81,8 +81,9 @@ class Addition(NamedTuple):
         if self.version is not None:
             try:
                 parse_wanted(self.version)
-            except InvalidRange as cause:
-                raise UsageError.of("usage", f"--version: {cause}", hint='write a range such as "^1.2"') from None
+            except InvalidRange:
+                message = f'--version: "{self.version}" is neither a range nor the name of a tag'
+                raise UsageError.of("usage", message, hint='write a range such as "^1.2"') from None
             return self.version
         if reference.tag is not None:
             return version_in(reference.tag)

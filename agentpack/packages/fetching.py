@@ -153,7 +153,7 @@ class Fetcher:
         if not self._is_out_of_reach(reference):
             return tag_in_range(open_store(reference, self._context), tags, wanted)
         # The cache has each release under its version, so a commit's tag never stands there alone.
-        return resolve_tag(tags, wanted, lambda _tag: not any(map(is_version_tag, tags)))
+        return resolve_tag(tags, wanted, lambda tag: is_version_tag(tag) or not any(map(is_version_tag, tags)))
 
     def _tag_in_range(self, reference: Reference, wanted: str | None) -> str:
         tags = self._tags(reference)

@@ -79,7 +79,8 @@ def publish(store: Store, upload: Upload, *, force: bool, context: Context) -> S
     # Someone else may have published this version during the upload.
     if tag and not store.set_tag(tag, upload.manifest, may_move=may_move):
         raise _version_exists(store.reference, upload.version)
-    return Sent(size, attachment.added, was_there, is_signed=bool(upload.signatures))
+    is_new_tag = tag is not None and current != upload.manifest
+    return Sent(size, attachment.added, was_there and not is_new_tag, is_signed=bool(upload.signatures))
 
 
 def _version_exists(reference: Reference, version: str) -> CheckFailed:
