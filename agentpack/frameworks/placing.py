@@ -31,6 +31,10 @@ def place(offers: Sequence[tuple[Offer, Sequence[str]]], site: Site) -> list[Pla
         drafts += [Draft(parts, tool, site) for tool in dict.fromkeys(tools)]
     for tool in dict.fromkeys(draft.tool for draft in drafts):
         _placer(tool).place([draft for draft in drafts if draft.tool == tool])
+    for draft in drafts:
+        moved_by = _placer(draft.tool).moved_by
+        if site.home is not None and moved_by is not None and (note := moved_by.note(site.home)):
+            draft.notes.append(note)
     return [draft.finished() for draft in drafts]
 
 

@@ -7,7 +7,7 @@ from agentpack.frameworks.placement import Link
 from agentpack.frameworks.placers.draft import Draft, ServerList
 from agentpack.frameworks.placers.entries import Writer
 from agentpack.frameworks.placers.parts import CLAUDE_MANIFEST, Parts
-from agentpack.frameworks.placers.placer import Placer, Reach
+from agentpack.frameworks.placers.placer import Placer, Reach, Relocation
 from agentpack.frameworks.placers.skills import Part
 from agentpack.frameworks.placers.variables import BRACES
 
@@ -60,4 +60,5 @@ PLACER = Placer(
     Reach((".claude", "CLAUDE.md", _PROJECT_FILE), (_SKILLS, _SUBAGENTS, _COMMANDS), {_PROJECT_FILE: (_KEY,)}),
     Reach((".claude", _USER_FILE), (_SKILLS, _SUBAGENTS, _COMMANDS), {_USER_FILE: (_KEY,)}),
     _place,
+    Relocation("CLAUDE_CONFIG_DIR", ".claude"),
 )

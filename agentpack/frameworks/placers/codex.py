@@ -6,7 +6,7 @@ from agentpack.core.jsondata import JsonObject
 from agentpack.frameworks.placers.draft import Draft, ServerList
 from agentpack.frameworks.placers.entries import Writer, without_empty
 from agentpack.frameworks.placers.parts import Parts
-from agentpack.frameworks.placers.placer import SHARED_SKILLS, Placer, Reach
+from agentpack.frameworks.placers.placer import SHARED_SKILLS, Placer, Reach, Relocation
 from agentpack.frameworks.placers.skills import Part
 from agentpack.frameworks.placers.variables import NO_VARIABLES, sole_variable, write_text
 
@@ -64,4 +64,4 @@ def _remote(writer: Writer) -> JsonObject:
 
 
 _REACH = Reach((".codex",), (SHARED_SKILLS,), {_FILE: (_KEY,)})
-PLACER = Placer(_REACH, _REACH, _place)
+PLACER = Placer(_REACH, _REACH, _place, Relocation("CODEX_HOME", ".codex"))

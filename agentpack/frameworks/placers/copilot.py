@@ -11,7 +11,7 @@ from agentpack.frameworks.placement import Generated, Setting
 from agentpack.frameworks.placers.draft import Draft, ServerList
 from agentpack.frameworks.placers.entries import Writer
 from agentpack.frameworks.placers.parts import AGENT_MANIFEST, CLAUDE_MANIFEST, CODEX_MANIFEST, COPILOT_MANIFESTS
-from agentpack.frameworks.placers.placer import SHARED_SKILLS, Placer, Reach
+from agentpack.frameworks.placers.placer import SHARED_SKILLS, Placer, Reach, Relocation
 from agentpack.frameworks.placers.variables import SHELL
 
 _MANIFESTS = (CLAUDE_MANIFEST, CODEX_MANIFEST, AGENT_MANIFEST, *COPILOT_MANIFESTS)
@@ -87,4 +87,5 @@ PLACER = Placer(
     Reach(_SIGNS, (SHARED_SKILLS,), {_PROJECT_SETTINGS: (_MARKETPLACES, _PLUGINS), _PROJECT_SERVERS: (_KEY,)}),
     Reach((".copilot",), (SHARED_SKILLS,), {_USER_SETTINGS: (_MARKETPLACES, _PLUGINS), _USER_SERVERS: (_KEY,)}),
     _place,
+    Relocation("COPILOT_HOME", ".copilot"),
 )

@@ -7,7 +7,7 @@ from agentpack.frameworks.placement import Link
 from agentpack.frameworks.placers.draft import Draft, ServerList
 from agentpack.frameworks.placers.entries import Writer, without_empty
 from agentpack.frameworks.placers.parts import GEMINI_MANIFEST
-from agentpack.frameworks.placers.placer import SHARED_SKILLS, Placer, Reach
+from agentpack.frameworks.placers.placer import SHARED_SKILLS, Placer, Reach, Relocation
 from agentpack.frameworks.placers.variables import SHELL
 
 _EXTENSIONS = ".gemini/extensions"
@@ -47,4 +47,5 @@ PLACER = Placer(
     Reach((".gemini", "GEMINI.md"), (SHARED_SKILLS,), {_FILE: (_KEY,)}),
     Reach((".gemini",), (SHARED_SKILLS, _EXTENSIONS), {_FILE: (_KEY,)}),
     _place,
+    Relocation("GEMINI_CLI_HOME", "."),
 )

@@ -6,7 +6,7 @@ from agentpack.core.jsondata import JsonObject
 from agentpack.core.text import counted
 from agentpack.frameworks.placers.draft import Draft, ServerList
 from agentpack.frameworks.placers.entries import Writer, without_empty
-from agentpack.frameworks.placers.placer import SHARED_SKILLS, Placer, Reach
+from agentpack.frameworks.placers.placer import SHARED_SKILLS, Placer, Reach, Relocation
 from agentpack.frameworks.placers.variables import SHELL, Variable, write_text
 
 _FILE, _KEY = ".config/goose/config.yaml", "extensions"
@@ -47,4 +47,5 @@ PLACER = Placer(
     Reach((".goose", ".goosehints"), (SHARED_SKILLS,), {}),
     Reach((".config/goose",), (SHARED_SKILLS,), {_FILE: (_KEY,)}),
     _place,
+    Relocation("XDG_CONFIG_HOME", ".config"),
 )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from agentpack.core.jsondata import JsonObject
 from agentpack.frameworks.placers.draft import Draft, ServerList
 from agentpack.frameworks.placers.entries import Writer, without_empty
-from agentpack.frameworks.placers.placer import SHARED_SKILLS, Placer, Reach
+from agentpack.frameworks.placers.placer import SHARED_SKILLS, Placer, Reach, Relocation
 from agentpack.frameworks.placers.variables import OPENCODE
 
 _PROJECT_FILES = ("opencode.json", "opencode.jsonc")
@@ -34,4 +34,5 @@ PLACER = Placer(
     Reach((".opencode", *_PROJECT_FILES), (SHARED_SKILLS,), dict.fromkeys(_PROJECT_FILES, (_KEY,))),
     Reach((".config/opencode",), (SHARED_SKILLS,), dict.fromkeys(_USER_FILES, (_KEY,))),
     _place,
+    Relocation("XDG_CONFIG_HOME", ".config"),
 )

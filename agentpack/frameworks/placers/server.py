@@ -59,7 +59,7 @@ class Server:
     def secrets(self) -> list[str]:
         texts = [*self.words, *self.env.values(), self.url, *self.headers.values()]
         used = [piece for text in texts for piece in text if isinstance(piece, Variable)]
-        needed = {variable.name for variable in used if variable.default is None}
+        needed = {variable.name for variable in used if not variable.default}
         return sorted(needed.difference(_ALWAYS_SET))
 
 
