@@ -155,6 +155,78 @@ def test_a_fresh_clone_owns_the_entries_that_a_teammate_committed(added, publish
     assert "notes-server" not in (teammate / ".codex/config.toml").read_text()
 
 
+TWO_SERVERS = {".mcp.json": {"mcpServers": server("other-server")["mcpServers"] | {"extra": {"command": "extra"}}}}
+
+
+@pytest.mark.parametrize("command", [("update", YES), ("remove", "notes")])
+def test_entries_that_came_with_a_pull_are_owned_before_the_next_install(added, publish, project, run, command):
+    teammate = clone(project)
+    run("install", at=teammate)
+    publish("1.1.0", TWO_SERVERS)
+    run("update", YES)
+    commit_all(project)
+    git(teammate, "pull", "-q")
+    publish("1.2.0")
+    run(*command, at=teammate)
+    assert not re.search("extra|other-server", (teammate / ".codex/config.toml").read_text())
+
+
+def test_an_older_lock_rolls_back_a_clone_that_never_installed(added, publish, project, run):
+    commit_all(project)
+    settings = (project / ".codex/config.toml").read_text()
+    publish("1.1.0", TWO_SERVERS)
+    run("update", YES)
+    teammate = clone(project)
+    git(teammate, "checkout", "HEAD~", "--", "agentpack.lock")
+    assert versions(run("install", at=teammate)) == {"notes": "1.0.0"}
+    assert (teammate / ".codex/config.toml").read_text() == settings
+
+
+def test_a_fresh_clone_owns_the_entries_of_a_releases_plugin(add, publish, project, run):
+    inner = publish(name="extra", files={SKILL: None, ".mcp.json": {"mcpServers": {"inner": {"command": "inner"}}}})
+    plugins = [{"name": "extra", "source": inner, "version": "1.0.0", "activate": ["inner"]}]
+    add(publish(dependencies={"plugins": plugins}), YES)
+    teammate = clone(project)
+    assert "inner" in (teammate / ".codex/config.toml").read_text()
+    run("remove", "notes", at=teammate)
+    assert "inner" not in (teammate / ".codex/config.toml").read_text()
+
+
+def test_remove_leaves_no_link_after_the_store_was_deleted(added, project, run):
+    shutil.rmtree(project / ".agents/packages")
+    run("remove", "notes")
+    assert [path for path in project.rglob("*") if path.is_symlink()] == []
+
+
+def test_a_lock_keeps_its_line_ends(added, publish, project, run):
+    lock = project / "agentpack.lock"
+    lock.write_bytes(lock.read_bytes().replace(b"\n", b"\r\n"))
+    publish("1.1.0")
+    run("update")
+    assert b'version = "1.1.0"\r\n' in lock.read_bytes()
+
+
+def test_git_never_sees_a_backup(added, project, run):
+    write_files(project / ".agents/packages/notes", {SKILL: "Mine."})
+    run("remove", "notes", "--backup-conflicts")
+    assert list(project.glob(".agents/packages/.agentpack/backup-1/notes/skills/*"))
+    assert git(project, "status", "--short") == ""
+
+
+def test_a_variable_with_an_empty_default_must_still_be_set(add, publish):
+    files = {".mcp.json": {"mcpServers": {"notes": {"command": "notes", "env": {"TOKEN": "${TOKEN:-}"}}}}}
+    placements = add(publish(files=files), YES).json["packages"][0]["placements"]
+    assert {item["tool"]: item["secrets"] for item in placements}["codex"] == ["TOKEN"]
+
+
+@pytest.mark.parametrize(("folder", "is_noted"), [("elsewhere", True), ("home/.codex", False)])
+def test_a_tool_that_looks_elsewhere_is_named(publish, publisher, monkeypatch, tmp_path, folder, is_noted):
+    monkeypatch.setenv("HOME", str(write_files(tmp_path / "home", {".codex/config.toml": ""})))
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path / folder))
+    result = agentpack.add(publish(), user=True, key=publisher.pub, accept_authority=True)
+    assert ("CODEX_HOME" in str(result.packages[0].placements[0].notes)) == is_noted
+
+
 def test_an_update_passes_the_gate_and_git_rolls_it_back(added, publish, project, run):
     publish("1.1.0", {SKILL: skill("Wave.")})
     assert versions(run("update")) == {"notes": "1.1.0"}

@@ -18,7 +18,8 @@ from agentpack.core.about import RECEIPT_PATH, STORE_PATH
 from agentpack.core.digests import digest_of
 from agentpack.core.errors import CheckFailed, StorageError, UsageError
 from agentpack.frameworks.placement import Generated, Link, Placement, Setting
-from agentpack.packages.placing import adopt, plan_placing
+from agentpack.packages.adopting import adopt
+from agentpack.packages.placing import plan_placing
 from agentpack.packages.receipt import Bounds, Key, parse_receipt, read_receipt
 from agentpack.packages.scope import Scope
 

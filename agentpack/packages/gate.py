@@ -45,7 +45,7 @@ class Review(NamedTuple):
 
 def review(prepared: Prepared, earlier: Intact | None, preparer: Preparer) -> list[Review]:
     name, release = prepared.pinned.name, prepared.release
-    old_plugins = preparer.earlier_plugins(name, earlier) if earlier else {}
+    old_plugins = {item.name: item.release for item in preparer.earlier_plugins(name, earlier)} if earlier else {}
     reviews = compare_with_plugins(name, earlier, release, old_plugins, prepared.plugins)
     return [item._replace(level=upgrade_level(release), approvers=approver_names(release)) for item in reviews]
 

@@ -49,14 +49,29 @@ def read_lock(scope: Scope) -> dict[str, LockedPackage]:
     return _parse(shown_path(scope, PACKAGE_LOCK_PATH), content)
 
 
+def read_committed_lock(scope: Scope) -> dict[str, LockedPackage]:
+    """As git's last commit has it. Empty if there is none that can be read."""
+    from agentpack.builder.git import GitFailed, run_git
+
+    if scope.is_user:
+        return {}
+    try:
+        text = run_git(scope.settings_folder, "cat-file", "blob", f"HEAD:./{PACKAGE_LOCK_PATH}")
+        return _parse(PACKAGE_LOCK_PATH, text.encode(errors="replace"))
+    except (GitFailed, CheckFailed):
+        return {}
+
+
 @disk_errors()
 def write_lock(scope: Scope, packages: Mapping[str, LockedPackage]) -> None:
-    """A lock that says the same is left as it is, with the line ends that git gave it."""
+    """A lock keeps the line ends that git gave it, and one that says the same is left as it is."""
     earlier = read_lock(scope)
     if not packages:
         save(scope.lock_file, None)
     elif earlier != packages:
         content = _as_toml(packages).encode()
+        if b"\r\n" in (read_if_there(scope.lock_file) or b""):
+            content = content.replace(b"\n", b"\r\n")
         _parse(shown_path(scope, PACKAGE_LOCK_PATH), content)  # Never write what the next run would refuse.
         save(scope.lock_file, content)
 

@@ -10,6 +10,7 @@ from agentpack.frameworks.native import NativeFiles
 from agentpack.frameworks.placement import Generated, Offer, Placement, Site
 from agentpack.frameworks.placing import TOOLS, place, tools_shown
 from agentpack.packages.lock import LockedPackage
+from agentpack.packages.plugins import Plugin
 from agentpack.packages.preparing import Prepared
 from agentpack.packages.results import Package, Placed
 from agentpack.packages.scope import Scope
@@ -49,11 +50,14 @@ def place_all(prepared: Iterable[Prepared], scope: Scope, reviewed: Mapping[str,
             (offer_of(package.name, item.release, reviewed.get(package.name))._replace(skills=package.skills), tools)
         )
         # Whoever picks skills wants nothing else of the package.
-        for plugin in item.plugins if package.skills is None else ():
-            activate = tuple(plugin.pin.activate or ())
-            offers.append((offer_of(plugin.name, plugin.release)._replace(activate=activate), tools))
+        if package.skills is None:
+            offers += [(offer, tools) for offer in plugin_offers(item.plugins)]
     placements = place(offers, site_of(scope))
     return [item._replace(generated=(*item.generated, _HIDES_STORE)) for item in placements]
+
+
+def plugin_offers(plugins: Iterable[Plugin]) -> list[Offer]:
+    return [offer_of(item.name, item.release)._replace(activate=tuple(item.pin.activate or ())) for item in plugins]
 
 
 def check_twins(prepared: Iterable[Prepared]) -> Iterator[Finding]:

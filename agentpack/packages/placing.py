@@ -15,14 +15,13 @@ from agentpack.core.errors import disk_errors, raise_on_errors
 from agentpack.core.findings import Finding, warning
 from agentpack.core.paths import parents
 from agentpack.frameworks.placement import Placement
-from agentpack.packages.editing import read_entry
-from agentpack.packages.ignore_block import holds_only_our_lines, ignore_lines
+from agentpack.packages.ignore_block import ignore_lines
 from agentpack.packages.link_plan import LinkPlan
 from agentpack.packages.places import Places, drifted
 from agentpack.packages.receipt import IGNORE_BLOCK, Key, Receipt, read_receipt, receipt_file
 from agentpack.packages.saved_edits import WORK_PATH, SavedEdits
 from agentpack.packages.scope import Scope
-from agentpack.packages.settings_plan import SettingsFile, WantedEntry, digest_of_value, plan_settings, read_settings
+from agentpack.packages.settings_plan import SettingsFile, WantedEntry, plan_settings
 from agentpack.packages.swapping import discard, remove_if_empty, sweep, write_file
 
 
@@ -138,23 +137,3 @@ def plan_placing(
         entries.append(WantedEntry("agentpack", IGNORE_BLOCK, ignore_lines(places, placements), may_adopt=True))
     links = LinkPlan(places, receipt, placements, contents, force=force)
     return Placing(places, receipt, contents, links, plan_settings(places, receipt, entries, force=force))
-
-
-@disk_errors()
-def adopt(scope: Scope, receipt: Receipt, placements: Sequence[Placement]) -> Receipt:
-    """`receipt`, also owning those of the placements' entries that are there with exactly that value."""
-    values = [(Key(item.file, item.key), item.value) for placement in placements for item in placement.settings]
-    adopted = {}
-    for key, value in values:
-        digest = digest_of_value(value)
-        if digest_of_value(_entry_at(scope, key)) == digest:
-            adopted[key] = frozenset({digest})
-    if not scope.is_user:
-        block = _entry_at(scope, IGNORE_BLOCK)
-        if block is not None and holds_only_our_lines(Places(scope), block):
-            adopted[IGNORE_BLOCK] = frozenset({digest_of_value(block)})
-    return receipt | Receipt(settings=adopted)
-
-
-def _entry_at(scope: Scope, key: Key) -> object | None:
-    return read_entry(key.file, read_settings(scope.locate(key.file)), key.parts)

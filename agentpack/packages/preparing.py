@@ -92,11 +92,11 @@ class Preparer(NamedTuple):
                 return release
         return None
 
-    def earlier_plugins(self, name: str, parent: Intact) -> dict[str, Intact]:
-        found = {}
+    def earlier_plugins(self, name: str, parent: Intact) -> list[Plugin]:
+        """As many as can still be had."""
+        found: list[Plugin] = []
         with suppress(AgentpackError):
-            for plugin in walk_plugins(name, parent, self._earlier_plugin):
-                found[plugin.name] = plugin.release
+            found.extend(walk_plugins(name, parent, self._earlier_plugin))
         return found
 
     def _named(self, choice: Choice) -> Prepared:

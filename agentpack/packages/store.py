@@ -31,6 +31,7 @@ from agentpack.installer.release_folder import (
 from agentpack.installer.upgrade_rules import read_installed
 from agentpack.installer.work_folder import WorkFolder
 from agentpack.packages.scope import Scope
+from agentpack.packages.swapping import write_file
 from agentpack.sources.opening import signatures_of
 from agentpack.trust.verification import Intact
 
@@ -118,14 +119,14 @@ class Store:
         if planned.plan != Plan():
             self.work.apply(planned.plan, backups)
         self.close()
-        return _saved(backups)
+        return _kept_from_git(backups)
 
     def open(self) -> None:
         """Finishes what a killed run began, and makes the staging folder."""
         backups = Backups.inside(self.root)
         if self.work.recover(backups, _is_package_path):
             self.findings.append(info("upgrade-interrupted", "an earlier run stopped half-way, and was finished first"))
-        self.findings += _saved(backups)
+        self.findings += _kept_from_git(backups)
         self._closing.enter_context(self.work.opened())
 
     def close(self) -> None:
@@ -188,7 +189,10 @@ def _is_package_path(path: str) -> bool:
     return not name.startswith(".") and is_release_path(inner)
 
 
-def _saved(backups: Backups) -> list[Finding]:
+def _kept_from_git(backups: Backups) -> list[Finding]:
+    """A backup outlives the project's .gitignore block. Returns where each file went."""
+    for folder in {folder for _, folder in backups.saved}:
+        write_file(folder / ".gitignore", b"*\n")
     return [
         warning("conflict", f"this was not the release's; yours is in {folder}", path=shown(path))
         for path, folder in sorted(backups.saved)

@@ -10,13 +10,13 @@ from functools import cached_property
 from agentpack.core.errors import CheckFailed, raise_on_errors
 from agentpack.core.findings import Finding, error, strictly, warning
 from agentpack.frameworks.placement import Placement
-from agentpack.frameworks.placing import place
 from agentpack.packages import gate
+from agentpack.packages.adopting import adopt, committed_releases, placements_of
 from agentpack.packages.gate import Review
 from agentpack.packages.lock import LockedPackage, read_lock, write_lock
-from agentpack.packages.offers import as_package, check_twins, offer_of, place_all, site_of
+from agentpack.packages.offers import as_package, check_twins, place_all
 from agentpack.packages.orphans import find_orphans
-from agentpack.packages.placing import Placing, adopt, plan_placing
+from agentpack.packages.placing import Placing, plan_placing
 from agentpack.packages.preparing import Prepared
 from agentpack.packages.receipt import Receipt
 from agentpack.packages.results import Installation
@@ -90,11 +90,11 @@ class Target:
 
     @cached_property
     def _earlier(self) -> dict[str, Intact | None]:
-        """The locked releases that are replaced, and those that go or move but were never installed here."""
+        """The locked releases that are replaced, go, or are placed in another way."""
         lock = self.run.lock
         names = [item.pinned.name for item in self._moving if item.pinned.name in lock]
         staying = {name for name, item in self.prepared.items() if item.choice.is_placed_as_locked}
-        names += [name for name in lock if name not in staying and name not in self.run.receipt.packages]
+        names += [name for name in lock if name not in staying]
         return {name: self.run.preparer.earlier(lock[name]) for name in dict.fromkeys(names)}
 
     @cached_property
@@ -134,13 +134,11 @@ class Target:
         )
 
     def _receipt(self) -> Receipt:
-        """A fresh clone has a teammate's settings entries and no receipt. The locked release tells which they are."""
-        receipt, scope = self.run.receipt, self.run.options.scope
-        for name, release in self._earlier.items():
-            locked = self.run.lock[name]
-            if release is not None and name not in receipt.packages:
-                offer = offer_of(name, release)._replace(skills=locked.skills)
-                receipt = adopt(scope, receipt, place([(offer, locked.tools)], site_of(scope)))
+        """A clone or a pull brings a teammate's settings entries. The releases that they came from tell which."""
+        run, receipt = self.run, self.run.receipt
+        earlier = [(run.lock[name], release) for name, release in self._earlier.items() if release is not None]
+        for locked, release in (*earlier, *committed_releases(run)):
+            receipt = adopt(run.options.scope, receipt, placements_of(run, locked, release))
         return receipt
 
     def _warnings(self) -> Iterator[Finding]:

@@ -1,0 +1,63 @@
+"""Tells which links and entries are ours where the receipt cannot: git brings settings files, and never a receipt."""
+
+from collections.abc import Iterator, Sequence
+
+from agentpack.core.errors import disk_errors
+from agentpack.frameworks.placement import Placement
+from agentpack.frameworks.placing import place
+from agentpack.packages.editing import read_entry
+from agentpack.packages.ignore_block import holds_only_our_lines
+from agentpack.packages.links import destination
+from agentpack.packages.lock import LockedPackage, read_committed_lock
+from agentpack.packages.offers import offer_of, plugin_offers, site_of
+from agentpack.packages.places import Places
+from agentpack.packages.receipt import IGNORE_BLOCK, Bounds, Key, Receipt
+from agentpack.packages.run import Run
+from agentpack.packages.scope import Scope
+from agentpack.packages.settings_plan import digest_of_value, read_settings
+from agentpack.packages.swapping import is_link
+from agentpack.trust.verification import Intact
+
+
+def committed_releases(run: Run) -> Iterator[tuple[LockedPackage, Intact]]:
+    """In a fresh clone whose lock was put back, the settings files still hold what the last commit's lock pins."""
+    if run.receipt.packages or not run.lock:
+        return
+    for name, locked in read_committed_lock(run.options.scope).items():
+        if locked != run.lock.get(name) and (release := run.preparer.earlier(locked)) is not None:
+            yield locked, release
+
+
+def placements_of(run: Run, locked: LockedPackage, release: Intact) -> list[Placement]:
+    offers = [offer_of(locked.name, release)._replace(skills=locked.skills)]
+    if locked.skills is None:
+        offers += plugin_offers(run.preparer.earlier_plugins(locked.name, release))
+    return place([(offer, locked.tools) for offer in offers], site_of(run.options.scope))
+
+
+@disk_errors()
+def adopt(scope: Scope, receipt: Receipt, placements: Sequence[Placement]) -> Receipt:
+    """`receipt`, also owning those of the placements' links and entries that are there exactly as placed."""
+    values = [(Key(item.file, item.key), item.value) for placement in placements for item in placement.settings]
+    adopted = {}
+    for key, value in values:
+        digest = digest_of_value(value)
+        if digest_of_value(_entry_at(scope, key)) == digest:
+            adopted[key] = frozenset({digest})
+    if not scope.is_user:
+        block = _entry_at(scope, IGNORE_BLOCK)
+        if block is not None and holds_only_our_lines(Places(scope), block):
+            adopted[IGNORE_BLOCK] = frozenset({digest_of_value(block)})
+    return receipt | Receipt(links=frozenset(_links_in_place(scope, placements)), settings=adopted)
+
+
+def _links_in_place(scope: Scope, placements: Sequence[Placement]) -> Iterator[str]:
+    places, bounds = Places(scope), Bounds(is_user=scope.is_user)
+    for link in (link for placement in placements for link in placement.links):
+        real = places.of_link(link.path) if bounds.allows_link(link.path) else None
+        if real is not None and is_link(real) and destination(real, places.store) == places.in_store(link.target):
+            yield link.path
+
+
+def _entry_at(scope: Scope, key: Key) -> object | None:
+    return read_entry(key.file, read_settings(scope.locate(key.file)), key.parts)
