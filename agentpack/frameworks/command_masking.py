@@ -74,7 +74,8 @@ def masked_text(text: str) -> str:
 def masked_command(words: Sequence[str], *, starts_with_program: bool = True) -> list[str]:
     """The program's word may be a whole command line for a shell."""
     shown = list(_masked_arguments(words))
-    if not any(_SHELL.fullmatch(word.rpartition("/")[2]) for word in words):
+    has_address = any("://" in word for word in words)
+    if has_address and not any(_SHELL.fullmatch(word.rpartition("/")[2]) for word in words):
         first = 1 if starts_with_program else 0
         shown[first:] = map(without_login, shown[first:])
     return [masked_text(word) for word in shown]

@@ -56,7 +56,7 @@ def _masked(value: Any, names: tuple[str, ...], run_variables: Set[str]) -> Any:
         return REDACTED
     if not isinstance(value, str):
         return value
-    if names and names[-1] not in run_variables and _ADDRESS_NAME.search(names[-1][-20:]):
+    if "://" in value and names and names[-1] not in run_variables and _ADDRESS_NAME.search(names[-1][-20:]):
         value = without_login(value)
     return masked_text(value)
 

@@ -5,11 +5,10 @@ import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec, ed25519
+from cryptography.hazmat.primitives.asymmetric import ed25519
 
 from agentpack.core.digests import digest_of
 from agentpack.core.documents import decode
@@ -17,11 +16,14 @@ from agentpack.core.errors import UsageError
 from agentpack.core.patterns import regex
 from agentpack.core.reading import is_stream, read_given
 
+if TYPE_CHECKING:
+    # Slow to load, and most keys are Ed25519.
+    from cryptography.hazmat.primitives.asymmetric import ec
+
 KeySource = str | os.PathLike[str]
 """A file, a pipe, or `env:NAME`."""
 
 _URI_SCHEMES = ("awskms", "azurekms", "gcpkms", "hashivault", "pkcs11")
-ECDSA = ec.ECDSA(hashes.SHA256())
 SUPPORTED = "agentpack takes Ed25519 and P-256 keys, in PEM or OpenSSH form; `agentpack keygen` makes one"
 # In DER, every Ed25519 key is these bytes and then its own 32 (RFC 8410). Knowing that spares most verifications the
 # library's parsers, which take longer to load than the signature takes to check. A test holds the two together.
@@ -34,7 +36,7 @@ _PEM_LINE = 64
 
 @dataclass(frozen=True, repr=False)
 class PublicKey:
-    key: ed25519.Ed25519PublicKey | ec.EllipticCurvePublicKey
+    key: "ed25519.Ed25519PublicKey | ec.EllipticCurvePublicKey"
 
     @cached_property
     def fingerprint(self) -> str:
@@ -65,7 +67,7 @@ class PublicKey:
             if isinstance(self.key, ed25519.Ed25519PublicKey):
                 self.key.verify(signature, message)
             else:
-                self.key.verify(signature, message, ECDSA)
+                self.key.verify(signature, message, ecdsa())
         except InvalidSignature:
             return False
         return True
@@ -94,6 +96,7 @@ def parse_public_key(name: str, text: str) -> PublicKey:
         raw = base64.b64decode(found[1]).removeprefix(_ED25519_START)
         return PublicKey(ed25519.Ed25519PublicKey.from_public_bytes(raw))
     from cryptography.hazmat.primitives import serialization
+    from cryptography.hazmat.primitives.asymmetric import ec
 
     load = serialization.load_pem_public_key if "-----BEGIN" in text else serialization.load_ssh_public_key
     try:
@@ -139,5 +142,14 @@ def read_key_text(source: KeySource) -> tuple[str, str]:
     return name, "\n".join(line.strip() for line in text.strip().split("\n")) + "\n"
 
 
-def is_p256(key: ec.EllipticCurvePublicKey | ec.EllipticCurvePrivateKey) -> bool:
+def is_p256(key: "ec.EllipticCurvePublicKey | ec.EllipticCurvePrivateKey") -> bool:
+    from cryptography.hazmat.primitives.asymmetric import ec
+
     return isinstance(key.curve, ec.SECP256R1)
+
+
+def ecdsa() -> "ec.ECDSA":
+    from cryptography.hazmat.primitives import hashes
+    from cryptography.hazmat.primitives.asymmetric import ec
+
+    return ec.ECDSA(hashes.SHA256())

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 
 from agentpack.core.errors import CheckFailed, UsageError
-from agentpack.trust.keys import ECDSA, SUPPORTED, KeySource, PublicKey, is_p256, parse_public_key, read_key_text
+from agentpack.trust.keys import SUPPORTED, KeySource, PublicKey, ecdsa, is_p256, parse_public_key, read_key_text
 
 PASSWORD_VARIABLE = "AGENTPACK_KEY_PASSWORD"
 Password = str | Callable[[], str | None] | None
@@ -37,7 +37,7 @@ class PrivateKey(NamedTuple):
     def sign(self, message: bytes) -> bytes:
         if isinstance(self.key, ed25519.Ed25519PrivateKey):
             return self.key.sign(message)
-        return self.key.sign(message, ECDSA)
+        return self.key.sign(message, ecdsa())
 
 
 def load_private_key(source: KeySource, password: Password = None) -> PrivateKey:
