@@ -1,6 +1,7 @@
 """One pass over a project's files: hashes each, scans it, and lays it out as tar entries.
 
-This thread reads and hashes, in order. Workers scan and compress, in calls that release the interpreter.
+This thread reads and hashes, in order. Workers scan and compress, in calls that release the interpreter, and this
+thread joins in when it is ahead of them.
 """
 
 import hashlib

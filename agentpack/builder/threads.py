@@ -3,7 +3,8 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from queue import SimpleQueue
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from typing import Generic, TypeVar
 
 _Item = TypeVar("_Item")
@@ -22,6 +23,10 @@ class _Task(Generic[_Item, _Result]):
         except BaseException as failure:
             self._outcome.put(failure)
 
+    @property
+    def is_done(self) -> bool:
+        return not self._outcome.empty()
+
     def result(self) -> _Result:
         outcome = self._outcome.get()
         if isinstance(outcome, BaseException):
@@ -30,7 +35,10 @@ class _Task(Generic[_Item, _Result]):
 
 
 def in_order(work: Callable[[_Item], _Result], items: Iterable[_Item], threads: int) -> Iterator[_Result]:
-    """As `map`, in other threads. Only a few items are taken ahead of the result that is awaited."""
+    """As `map`, in several threads. Only a few items are taken ahead of the result that is awaited.
+
+    The calling thread counts as one of them: it makes the items, and would fall behind if it had to share a core.
+    """
     waiting: SimpleQueue[_Task[_Item, _Result] | None] = SimpleQueue()
     pending: deque[_Task[_Item, _Result]] = deque()
     workers: list[threading.Thread] = []
@@ -39,9 +47,16 @@ def in_order(work: Callable[[_Item], _Result], items: Iterable[_Item], threads: 
         for task in iter(waiting.get, None):
             task.run()
 
+    def next_result() -> _Result:
+        awaited = pending.popleft()
+        with suppress(Empty):
+            while not awaited.is_done and (task := waiting.get_nowait()):
+                task.run()
+        return awaited.result()
+
     try:
         for item in items:
-            if len(workers) < threads:
+            if len(workers) < max(threads - 1, 1):
                 # A daemon, so that a caller who never asks for the rest cannot keep Python from ending.
                 worker = threading.Thread(target=serve, daemon=True)
                 worker.start()
@@ -49,9 +64,9 @@ def in_order(work: Callable[[_Item], _Result], items: Iterable[_Item], threads: 
             pending.append(_Task(work, item))
             waiting.put(pending[-1])
             if len(pending) > 2 * threads + 2:
-                yield pending.popleft().result()
+                yield next_result()
         while pending:
-            yield pending.popleft().result()
+            yield next_result()
     finally:
         for _ in workers:
             waiting.put(None)

@@ -18,6 +18,8 @@ def wide_encoding(start: bytes) -> str | None:
         for mark, encoding in _MARKS:
             if start.startswith(mark):
                 return encoding
+    if 0 not in start[:2]:
+        return None
     if start[1:8:2] == bytes(4) and 0 not in start[0:8:2]:
         return "utf-16-le"
     if start[0:8:2] == bytes(4) and 0 not in start[1:8:2]:
