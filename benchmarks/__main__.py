@@ -20,6 +20,7 @@ HASH_ALL = "find {} -type f -print0 | xargs -0 openssl dgst -sha256 > sums"
 SCRIPT = (
     f"{HASH_ALL.format('project')}; tar --sort=name -cf - project | pigz -6 > peer.tgz; openssl dgst -sha256 peer.tgz"
 )
+_GATE_ROUNDS = 3
 MCPB = "mcpb pack project peer.mcpb"
 OUTPUTS = ("out", "peer.tgz", "peer.mcpb", "project/app.lock.json")
 
@@ -74,7 +75,7 @@ def typical() -> Iterator[Row]:
 
 def many() -> Iterator[Row]:
     projects.text_project(WORK / "project", 20_000, 80 * MB)
-    ours, script, _, size = race("many", 5)
+    ours, script, _, size = race("many", 11)
     yield from (ratio("many: build / script", ours, script, 1.0), size)
     remove(WORK / "project")
     projects.text_project(WORK / "project", 2_000, 8 * MB)
@@ -206,23 +207,23 @@ def growth_of_each(label: str, larger: upgrades.Costs, smaller: upgrades.Costs, 
         yield growth(f"{command}: {label}", cost, smaller[command], target)
 
 
-def tenfold(what: str, write: upgrades.Writer, count: int, rounds: int) -> Iterator[Row]:
-    smaller, larger = (upgrades.measure(WORK / what, write, size, rounds) for size in (count, 10 * count))
+def tenfold(what: str, write: upgrades.Writer, count: int) -> Iterator[Row]:
+    smaller, larger = upgrades.measure(WORK / what, [(write, count), (write, 10 * count)], _GATE_ROUNDS)
     yield from growth_of_each(f"{10 * count:,} / {count:,} {what}", larger, smaller, 12)
 
 
 def gate_files() -> Iterator[Row]:
-    yield from tenfold("files", upgrades.files, 20_000, 1)
+    yield from tenfold("files", upgrades.files, 20_000)
 
 
 def gate_grants() -> Iterator[Row]:
     for write in (upgrades.hooks, upgrades.servers, upgrades.hosts):
-        yield from tenfold(write.__name__, write, 500, 3)
+        yield from tenfold(write.__name__, write, 500)
 
 
 def gate_prompts() -> Iterator[Row]:
-    repetitive = upgrades.measure(WORK / "prompts", upgrades.repetitive_prompts, 10, 3)
-    varied = upgrades.measure(WORK / "prompts", upgrades.varied_prompts, 10, 3)
+    prompts = [(upgrades.repetitive_prompts, 10), (upgrades.varied_prompts, 10)]
+    repetitive, varied = upgrades.measure(WORK / "prompts", prompts, _GATE_ROUNDS)
     yield from growth_of_each("repetitive / varied prompts", repetitive, varied, 2)
 
 

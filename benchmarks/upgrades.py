@@ -2,7 +2,7 @@
 
 import json
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import product
 from pathlib import Path
 from string import ascii_lowercase
@@ -25,22 +25,40 @@ _FILES = (
 )
 
 
-def measure(folder: Path, write_project: Writer, count: int, rounds: int) -> Costs:
+def measure(folder: Path, projects: Sequence[tuple[Writer, int]], rounds: int) -> list[Costs]:
+    """The projects take turns, so that each meets the same machine."""
     remove(folder)
-    folder.mkdir()
+    places = [folder / str(number) for number in range(len(projects))]
+    for place, (write_project, count) in zip(places, projects, strict=True):
+        _publish(place, write_project, count)
+    turns = [[_compare_and_upgrade(place) for place in places] for _ in range(rounds)]
+    return [
+        {command: typical_cost([turn[command] for turn in own]) for command in own[0]}
+        for own in zip(*turns, strict=True)
+    ]
+
+
+def _bundle(version: str) -> str:
+    return f"out/com.example.bench-{version}.tar.gz"
+
+
+def _publish(folder: Path, write_project: Writer, count: int) -> None:
+    folder.mkdir(parents=True)
     once("agentpack keygen --no-password -o bench", folder)
-    old, new = (f"out/com.example.bench-{version}.tar.gz" for version in (OLD, NEW))
-    for version, bundle in ((OLD, old), (NEW, new)):
+    for version in (OLD, NEW):
         write_project(folder / "project", count, version)
-        once(f"agentpack build project -o out; agentpack sign {bundle} --key bench.key", folder)
+        once(f"agentpack build project -o out; agentpack sign {_bundle(version)} --key bench.key", folder)
     remove(folder / "project")
-    diffs, upgrades = [], []
-    for _ in range(rounds):
-        remove(folder / "installed")
-        once(f"agentpack unpack {old} installed --key bench.pub; sync", folder)
-        diffs.append(once(f"agentpack diff {old} {new} --key bench.pub", folder))
-        upgrades.append(once(f"agentpack unpack {new} installed --key bench.pub --accept-authority", folder))
-    return {"diff": typical_cost(diffs), "upgrade": typical_cost(upgrades)}
+
+
+def _compare_and_upgrade(folder: Path) -> Costs:
+    old, new = _bundle(OLD), _bundle(NEW)
+    remove(folder / "installed")
+    once(f"agentpack unpack {old} installed --key bench.pub; sync", folder)
+    return {
+        "diff": once(f"agentpack diff {old} {new} --key bench.pub", folder),
+        "upgrade": once(f"agentpack unpack {new} installed --key bench.pub --accept-authority", folder),
+    }
 
 
 def files(folder: Path, count: int, version: str) -> None:
