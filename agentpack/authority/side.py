@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import NamedTuple
 
 from agentpack.authority.snapshot import Snapshot
 from agentpack.bundle.lock import Entry
 from agentpack.core.documents import decode
 from agentpack.core.errors import CheckFailed
+from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.mentions import Mentions, folders_above
 
 # One file can lie behind thousands of links. A larger one is read under its own path alone.

@@ -2,9 +2,10 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from agentpack.core.patterns import regex
+from agentpack.core.tuples import NamedTuple
 
 # Started by the system; read by a shell; needed in another way; or just passed on, perhaps to be written.
 Role = Literal["program", "shell-script", "input", "argument"]

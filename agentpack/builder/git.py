@@ -12,12 +12,12 @@ from functools import cached_property
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
-from typing import NamedTuple
 
 from agentpack.core import system
 from agentpack.core.errors import CheckFailed
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.paths import parents
+from agentpack.core.tuples import NamedTuple
 
 EXECUTABLE, LINK, SUBMODULE = "100755", "120000", "160000"
 

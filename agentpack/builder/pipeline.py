@@ -6,7 +6,6 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from agentpack.builder.backlog import Backlog
 from agentpack.builder.derivation import ChosenVersion, Naming
@@ -27,6 +26,7 @@ from agentpack.core.findings import Finding, strictly, warning
 from agentpack.core.jsondata import JsonObject, without_none
 from agentpack.core.reading import digest_chunks, read_range
 from agentpack.core.results import Release
+from agentpack.core.tuples import NamedTuple
 from agentpack.manifests.model import PluginRequest
 
 

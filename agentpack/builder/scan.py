@@ -10,7 +10,6 @@ import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import NamedTuple
 
 from agentpack.builder.wide_text import narrowings
 from agentpack.core.about import RECORD_PATH, SETTINGS_PATH
@@ -19,6 +18,7 @@ from agentpack.core.findings import Finding, error, info, warning
 from agentpack.core.patterns import regex
 from agentpack.core.searching import Literals
 from agentpack.core.secrets import Secret, markers, redact, secrets_at
+from agentpack.core.tuples import NamedTuple
 from agentpack.manifests.settings import Allowance
 
 # Windows over a large file overlap by this much, so that every finding lies whole in one of them.

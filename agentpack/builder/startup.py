@@ -4,7 +4,6 @@ import posixpath
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
 
 from agentpack.builder.command_paths import Role, UsedPath, used_paths
 from agentpack.builder.selection import Selection
@@ -13,6 +12,7 @@ from agentpack.core.paths import normalise, parents
 from agentpack.core.patterns import regex
 from agentpack.core.secrets import secret_in
 from agentpack.core.text import shortened
+from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.grants import Grant, Granted
 from agentpack.frameworks.mentions import folders_above
 

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from agentpack.builder import git
 from agentpack.builder.installed import stores_around
@@ -23,6 +22,7 @@ from agentpack.core.paths import parents
 from agentpack.core.patterns import regex
 from agentpack.core.reading import read_limited
 from agentpack.core.tree import Tree
+from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.globs import find
 from agentpack.manifests.formats import FILENAMES, INPUTS, load_manifest
 from agentpack.manifests.settings import Settings, read_settings

@@ -1,8 +1,9 @@
 """The part of a release record that nothing can check. A signature shows who said it, and not that it is true."""
 
-from typing import NamedTuple, Self
+from typing import Self
 
 from agentpack.core.jsondata import JsonObject
+from agentpack.core.tuples import NamedTuple
 
 
 class ComponentPart(NamedTuple):

@@ -1,11 +1,12 @@
 """What every command shares: `--json`, `--debug`, and one way to hand back a result."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import click
 
 from agentpack.core.findings import Finding
+from agentpack.core.tuples import NamedTuple
 
 
 class Outcome(NamedTuple):

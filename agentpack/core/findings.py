@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
+
+from agentpack.core.tuples import NamedTuple
 
 Severity = Literal["error", "warning", "info"]
 

@@ -3,9 +3,9 @@
 import operator
 import re
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
 
 from agentpack.core.patterns import regex
+from agentpack.core.tuples import NamedTuple
 from agentpack.core.versions import Version, in_order, is_long_number, is_version, tag_for, tag_names
 
 LATEST = "latest"

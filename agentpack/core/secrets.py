@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
-from typing import NamedTuple
 
 from agentpack.core.patterns import regex
 from agentpack.core.searching import Literals
 from agentpack.core.secret_shapes import SHAPES, Shape
+from agentpack.core.tuples import NamedTuple
 
 # The name of a member whose value is a secret, whatever that looks like.
 SECRET_MEMBER = r"(?i)(.*[_-])?(password|token|secret|api_?key|credentials?)"

@@ -3,9 +3,9 @@
 import re
 import tomllib
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from agentpack.core.patterns import regex
+from agentpack.core.tuples import NamedTuple
 
 Key = tuple[str, ...]
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, get_args
 
 from agentpack.core.jsondata import JsonObject, Pointer, dotted
 from agentpack.core.text import shortened
+from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.effects import Effect, Judge
 
 GrantType = Literal[

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
 
 from agentpack.bundle.claims import ComponentPart, FilePart, Parts
 from agentpack.bundle.lock import Lock
@@ -11,6 +10,7 @@ from agentpack.core.findings import Finding, by_place
 from agentpack.core.jsondata import as_object, dig, select, select_texts, texts_in
 from agentpack.core.paths import normalise, parents
 from agentpack.core.patterns import regex
+from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.globs import find
 from agentpack.frameworks.mcp import Server, find_servers, is_bare_list
 from agentpack.frameworks.native import NativeFiles

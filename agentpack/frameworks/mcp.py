@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from agentpack.core.documents import Document
 from agentpack.core.findings import Finding, warning
 from agentpack.core.hosts import HostPatterns, host_of, is_loopback
 from agentpack.core.jsondata import JsonObject, Pointer, dig, leaves, select, select_texts, texts_in
 from agentpack.core.patterns import regex
+from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.endpoints import secrets_in
 
 # Where a config file lists servers. The top-level members among these are not settings.

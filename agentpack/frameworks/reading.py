@@ -5,12 +5,13 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from agentpack.core.documents import decode
 from agentpack.core.jsondata import JsonObject, Pointer, dig, dotted, leaves, texts_in
 from agentpack.core.paths import normalise
 from agentpack.core.patterns import regex
+from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.effects import Effect, Judge
 from agentpack.frameworks.endpoints import endpoint_of, endpoints_in, secrets_in
 from agentpack.frameworks.grants import ANY_GRANT, Grant, GrantType, Load, Unknown

@@ -7,12 +7,12 @@ prose. Any other Jinja makes the recipe inexact.
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import NamedTuple
 
 from agentpack.core.documents import Document, read_document
 from agentpack.core.errors import CheckFailed
 from agentpack.core.jsondata import Pointer, as_object, objects_in, parse_object
 from agentpack.core.patterns import regex
+from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.native import NativeFiles, recipe_in
 
 PROSE = ("instructions", "prompt")

@@ -1,7 +1,6 @@
 """The agent frameworks, and which of them a folder is laid out for."""
 
-from typing import NamedTuple
-
+from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.framework import Strength
 from agentpack.frameworks.globs import find
 from agentpack.frameworks.native import NativeFiles

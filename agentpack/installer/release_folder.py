@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from agentpack.bundle.contents import Contents
 from agentpack.bundle.folder import OWN_FILES, is_cache, is_unpacked
@@ -19,6 +18,7 @@ from agentpack.core.findings import Finding, info, warning
 from agentpack.core.paths import parents, path_problem
 from agentpack.core.patterns import regex
 from agentpack.core.text import counted
+from agentpack.core.tuples import NamedTuple
 from agentpack.installer.backups import Backups
 from agentpack.installer.directory import Directory
 from agentpack.installer.leftovers import settle_swap, temporary_beside

@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 from agentpack.core.about import DESCRIPTOR_PATH
 from agentpack.core.digests import digest_of
@@ -12,6 +11,7 @@ from agentpack.core.findings import Finding, has_errors
 from agentpack.core.jsondata import JsonObject, canonical, dig, without_none
 from agentpack.core.schema import OBJECT, STRING, TEXT, check_schema, list_of, members
 from agentpack.core.tree import Tree
+from agentpack.core.tuples import NamedTuple
 from agentpack.manifests.descriptor_rules import check_members
 from agentpack.manifests.nkeys import parse_nkey, spell_nkey
 

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from agentpack.core import system
 from agentpack.core.context import PathLike
 from agentpack.core.errors import UsageError
 from agentpack.core.ranges import InvalidRange, parse_wanted, satisfies
+from agentpack.core.tuples import NamedTuple
 from agentpack.core.versions import is_version, version_in
 from agentpack.frameworks.placing import TOOLS
 from agentpack.packages.offers import tools_for

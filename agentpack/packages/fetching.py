@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 from agentpack.bundle.facts import Pin
 from agentpack.bundle.sinks import Extractor, Sink
@@ -15,6 +14,7 @@ from agentpack.core.digests import is_digest
 from agentpack.core.errors import CheckFailed, StorageError, UsageError
 from agentpack.core.ranges import InvalidRange, parse_wanted, resolve_tag, satisfies
 from agentpack.core.tree import Tree
+from agentpack.core.tuples import NamedTuple
 from agentpack.core.versions import Version, in_order, is_long_number, is_version, is_version_tag, tag_for, version_in
 from agentpack.packages.cache import Cache, cache_folder, not_cached
 from agentpack.packages.cached_source import CachedSource

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from agentpack.authority.changes import Change, stops_at
 from agentpack.authority.diff import Diff, compare
@@ -10,6 +9,7 @@ from agentpack.authority.nothing import nothing_like
 from agentpack.authority.snapshot import Snapshot, Verdict
 from agentpack.core.findings import Finding, Summary, error, summarised, warning
 from agentpack.core.text import counted, visible
+from agentpack.core.tuples import NamedTuple
 from agentpack.core.versions import is_older
 from agentpack.installer.upgrade_rules import in_words, passed_by_approval, passed_by_level
 from agentpack.packages.plugins import Plugin

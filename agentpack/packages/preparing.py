@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
-from typing import NamedTuple
 
 from agentpack.bundle.facts import Pin
 from agentpack.bundle.sinks import Extractor, Sink
@@ -12,6 +11,7 @@ from agentpack.core.context import Context
 from agentpack.core.errors import AgentpackError, CheckFailed
 from agentpack.core.ranges import parse_wanted, satisfies
 from agentpack.core.tree import Tree
+from agentpack.core.tuples import NamedTuple
 from agentpack.packages.fetching import Fetcher, Resolved
 from agentpack.packages.lock import LockedPackage
 from agentpack.packages.package_policy import policy_for

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from agentpack.core import limits
 from agentpack.core.about import RECEIPT_PATH, STATE_FOLDER, STORE_PATH, TEMP_PREFIX
@@ -12,6 +12,7 @@ from agentpack.core.jsondata import JsonObject, parse_object, pretty
 from agentpack.core.paths import parents, path_problem
 from agentpack.core.patterns import regex
 from agentpack.core.reading import read_limited
+from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.placing import link_folders, settings_places
 from agentpack.packages.scope import Scope
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import NamedTuple
 
 from agentpack.core.about import PACKAGE_LOCK_PATH
 from agentpack.core.context import Context
 from agentpack.core.errors import raise_on_errors
 from agentpack.core.findings import error
+from agentpack.core.tuples import NamedTuple
 from agentpack.packages.fetching import Fetcher
 from agentpack.packages.lock import read_lock
 from agentpack.packages.offers import tools_for

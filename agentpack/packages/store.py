@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from agentpack.bundle.folder import OWN_FILES, is_cache, is_unpacked
 from agentpack.bundle.link_copies import as_installed
@@ -18,6 +17,7 @@ from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, error, info, warning
 from agentpack.core.patterns import regex
 from agentpack.core.text import counted
+from agentpack.core.tuples import NamedTuple
 from agentpack.installer.backups import Backups
 from agentpack.installer.directory import is_folder
 from agentpack.installer.plan import Plan, make_plan

@@ -4,7 +4,6 @@ import codecs
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from agentpack.core.about import SETTINGS_PATH
 from agentpack.core.documents import Document
@@ -15,6 +14,7 @@ from agentpack.core.jsondata import JsonObject, dig
 from agentpack.core.ranges import InvalidRange, parse_wanted
 from agentpack.core.schema import check_schema, suggestion
 from agentpack.core.toml_edit import set_table
+from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.placing import TOOLS
 from agentpack.manifests.settings import INSTALLING_SCHEMA, PACKAGE_NAME
 from agentpack.packages.scope import Scope

@@ -1,12 +1,12 @@
 """`[oci://]host[:port]/repo[:tag|@digest]` and `oci-layout:DIR[:tag|@digest]`. There is no default host."""
 
 import re
-from typing import NamedTuple
 
 from agentpack.core.digests import is_digest
 from agentpack.core.errors import UsageError
 from agentpack.core.patterns import regex
 from agentpack.core.secrets import redact
+from agentpack.core.tuples import NamedTuple
 from agentpack.core.versions import tag_for
 
 _LAYOUT = "oci-layout:"

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from agentpack.core.atomic import folder_lock, share_as, write_atomically
 from agentpack.core.digests import digest_of, hex_of
@@ -12,6 +11,7 @@ from agentpack.core.errors import CheckFailed, UsageError
 from agentpack.core.jsondata import JsonObject, pick
 from agentpack.core.reading import is_stream, read_limited
 from agentpack.core.toml_edit import set_table
+from agentpack.core.tuples import NamedTuple
 from agentpack.trust.identity_patterns import check_issuer, check_pattern
 from agentpack.trust.keys import PublicKey, load_public_key
 from agentpack.trust.methods.interfaces import Party

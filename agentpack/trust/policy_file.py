@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from functools import cache, partial
 from pathlib import Path
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, get_args
 
 from agentpack.core.documents import Document, read_document
 from agentpack.core.errors import CheckFailed, UsageError, raise_on_errors
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.schema import AMOUNT, FLAG, TEXT, check_schema, closed, list_of, map_of, one_of, shaped
+from agentpack.core.tuples import NamedTuple
 from agentpack.manifests.agentapp_schema import CURRENCY, EVALUATION_KINDS, HOST
 from agentpack.manifests.claims import STAGES
 from agentpack.trust.keys import parse_public_key

@@ -5,9 +5,9 @@ Only a URL that every client reads the same way is parsed. Any other matches not
 
 import re
 from fnmatch import fnmatchcase
-from typing import NamedTuple
 
 from agentpack.core.patterns import regex
+from agentpack.core.tuples import NamedTuple
 
 _DEFAULT_PORTS = {"http": "80", "https": "443", "ws": "80", "wss": "443"}
 _LABEL = r"[a-z0-9_*-]+"

@@ -1,10 +1,10 @@
 """Which of a package's skill folders it offers, and under which names."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from agentpack.core.paths import parents
 from agentpack.core.patterns import regex
+from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.placement import Offer
 from agentpack.frameworks.skills import typed_text
 

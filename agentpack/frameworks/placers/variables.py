@@ -1,9 +1,9 @@
 """Reads and writes references to variables, as each tool spells them. No variable's value is ever looked up."""
 
 import re
-from typing import NamedTuple
 
 from agentpack.core.patterns import regex
+from agentpack.core.tuples import NamedTuple
 
 
 class Untranslatable(Exception):

@@ -1,9 +1,9 @@
 """A list of lines in a .gitignore file, between two marker comments."""
 
 import re
-from typing import NamedTuple
 
 from agentpack.core.jsondata import JsonObject
+from agentpack.core.tuples import NamedTuple
 from agentpack.packages.editing.editor import Key, line_number, refusal
 
 

@@ -8,10 +8,11 @@ import json
 import re
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from agentpack.core.errors import CheckFailed
 from agentpack.core.patterns import regex
+from agentpack.core.tuples import NamedTuple
 from agentpack.packages.editing.editor import Key, line_number, parse, refusal, repeated
 
 # NaN is kept as text, as it would never equal itself.

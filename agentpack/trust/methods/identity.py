@@ -2,11 +2,12 @@
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from agentpack.core.errors import UsageError
 from agentpack.core.extras import needing_extra
 from agentpack.core.text import shortened, visible
+from agentpack.core.tuples import NamedTuple
 from agentpack.trust.envelope import Envelope
 from agentpack.trust.identity_patterns import matches
 from agentpack.trust.methods.interfaces import FETCH_AGAIN, Party, Rejected

@@ -4,11 +4,12 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from agentpack.core.errors import AgentpackError, CheckFailed, StorageError
 from agentpack.core.jsondata import canonical, parse_object
 from agentpack.core.text import shortened
+from agentpack.core.tuples import NamedTuple
 from agentpack.trust.envelope import parse_envelope
 from agentpack.trust.methods.identity import IdentityVerifier
 from agentpack.trust.methods.interfaces import Party, Rejected
