@@ -221,7 +221,9 @@ def test_a_variable_with_an_empty_default_must_still_be_set(add, publish):
 
 @pytest.mark.parametrize(("folder", "is_noted"), [("elsewhere", True), ("home/.codex", False)])
 def test_a_tool_that_looks_elsewhere_is_named(publish, publisher, monkeypatch, tmp_path, folder, is_noted):
-    monkeypatch.setenv("HOME", str(write_files(tmp_path / "home", {".codex/config.toml": ""})))
+    home = write_files(tmp_path / "home", {".codex/config.toml": ""})
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(home))
     monkeypatch.setenv("CODEX_HOME", str(tmp_path / folder))
     result = agentpack.add(publish(), user=True, key=publisher.pub, accept_authority=True)
     assert ("CODEX_HOME" in str(result.packages[0].placements[0].notes)) == is_noted
