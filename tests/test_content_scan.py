@@ -290,6 +290,15 @@ def test_a_token_that_touches_what_stands_before_it(before):
     assert [hit.fingerprint for hit in scanned(f"{before}{TOKEN} ")] == [fingerprint(TOKEN)]
 
 
+def test_a_token_with_few_capitals_is_not_taken_for_a_name():
+    chance = random.Random(0)
+    for _ in range(200):
+        letters = chance.choices(string.ascii_lowercase, k=34)
+        for at in (5, 14, 15, 27):
+            letters[at] = letters[at].upper()
+        assert secret_in("hf_" + "".join(letters)) is not None
+
+
 def test_a_token_between_the_columns_of_a_database(cli, publisher):
     project, token = publisher.project({}), "npm_" + noise(36)
     with closing(sqlite3.connect(project / "state.db")) as database, database:

@@ -32,6 +32,8 @@ _ENCODED = regex(rb"[A-Za-z0-9+/_\r\n-]{%d}" % _ENCODED_REACH)
 _DIGIT = regex(rb"[0-9]")
 _SHORTEST_IDENTIFIER = 32
 _LOWER_CASE = regex(rb"[a-z]+")
+_CAMEL_WORD = regex(rb"[A-Z][a-z]*|[a-z]+")
+_VOWEL = regex(rb"(?i)[aeiou]")
 # Without the characters that end a URL's host or a shell's word, so that redacting cannot hide a command.
 _URL_USERINFO = regex(r"(?<=://)[^/\s?#\\;|$`&<>()]+@")
 
@@ -259,7 +261,11 @@ def _is_identifier(run: bytes) -> bool:
     """Words in camel case. In a random token, under a fifth of the neighbours are both lower-case letters."""
     if len(run) < _SHORTEST_IDENTIFIER or not run.isalnum() or run == run.lower():
         return False
-    return _lower_pairs(run) > 0.6 * len(run)
+    if _lower_pairs(run) <= 0.6 * len(run):
+        return False
+    # Some random runs of letters get this far. Words also have small letters, a vowel each, and many vowels in all.
+    are_words = all(len(word) > 1 and _VOWEL.search(word) for word in _CAMEL_WORD.findall(run))
+    return are_words and len(_VOWEL.findall(run)) > 0.3 * len(run)
 
 
 def _looks_random(run: bytes) -> bool:
