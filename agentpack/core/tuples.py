@@ -1,8 +1,8 @@
 """`typing.NamedTuple`, but quick to define.
 
-The standard one compiles a constructor for each class. `add` loads over a hundred of them, which took a twelfth of its
-time. Type checkers see the standard one, and a test holds the two together. A type with an instance for each file of a
-project stays a standard one, whose instances are quicker to make.
+The standard one compiles a constructor for each class, and `add` loads over a hundred of them. Type checkers see the
+standard one, and a test holds the two together. `Entry` and `SourceFile` use the standard one, whose instances are
+quicker to make, as a build makes one of each for every file.
 """
 
 import inspect

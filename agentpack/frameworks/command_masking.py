@@ -83,8 +83,6 @@ def masked_command(words: Sequence[str], *, starts_with_program: bool = True) ->
 
 def without_login(word: str) -> str:
     """For a word that no shell reads, so that a password's `&` or `$` cannot start a command."""
-    if "://" not in word:
-        return word
     return _LOGIN_IN_URL.sub(rf"\1{REDACTED}@", word)
 
 
