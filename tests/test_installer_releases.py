@@ -114,6 +114,22 @@ def test_an_upgrade_leaves_the_release_and_nothing_else(releases, folder):
     assert os.listdir(folder.parent) == ["agent"]
 
 
+def test_an_upgrade_stages_only_what_it_writes(releases, folder, monkeypatch):
+    staged = []
+    apply = WorkFolder.apply
+
+    def note_and_apply(work, plan, backups):
+        staged.append(sorted(path.name for path in work.staging.rglob("*.md")))
+        apply(work, plan, backups)
+
+    monkeypatch.setattr(WorkFolder, "apply", note_and_apply)
+    releases.unpack(releases.v2, folder)
+    (folder / "docs/same.md").unlink()
+    releases.unpack(releases.v2, folder)
+    assert staged == [["a.md", "c.md"], ["same.md"]]
+    assert agentpack.verify(folder, keys=[releases.pub]).verified
+
+
 def test_the_same_release_again_touches_nothing_even_from_the_folder_itself(releases, folder):
     before = inodes(folder)
     assert releases.unpack(releases.v1, folder) == releases.unpack(folder, folder) == []

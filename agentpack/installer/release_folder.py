@@ -1,6 +1,7 @@
 """A folder that holds one release, with its record, lock and signatures, and whatever its user has added."""
 
 import os
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -9,6 +10,7 @@ from agentpack.bundle.contents import Contents
 from agentpack.bundle.folder import OWN_FILES, is_cache, is_unpacked
 from agentpack.bundle.link_copies import as_installed
 from agentpack.bundle.lock import Entry, Lock
+from agentpack.bundle.sinks import DeferringExtractor, Extractor
 from agentpack.core import system
 from agentpack.core.about import LOCK_PATH, RECORD_PATH, SIGNATURES_PATH, STATE_FOLDER
 from agentpack.core.atomic import folder_lock, making_folder
@@ -39,10 +41,8 @@ class NewFolder(NamedTuple):
 
     destination: Path
     scratch: Path
-
-    @property
-    def staging(self) -> Path:
-        return self.scratch / "staging"
+    staging: Path
+    sink: Extractor
 
     def install(self, new: Contents, signatures: Sequence[bytes], consent: Consent) -> list[Finding]:
         stage_own_files(self.staging, new, signatures)
@@ -54,6 +54,7 @@ class ExistingFolder(NamedTuple):
     """An empty folder, or one that holds a release. It is changed in place."""
 
     work: WorkFolder
+    sink: DeferringExtractor
     # What finishing a killed run had to say.
     recovery: Sequence[Finding]
 
@@ -88,6 +89,7 @@ class ExistingFolder(NamedTuple):
         )
         raise_on_errors([*findings, *plan.refusals])
 
+        self.sink.extract(plan.write)
         backups = Backups.beside(root)
         self.work.apply(plan._replace(witnesses={RECORD_PATH: tuple(records)}), backups)
         findings += _backup_warnings(backups, plan)
@@ -99,7 +101,7 @@ class ExistingFolder(NamedTuple):
 
 @contextmanager
 def installing(path: Path) -> Iterator[NewFolder | ExistingFolder]:
-    """Waits its turn and clears up after a killed run. Put the release's files into `staging`, then call `install`."""
+    """Waits its turn and clears up after a killed run. Pass the release's files to `sink`, then call `install`."""
     destination = path.resolve()
     with making_folder(destination.parent), ExitStack() as stack:
         # The parent stands in for a folder that is missing. One that cannot be read is not ours to fill anyway.
@@ -114,9 +116,9 @@ def installing(path: Path) -> Iterator[NewFolder | ExistingFolder]:
         else:
             scratch.mkdir(mode=0o700)
             stack.callback(_delete_scratch, scratch)
-            folder = NewFolder(destination, scratch)
-            folder.staging.mkdir()
-            yield folder
+            staging = scratch / "staging"
+            staging.mkdir()
+            yield NewFolder(destination, scratch, staging, Extractor(staging))
 
 
 @contextmanager
@@ -134,8 +136,8 @@ def _existing_folder(destination: Path, as_given: Path) -> Iterator[ExistingFold
         try:
             if not is_unpacked(destination) and not _is_empty(destination):
                 raise in_use
-            with work.opened():
-                yield ExistingFolder(work, recovery)
+            with work.opened(), tempfile.TemporaryFile(dir=work.path) as spool:
+                yield ExistingFolder(work, DeferringExtractor(work.staging, spool), recovery)
         except AgentpackError as failure:
             failure.findings += tuple(recovery)
             raise

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from agentpack.bundle.facts import Pin
 from agentpack.bundle.sinks import Extractor, Sink
+from agentpack.core import limits
 from agentpack.core.about import PACKAGE_LOCK_PATH
 from agentpack.core.context import Context
 from agentpack.core.errors import AgentpackError, CheckFailed
@@ -24,6 +25,8 @@ from agentpack.trust.policy import Policy
 from agentpack.trust.verification import Intact, Verified
 
 _PACKAGES_AT_ONCE = 4
+# The gate reads nearly every file of a new release, and some several times.
+_MEMORY_FOR_THE_GATE = 4 * limits.MIB
 
 
 class Choice(NamedTuple):
@@ -115,8 +118,9 @@ class Preparer(NamedTuple):
         else:
             resolved = self.fetcher.resolve(choice.renew_from or package.source, package.version)
         in_place = self._verified_in_place(package.name, resolved.digest, policy)
+        memory = 0 if resolved.is_locked else _MEMORY_FOR_THE_GATE
         release = in_place or self.stack.enter_context(
-            self.fetcher.open_verified(resolved, policy, self._sink(package.name))
+            self.fetcher.open_verified(resolved, policy, self._sink(package.name, memory=memory))
         )
         facts = release.contents.record.facts
         application = facts.application
@@ -127,8 +131,10 @@ class Preparer(NamedTuple):
         plugins = tuple(walk_plugins(package.name, release, self._stored_plugin))
         return Prepared(choice, pinned, release, in_place is not None, plugins)
 
-    def _sink(self, name: str) -> Sink | None:
-        return Extractor(self.store.staging_for(name)) if self.store.is_writable else None
+    def _sink(self, name: str, *, memory: int = 0) -> Sink | None:
+        if not self.store.is_writable:
+            return None
+        return Extractor(self.store.staging_for(name), memory=memory)
 
     def _verified_in_place(self, name: str, manifest_digest: str, policy: Policy) -> Verified | None:
         """After any doubt the release is fetched, which gives the real verdict."""

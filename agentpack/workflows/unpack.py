@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from agentpack.bundle.sinks import Extractor
 from agentpack.core.context import Context, PathLike
 from agentpack.core.errors import disk_errors
 from agentpack.core.progress import Progress
@@ -64,7 +63,7 @@ def unpack(
     with (
         installing(Path(destination)) as folder,
         find_source(target, context, folder.scratch) as source,
-        open_accepted(source, trust, Extractor(folder.staging), allow_unsigned=allow_unsigned) as opened,
+        open_accepted(source, trust, folder.sink, allow_unsigned=allow_unsigned) as opened,
     ):
         consent = consent._replace(level=upgrade_level(opened), approvers=approver_names(opened))
         findings = folder.install(opened.contents, signatures_of(opened), consent)
