@@ -40,7 +40,7 @@ class Scope(NamedTuple):
             raise CheckFailed.of("path-unsafe", "this link leads in a circle", path=str(path)) from None
         if self.is_user:
             return real
-        if not real.is_relative_to(self.root) or ".git" in map(str.casefold, real.relative_to(self.root).parts):
+        if not real.is_relative_to(self.root) or ".git" in map(str.casefold, real.parts[len(self.root.parts) :]):
             message = "a link on this path leads out of the project, or into .git"
             raise CheckFailed.of("path-unsafe", message, path=str(path), hint="replace the link with what it names")
         return real

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from agentpack.core import system
 from agentpack.core.about import TEMP_PREFIX
+from agentpack.installer.directory import is_folder
 
 _INCOMING = f"{TEMP_PREFIX}incoming"
 _OUTGOING = f"{TEMP_PREFIX}outgoing"
@@ -18,15 +19,12 @@ _OUTGOING = f"{TEMP_PREFIX}outgoing"
 
 def is_link(path: Path) -> bool:
     """A symbolic link, or a junction on Windows."""
-    try:
-        status = path.lstat()
-    except (FileNotFoundError, NotADirectoryError):
-        return False
-    return system.is_link(status)
+    status = _status(path)
+    return status is not None and system.is_link(status)
 
 
 def is_real_folder(path: Path) -> bool:
-    return not is_link(path) and path.is_dir()
+    return is_folder(_status(path))
 
 
 @contextmanager
@@ -83,7 +81,15 @@ def remove_if_empty(folder: Path) -> None:
 
 
 def _delete(path: Path) -> None:
-    if is_real_folder(path):
+    status = _status(path)
+    if is_folder(status):
         shutil.rmtree(path)
-    elif os.path.lexists(path):
+    elif status is not None:
         path.unlink()
+
+
+def _status(path: Path) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None

@@ -20,7 +20,7 @@ _ASSIGNMENT = regex(rf"\s*({_KEY})\s*=")
 
 def read_toml(path: str, text: str) -> Document:
     # tomllib takes quadratic memory on a long dotted key.
-    if re.search(rf"(?m)(?:^|[\[{{,])[ \t]*+(?:{_PART}[ \t]*+\.[ \t]*+){{{limits.DEPTH.value}}}", text):
+    if _has_key_with_dots(text, limits.DEPTH.value):
         raise limits.DEPTH.exceeded(path)
     if sum(map(text.count, ",=[")) > 3 * limits.DOCUMENT_VALUES.value:
         raise limits.DOCUMENT_VALUES.exceeded(path)
@@ -37,6 +37,12 @@ def read_toml(path: str, text: str) -> Document:
     recorder = Recorder(path)
     recorder.document.data = _convert(data, (), 1, _key_lines(text), recorder)
     return recorder.document
+
+
+def _has_key_with_dots(text: str, dots: int) -> bool:
+    if text.count(".") < dots:
+        return False
+    return re.search(rf"(?m)(?:^|[\[{{,])[ \t]*+(?:{_PART}[ \t]*+\.[ \t]*+){{{dots}}}", text) is not None
 
 
 def _table_header(line: str) -> tuple[str, ...] | None:
