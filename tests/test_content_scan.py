@@ -254,6 +254,55 @@ def test_an_aws_secret_key_in_any_assignment(spelling):
     assert redact(spelling.replace("VALUE", AWS)) == spelling.replace("VALUE", "[redacted]")
 
 
+NAMED = {
+    "an Airtable token": ("airtable api key", f"pat{noise(14)}.{noise(64, HEX)}"),
+    "a Square token": ("square access token", "EAAA" + noise(60)),
+    "a Twilio token": ("twilio auth token", noise(32, HEX)),
+}
+
+
+@pytest.mark.usefixtures("either_search")
+@pytest.mark.parametrize("kind", NAMED)
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        '{{"env": {{"{upper}": "{token}"}}}}',
+        'os.environ["{upper}"] = "{token}"',
+        'os.Setenv("{upper}", "{token}")',
+        "ENV {upper} {token}",
+        "- name: {upper}\n  value: {token}",
+        "const my{camel}: string = `{token}`",
+        "run --{dashed} {token}",
+    ],
+)
+def test_a_token_with_no_rare_part_is_found_after_its_name(kind, spelling):
+    name, token = NAMED[kind]
+    words = name.split()
+    text = spelling.format(
+        upper="_".join(words).upper(), camel=name.title().replace(" ", ""), dashed="-".join(words), token=token
+    )
+    assert [(hit.what, hit.fingerprint) for hit in scanned(text)] == [(kind, fingerprint(token))]
+    assert redact(text) == text.replace(token, "[redacted]")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"TWILIO_AUTH_TOKEN=\nCHECKSUM={noise(32, HEX)}",
+        f"TWILIO_ACCOUNT_SID=AC{noise(32, HEX)}",
+        f"TWILIO_AUTH_TOKEN={noise(40, HEX)}",
+        "TWILIO_AUTH_TOKEN=" + HEX * 2,
+        "TWILIO_AUTH_TOKEN=" + "x" * 32,
+        "twilioToken = readTwilioTokenFromEnvironmentOk",
+        f"AIRTABLE_API_KEY=pat{'X' * 14}.{noise(64, HEX)}",
+        f"square.png: {noise(30)}EAAA{noise(60)}",
+    ],
+    ids=range(8),
+)
+def test_other_text_after_a_providers_name_passes(text):
+    assert secret_in(text) is None
+
+
 @pytest.mark.parametrize("joint", ['\\n" \\\n  "', '\\n"\n  b"', "\\\n", '" . "', '" & _\n"', '");\nout.append("'])
 @pytest.mark.parametrize("width", [16, 32, 64])
 def test_a_private_key_in_pieces(joint, width):

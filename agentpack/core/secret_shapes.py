@@ -12,6 +12,8 @@ _BASE64 = "[A-Za-z0-9+/]"
 _HEX = "[0-9a-f]"
 _DOTTED = f"[A-Za-z0-9_.-]{{35,}}{_URLSAFE}"
 _TELEGRAM = rf"(?<=[0-9]{{8}}:AA){_URLSAFE}{{33}}"
+_NEARBY = "(?s:.{1,160}?)"
+_ASSIGNED = r"""(?:\s{1,40}value:|: ?str(?:ing)?\b|[ \t"'`\\\],:=>-]){1,56}+"""
 
 
 class Shape(NamedTuple):
@@ -21,6 +23,17 @@ class Shape(NamedTuple):
     rest: str
     # For a token whose fixed part is in its middle: how many characters stand before that.
     before: int = 0
+
+
+class NamedShape(NamedTuple):
+    """A token with no rare part of its own, which only a name before it gives away."""
+
+    kind: str
+    # The first word of the name, in lower case.
+    provider: str
+    # From there to the token, in any case.
+    lead: str
+    token: str
 
 
 # The first row that matches names the secret, so specific rows stand before general ones.
@@ -129,4 +142,10 @@ SHAPES = (
     Shape("a Sentry token", "sntrys_eyJ", r"[A-Za-z0-9+/=_]{100,}"),
     Shape("a Grafana token", "glsa_", rf"{_WORD}{{32}}_{_HEX}{{8}}"),
     Shape("a Grafana token", "glc_eyJ", rf"{_BASE64}{{60,}}"),
+)
+
+NAMED_SHAPES = (
+    NamedShape("an Airtable token", "airtable", _NEARBY, rf"pat{_WORD}{{14}}\.{_HEX}{{64}}"),
+    NamedShape("a Square token", "square", rf"[a-z_ .-]{{0,24}}token{_ASSIGNED}", rf"EAAA{_URLSAFE}{{60}}"),
+    NamedShape("a Twilio token", "twilio", rf"[a-z_ .-]{{0,24}}(?:token|secret){_ASSIGNED}", rf"{_WORD}{{32}}"),
 )

@@ -6,7 +6,7 @@ from functools import cache, partial
 
 from agentpack.core.patterns import regex
 from agentpack.core.searching import Literals
-from agentpack.core.secret_shapes import SHAPES, Shape
+from agentpack.core.secret_shapes import NAMED_SHAPES, SHAPES, Shape
 from agentpack.core.tuples import NamedTuple
 
 # The name of a member whose value is a secret, whatever that looks like.
@@ -30,6 +30,7 @@ _DISTINCT_PREFIX = 4
 _ENCODED_REACH = 24
 _ENCODED = regex(rb"[A-Za-z0-9+/_\r\n-]{%d}" % _ENCODED_REACH)
 _DIGIT = regex(rb"[0-9]")
+_COUNTING = regex(rb"(?i)12345678|abcdefgh|a1b2c3d4")
 _SHORTEST_IDENTIFIER = 32
 _LOWER_CASE = regex(rb"[a-z]+")
 _CAMEL_WORD = regex(rb"[A-Z][a-z]*|[a-z]+")
@@ -155,6 +156,11 @@ def _readers() -> dict[bytes, list[_Reader]]:
         pattern = regex(shape.rest.encode())
         for prefix in shape.prefixes.encode().split():
             readers.setdefault(prefix, []).append(partial(_read_token, shape, len(prefix), pattern))
+    for named in NAMED_SHAPES:
+        pattern = regex(f"(?i:{named.provider}{named.lead})({named.token})".encode())
+        provider = named.provider.encode()
+        for spelling in (provider, provider.title(), provider.upper()):
+            readers.setdefault(spelling, []).append(partial(_read_named_token, named.kind, pattern))
     return readers
 
 
@@ -176,6 +182,17 @@ def _read_token(shape: Shape, prefix_length: int, pattern: re.Pattern[bytes], da
     if stands_alone or (may_be_joined and _DIGIT.search(rest[0]) and not _is_amid_base64(data, start, end)):
         return Secret(start, end, shape.kind)
     return end
+
+
+def _read_named_token(kind: str, pattern: re.Pattern[bytes], data: bytes, offset: int) -> Secret | int:
+    found = pattern.match(data, offset)
+    if found is None or not _ends_word(data, found.end()):
+        return offset
+    token = found[1]
+    # Such a name is also given a variable's name or a row of digits, in code and in docs.
+    if _is_made_up(token) or token.isalpha() or _COUNTING.search(token):
+        return offset
+    return Secret(*found.span(1), kind)
 
 
 def _read_jwt(data: bytes, start: int) -> Secret | int:
