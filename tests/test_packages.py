@@ -18,6 +18,7 @@ from tests.support.publisher import Publisher
 from tests.support.tools import commit_all, git
 
 SKILL = "skills/greet/SKILL.md"
+SCRIPT = "skills/greet/wave.sh"
 LINKED = ".agents/skills/greet/SKILL.md"
 HOOKS = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "echo hello"}]}]}}
 YES = "--accept-authority"
@@ -198,6 +199,54 @@ def test_remove_leaves_no_link_after_the_store_was_deleted(added, project, run):
     assert [path for path in project.rglob("*") if path.is_symlink()] == []
 
 
+@pytest.fixture
+def copied(add, publish, monkeypatch):
+    monkeypatch.setenv("AGENTPACK_LINKS", "copy")
+    return add(publish(files={SCRIPT: "echo hello\n"}), YES)
+
+
+@pytest.mark.parametrize("command", [("install",), ("update", YES), ("remove", "notes")])
+def test_copies_are_still_owned_after_the_store_was_deleted(copied, publish, project, run, command):
+    publish("1.0.1", {SKILL: skill("Wave.")})
+    shutil.rmtree(project / ".agents/packages")
+    run(*command)
+    run("install", "--check")
+    if command[0] != "remove":
+        run("remove", "notes")
+    assert list(project.rglob("SKILL.md")) == []
+
+
+def test_an_edited_copy_is_not_adopted(copied, project, run):
+    shutil.rmtree(project / ".agents/packages")
+    write_files(project, {LINKED: "Mine."})
+    assert run("install", expect=1).errors == ["install-clash"]
+    assert (project / LINKED).read_text() == "Mine."
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no executable bit")
+def test_a_copy_with_another_mode_is_drift(copied, project, run):
+    script = project / ".agents" / SCRIPT
+    script.chmod(0o755)
+    assert run("install", "--check", expect=1).errors == ["install-drift"]
+    run("install")
+    assert script.stat().st_mode & 0o111 == 0
+
+
+def test_only_a_real_cache_in_a_copy_is_no_edit(copied, project, run):
+    write_files(project, {".agents/skills/greet/__pycache__/a.pyc": ""})
+    run("install", "--check")
+    write_files(project, {".agents/skills/greet/__pycache__/SKILL.md": "Mine."})
+    run("install", "--check", expect=1)
+    assert run("remove", "notes", expect=1).errors == ["install-edited"]
+
+
+def test_git_never_sees_what_remove_leaves_in_a_package(added, project, run):
+    write_files(project, {".agents/packages/notes/.env": "TOKEN=mine"})
+    assert run("remove", "notes").warnings == ["files-kept"]
+    assert (project / ".agents/packages/notes/.env").read_text() == "TOKEN=mine"
+    assert git(project, "status", "--porcelain") == ""
+
+
 def test_a_lock_keeps_its_line_ends(added, publish, project, run):
     lock = project / "agentpack.lock"
     lock.write_bytes(lock.read_bytes().replace(b"\n", b"\r\n"))
@@ -323,7 +372,7 @@ def test_an_added_file_is_never_left_where_a_tool_loads_it_and_never_lost(added,
     assert (package.parent / ".agentpack/backup-1/notes/hooks/hooks.json").is_file()
     run("install", "--check", expect=1)
     run("remove", "notes")
-    assert list(snapshot(package)) == ["node_modules/a.js"]
+    assert list(snapshot(package)) == [".gitignore", "node_modules/a.js"]
 
 
 @pytest.mark.parametrize(("old", "new"), [(r"(?s).*", ""), (', "codex"', "")])

@@ -1,10 +1,13 @@
-"""Tells which links and entries are ours where the receipt cannot: git brings settings files, and never a receipt."""
+"""Tells what is ours where the receipt cannot: git brings settings files and never a receipt, and one can be lost."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
+from agentpack.bundle.contents import Contents
 from agentpack.core.errors import disk_errors
-from agentpack.frameworks.placement import Placement
+from agentpack.frameworks.placement import Link, Placement
 from agentpack.frameworks.placing import place
+from agentpack.packages.copies import Catalogue, digest_on_disk, expected_digest
 from agentpack.packages.editing import read_entry
 from agentpack.packages.ignore_block import holds_only_our_lines
 from agentpack.packages.links import destination
@@ -28,11 +31,31 @@ def committed_releases(run: Run) -> Iterator[tuple[LockedPackage, Intact]]:
             yield locked, release
 
 
-def placements_of(run: Run, locked: LockedPackage, release: Intact) -> list[Placement]:
-    offers = [offer_of(locked.name, release)._replace(skills=locked.skills)]
-    if locked.skills is None:
-        offers += plugin_offers(run.preparer.earlier_plugins(locked.name, release))
-    return place([(offer, locked.tools) for offer in offers], site_of(run.options.scope))
+def adopt_release(run: Run, receipt: Receipt, locked: LockedPackage, release: Intact) -> Receipt:
+    """`receipt`, also owning what is there exactly as this locked release places it."""
+    scope = run.options.scope
+    plugins = run.preparer.earlier_plugins(locked.name, release) if locked.skills is None else []
+    offers = [offer_of(locked.name, release)._replace(skills=locked.skills), *plugin_offers(plugins)]
+    placements = place([(offer, locked.tools) for offer in offers], site_of(scope))
+    contents = {locked.name: release.contents} | {plugin.name: plugin.release.contents for plugin in plugins}
+    return adopt_copies(scope, adopt(scope, receipt, placements), placements, contents)
+
+
+@disk_errors()
+def adopt_copies(
+    scope: Scope, receipt: Receipt, placements: Sequence[Placement], contents: Mapping[str, Contents]
+) -> Receipt:
+    """`receipt`, also owning the copies that hold exactly what the placements' links would lead to."""
+    places = Places(scope)
+    catalogue = Catalogue(places.store, placements, contents)
+    copies = {}
+    for link, real in _located_links(places, placements):
+        if link.path in receipt.copies or is_link(real) or not real.exists():
+            continue
+        digest = expected_digest(catalogue.at(link.target))
+        if digest_on_disk(real) == digest:
+            copies[link.path] = frozenset({digest})
+    return receipt | Receipt(copies=copies)
 
 
 @disk_errors()
@@ -52,11 +75,18 @@ def adopt(scope: Scope, receipt: Receipt, placements: Sequence[Placement]) -> Re
 
 
 def _links_in_place(scope: Scope, placements: Sequence[Placement]) -> Iterator[str]:
-    places, bounds = Places(scope), Bounds(is_user=scope.is_user)
+    places = Places(scope)
+    for link, real in _located_links(places, placements):
+        if is_link(real) and destination(real, places.store) == places.in_store(link.target):
+            yield link.path
+
+
+def _located_links(places: Places, placements: Sequence[Placement]) -> Iterator[tuple[Link, Path]]:
+    bounds = Bounds(is_user=places.scope.is_user)
     for link in (link for placement in placements for link in placement.links):
         real = places.of_link(link.path) if bounds.allows_link(link.path) else None
-        if real is not None and is_link(real) and destination(real, places.store) == places.in_store(link.target):
-            yield link.path
+        if real is not None:
+            yield link, real
 
 
 def _entry_at(scope: Scope, key: Key) -> object | None:

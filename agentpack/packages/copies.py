@@ -2,10 +2,13 @@
 
 import hashlib
 import os
+import stat
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from agentpack.bundle.contents import Contents
+from agentpack.bundle.folder import is_cache
+from agentpack.core import system
 from agentpack.core.about import STORE_PATH
 from agentpack.core.digests import digest_of, digest_of_files, spell
 from agentpack.core.errors import CheckFailed
@@ -15,8 +18,6 @@ from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.placement import Placement
 from agentpack.packages.swapping import is_link, is_real_folder
 
-# Running or browsing a copy leaves these in it, and that is no edit.
-_CACHES = frozenset({"__pycache__", ".DS_Store"})
 _NO_FILE = "neither a file nor a folder"
 
 
@@ -77,6 +78,15 @@ def digest_on_disk(copy: Path) -> str:
     return _digest(dict(_hashed(copy, "")))
 
 
+def has_modes_of(copy: Path, originals: Originals) -> bool:
+    """For a copy whose content is right."""
+    return system.IS_WINDOWS or all(
+        bool(on_disk(copy, path).stat().st_mode & stat.S_IXUSR) == original.executable
+        for path, original in originals.items()
+        if not is_cache(path)
+    )
+
+
 def write_copy(copy: Path, originals: Originals) -> None:
     if "" not in originals:
         copy.mkdir()
@@ -110,5 +120,5 @@ def _hashed(real: Path, path: str) -> Iterator[tuple[str, str]]:
 def _digest(files: Mapping[str, str]) -> str:
     if "" in files:
         return files[""]
-    # File systems without links mostly have no exec bit either.
-    return digest_of_files((path, files[path], False) for path in files if _CACHES.isdisjoint(path.split("/")))
+    # Running or browsing a copy leaves caches in it, and that is no edit. Nor is a mode, which is simply put right.
+    return digest_of_files((path, files[path], False) for path in files if not is_cache(path))

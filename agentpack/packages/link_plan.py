@@ -11,7 +11,15 @@ from agentpack.core.findings import Finding, error, warning
 from agentpack.core.paths import path_problem
 from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.placement import Generated, Link, Placement
-from agentpack.packages.copies import Catalogue, Original, Originals, digest_on_disk, expected_digest, write_copy
+from agentpack.packages.copies import (
+    Catalogue,
+    Original,
+    Originals,
+    digest_on_disk,
+    expected_digest,
+    has_modes_of,
+    write_copy,
+)
 from agentpack.packages.links import destination, try_link, wants_copies
 from agentpack.packages.places import Places, blocked, changed_meanwhile, clash, diverted, drifted, edited, folded
 from agentpack.packages.receipt import Bounds, Receipt, is_beside_packages
@@ -218,7 +226,7 @@ class LinkPlan:
         if is_link(real):
             return isinstance(item, Link) and self._leads_to(real, item.target) and not self._wants_copies
         is_ours = isinstance(item, Generated) or bool(real in self._owned and self._owned[real].digests)
-        if is_ours and digest_on_disk(real) in self._digests(wanted):
+        if is_ours and digest_on_disk(real) in self._digests(wanted) and has_modes_of(real, self._originals(item)):
             self._copied.add(real)
             return True
         return False

@@ -36,6 +36,8 @@ from agentpack.sources.opening import signatures_of
 from agentpack.trust.verification import Intact
 
 _MOST_NAMED = 5
+# For a folder that outlives the project's .gitignore block.
+_IGNORE_ALL = b"*\n"
 # What a package's own server may install when it first starts.
 _DEPENDENCIES = regex(r"(.*/)?(node_modules|\.venv)/.*", re.DOTALL)
 _UNSIGNED = "this file was added to the package, and an agent tool could load it although nobody signed it"
@@ -46,6 +48,8 @@ class StorePlan(NamedTuple):
     new: Sequence[str]
     plan: Plan
     findings: Sequence[Finding]
+    # Packages that go, but leave files of the user's in their folders.
+    left_behind: Sequence[str]
 
 
 class _Inventory:
@@ -57,6 +61,7 @@ class _Inventory:
         self.folders: list[str] = []
         self.disposable: list[str] = []
         self.strays: list[str] = []
+        self.left_behind: list[str] = []
         self.findings: list[Finding] = []
 
 
@@ -109,7 +114,7 @@ class Store:
         else:
             hint = "move it away, or pass --backup-conflicts to keep it in a backup folder"
             refusals += [error("conflict", _UNSIGNED, path=shown(path), hint=hint) for path in inventory.strays]
-        return StorePlan(new, plan, [*inventory.findings, *refusals])
+        return StorePlan(new, plan, [*inventory.findings, *refusals], inventory.left_behind)
 
     def apply(self, planned: StorePlan) -> list[Finding]:
         """This ends the work in the store."""
@@ -119,6 +124,8 @@ class Store:
         if planned.plan != Plan():
             self.work.apply(planned.plan, backups)
         self.close()
+        for name in planned.left_behind:
+            _hide_from_git(self.root / name)
         return _kept_from_git(backups)
 
     def open(self) -> None:
@@ -154,6 +161,8 @@ class Store:
         if release is not None:
             inventory.strays += [f"{name}/{path}" for path in kept if not _DEPENDENCIES.fullmatch(path)]
             kept = [path for path in kept if _DEPENDENCIES.fullmatch(path)]
+        elif kept:
+            inventory.left_behind.append(name)
         if kept:
             message = f"kept {counted(len(kept), 'file')} that nobody signed: {', '.join(kept[:_MOST_NAMED])}"
             inventory.findings.append(warning("files-kept", message, path=shown(name), hint="delete what is not yours"))
@@ -189,10 +198,15 @@ def _is_package_path(path: str) -> bool:
     return not name.startswith(".") and is_release_path(inner)
 
 
+def _hide_from_git(folder: Path) -> None:
+    if folder.is_dir() and not os.path.lexists(folder / ".gitignore"):
+        write_file(folder / ".gitignore", _IGNORE_ALL)
+
+
 def _kept_from_git(backups: Backups) -> list[Finding]:
-    """A backup outlives the project's .gitignore block. Returns where each file went."""
+    """Returns where each file went."""
     for folder in {folder for _, folder in backups.saved}:
-        write_file(folder / ".gitignore", b"*\n")
+        write_file(folder / ".gitignore", _IGNORE_ALL)
     return [
         warning("conflict", f"this was not the release's; yours is in {folder}", path=shown(path))
         for path, folder in sorted(backups.saved)

@@ -11,7 +11,7 @@ from agentpack.core.errors import CheckFailed, raise_on_errors
 from agentpack.core.findings import Finding, error, strictly, warning
 from agentpack.frameworks.placement import Placement
 from agentpack.packages import gate
-from agentpack.packages.adopting import adopt, committed_releases, placements_of
+from agentpack.packages.adopting import adopt_copies, adopt_release, committed_releases
 from agentpack.packages.gate import Review
 from agentpack.packages.lock import LockedPackage, read_lock, write_lock
 from agentpack.packages.offers import as_package, check_twins, place_all
@@ -128,17 +128,18 @@ class Target:
     def _plan_placing(self) -> Placing:
         contents = {name: release.contents for name, (release, _) in self._releases.items()}
         adopting = [name for name in contents if name.partition("+")[0] in self.run.lock]
-        force = self.run.options.backup_conflicts
-        return plan_placing(
-            self.run.options.scope, self._receipt(), self._placements, contents, adopting=adopting, force=force
-        )
+        scope, force = self.run.options.scope, self.run.options.backup_conflicts
+        unrecorded = set(adopting).difference(self.run.receipt.packages)
+        lost = [placement for placement in self._placements if placement.package in unrecorded]
+        receipt = adopt_copies(scope, self._receipt(), lost, contents)
+        return plan_placing(scope, receipt, self._placements, contents, adopting=adopting, force=force)
 
     def _receipt(self) -> Receipt:
         """A clone or a pull brings a teammate's settings entries. The releases that they came from tell which."""
         run, receipt = self.run, self.run.receipt
         earlier = [(run.lock[name], release) for name, release in self._earlier.items() if release is not None]
         for locked, release in (*earlier, *committed_releases(run)):
-            receipt = adopt(run.options.scope, receipt, placements_of(run, locked, release))
+            receipt = adopt_release(run, receipt, locked, release)
         return receipt
 
     def _warnings(self) -> Iterator[Finding]:
