@@ -25,11 +25,13 @@ _HEADER = regex(
 )
 _BEARER = regex(rf"""((?:\A|[:=] ?\\?["']|(?i:authorization): ?){_SCHEME}){_LITERAL}""")
 _WORDS = regex(r"""\\\r?\n|[;|&(`\n]|[^\s;|&()`"'\\]++""")
-_LOGIN = regex(rf"((?:-u|--user=|--proxy-user=)?[\w.@+-]*+:)(?!\d+\Z){_LITERAL}")
+_LOGIN = regex(rf"((?:-u|--user=|--proxy-user=|--auth=)?[\w.@+-]*+:)(?!\d+\Z){_LITERAL}")
 # Not a variable, and not a port with a query or a fragment after it: there, what looks like a user is the real host.
 _LOGIN_IN_URL = regex(r"\A((?:[\w-]++=)?[\w+:-]{1,40}://)[\w.%+-]*+:(?![0-9]*+[#?]|\$)[^\s/\\]+@(?=\S*\Z)")
 _SHELL = regex(r"(?i)(?:[a-z]{0,2}sh|cmd|powershell|eval|su|--?call|--shell|-?command|-[a-z]*c|[ck])(?:\.exe)?")
-_LOGIN_FLAGS = ("-u", "--user", "--proxy-user")
+_LOGIN_FLAGS = ("-u", "--user", "--proxy-user", "--auth")
+# As MySQL's tools take one. Letters and digits together tell it from a port, and from an option such as `-pthread`.
+_JOINED_PASSWORD = regex(r"-p(?=\w*[A-Za-z])(?=\D*\d)[\w+%@#^*!]{6,}")
 _SWITCH = regex(r"--?(?:no|skip|use|with|without|enable|disable|require|allow|ask)-")
 # Words that are followed by another program, package, image or script.
 _LAUNCHER = regex(
@@ -127,14 +129,16 @@ def _masked_arguments(words: Sequence[str]) -> Iterator[str]:
     # A list of arguments may come without its command.
     program = _Program.UNCERTAIN
     earlier = before = ""
+    has_launcher = False
     for word in words:
         # In `env -u --token CMD`, `--token` is no flag but the value of one.
-        is_after_flag = program is _Program.NAMED or not _may_take_value(earlier)
+        is_after_flag = program is _Program.NAMED or not has_launcher or not _may_take_value(earlier)
         if program is _Program.AWAITED or not is_after_flag:
             yield word
         else:
             yield _masked_argument(before, word, program)
         program = _program_after(before, word, program)
+        has_launcher |= program is _Program.AWAITED
         earlier, before = before, word
 
 
@@ -142,6 +146,8 @@ def _masked_argument(before: str, word: str, program: _Program) -> str:
     may_be_login = before in _LOGIN_FLAGS or word.startswith(_LOGIN_FLAGS)
     if may_be_login and (login := _LOGIN.fullmatch(word)):
         return login[1] + REDACTED
+    if _JOINED_PASSWORD.fullmatch(word):
+        return f"-p{REDACTED}"
     is_secret_flag = before.startswith("-") and is_secret_name(before) and not _SWITCH.match(before)
     if not is_secret_flag or "=" in before or word.startswith("-") or not _VALUE.fullmatch(word) or is_script(word):
         return word

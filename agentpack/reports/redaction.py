@@ -23,6 +23,20 @@ _ASSIGNMENT = regex(
     rf"""(?<![\w-])(?P<name>[\w-]++)(?P<sign>["']?\]?[ \t]*+(?::=|=>|[=:])[ \t]*+)(?P<quote>["']?)"""
     rf"""(?=(?P<value>{_WORD})(?P=quote)(?![\w$`(\[{{\\]))"""
 )
+# Assignments in which more than a sign stands between the name and the value.
+_SPELLED_OUT = tuple(
+    regex(rf"(?m){spelling}(?P<value>{_WORD})(?={end})")
+    for spelling, end in (
+        (
+            r"""\b(?P<name>\w++)(?::? ?&?(?:'static )?[Ss]tr(?:ing)?\?? *+= *+| *+= *+[bru])(?P<quote>["'])""",
+            "(?P=quote)",
+        ),
+        (r"""\((?P<quote>["'])(?P<name>[A-Z0-9_]++)(?P=quote), ?(?P=quote)""", r"(?P=quote)\)"),
+        (r"^ENV (?P<name>\w++) ++", r"\r?$"),
+        (r"<(?P<name>[\w-]++)>", "</"),
+        (r"""\bname"?: "?(?P<name>\w++)"?,?\s{1,40}"?value"?: (?P<quote>["']?)""", r"(?P=quote)[ ,}]*\r?$"),
+    )
+)
 _QUERY = regex(r"(?i)([?&](?:[\w-]{0,40}(?:key|token|secret|password|signature)|sig|auth)=)[\w%+=.~-]++")
 _AUTHORIZATION = regex(r"""(?i)(authorization["']?[ \t]*+[:=][ \t]*+["']?(?:bearer|basic|token) )[\w+=/.~-]{6,}+""")
 _PATH = regex(r"[/.~-].*|.*\.[a-z]{1,4}|[a-z_.-]*/[\w/.-]*")
@@ -43,7 +57,7 @@ def redacted_lines(
     text = _PEM_BLOCK.sub(lambda block: block[1] + _without_key(block[2]), text)
     text = _QUERY.sub(rf"\1{REDACTED}", redact(text))
     text = _AUTHORIZATION.sub(rf"\1{REDACTED}", text)
-    text = without_headers(_without_assigned(text, hidden_members, syntax))
+    text = without_headers(_without_spelled_out(_without_assigned(text, hidden_members, syntax)))
     if syntax == "shell":
         text = without_arguments(text)
     return text.split("\n")
@@ -92,3 +106,17 @@ def _without_assigned(text: str, hidden_members: Set[tuple[str, str]], syntax: S
             kept.append(text[position : found.start("value")])
             position = found.end("value")
     return REDACTED.join([*kept, text[position:]])
+
+
+def _without_spelled_out(text: str) -> str:
+    run_variables = variables_run_in(text)
+
+    def shown(found: re.Match[str]) -> str:
+        name, value = found["name"], found["value"]
+        if not _SECRET_NAME.search(name) or name in run_variables or _PATH.fullmatch(value):
+            return found[0]
+        return found[0].removesuffix(value) + REDACTED
+
+    for spelling in _SPELLED_OUT:
+        text = spelling.sub(shown, text)
+    return text
