@@ -84,3 +84,8 @@ def test_a_long_number_is_picked_only_by_name_or_once_confirmed():
 @pytest.mark.parametrize("stray", ["v1.2", "482913", "517", "42"])
 def test_a_stray_tag_does_not_hide_the_newest_version(stray):
     assert resolve_tag(["1.1.0", "1.2.0", stray]) == "1.2.0"
+
+
+@pytest.mark.parametrize("wanted", ["1.2.3", "=1.2.3"])
+def test_a_tag_that_is_asked_for_by_name_wins_over_another_build(wanted):
+    assert resolve_tag(["1.2.3", "1.2.3_b5", "1.2.3+b6"], wanted) == "1.2.3"

@@ -92,9 +92,10 @@ def resolve_tag(
     ordered = in_order(tags)
     in_range = [(version, tag) for tag in ordered if (version := Version.parse(tag)) and allowed and version in allowed]
     has_dotted_versions = any("." in tag and is_version(tag) for tag in ordered)
-    # Of two spellings of one version, the shorter is more likely an alias.
-    newest_first = sorted(in_range, key=lambda pair: (pair[0], pair[1].count("."), pair[1]), reverse=True)
-    for passed_over, (_, tag) in enumerate(newest_first):
+    # Of two tags of one version, the one that is asked for by name wins. Otherwise the shorter is more likely an alias.
+    named = (wanted or "").removeprefix("=")
+    ranked = sorted(((version, tag == named, tag.count("."), tag) for version, tag in in_range), reverse=True)
+    for passed_over, (*_, tag) in enumerate(ranked):
         is_doubtful = is_long_number(tag) or (has_dotted_versions and tag.isdigit())
         if not is_doubtful or (passed_over < _MOST_CONFIRMED_TAGS and confirm(tag)):
             return tag
