@@ -209,6 +209,7 @@ def test_a_failing_proxy_is_named_but_its_password_is_not(cli, simulated, proxy,
         proxy.url("s3cret-but-wrong"): 3,
         proxy.url("s3cret-€"): 3,
         f"http://worker:s3cret@127.0.0.1:{free_port()}": 3,
+        f"socks5://worker:s3cret@127.0.0.1:{free_port()}": 3,
         proxy.url("s3cret/#"): 2,
         "ftp://worker:s3cret@127.0.0.1:1": 2,
     }
@@ -218,6 +219,7 @@ def test_a_failing_proxy_is_named_but_its_password_is_not(cli, simulated, proxy,
         result = cli("tags", f"{far(simulated)}/app", "--debug", *flags, expect=code)
         assert "HTTPS_PROXY" in result.err, address
         assert "s3cret" not in result.out + result.err
+        assert "[redacted]@]" not in result.err
     assert simulated.requests == []
 
 

@@ -199,6 +199,9 @@ def _explain(host: str, cause: Exception, is_first: bool) -> Exception:
         if detail:
             message += f" ({detail[1].strip()})"
         return StorageError.of("tls-untrusted", message, path=host, hint=_CA_HINT)
+    if "dependencies for SOCKS" in text:
+        hint = "install PySocks beside agentpack, or name an HTTP proxy in HTTPS_PROXY or HTTP_PROXY"
+        return StorageError.of("registry-unreachable", "a SOCKS proxy is set, and cannot be used", path=host, hint=hint)
     if isinstance(cause, ValueError):
         return StorageError.of("registry-failed", "it gave an address or a token that cannot be used", path=host)
     timed_out = isinstance(cause, requests.Timeout) or "timed out" in text

@@ -25,7 +25,7 @@ def proxy_for(origin: str) -> str | None:
         proxy = f"http://{proxy}"
     # A bare "/" or "#" in a password would end the host early, and the request would go to the user's name.
     if not re.fullmatch(r"(?i)(?:https?|socks[45][ah]?)://(?:[^/?#\\\[\]]*@)?[\w.\[\]:-]+/?", proxy.strip()):
-        hint = "write http://[user:password@]host:port, and percent-encode any of / ? # \\ [ ] % in the login"
+        hint = "write http://host:port; in a login before the host, percent-encode any of / ? # \\ [ ] %"
         raise UsageError.of("setting-invalid", "the proxy in HTTPS_PROXY or HTTP_PROXY is not an address", hint=hint)
     return proxy.strip()
 
