@@ -6,7 +6,7 @@ from typing import Literal
 
 from agentpack.builder.derivation import ChosenVersion
 from agentpack.builder.pipeline import BuildOptions, Built, Identity, build_project
-from agentpack.core.context import Context
+from agentpack.core.context import Context, PathLike
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, info
 from agentpack.core.results import Release
@@ -60,7 +60,7 @@ class Publisher:
         if is_repacked:
             found = None
         if found is not None and found.release.digest != local.digest:
-            return found  # It was built from another git revision, so the tarball here is not the published one.
+            return _with_note_on_tarball(found, local.bundle)
         if found is None and built.version.is_counted and not self.force:
             _require_newest(built.version, destination, self.context)
         bundle = open_bundle(local.bundle, self.context)
@@ -88,6 +88,12 @@ def _require_newest(version: ChosenVersion, destination: Reference, context: Con
         message = f"counting this folder's commits gives {version.text}, but {version_in(tag)} is already published"
         hint = "state a higher version in the project's own manifest, or pass --force to publish the lower one"
         raise CheckFailed.of("downgrade", message, path=str(destination), hint=hint)
+
+
+def _with_note_on_tarball(found: Released, bundle: PathLike) -> Released:
+    message = "this tarball is from another git revision than the published one, so it is left unsigned"
+    note = info("already-published", message, path=str(bundle), hint="`agentpack pull` gives the signed one")
+    return found._replace(release=replace(found.release, findings=(*found.release.findings, note)))
 
 
 def _still_true(findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
