@@ -8,6 +8,7 @@ import re
 import sqlite3
 import string
 from contextlib import closing
+from urllib.parse import quote, quote_plus
 
 import hyperscan
 import pytest
@@ -188,6 +189,15 @@ TODAY = {
     "a Notion token": "secret_" + noise(43),
     "a Bitbucket password": "ATBB" + noise(24) + noise(8, HEX).upper(),
     "a Google refresh token": "1\\/\\/0g" + noise(98),
+    "a Slack token": f"xoxd-{noise(60)}%2F{noise(70)}",
+    "a Discord webhook": f"/api/webhooks/{noise(19, string.digits)}/{noise(68)}",
+    "an Azure storage key": f"AccountKey={noise(40)}\\u002B{noise(45)}==",
+    "a CircleCI token": f"CCIPAT_{noise(22)}_{noise(40, HEX)}",
+    "a Cloudflare token": "cfut_" + noise(48),
+    "a Langfuse key": "sk-lf-" + "-".join(noise(length, HEX) for length in (8, 4, 4, 4, 12)),
+    "a Neon key": "napi_" + noise(64),
+    "a Together key": "tgp_v1_" + noise(43),
+    "a Weights & Biases key": "wandb_v1_" + noise(77),
     "a Slack webhook": f"hooks.slack.com/triggers/T0A1/123/{noise(32, HEX)}",
 }
 
@@ -209,7 +219,7 @@ def test_a_telegram_token_is_found_in_its_url(digits):
     "text",
     [
         jwt({"sub": "1234567890", "name": "John Doe"}),
-        jwt({"iss": "joe"}),
+        jwt({"iss": "joe", "exp": 1300819380}),
         jwt({"iss": "supabase-demo"}),
         jwt({"sub": "a"}, "none"),
         jwt({"sub": "a"}, signature=noise(12)),
@@ -223,8 +233,15 @@ def test_a_telegram_token_is_found_in_its_url(digits):
         "sk_live_" + "subscriptionBillingEnvironmentVariable",
         "glpat-" + "replace-with-token-01",
         noise(30) + "npm_" + noise(70),
+        "task-proj-2026-move-the-whole-billing-service-to-version-2-of-the-api",
+        'pem.startsWith("-----BEGIN PRIVATE KEY-----") ? PKCS8EncodedKeySpec(convertPKCS1ToPKCS8(X509EncodedKeySpec))',
+        f"-----BEGIN PRIVATE KEY-----\\nMIIEv{noise(46)}...\\n-----END PRIVATE KEY-----",
+        f"-----BEGIN OPENSSH PRIVATE KEY-----\nb3Blbn{noise(64)}\n...\n",
+        json.dumps({"kty": "OKP", "crv": "Ed25519", "x": noise(43)}) + json.dumps({"d": noise(43)}),
+        "ASIAPACIFICSOUTHEAST",
+        f"assets/fc-{noise(32, HEX)}.png",
     ],
-    ids=range(15),
+    ids=range(22),
 )
 def test_samples_and_code_pass(text):
     assert secret_in(text) is None
@@ -246,6 +263,16 @@ def test_samples_and_code_pass(text):
         'secret_key: str = "VALUE"',
         'config["secret_key"] = "VALUE"',
         "'secret_key' => 'VALUE'",
+        'const SECRET_KEY: &str = "VALUE";',
+        'var secretKey string = "VALUE"',
+        "SECRET_KEY ?= VALUE",
+        'secret_key <- "VALUE"',
+        "const secretKey = `VALUE`",
+        '.secretKey("VALUE")',
+        'os.getenv("S3_SECRET_KEY", "VALUE")',
+        "${S3_SECRET_KEY:-VALUE}",
+        'variable "secret_key" {\n  default = "VALUE" }',
+        "- name: S3_SECRET_KEY\n  value: VALUE",
         r"{\"SecretAccessKey\": \"VALUE\"}",
     ],
 )
@@ -256,6 +283,9 @@ def test_an_aws_secret_key_in_any_assignment(spelling):
 
 NAMED = {
     "an Airtable token": ("airtable api key", f"pat{noise(14)}.{noise(64, HEX)}"),
+    "a Brave Search key": ("brave api key", "BSA" + noise(28)),
+    "an ElevenLabs key": ("elevenlabs api key", "sk_" + noise(48, HEX)),
+    "a Resend key": ("resend api key", f"re_{noise(8)}_{noise(24)}"),
     "a Square token": ("square access token", "EAAA" + noise(60)),
     "a Twilio token": ("twilio auth token", noise(32, HEX)),
 }
@@ -348,13 +378,39 @@ def test_a_token_with_few_capitals_is_not_taken_for_a_name():
         assert secret_in("hf_" + "".join(letters)) is not None
 
 
-def test_a_token_between_the_columns_of_a_database(cli, publisher):
-    project, token = publisher.project({}), "npm_" + noise(36)
+@pytest.mark.parametrize(
+    ("service", "token"),
+    [
+        ("registry", "npm_" + noise(36)),
+        ("hub", "hf_" + noise(34, string.ascii_letters)),
+        *(("the_model_for_production_use", CREDENTIALS[name]) for name in ("Anthropic", "OpenAI project", "Slack")),
+        ("the_session_of_the_last_login", jwt({"iss": "joe", "role": "admin"})),
+    ],
+    ids=range(6),
+)
+def test_a_token_between_the_columns_of_a_database(cli, publisher, service, token):
+    project = publisher.project({})
     with closing(sqlite3.connect(project / "state.db")) as database, database:
         database.execute("create table logins (service, token, state)")
-        database.execute("insert into logins values ('registry', ?, 'active')", [token])
-    assert f"registry{token}active".encode() in (project / "state.db").read_bytes()
+        database.execute("insert into logins values (?, ?, 'active')", [service, token])
+    assert f"{service}{token}active".encode() in (project / "state.db").read_bytes()
     assert cli.refused("build", project).finding("secret-found")["path"] == "state.db"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        quote(PEM),
+        quote_plus(PEM),
+        PEM.replace("\n", "`n"),
+        f"---- BEGIN SSH2 ENCRYPTED PRIVATE KEY ----\n{noise(70)}\n{noise(69)}\n{noise(68)}\n",
+        json.dumps({"d": noise(43), "crv": "Ed25519", "kty": "OKP"}),
+        json.dumps(json.dumps({"kty": "RSA", "n": noise(342), "d": noise(341)})),
+    ],
+    ids=["URL", "form", "PowerShell", "SSH2", "JWK", "JWK in a string"],
+)
+def test_a_private_key_in_another_form(text):
+    assert {hit.what for hit in scanned(text)} == {"a private key"}
 
 
 def test_fingerprints_are_those_of_the_first_release():
@@ -417,11 +473,14 @@ def test_what_tools_leave_behind_stays_out(cli, publisher):
         *(".claude/history.jsonl", "a/.Claude/shell-snapshots/a.sh", ".gemini/tmp/a/logs.json", "__MACOSX/a"),
         *(".codex/log/a.log", ".codex/sessions/.env.example", ".config/gh/hosts.yml"),
         *(".dev.vars.staging", "prod.env.bak", "#.env#", "a.tfstate.17.backup", ".config/goose/secrets.yaml"),
+        *(".git-credentials.bak", "..env.swp", ".prod.env.swp", "id_rsa.old", ".claude/history.jsonl~", ".env~"),
+        *(".copilot/config.json", ".langgraph_api/a.pckl", "a/.adk/session.db", "playwright/.auth/user.json"),
     ]
     public = [".docker/Dockerfile", ".claude/tasks/review.md", "history.jsonl", "tmp/a", "locales/auth.json"]
-    public += [".dev.vars.example"]
+    public += [".dev.vars.example", "notes.md.bak", "kubeconfig.yml", ".secrets.baseline", ".bak"]
     logins = {"auth.json": '{"auths": {"a": {}}}', ".yarnrc.yml": "npmAuthToken: abc"}
-    logins[".npmrc"] = "_authToken=abc".encode("utf-16")
+    logins["kubeconfig.yaml"] = "user:\n  token: abc"
+    logins[".npmrc"] = logins[".npmrc.bak"] = "_authToken=abc".encode("utf-16")
     project = publisher.project(dict.fromkeys([*private, *public], '{"password": "Password"}') | logins)
     cli.ok("build", project)
     shipped = json.loads((project / "app.lock.json").read_text())["files"]

@@ -34,8 +34,8 @@ NEVER_LOADED = (OWN_OUTPUT, GIT_DATA, _PACKAGES, LOCAL_STATE)
 
 _DEFAULTS = {
     SECRETS: (
-        *(".env", ".env.*", ".env-*", ".env_*", ".env~", "*.env", ".envrc", ".envrc.*", "#.env*#"),
-        *(".dev.vars", ".dev.vars.*", "*.env~", *(f"*.env.{copy}" for copy in ("bak", "backup", "old", "orig"))),
+        *(".env", ".env.*", ".env-*", ".env_*", "*.env", ".envrc", ".envrc.*", "#.env*#"),
+        *(".dev.vars", ".dev.vars.*", "*.env.local", ".secrets"),
         *(f"!{name}" for kind in ("example", "sample", "template") for name in (f".env*{kind}", f"{kind}.env")),
         *(f"!.dev.vars.{kind}" for kind in ("example", "sample", "template")),
         *(".netrc", ".pypirc", ".git-credentials", ".ssh/", ".aws/"),
@@ -53,13 +53,18 @@ _DEFAULTS = {
         *("**/.mcp-auth/", "**/.m2/settings*.xml", "**/.streamlit/secrets.toml", "**/.wrangler/config/"),
         *("**/.local/share/opencode/", "**/.local/share/goose/", "**/.config/goose/secrets.yaml"),
         *("**/.config/helm/registry/", "**/.config/containers/auth.json", "**/.config/github-copilot/"),
-        *("**/.copilot/mcp-oauth-config/", "kaggle.json", ".my.cnf"),
+        *("**/.copilot/mcp-oauth-config/", "**/.copilot/config.json", "kaggle.json", ".my.cnf", ".modal.toml"),
+        *("**/.opencode/auth.json", "**/.qwen/*creds*.json", "**/.cline/data/", "**/playwright/.auth/"),
+        *("**/.config/pypoetry/auth.toml", "**/.config/rclone/", "**/.local/share/com.vercel.cli/"),
     ),
     PERSONAL: (
         *(".bash_history", ".zsh_history", ".python_history", ".node_repl_history", ".psql_history"),
+        *(".mysql_history", ".sqlite_history", ".rediscli_history", ".sh_history"),
+        *(".langgraph_api/", "**/.adk/*.db*", "**/.crush/*.db*", "**/.deepagents/*.db*", "**/.continue/sessions/"),
         *(".aider.*.history*", ".aider.tags.cache*", "**/.specstory/history/"),
         *("**/.cursor/chats/", "**/.cursor/projects/"),
         *("**/.copilot/*session-state/", "**/.copilot/logs/", "**/.copilot/command-history-state.json"),
+        "**/.copilot/*.db*",
     ),
     # Not local state, as a tool may load "._a.md" like any other file.
     "a file manager's metadata": ("._*", "__MACOSX/", ".AppleDouble/", "Thumbs.db", "desktop.ini", "*:Zone.Identifier"),
@@ -79,12 +84,18 @@ _FOLDER_MARKERS = {
     RECORD_PATH: "an unpacked release",
     "oci-layout": "a registry on disk",
 }
+_KUBERNETES_LOGIN = regex(rb"(?:client-key-data|token|password): *[\"']?[A-Za-z0-9]")
 # These stay out only if they hold a value, rather than a variable's name. UTF-16 is read without its zero bytes.
 _LOGIN_VALUES = {
     ".npmrc": regex(rb"_(?:auth|authToken|password) *= *[^$ ]"),
     ".yarnrc.yml": regex(rb"npmAuth(?:Token|Ident): *[\"']?[^$ \"']"),
     "auth.json": regex(rb'"(?:auths|http-basic|github-oauth|gitlab-token)":\s*\{\s*"'),
+    "kubeconfig.yaml": _KUBERNETES_LOGIN,
+    "kubeconfig.yml": _KUBERNETES_LOGIN,
 }
+# A copy of a private file is as private.
+_PRIVATE = (SECRETS, _LOGIN, _PRIVATE_KEY, PERSONAL)
+_BACKUP_ENDINGS = ("~", ".bak", ".backup", ".old", ".orig", ".save", ".swp", ".swo")
 
 
 @cache
@@ -132,6 +143,19 @@ def default_rule(path: str, name: str, disk_path: str, is_folder: bool) -> Ignor
         return IgnoreRule(name, reason=_PRIVATE_KEY)
     if name in _LOGIN_VALUES and _LOGIN_VALUES[name].search(_start_of(disk_path).replace(b"\0", b"")):
         return IgnoreRule(name, reason=_LOGIN)
+    if name.endswith(_BACKUP_ENDINGS):
+        return _rule_for_backup(path, name, disk_path)
+    return None
+
+
+def _rule_for_backup(path: str, name: str, disk_path: str) -> IgnoreRule | None:
+    original = name[:-1] if name.endswith("~") else name.rpartition(".")[0]
+    # Vim also puts a dot in front.
+    candidates = (original, original.removeprefix(".")) if name.endswith((".swp", ".swo")) else (original,)
+    for candidate in filter(None, candidates):
+        rule = default_rule(path.removesuffix(name) + candidate, candidate, disk_path, is_folder=False)
+        if rule is not None and rule.reason in _PRIVATE:
+            return IgnoreRule(name, reason=rule.reason)
     return None
 
 

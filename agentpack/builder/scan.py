@@ -17,7 +17,8 @@ from agentpack.core.documents.encoding import wide_encoding
 from agentpack.core.findings import Finding, error, info, warning
 from agentpack.core.patterns import regex
 from agentpack.core.searching import Literals
-from agentpack.core.secrets import Secret, markers, redact, secrets_at
+from agentpack.core.secret_readers.evidence import Secret
+from agentpack.core.secrets import markers, redact, secrets_at
 from agentpack.core.tuples import NamedTuple
 from agentpack.manifests.settings import Allowance
 

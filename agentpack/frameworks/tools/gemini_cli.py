@@ -93,7 +93,10 @@ _read_command = config(Shape({**descriptive("description"), "prompt": _prompt}),
 # Rules outrank each other by priority, and one bad rule can void its file, so no change is known to narrow.
 _read_policy = config(Shape({"rule": permission()}))
 
-_SESSION_DATA = ("tmp/", "history/", "telemetry.log", "google_accounts.json", "installation_id")
+_SESSION_DATA = (
+    *("tmp/", "history/", "telemetry.log", "google_accounts.json", "installation_id"),
+    *("antigravity/conversations/", "antigravity/brain/"),
+)
 
 FRAMEWORK = Framework(
     "gemini-cli",
