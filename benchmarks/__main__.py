@@ -90,7 +90,7 @@ def scale() -> Iterator[Row]:
     def compare(label: str) -> Iterator[Row]:
         builds = [f"agentpack build {name} -o out/{name}" for name in sizes]
         outputs = ["out", *(f"{name}/app.lock.json" for name in sizes)]
-        smaller, larger = side_by_side(builds, WORK, 2, outputs)
+        smaller, larger = side_by_side(builds, WORK, 3, outputs)
         yield growth(f"{label}: 200,000 / 20,000", larger, smaller, 12)
         yield memory(label, larger, 250)
         for output in outputs:
@@ -160,7 +160,7 @@ def workspace() -> Iterator[Row]:
         first_writes = registry.writes()
         if first_writes < members:
             raise SystemExit("the registry's log does not show the first release")
-        built, again = side_by_side([build, release], WORK, 3, ["market/dist"])
+        built, again = side_by_side([build, release], WORK, 9, ["market/dist"])
         yield with_cpu("workspace: second release / build", again, built, 2.0)
         yield "workspace: second release, peak MB", "all processes", megabytes_together(release, WORK), 300
         yield "workspace: second release, writes", f"{first_writes} at first", registry.writes() - first_writes, 0
