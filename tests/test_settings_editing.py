@@ -164,6 +164,8 @@ def test_a_gitignore_block_comes_and_goes(text, saved_as):
         ("a.yaml", b"a: [hunter2", "not valid YAML"),
         ("a.yaml", b"hunter2", "named entries"),
         ("a.yaml", b"a: 1\n---\nb: hunter2\n", "YAML"),
+        ("a.yaml", b"---\n...\n---\nhunter2\n", "empty document"),
+        ("a.yaml", b"---\n---\ns:\n  k: hunter2\n", "empty document"),
         ("a.yaml", b"s: &x\n  a: hunter2\nt: *x\n", "anchor"),
         ("a.yaml", b"t: &x\n  a: hunter2\ns: *x\n", "alias"),
         ("a.yaml", b"t: &x\n  a: hunter2\ns:\n  <<: *x\n", "merge"),

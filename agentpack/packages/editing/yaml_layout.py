@@ -66,6 +66,8 @@ def find(text: str, key: Key) -> Place:
     if first is None:
         return Place(None, None, key, None)
     mapping = _node(first, events)
+    if mapping.is_empty:
+        _refuse_later_content(text, events)
     owner = None
     depth = 0
     while True:
@@ -80,6 +82,14 @@ def find(text: str, key: Key) -> Place:
         owner = named[0]
         mapping = owner.value
         depth += 1
+
+
+def _refuse_later_content(text: str, events: Iterator[Any]) -> None:
+    """The reader passes over an empty document, so it would read another one than is edited here."""
+    for event in events:
+        if isinstance(event, yaml.NodeEvent) and not _node(event, events).is_empty:
+            line = line_number(text, event.start_mark.index)
+            raise refusal("this YAML file starts with an empty document", 'remove the extra "---"', line)
 
 
 def _node(event: Any, events: Iterator[Any]) -> Node:
