@@ -14,6 +14,7 @@ from agentpack.cli.main import main
 from agentpack.trust import system_policy
 from tests.support.distribution import distribution
 from tests.support.installs import any_system, mounts, public_path  # noqa: F401
+from tests.support.platforms import decomposing, no_links, windows  # noqa: F401
 from tests.support.publisher import Publisher
 from tests.support.server import serving
 from tests.support.sigstore import other_sigstore, sigstore, sigstore_server  # noqa: F401

@@ -1,6 +1,5 @@
 """What differs on Windows and macOS. `make windows` runs this under Wine; elsewhere the differences are simulated."""
 
-import errno
 import json
 import os
 import shutil
@@ -30,23 +29,6 @@ from tests.support.tools import commit_all, git
 only_on_windows = pytest.mark.skipif(sys.platform != "win32", reason="`make windows` runs this")
 needs_links = pytest.mark.skipif(sys.platform == "win32", reason="most Windows accounts cannot make links")
 LINKED = {"CLAUDE.md": "AGENTS.md", "docs/greet": "../skills/greet", "skills/greet/again.md": "../../AGENTS.md"}
-
-
-@pytest.fixture
-def windows(monkeypatch):
-    monkeypatch.setattr(system, "IS_WINDOWS", True)
-    if sys.platform != "win32":
-        monkeypatch.setattr(system, "program_path", lambda name: name)
-
-
-@pytest.fixture
-def no_links(windows, monkeypatch):
-    """Windows, for an account that may not make links."""
-
-    def refuse(*_, **__):
-        raise OSError(errno.EINVAL, "A required privilege is not held by the client")
-
-    monkeypatch.setattr(os, "symlink", refuse)
 
 
 def release_with_links(publisher, links=LINKED, version="1.0.0", files=None):
