@@ -108,6 +108,12 @@ def test_where_there_is_no_exec_bit_the_lock_gives_it(folder, monkeypatch):
     assert differences(folder) == []
 
 
+@pytest.mark.usefixtures("decomposing")
+def test_a_name_that_the_file_system_decomposed_is_no_difference(folder):
+    (folder / "é").rename(folder / "e\u0301")
+    assert differences(folder) == []
+
+
 class Meddling(Extractor):
     """Changes the source between the check and the copy."""
 

@@ -32,6 +32,11 @@ def test_a_lock_is_sorted_and_indented_json_that_reads_back():
     assert list(parse_lock(encoded(files=dict(reversed(files.items())))).files) == list(files)
 
 
+def test_a_lock_that_is_written_in_several_chunks_reads_back():
+    lock = Lock({f"{number:04}": Entry(ONE, 3) for number in range(1001)})
+    assert parse_lock(lock.to_bytes()) == lock
+
+
 def test_what_a_lock_says_of_its_files():
     assert (LOCK.total_size, LOCK.links, list(LOCK.regular_files)) == (3, {"é/link": "../one"}, ["é/two", "one"])
     tree = Tree(LOCK.regular_files, LOCK.links, None)

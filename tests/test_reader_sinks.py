@@ -54,6 +54,24 @@ def test_for_a_report_it_keeps_settings_first_and_knowledge_last(monkeypatch, bu
     assert kept({"a.json": 5, "b.json": 4, "c.md": 3, "d.md": 2, "knowledge/e.json": 1}, for_report=True) == expected
 
 
+def test_for_a_report_it_knows_how_every_file_starts(monkeypatch):
+    monkeypatch.setenv("AGENTPACK_MAX_DOCUMENT_BYTES", "10")
+    contents = {"short": b"abc", "kept": b"0123456789", "too-large": b"#!/bin/sh\nexit\n"}
+    lock = Lock({path: Entry(size=len(content)) for path, content in contents.items()})
+    spool = Spool(io.BytesIO(), for_report=True)
+    spool.prepare(lock, Tree(contents, {}, None))
+    take_all(spool, contents)
+    assert [spool.read_head(path) for path in contents] == [b"abc", b"01234567", b"#!/bin/s"]
+
+
+def test_a_large_file_is_not_gathered_in_memory_for_its_start():
+    spool, chunks = Spool(io.BytesIO(), for_report=True), iter([b"a"] * 100)
+    lock = Lock({"large": Entry(size=1 << 30)})
+    spool.prepare(lock, Tree(lock.files, {}, None))
+    spool.take("large", lock.files["large"], chunks)
+    assert (spool.read_head("large"), len(list(chunks))) == (b"a" * 8, 92)
+
+
 @pytest.fixture
 def no_umask():
     before = os.umask(0)
@@ -96,9 +114,10 @@ def test_an_extractor_reads_from_memory_what_fitted_there(tmp_path):
     assert [extractor.read(path) for path in contents] == [b"four", b"disk", b"two", b"1", b"disk"]
 
 
-def test_by_default_an_extractor_keeps_nothing_in_memory(tmp_path):
+@pytest.mark.parametrize("content", [b"", b"1"])
+def test_by_default_an_extractor_keeps_nothing_in_memory(tmp_path, content):
     extractor = Extractor(tmp_path)
-    take_all(extractor, {"a": b"1"})
+    take_all(extractor, {"a": content})
     (tmp_path / "a").write_bytes(b"disk")
     assert extractor.read("a") == b"disk"
 
@@ -119,8 +138,8 @@ def test_small_files_are_deferred_until_they_are_named(tmp_path):
     assert [(tmp_path / path).stat().st_mode & 0o7777 for path in ("empty", "a/run.sh")] == [0o644, 0o755]
 
 
-def test_a_file_whose_copy_stands_in_for_a_link_is_not_deferred(tmp_path, monkeypatch):
-    monkeypatch.setattr(sinks, "can_make_links", lambda _: False)
+@pytest.mark.usefixtures("no_links")
+def test_a_file_whose_copy_stands_in_for_a_link_is_not_deferred(tmp_path):
     lock = Lock({"a": Entry(size=3), "b": Entry(size=3), "link": Entry(link="a")})
     extractor = DeferringExtractor(tmp_path, io.BytesIO())
     extractor.prepare(lock, Tree(lock.regular_files, lock.links, None))

@@ -1,13 +1,17 @@
 """A tarball's bytes: pinned by their hash, inflated in bounded pieces, and read."""
 
 import gzip
+import io
 import itertools
 import random
 import threading
+from contextlib import closing
 
 import pytest
 
 from agentpack.bundle import stream
+from agentpack.bundle.reader import Tarball
+from agentpack.bundle.sinks import Spool
 from agentpack.bundle.stream import ByteStream, PinnedFile, inflate, read_ahead
 from agentpack.core.context import Context
 from agentpack.core.digests import digest_of
@@ -98,6 +102,15 @@ def test_reading_ahead_keeps_the_order_and_stays_two_chunks_ahead(monkeypatch):
     ahead.close()
     assert next(asked) == 8
     assert threading.current_thread() not in threads
+
+
+@pytest.mark.parametrize(("excess", "threads"), [(0, 0), (1, 1)])
+def test_only_a_tarball_of_several_chunks_is_worth_a_thread(publisher, monkeypatch, excess, threads):
+    file, before = PinnedFile(publisher.build(), Context()), set(threading.enumerate())
+    monkeypatch.setattr("agentpack.bundle.reader.CHUNK", file.size - excess)
+    with closing(Tarball(file, Spool(io.BytesIO()), "name")) as tarball:
+        tarball.read_record()
+        assert len(set(threading.enumerate()) - before) == threads
 
 
 def test_a_stream_peeks_and_reads_across_pieces():
