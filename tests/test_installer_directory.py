@@ -180,3 +180,9 @@ def test_an_open_folder_is_not_swapped_for_another(root, monkeypatch):
         assert folder.names() == ["b"]
         assert os.path.samestat(folder.own_status, moved.stat())
         assert os.path.samestat(folder.status("b"), (moved / "b").stat())
+
+
+@pytest.mark.usefixtures("decomposing")
+def test_a_name_that_the_file_system_decomposed_is_listed_as_a_lock_spells_it(tmp_path):
+    with Directory.open(write_files(tmp_path, {"cafe\u0301": ""})) as top:
+        assert top.names() == ["caf\u00e9"]
