@@ -13,7 +13,7 @@ import pytest
 
 import agentpack
 from agentpack.packages import placing, store, syncing
-from tests.support.projects import APP_ID, snapshot, write_files
+from tests.support.projects import APP_ID, link_or_skip, snapshot, write_files
 from tests.support.publisher import Publisher
 from tests.support.tools import commit_all, git
 
@@ -216,6 +216,32 @@ def test_copies_are_still_owned_after_the_store_was_deleted(copied, publish, pro
     assert list(project.rglob("SKILL.md")) == []
 
 
+@pytest.mark.skipif(os.name == "nt", reason="on Windows, copies are made unasked")
+@pytest.mark.parametrize(("links", "is_committed"), [("copy", True), ("", False)])
+def test_the_users_own_equal_skill_is_not_adopted(added, project, run, monkeypatch, links, is_committed):
+    pulled = {name: (project / name).read_bytes() for name in ("agentpack.toml", "agentpack.lock")}
+    run("remove", "notes")
+    write_files(project, pulled | {LINKED: skill()})
+    if is_committed:
+        commit_all(project)
+    monkeypatch.setenv("AGENTPACK_LINKS", links)
+    assert run("install", expect=1).errors == ["install-clash"]
+    run("remove", "notes")
+    assert (project / LINKED).read_text() == skill()
+
+
+def test_a_releases_file_with_a_caches_name_is_checked_in_a_copy(add, publish, project, run, monkeypatch):
+    monkeypatch.setenv("AGENTPACK_LINKS", "copy")
+    add(publish(files={"skills/greet/Thumbs.db": "Signed.", ".agentpackignore": "!Thumbs.db"}), YES)
+    write_files(project, {".agents/skills/greet/Thumbs.db": "Other."})
+    assert run("install", "--check", expect=1).errors == ["install-drift"]
+
+
+def test_a_link_with_a_caches_name_is_an_edit_of_a_copy(copied, project, run):
+    link_or_skip(project / ".agents/skills/greet/Thumbs.db", project)
+    assert run("install", expect=1).errors == ["install-edited"]
+
+
 def test_an_edited_copy_is_not_adopted(copied, project, run):
     shutil.rmtree(project / ".agents/packages")
     write_files(project, {LINKED: "Mine."})
@@ -224,12 +250,13 @@ def test_an_edited_copy_is_not_adopted(copied, project, run):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no executable bit")
-def test_a_copy_with_another_mode_is_drift(copied, project, run):
+@pytest.mark.parametrize("mode", [0o755, 0o4644])
+def test_a_copy_with_another_mode_is_drift(copied, project, run, mode):
     script = project / ".agents" / SCRIPT
-    script.chmod(0o755)
+    script.chmod(mode)
     assert run("install", "--check", expect=1).errors == ["install-drift"]
     run("install")
-    assert script.stat().st_mode & 0o111 == 0
+    assert script.stat().st_mode & 0o7111 == 0
 
 
 def test_only_a_real_cache_in_a_copy_is_no_edit(copied, project, run):

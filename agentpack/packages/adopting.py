@@ -4,13 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from agentpack.bundle.contents import Contents
+from agentpack.core import system
 from agentpack.core.errors import disk_errors
 from agentpack.frameworks.placement import Link, Placement
 from agentpack.frameworks.placing import place
 from agentpack.packages.copies import Catalogue, digest_on_disk, expected_digest
 from agentpack.packages.editing import read_entry
 from agentpack.packages.ignore_block import holds_only_our_lines
-from agentpack.packages.links import destination
+from agentpack.packages.links import destination, wants_copies
 from agentpack.packages.lock import LockedPackage, read_committed_lock
 from agentpack.packages.offers import offer_of, plugin_offers, site_of
 from agentpack.packages.places import Places
@@ -45,7 +46,12 @@ def adopt_release(run: Run, receipt: Receipt, locked: LockedPackage, release: In
 def adopt_copies(
     scope: Scope, receipt: Receipt, placements: Sequence[Placement], contents: Mapping[str, Contents]
 ) -> Receipt:
-    """`receipt`, also owning the copies that hold exactly what the placements' links would lead to."""
+    """`receipt`, also owning the copies that hold exactly what the placements' links would lead to.
+
+    The user may keep the same skill, so this is done only where copies are made, and never for what git has.
+    """
+    if not (wants_copies() or system.IS_WINDOWS):
+        return receipt
     places = Places(scope)
     catalogue = Catalogue(places.store, placements, contents)
     copies = {}
@@ -53,7 +59,7 @@ def adopt_copies(
         if link.path in receipt.copies or is_link(real) or not real.exists():
             continue
         digest = expected_digest(catalogue.at(link.target))
-        if digest_on_disk(real) == digest:
+        if digest_on_disk(real) == digest and not _is_committed(real):
             copies[link.path] = frozenset({digest})
     return receipt | Receipt(copies=copies)
 
@@ -87,6 +93,16 @@ def _located_links(places: Places, placements: Sequence[Placement]) -> Iterator[
         real = places.of_link(link.path) if bounds.allows_link(link.path) else None
         if real is not None:
             yield link, real
+
+
+def _is_committed(path: Path) -> bool:
+    from agentpack.builder.git import GitFailed, run_git
+
+    try:
+        run_git(path.parent, "cat-file", "-e", f"HEAD:./{path.name}")
+    except GitFailed:
+        return False
+    return True
 
 
 def _entry_at(scope: Scope, key: Key) -> object | None:

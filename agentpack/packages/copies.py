@@ -18,6 +18,7 @@ from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.placement import Placement
 from agentpack.packages.swapping import is_link, is_real_folder
 
+_MODE_BITS = stat.S_IXUSR | stat.S_ISUID | stat.S_ISGID
 _NO_FILE = "neither a file nor a folder"
 
 
@@ -78,13 +79,16 @@ def digest_on_disk(copy: Path) -> str:
     return _digest(dict(_hashed(copy, "")))
 
 
-def has_modes_of(copy: Path, originals: Originals) -> bool:
-    """For a copy whose content is right."""
-    return system.IS_WINDOWS or all(
-        bool(on_disk(copy, path).stat().st_mode & stat.S_IXUSR) == original.executable
-        for path, original in originals.items()
-        if not is_cache(path)
-    )
+def is_exact(copy: Path, originals: Originals) -> bool:
+    """For a copy whose digest is right. That leaves out modes, and a release's own files with the names of caches."""
+    for path, original in originals.items():
+        file = on_disk(copy, path)
+        if is_cache(path) and not (file.is_file() and digest_on_disk(file) == original.digest):
+            return False
+        wanted = stat.S_IXUSR if original.executable else 0
+        if not system.IS_WINDOWS and file.stat().st_mode & _MODE_BITS != wanted:
+            return False
+    return True
 
 
 def write_copy(copy: Path, originals: Originals) -> None:
@@ -121,4 +125,5 @@ def _digest(files: Mapping[str, str]) -> str:
     if "" in files:
         return files[""]
     # Running or browsing a copy leaves caches in it, and that is no edit. Nor is a mode, which is simply put right.
-    return digest_of_files((path, files[path], False) for path in files if not is_cache(path))
+    counted = (path for path in files if not is_cache(path) or files[path] == _NO_FILE)
+    return digest_of_files((path, files[path], False) for path in counted)

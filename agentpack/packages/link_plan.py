@@ -17,7 +17,7 @@ from agentpack.packages.copies import (
     Originals,
     digest_on_disk,
     expected_digest,
-    has_modes_of,
+    is_exact,
     write_copy,
 )
 from agentpack.packages.links import destination, try_link, wants_copies
@@ -226,7 +226,7 @@ class LinkPlan:
         if is_link(real):
             return isinstance(item, Link) and self._leads_to(real, item.target) and not self._wants_copies
         is_ours = isinstance(item, Generated) or bool(real in self._owned and self._owned[real].digests)
-        if is_ours and digest_on_disk(real) in self._digests(wanted) and has_modes_of(real, self._originals(item)):
+        if is_ours and digest_on_disk(real) in self._digests(wanted) and is_exact(real, self._originals(item)):
             self._copied.add(real)
             return True
         return False

@@ -87,8 +87,8 @@ def find(text: str, key: Key) -> Place:
 def _refuse_later_content(text: str, events: Iterator[Any]) -> None:
     """The reader passes over an empty document, so it would read another one than is edited here."""
     for event in events:
-        if isinstance(event, yaml.NodeEvent) and not _node(event, events).is_empty:
-            line = line_number(text, event.start_mark.index)
+        if isinstance(event, yaml.NodeEvent) and not (document := _node(event, events)).is_empty:
+            line = line_number(text, document.start)
             raise refusal("this YAML file starts with an empty document", 'remove the extra "---"', line)
 
 
