@@ -26,7 +26,8 @@ def hook(command):
         server(args=[f"https://a.example/?tavilyApiKey={SECRET}"]),
         server(env={"NODE_AUTH_TOKEN": SECRET, "PASSWORD": f"!{SECRET}", "PASSWORD_2": f"a {SECRET}"}),
         server(args=[f"postgres://bob:a&b#{SECRET}$@h/db"], env={"DATABASE_URL": f"mysql://bob:a({SECRET}@h/db"}),
-        server(args=["--verbose", "--pass", SECRET, f"-p{SECRET}", "--auth", f"bob:{SECRET}"]),
+        server(args=["--verbose", "--pass", SECRET, "--auth", f"bob:{SECRET}"]),
+        server(command="mysql-mcp", args=["-u", "root", f"-p{SECRET}"]) | hook(f"cd a && mysqldump -p{SECRET} db"),
         {"a.py": f'password: str = "{SECRET}"\ntoken = b"{SECRET}"\nos.environ.setdefault("DB_TOKEN", "{SECRET}")'},
         {"Dockerfile": f"ENV DB_PASSWORD {SECRET}\n", "a.xml": f"<password>{SECRET}</password>"},
         {"a.yaml": f"env:\n- name: DB_PASSWORD\n  value: {SECRET}\n", "a.rs": f'const TOKEN: &str = "{SECRET}";'},
@@ -83,3 +84,11 @@ def test_a_server_is_not_crowded_out_of_the_head(cli, publisher):
         files[f"skills/b{n}/SKILL.md"] = f"---\nname: b{n}\ndescription: d\nallowed-tools: Bash(b{n})\n---\n"
     head = "\n".join(cli("diff", publisher.project(), publisher.project(files)).out.split("\n")[:25])
     assert head.index("zz/.mcp.json") < head.index("and 39 other files")
+
+
+@pytest.mark.parametrize("command", ["perl -I lib -peunlink1", "pytest -pplugin2", "mysql db; cargo run -pserver2"])
+def test_what_is_joined_to_p_shows_for_other_programs(command):
+    program, *arguments = command.split()
+    assert masked({"command": command}) == {"command": command}
+    if ";" not in command:
+        assert masked({"command": program, "args": arguments})["args"] == arguments

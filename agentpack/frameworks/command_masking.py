@@ -30,8 +30,8 @@ _LOGIN = regex(rf"((?:-u|--user=|--proxy-user=|--auth=)?[\w.@+-]*+:)(?!\d+\Z){_L
 _LOGIN_IN_URL = regex(r"\A((?:[\w-]++=)?[\w+:-]{1,40}://)[\w.%+-]*+:(?![0-9]*+[#?]|\$)[^\s/\\]+@(?=\S*\Z)")
 _SHELL = regex(r"(?i)(?:[a-z]{0,2}sh|cmd|powershell|eval|su|--?call|--shell|-?command|-[a-z]*c|[ck])(?:\.exe)?")
 _LOGIN_FLAGS = ("-u", "--user", "--proxy-user", "--auth")
-# As MySQL's tools take one. Letters and digits together tell it from a port, and from an option such as `-pthread`.
-_JOINED_PASSWORD = regex(r"-p(?=\w*[A-Za-z])(?=\D*\d)[\w+%@#^*!]{6,}")
+# These take a password joined to `-p`. For other programs, that can be code or a package.
+_MYSQL = regex(r"(?:.*/)?(?:mysql|mariadb)[\w-]*")
 _SWITCH = regex(r"--?(?:no|skip|use|with|without|enable|disable|require|allow|ask)-")
 # Words that are followed by another program, package, image or script.
 _LAUNCHER = regex(
@@ -62,6 +62,10 @@ def is_secret_name(name: str) -> bool:
 
 def is_script(text: str) -> bool:
     return _SCRIPT.search(text) is not None
+
+
+def is_mysql(program: str) -> bool:
+    return _MYSQL.fullmatch(program) is not None
 
 
 def variables_run_in(text: str) -> set[str]:
@@ -129,15 +133,19 @@ def _masked_arguments(words: Sequence[str]) -> Iterator[str]:
     # A list of arguments may come without its command.
     program = _Program.UNCERTAIN
     earlier = before = ""
-    has_launcher = False
+    has_launcher = is_for_mysql = False
     for word in words:
         # In `env -u --token CMD`, `--token` is no flag but the value of one.
         is_after_flag = program is _Program.NAMED or not has_launcher or not _may_take_value(earlier)
-        if program is _Program.AWAITED or not is_after_flag:
+        if is_for_mysql and word.startswith("-p") and _VALUE.fullmatch(word, 2):
+            yield f"-p{REDACTED}"
+        elif program is _Program.AWAITED or not is_after_flag:
             yield word
         else:
             yield _masked_argument(before, word, program)
+        was_named = program is _Program.NAMED
         program = _program_after(before, word, program)
+        is_for_mysql = program is _Program.NAMED and (is_for_mysql if was_named else is_mysql(word))
         has_launcher |= program is _Program.AWAITED
         earlier, before = before, word
 
@@ -146,8 +154,6 @@ def _masked_argument(before: str, word: str, program: _Program) -> str:
     may_be_login = before in _LOGIN_FLAGS or word.startswith(_LOGIN_FLAGS)
     if may_be_login and (login := _LOGIN.fullmatch(word)):
         return login[1] + REDACTED
-    if _JOINED_PASSWORD.fullmatch(word):
-        return f"-p{REDACTED}"
     is_secret_flag = before.startswith("-") and is_secret_name(before) and not _SWITCH.match(before)
     if not is_secret_flag or "=" in before or word.startswith("-") or not _VALUE.fullmatch(word) or is_script(word):
         return word

@@ -7,6 +7,7 @@ from agentpack.core.patterns import regex
 from agentpack.core.secrets import redact
 from agentpack.frameworks.command_masking import (
     REDACTED,
+    is_mysql,
     is_script,
     is_secret_name,
     masked_command,
@@ -45,7 +46,8 @@ def _masked(value: Any, names: tuple[str, ...], run_variables: Set[str]) -> Any:
     """`names` are the members that hold `value`, outermost first."""
     if isinstance(value, dict):
         run_variables = _variables_run_by(value) or run_variables
-        return {redact(key): _masked(item, (*names, key), run_variables) for key, item in value.items()}
+        shown = {redact(key): _masked(item, (*names, key), run_variables) for key, item in value.items()}
+        return _without_mysql_password(shown)
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return masked_command(value, starts_with_program="command" in names[-1:])
     if isinstance(value, list):
@@ -59,6 +61,16 @@ def _masked(value: Any, names: tuple[str, ...], run_variables: Set[str]) -> Any:
     if "://" in value and names and names[-1] not in run_variables and _ADDRESS_NAME.search(names[-1][-20:]):
         value = without_login(value)
     return masked_text(value)
+
+
+def _without_mysql_password(definition: dict[str, Any]) -> dict[str, Any]:
+    """Arguments are masked apart from their command, but only the command tells what `-p` means."""
+    command, arguments = definition.get("command"), definition.get("args")
+    if not isinstance(command, str) or not is_mysql(command) or not isinstance(arguments, list):
+        return definition
+    if not all(isinstance(word, str) for word in arguments):
+        return definition
+    return definition | {"args": masked_command([command, *arguments])[1:]}
 
 
 def _variables_run_by(definition: dict[str, Any]) -> set[str]:
