@@ -239,9 +239,13 @@ def test_a_telegram_token_is_found_in_its_url(digits):
         f"-----BEGIN OPENSSH PRIVATE KEY-----\nb3Blbn{noise(64)}\n...\n",
         json.dumps({"kty": "OKP", "crv": "Ed25519", "x": noise(43)}) + json.dumps({"d": noise(43)}),
         "ASIAPACIFICSOUTHEAST",
+        f"https://wiki.example.com/Task-service-API-design-notes-{noise(32, HEX)}",
+        f"runs/rlhf_{noise(40, HEX)}/log",
+        "rnd_forestClassifierWithBalanced = 1",
+        f"key: |\n      -----BEGIN PRIVATE KEY-----\n      MIIEv{noise(59)}\n      [...]\n",
         f"assets/fc-{noise(32, HEX)}.png",
     ],
-    ids=range(22),
+    ids=range(26),
 )
 def test_samples_and_code_pass(text):
     assert secret_in(text) is None
@@ -326,8 +330,12 @@ def test_a_token_with_no_rare_part_is_found_after_its_name(kind, spelling):
         "twilioToken = readTwilioTokenFromEnvironmentOk",
         f"AIRTABLE_API_KEY=pat{'X' * 14}.{noise(64, HEX)}",
         f"square.png: {noise(30)}EAAA{noise(60)}",
+        "BRAVE_API_KEY=BSA-paste-the-key-from-dashboard",
+        "Use Brave to find BSA-AML-Compliance-Manual-2024.pdf",
+        "twilio_secret = loadSecretFromAwsSecretsManager2()",
+        "TWILIO_AUTH_TOKEN=" + "1" * 32,
     ],
-    ids=range(8),
+    ids=range(12),
 )
 def test_other_text_after_a_providers_name_passes(text):
     assert secret_in(text) is None
@@ -406,8 +414,10 @@ def test_a_token_between_the_columns_of_a_database(cli, publisher, service, toke
         f"---- BEGIN SSH2 ENCRYPTED PRIVATE KEY ----\n{noise(70)}\n{noise(69)}\n{noise(68)}\n",
         json.dumps({"d": noise(43), "crv": "Ed25519", "kty": "OKP"}),
         json.dumps(json.dumps({"kty": "RSA", "n": noise(342), "d": noise(341)})),
+        f"const key = {{kty: 'EC', d: '{noise(43)}'}}",
+        f"kty: EC\nd: {noise(43)}\n",
     ],
-    ids=["URL", "form", "PowerShell", "SSH2", "JWK", "JWK in a string"],
+    ids=["URL", "form", "PowerShell", "SSH2", "JWK", "JWK in a string", "JWK in JavaScript", "JWK in YAML"],
 )
 def test_a_private_key_in_another_form(text):
     assert {hit.what for hit in scanned(text)} == {"a private key"}
@@ -478,6 +488,7 @@ def test_what_tools_leave_behind_stays_out(cli, publisher):
     ]
     public = [".docker/Dockerfile", ".claude/tasks/review.md", "history.jsonl", "tmp/a", "locales/auth.json"]
     public += [".dev.vars.example", "notes.md.bak", "kubeconfig.yml", ".secrets.baseline", ".bak"]
+    public += [".adk/schema.dbml", "example.env.local"]
     logins = {"auth.json": '{"auths": {"a": {}}}', ".yarnrc.yml": "npmAuthToken: abc"}
     logins["kubeconfig.yaml"] = "user:\n  token: abc"
     logins[".npmrc"] = logins[".npmrc.bak"] = "_authToken=abc".encode("utf-16")

@@ -32,12 +32,13 @@ _LOGIN = "holds a login"
 # What no framework takes settings or components from, even in a folder that it runs in.
 NEVER_LOADED = (OWN_OUTPUT, GIT_DATA, _PACKAGES, LOCAL_STATE)
 
+_EXAMPLES = ("example", "sample", "template")
 _DEFAULTS = {
     SECRETS: (
         *(".env", ".env.*", ".env-*", ".env_*", "*.env", ".envrc", ".envrc.*", "#.env*#"),
         *(".dev.vars", ".dev.vars.*", "*.env.local", ".secrets"),
-        *(f"!{name}" for kind in ("example", "sample", "template") for name in (f".env*{kind}", f"{kind}.env")),
-        *(f"!.dev.vars.{kind}" for kind in ("example", "sample", "template")),
+        *(f"!{name}" for kind in _EXAMPLES for name in (f".env*{kind}", f"{kind}.env", f"{kind}.env.local")),
+        *(f"!.dev.vars.{kind}" for kind in _EXAMPLES),
         *(".netrc", ".pypirc", ".git-credentials", ".ssh/", ".aws/"),
     ),
     # What CI steps, publishing tools and clouds' commands leave behind.
@@ -54,17 +55,17 @@ _DEFAULTS = {
         *("**/.local/share/opencode/", "**/.local/share/goose/", "**/.config/goose/secrets.yaml"),
         *("**/.config/helm/registry/", "**/.config/containers/auth.json", "**/.config/github-copilot/"),
         *("**/.copilot/mcp-oauth-config/", "**/.copilot/config.json", "kaggle.json", ".my.cnf", ".modal.toml"),
-        *("**/.opencode/auth.json", "**/.qwen/*creds*.json", "**/.cline/data/", "**/playwright/.auth/"),
+        *("**/.opencode/auth.json", "**/.qwen/oauth_creds.json", "**/.cline/data/", "**/playwright/.auth/"),
         *("**/.config/pypoetry/auth.toml", "**/.config/rclone/", "**/.local/share/com.vercel.cli/"),
     ),
     PERSONAL: (
         *(".bash_history", ".zsh_history", ".python_history", ".node_repl_history", ".psql_history"),
         *(".mysql_history", ".sqlite_history", ".rediscli_history", ".sh_history"),
-        *(".langgraph_api/", "**/.adk/*.db*", "**/.crush/*.db*", "**/.deepagents/*.db*", "**/.continue/sessions/"),
+        *(".langgraph_api/", "**/.continue/sessions/"),
+        *(f"**/.{tool}/{name}" for tool in ("adk", "copilot", "crush", "deepagents") for name in ("*.db", "*.db-*")),
         *(".aider.*.history*", ".aider.tags.cache*", "**/.specstory/history/"),
         *("**/.cursor/chats/", "**/.cursor/projects/"),
         *("**/.copilot/*session-state/", "**/.copilot/logs/", "**/.copilot/command-history-state.json"),
-        "**/.copilot/*.db*",
     ),
     # Not local state, as a tool may load "._a.md" like any other file.
     "a file manager's metadata": ("._*", "__MACOSX/", ".AppleDouble/", "Thumbs.db", "desktop.ini", "*:Zone.Identifier"),
@@ -84,7 +85,7 @@ _FOLDER_MARKERS = {
     RECORD_PATH: "an unpacked release",
     "oci-layout": "a registry on disk",
 }
-_KUBERNETES_LOGIN = regex(rb"(?:client-key-data|token|password): *[\"']?[A-Za-z0-9]")
+_KUBERNETES_LOGIN = regex(rb"\s(?:client-key-data|token|password): *[\"']?(?![A-Z_]+\b)[A-Za-z0-9]")
 # These stay out only if they hold a value, rather than a variable's name. UTF-16 is read without its zero bytes.
 _LOGIN_VALUES = {
     ".npmrc": regex(rb"_(?:auth|authToken|password) *= *[^$ ]"),
@@ -95,7 +96,7 @@ _LOGIN_VALUES = {
 }
 # A copy of a private file is as private.
 _PRIVATE = (SECRETS, _LOGIN, _PRIVATE_KEY, PERSONAL)
-_BACKUP_ENDINGS = ("~", ".bak", ".backup", ".old", ".orig", ".save", ".swp", ".swo")
+_BACKUP_ENDINGS = ("~", ".bak", ".BAK", ".backup", ".old", ".orig", ".save", ".swp", ".swo")
 
 
 @cache

@@ -14,7 +14,7 @@ _PEM_LEAST = 48
 # Names in code that parses keys, such as PKCS8EncodedKeySpec, look random too.
 _NAME_IN_CODE = regex(rb"PKCS[0-9]|X509|[Bb]ase64|KeySpec|[Pp]rivate")
 # Docs show an RSA or OpenSSH key's first line, which holds nothing private, and then dots.
-_PEM_STUB = regex(rb"(?:MII|b3Blbn)[A-Za-z0-9+/]{0,73}+(?:\s|\\[rn]){0,4}(?:\.[.\s]|\xe2\x80\xa6)")
+_PEM_STUB = regex(rb"(?:MII|b3Blbn)[A-Za-z0-9+/]{0,73}+(?:[\s\[]|\\[rn]){0,24}(?:\.[.\s]|\xe2\x80\xa6)")
 # The last is for SSH2's keys, and the two before it for URLs.
 _PEM_ENDINGS = (
     *(b"PRIVATE KEY-----", b"PRIVATE KEY BLOCK-----"),
@@ -22,7 +22,9 @@ _PEM_ENDINGS = (
 )
 _DASHES = regex(rb"-{4,5}")
 
-_JWK_PRIVATE_PART = regex(rb"""\\?["']d\\?["']\s*:\s*\\?["']([A-Za-z0-9_-]{43,})""")
+# In JSON, in a string that holds JSON, in JavaScript and in YAML.
+_JWK_TYPE = regex(rb"""\bkty[\\"']{0,2} ?:""")
+_JWK_PRIVATE_PART = regex(rb"""(?<![\w-])d[\\"']{0,2} ?:\s{0,40}[\\"']{0,2}([A-Za-z0-9_-]{43,})""")
 _JWK_REACH = 4096
 
 
@@ -35,7 +37,7 @@ def private_key_readers() -> Iterator[tuple[bytes, Reader]]:
 
 def _read_jwk(data: bytes, offset: int) -> Secret | int:
     """A JSON Web Key is private if it has the member `d`."""
-    if data[offset - 1 : offset] not in (b'"', b"'"):
+    if not _JWK_TYPE.match(data, offset):
         return offset
     earliest = max(offset - _JWK_REACH, 0)
     start = max(earliest, data.rfind(b"{", earliest, offset), data.rfind(b"}", earliest, offset))

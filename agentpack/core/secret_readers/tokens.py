@@ -22,14 +22,17 @@ _TOKEN_TEXT = regex(rb"[A-Za-z0-9_~.-]*")
 _DISTINCT_PREFIX = 4
 # A prefix this long does not turn up in base64 by chance.
 _UNIQUE_PREFIX = 7
-# Lower-case words and numbers, as in "task-proj-2-move-the-billing-service".
-_SLUG = regex(rb"(?=.*[g-z])[a-z0-9]*+[-_][a-z0-9_-]*+")
+_SEPARATOR = regex(rb"[-_.]")
+_FEWEST_RANDOM_CHARACTERS = 12
+# A hash that is longer than git's or a page's id, or hex and nothing else.
+_HEX_TOKEN = regex(rb"[0-9a-f]{48}|\A[0-9a-f_-]+\Z")
+_FEWEST_HEX_DIGITS = 8
 # With this much base64 on one side, a match is chance.
 _ENCODED_REACH = 24
 _ENCODED = regex(rb"[A-Za-z0-9+/_\r\n-]{%d}" % _ENCODED_REACH)
 _DIGIT = regex(rb"[0-9]")
 _COUNTING = regex(rb"(?i)12345678|abcdefgh|a1b2c3d4")
-_SHORTEST_IDENTIFIER = 32
+_SHORTEST_IDENTIFIER = 28
 _CAMEL_WORD = regex(rb"[A-Z][a-z]*|[a-z]+")
 _VOWEL = regex(rb"(?i)[aeiou]")
 
@@ -92,7 +95,7 @@ def _read_token(shape: Shape, prefix: bytes, pattern: re.Pattern[bytes], data: b
         return end
     if is_at_word_start and ends_word(data, end):
         return Secret(start, end, shape.kind)
-    if not may_be_joined or not _is_random_beyond_doubt(rest[0]):
+    if not may_be_joined or not _is_token_although_joined(prefix, rest[0]):
         return end
     if len(prefix) < _UNIQUE_PREFIX and _is_amid_base64(data, start, end):
         return end
@@ -105,7 +108,7 @@ def _read_named_token(kind: str, pattern: re.Pattern[bytes], data: bytes, offset
         return offset
     token = found[1]
     # Such a name is also given a variable's name or a row of digits, in code and in docs.
-    if is_made_up(token) or token.isalpha() or _COUNTING.search(token):
+    if is_made_up(token) or _COUNTING.search(token) or not _is_random(token):
         return offset
     return Secret(*found.span(1), kind)
 
@@ -160,8 +163,18 @@ def _is_amid_base64(data: bytes, start: int, end: int) -> bool:
     return any(side is not None and lower_pairs(side[0]) < _ENCODED_REACH / 2 for side in sides)
 
 
-def _is_random_beyond_doubt(run: bytes) -> bool:
-    return not _SLUG.fullmatch(run) and (_DIGIT.search(run) is not None or looks_random(run))
+def _is_token_although_joined(prefix: bytes, rest: bytes) -> bool:
+    if len(prefix) < _DISTINCT_PREFIX:
+        return looks_random(rest)
+    return (rest.isalnum() and _DIGIT.search(rest) is not None) or _is_random(rest)
+
+
+def _is_random(run: bytes) -> bool:
+    """Unlike words with dashes between them, as in "task-proj-2-Move-the-billing-service"."""
+    if _HEX_TOKEN.search(run):
+        return len(set(run)) >= _FEWEST_HEX_DIGITS
+    pieces = (piece for piece in _SEPARATOR.split(run) if looks_random(piece) and not _CAMEL_WORD.fullmatch(piece))
+    return sum(map(len, pieces)) >= _FEWEST_RANDOM_CHARACTERS
 
 
 def _is_identifier(run: bytes) -> bool:
