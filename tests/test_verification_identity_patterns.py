@@ -66,6 +66,12 @@ def test_issuers():
         ("https://github.com/acme/*", "https://github.com/acme-evil/a/b.yml@refs/heads/main", False),
         (RELEASE, "https://github.com/acme/a/.github/workflows/release.yml@refs/tags/pkg@1", True),
         (RELEASE, "https://github.com/acme/a/x.yml@refs/heads/b/.github/workflows/release.yml@refs/tags/1", False),
+        ("*ci*@acme.com", "ci@acme.com", True),
+        ("*-*-bot@acme.com", "a-b-bot@acme.com", True),
+        # No character serves two pieces of the pattern.
+        ("ci*ci@acme.com", "ci@acme.com", False),
+        ("ci*ci*@acme.com", "ci@acme.com", False),
+        ("*ci*ci@acme.com", "a-ci@acme.com", False),
     ],
 )
 def test_matching(pattern, identity, expected):
