@@ -87,6 +87,24 @@ def test_allow_unsigned_loosens_none_either(publisher, rule, code):
     assert at(refusal(agentpack.verify, bundle, allow_unsigned=True)) == (code, str(file), 2)
 
 
+def test_a_users_own_need_for_approval_outranks_allow_unsigned(publisher):
+    file = set_user("[require]", "approval = true")
+    assert at(refusal(agentpack.verify, publisher.build(), allow_unsigned=True)) == ("unsigned", str(file), 2)
+
+
+def test_a_named_key_stays_revoked_by_the_users_policy(publisher):
+    file = set_user("", f'revoked.keys = ["{publisher.private.public.fingerprint}"]')
+    finding = refusal(agentpack.verify, publisher.release(), keys=[publisher.pub])
+    assert at(finding) == ("key-revoked", str(file), 2)
+    assert f'signed by "{publisher.pub}"' in finding.message
+
+
+def test_setting_every_ceiling_on_grants_switches_none_off(publisher):
+    file = set_system("[ceilings]", 'egress = ["a.com"]', 'mcp_servers = ["https://a.com/*"]', 'deny = ["hook"]')
+    bundle = publisher.release(HOOK, authority={"network": {"egress": ["a.com"]}})
+    assert at(refusal(agentpack.verify, bundle, keys=[publisher.pub])) == ("policy-refused", str(file), 4)
+
+
 def test_signers_join_but_a_named_key_stands_alone(publisher, stranger):
     set_system(key_table("acme", publisher))
     set_user(key_table("mine", stranger))
@@ -115,8 +133,15 @@ def test_the_variable_adds_files_and_never_replaces_the_machines(publisher, stra
     first = write_policy(tmp_path / "a.toml", key_table("mine", stranger))
     second = write_policy(tmp_path / "b.toml", 'ceilings.deny = ["hook"]')
     monkeypatch.setenv("AGENTPACK_SYSTEM_POLICY", os.pathsep.join([str(first), "", str(second)]))
-    assert refused(agentpack.verify, stranger.release()) == [("signer-excluded", str(own))]
+    finding = refusal(agentpack.verify, stranger.release())
+    assert (finding.code, finding.path, '"mine" is not' in finding.message) == ("signer-excluded", str(own), True)
     assert refused(agentpack.verify, publisher.release(HOOK)) == [("policy-refused", str(second))]
+
+
+def test_a_file_that_the_variable_adds_cannot_widen_a_signers_scope(publisher, tmp_path, monkeypatch):
+    own = set_system(key_table("acme", publisher, "org.*"))
+    monkeypatch.setenv("AGENTPACK_SYSTEM_POLICY", str(write_policy(tmp_path / "a.toml", key_table("wide", publisher))))
+    assert refused(agentpack.verify, publisher.release()) == [("key-out-of-scope", str(own))]
 
 
 def test_a_project_cannot_bring_its_own_key_past_an_exclusive_policy(publisher, tmp_path):
@@ -148,14 +173,15 @@ def test_a_system_policy_that_cannot_be_read_refuses_everything(publisher, files
 
 def test_so_does_one_that_is_named_and_missing(publisher, monkeypatch):
     monkeypatch.setenv("AGENTPACK_SYSTEM_POLICY", "absent.toml")
-    assert refused(agentpack.verify, publisher.release(), keys=[publisher.pub])[-1][0] == "system-policy-unreadable"
+    found = refused(agentpack.verify, publisher.release(), keys=[publisher.pub])
+    assert found == [("disk-error", "absent.toml"), ("system-policy-unreadable", "absent.toml")]
 
 
 @pytest.mark.parametrize(
     ("platform", "folder"), [("linux", "/etc"), ("darwin", "/Library/Application Support"), ("win32", "/ProgramData")]
 )
 def test_where_the_system_policy_lies(monkeypatch, platform, folder):
-    monkeypatch.setattr(platformdirs.windows, "get_win_folder_via_ctypes", lambda _: "/ProgramData")
+    monkeypatch.setattr(platformdirs.windows, "get_win_folder_via_ctypes", {"CSIDL_COMMON_APPDATA": "/ProgramData"}.get)
     with monkeypatch.context() as patch:
         patch.setattr(sys, "platform", platform)
         found = real_path()
@@ -198,24 +224,19 @@ def test_each_party_and_each_entry_counts_once(entries_of_each_party, count):
     assert count_signers(standings) == count
 
 
+@pytest.mark.parametrize(("others", "count"), [([], 1), ([("audit.yml", "a")], 2), ([("audit.yml", "b")], 2)])
+def test_a_workflow_counts_once_under_the_entry_of_any_of_its_tags(others, count):
+    entries = {name: Trusted(name, None) for name in "ab"}
+    signers = [("release.yml@refs/tags/v1", "a"), ("release.yml@refs/tags/v2", "b"), *others]
+    standings = [Standing(Party.of_identity(identity, ISSUER), (entries[name],), ()) for identity, name in signers]
+    assert count_signers(standings) == count
+
+
 def test_a_revoked_identity_is_matched_loosely():
     layer = parse_layer("f", f'revoked.identities = [{{identity = "CI[1]*", issuer = "{ISSUER}/"}}]'.encode())
     parties = [("ci[1]@example.com", ISSUER), ("ci1@example.com", ISSUER), ("ci[1]@example.com", "https://example.org")]
     assert [is_revoked(Party.of_identity(*party), layer) for party in parties] == [True, False, False]
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        f'identities.a = {{identity = "*", issuer = "{ISSUER}", applications = ["*"]}}',
-        'identities.a = {identity = "ci@example.com", issuer = "", applications = ["*"]}',
-        'revoked.identities = [{identity = "ci@example.com", issuer = "*"}]',
-        f'identities.twin = {{identity = "ci@example.com", issuer = "{ISSUER}", applications = ["*"]}}',
-    ],
-)
-def test_an_identity_that_could_mislead_is_refused_at_its_line(publisher, text):
-    content = f"\n{text}\n{key_table('twin', publisher)}".encode()
-    assert at(refusal(parse_layer, "file", content)) == ("policy-invalid", "file", 2)
+    assert is_revoked(Party.of_identity("ci[1]@example.com", f"{ISSUER}/"), layer)
 
 
 def test_an_identity_with_no_root_of_its_own_has_the_public_one():

@@ -63,11 +63,28 @@ def test_named_keys_replace_the_users_keys_and_rules_but_not_their_revocations(p
 
 
 def test_a_policy_that_is_named_or_linked_must_be_there(tmp_path):
-    assert choose_policy([], None).signers == ()
+    assert (choose_policy([], None).signers, choose_policy([], None).threshold) == ((), 1)
     choose = disk_errors()(choose_policy)
     assert refusal(choose, [], tmp_path / "absent", raises=StorageError).code == "disk-error"
     write_files(user_policy_path().parent, {"trust.toml": Path("absent")})
     assert refusal(choose, [], None, raises=StorageError).code == "disk-error"
+
+
+def test_only_a_policy_that_is_named_may_be_a_pipe():
+    reading, writing = os.pipe()
+    os.write(writing, b"threshold = 2")
+    os.close(writing)
+    with open(reading, "rb"):
+        assert choose_policy([], f"/dev/fd/{reading}").threshold == 2
+    # Reading this one would hang every command.
+    os.mkfifo(write_files(user_policy_path().parent, {}) / "trust.toml")
+    assert refusal(choose_policy, [], None).code == "not-a-file"
+
+
+@pytest.mark.parametrize(("role", "expected"), [("publish", False), ("approve", True)])
+def test_approvals_are_worth_fetching_only_with_a_reviewer(publisher, role, expected):
+    write_files(user_policy_path().parent, {"trust.toml": f'{key_table("a", publisher)}role = "{role}"'})
+    assert choose_policy([], None).has_reviewers is expected
 
 
 @pytest.mark.parametrize("arguments", [(["a.pub"], "trust.toml"), ([], None, "com.*")])
@@ -91,6 +108,38 @@ def test_each_fault_in_a_policy_is_shown_at_its_line(publisher):
     ):
         finding = refusal(parse_layer, "file", text.encode())
         assert (finding.code, finding.path, finding.line) == (code, "file", line)
+    assert '"b" and "a" are one key' in refusal(parse_layer, "file", twins.encode()).message
+
+
+IDENTITIES = """
+[identities.a]
+applications = ["*"]
+identity = "a@example.com"
+issuer = "https://a.example.com"
+[identities.b]
+applications = ["*"]
+identity = "b@example.com"
+issuer = "https://b.example.com"
+[[revoked.identities]]
+identity = "c@example.com"
+issuer = "https://c.example.com"
+"""
+
+
+@pytest.mark.parametrize(
+    ("sound", "faulty", "line", "start"),
+    [
+        ("b@example.com", "*", 8, "identities.b.identity: "),
+        ("https://b.example.com", "*", 9, "identities.b.issuer: "),
+        ("https://c.example.com", "*", 12, "revoked.identities.0.issuer: "),
+        ("identities.b", "identities.twin", 6, '"twin" is the name of both'),
+    ],
+)
+def test_an_identity_that_could_mislead_is_refused_at_its_line(publisher, sound, faulty, line, start):
+    content = IDENTITIES.replace(sound, faulty) + key_table("twin", publisher)
+    finding = refusal(parse_layer, "file", content.encode())
+    assert (finding.code, finding.path, finding.line) == ("policy-invalid", "file", line)
+    assert finding.message.startswith(start)
 
 
 @pytest.fixture(scope="module")
@@ -149,6 +198,8 @@ def test_each_rule_gives_its_reasons_at_its_line(record, rule, value, members, r
     assert all(reason in finding.message for finding, reason in zip(found, reasons, strict=True))
 
 
-def test_a_revoked_release_is_shown_at_the_rules_line(record):
+@pytest.mark.parametrize("version", ["1.0.0", "v1.0.0"])
+def test_a_revoked_release_is_shown_at_the_rules_line(record, version):
+    record = record | {"application": record["application"] | {"version": version}}
     (finding,) = findings(record, f'\n[revoked]\nreleases = ["{APP_ID}@1.0.0"]')
     assert (finding.code, finding.line) == ("release-revoked", 3)

@@ -16,10 +16,11 @@ from agentpack.core.errors import StorageError
 from agentpack.core.jsondata import canonical
 from agentpack.registry import signatures
 from agentpack.registry.store import Blob
-from agentpack.sources.source import find_published
+from agentpack.sources.opening import open_unsigned
+from agentpack.sources.source import find_published, find_source
 from agentpack.trust import verification
 from agentpack.trust.envelope import make_line, make_payload, parse_envelope
-from agentpack.trust.policy import choose_policy
+from agentpack.trust.policy import choose_policy, user_policy_path
 from tests.support.forgery import Forgery
 from tests.support.projects import APP_ID, write_files
 from tests.support.publisher import signatures_of
@@ -69,7 +70,27 @@ def test_a_revoked_key_does_not_count_beside_a_valid_one(publisher, stranger, po
     revoked = f'revoked.keys = ["{stranger.private.public.fingerprint}"]'
     (signer,) = agentpack.verify(bundle, policy=policy(revoked)).signers
     assert (signer.name, signer.fingerprint) == ("publisher", publisher.private.public.fingerprint)
-    assert refusal(agentpack.verify, bundle, policy=policy(f"threshold = 2\n{revoked}")).code == "threshold-unmet"
+    finding = refusal(agentpack.verify, bundle, policy=policy(f"threshold = 2\n{revoked}"))
+    assert (finding.code, '"partner", which is revoked' in finding.hint) == ("threshold-unmet", True)
+
+
+def test_a_revocation_is_named_before_other_damage(stranger, policy):
+    bundle = stranger.release()
+    signatures_of(bundle).write_bytes(b"{}\n" + line_of(bundle))
+    trust = policy(f'revoked.keys = ["{stranger.private.public.fingerprint}"]')
+    assert refusal(agentpack.verify, bundle, policy=trust).code == "key-revoked"
+
+
+def test_every_identity_is_tried_and_the_nearest_miss_is_shown(cli, publisher, sigstore):
+    bundle = publisher.build()
+    cli("sign", bundle, *sigstore.flags())
+    cli("trust", "add", "far", *sigstore.trust_flags("ci@example.com"))
+    cli("trust", "add", "near", *sigstore.trust_flags(issuer="https://login.example.com"))
+    finding = refusal(agentpack.verify, bundle)
+    assert (finding.code, finding.path) == ("issuer-untrusted", str(user_policy_path()))
+    assert finding.message.startswith("identities.near.issuer: ")
+    cli("trust", "add", "right", *sigstore.trust_flags())
+    assert [signer.name for signer in agentpack.verify(bundle).signers] == ["right"]
 
 
 def test_a_revoked_key_cannot_vouch_for_what_a_valid_one_did_not_sign(publisher, stranger, policy):
@@ -146,6 +167,8 @@ def test_the_registrys_record_must_be_the_one_inside(publisher, verify, tmp_path
     reference = republished(bundle, publisher.private, tmp_path, record)
     assert refused(verify, reference) == [("record-mismatch", reference)]
     assert refused(agentpack.diff, reference, bundle) == [("record-mismatch", reference)]
+    with find_source(reference, Context()) as source:
+        assert refused(open_unsigned(source, choose_policy([], None)).__enter__) == [("record-mismatch", reference)]
 
 
 def test_a_record_that_is_shown_alone_must_be_the_signed_one(cli, publisher, verify, tmp_path, monkeypatch):

@@ -3,7 +3,7 @@
 import pytest
 
 from agentpack.core.context import Context
-from agentpack.sources.opening import open_accepted, upgrade_level
+from agentpack.sources.opening import open_accepted, open_verified, upgrade_level
 from agentpack.sources.source import find_source
 from agentpack.trust.policy import choose_policy, user_policy_path
 
@@ -55,6 +55,16 @@ def test_the_strictest_signer_that_counts_decides(cli, trust, publisher, strange
 def test_no_signature_and_a_named_key_get_no_leniency(trust, publisher):
     trust("ours", publisher, "grants")
     assert level_of(publisher.build()) == level_of(publisher.release(), [publisher.pub]) == "widened"
+
+
+def test_each_signer_keeps_its_own_level(trust, publisher, stranger):
+    trust("ours", publisher, "grants")
+    trust("theirs", stranger)
+    with (
+        find_source(stranger.sign(publisher.release()), Context()) as source,
+        open_verified(source, choose_policy([], None)) as release,
+    ):
+        assert [item.signer.upgrades for item in release.attestations] == ["grants", "widened"]
 
 
 def test_unpack_stops_at_the_signers_level(cli, trust, publisher, tmp_path):
