@@ -7,11 +7,16 @@ import sys
 import pytest
 
 import agentpack
+from agentpack.core.context import Context
+from agentpack.core.digests import digest_of
 from agentpack.sources import signing
-from tests.support.policies import key_table, place_of, set_system, set_user
+from agentpack.sources.source import find_source
+from agentpack.trust.envelope import make_line, make_payload, parse_envelope
+from tests.support.policies import key_table, place_of, set_system, set_user, write_policy
 from tests.support.projects import APP_ID, write_files
 from tests.support.publisher import Publisher, signatures_of
 from tests.support.refusals import refusal, refused
+from tests.support.server import Answer
 
 HOOK = {"hooks/hooks.json": {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "echo stopping"}]}]}}}
 REQUIRED = "require.approval = true"
@@ -72,6 +77,30 @@ def test_add_and_update_pass_once_the_registry_has_the_approval(cli, publisher, 
     assert cli.ok("list", "-C", project).json["packages"][0]["approvedBy"] == []
 
 
+def test_approving_in_a_registry_asks_to_push_and_signs_what_the_publisher_did(publisher, approve, simulated):
+    def with_tokens(request, _):
+        if request.path == "/token":
+            return Answer(200, {"token": request.query["scope"][0].rpartition(":")[2]})
+        needed = "pull" if request.method in ("GET", "HEAD") else "push"
+        if needed in request.headers.get("Authorization", ""):
+            return None
+        return Answer(401, headers={"WWW-Authenticate": f'Bearer realm="http://{simulated.host}/token"'})
+
+    simulated.quirk = with_tokens
+    reference = agentpack.push(publisher.release(), f"{simulated.host}/notes").reference
+    approve(reference)
+    with find_source(reference, Context()) as source:
+        first, second = (parse_envelope(line).payload for line in source.signatures())
+    assert first == second
+
+
+def test_a_suite_that_did_not_run_only_warns_the_reviewer(publisher, approve):
+    bundle = publisher.release(
+        {"suite": ""}, evaluations=[{"path": "suite", "kind": "cost", "requiredForRelease": True}]
+    )
+    assert approve(bundle, "--json").warnings == ["evaluation-not-run"]
+
+
 def test_a_reviewers_signature_alone_verifies_nothing(reviewer, signers):
     file = set_user(*signers)
     finding = refusal(agentpack.verify, reviewer.release())
@@ -95,6 +124,27 @@ def test_an_approval_of_another_release_does_not_count(publisher, reviewer, sign
     assert [code for code, _ in refused(agentpack.verify, bundle)] == ["approval-mismatch", "approval-missing"]
 
 
+@pytest.mark.parametrize("other", ["record", "tarball"])
+def test_an_approval_must_name_both_the_record_and_the_tarball(publisher, reviewer, signers, other):
+    bundle = publisher.release()
+    release, unrelated = agentpack.verify(bundle), digest_of(b"unrelated")
+    signed = {
+        "record": (release.record | {"models": ["another"]}, release.digest),
+        "tarball": (release.record, unrelated),
+    }
+    with signatures_of(bundle).open("ab") as file:
+        file.write(make_line(reviewer.private, make_payload(*signed[other], bundle.stat().st_size, unrelated)))
+    release = agentpack.verify(bundle)
+    assert release.approvers == ()
+    assert [(finding.severity, finding.code) for finding in release.findings] == [("warning", "approval-mismatch")]
+
+
+def test_one_approval_that_counts_silences_those_that_do_not(publisher, reviewer, stranger, signers):
+    set_user(*signers, key_table("elsewhere", stranger, "org.*", role="approve"))
+    release = agentpack.verify(reviewer.sign(stranger.sign(publisher.release())))
+    assert ([signer.name for signer in release.approvers], codes(release.findings)) == (["security"], [])
+
+
 def test_an_approval_can_be_revoked_alone_or_with_its_reviewer(cli, publisher, approve, signers):
     bundle, other = publisher.release(), publisher.release(version="1.1.0")
     file = set_user(REQUIRED, *signers)
@@ -114,6 +164,23 @@ def test_ceilings_and_a_reviewers_scope_still_apply(publisher, reviewer, signers
     set_user(signers[0], key_table("security", reviewer, "org.*", role="approve"))
     release = agentpack.verify(bundle)
     assert (release.approvers, codes(release.findings)) == ((), ["key-out-of-scope"])
+    assert release.findings[0].message.endswith(f"not {APP_ID}")
+
+
+def test_a_users_requirement_holds_under_a_system_policy_that_has_none(publisher, signers):
+    set_system(*signers)
+    file = set_user(REQUIRED)
+    assert refused(agentpack.verify, publisher.release()) == [("approval-missing", str(file))]
+
+
+@pytest.mark.parametrize("members", [{}, {"role": "approve", "applications": "org.*"}], ids=["role", "scope"])
+def test_each_system_file_decides_who_meets_its_requirement(
+    publisher, reviewer, signers, tmp_path, monkeypatch, members
+):
+    set_system(*signers)
+    file = write_policy(tmp_path / "team.toml", REQUIRED, key_table("security", reviewer, **members))
+    monkeypatch.setenv("AGENTPACK_SYSTEM_POLICY", str(file))
+    assert refused(agentpack.verify, reviewer.sign(publisher.release())) == [("approval-missing", str(file))]
 
 
 def test_only_the_systems_reviewers_meet_its_requirement(publisher, reviewer, stranger, signers):
@@ -143,7 +210,7 @@ def test_a_tarball_that_is_swapped_during_the_review_is_not_signed(publisher, ap
     bundle, other = publisher.release(), publisher.release(HOOK)
     open_bundle = signing.open_bundle
     monkeypatch.setattr(signing, "open_bundle", lambda _, context: open_bundle(other, context))
-    assert "content-changed" in approve(bundle, expect=1).err
+    assert approve(bundle, "--json", expect=1).finding("content-changed")["path"] == str(bundle)
 
 
 def test_the_review_covers_the_plugins_that_the_approval_lets_pass(cli, publisher, stranger, approve, tmp_path):
@@ -190,18 +257,19 @@ def test_what_the_review_cannot_show_is_named_at_its_end(publisher, approve):
 
 
 @pytest.mark.parametrize(
-    ("rule", "members", "code"),
+    ("rule", "members", "code", "words"),
     [
-        ("", {}, "approver-is-publisher"),
-        ("", {"role": "approve", "applications": "org.*"}, "key-out-of-scope"),
-        ('revoked.keys = ["FINGERPRINT"]', {"role": "approve"}, "key-revoked"),
-        (f'revoked.approvals = ["{APP_ID}@1.0.0"]', {"role": "approve"}, "approval-revoked"),
+        ("", {}, "approver-is-publisher", "keys.security.role"),
+        ("", {"role": "approve", "applications": "org.*"}, "key-out-of-scope", f"not {APP_ID}"),
+        ('revoked.keys = ["FINGERPRINT"]', {"role": "approve"}, "key-revoked", '"security"'),
+        (f'revoked.approvals = ["{APP_ID}@1.0.0"]', {"role": "approve"}, "approval-revoked", f"{APP_ID}@1.0.0"),
     ],
 )
-def test_an_approval_that_could_not_count_is_refused(publisher, reviewer, signers, approve, rule, members, code):
+def test_an_approval_that_could_not_count_is_refused(publisher, reviewer, signers, approve, rule, members, code, words):
     rule = rule.replace("FINGERPRINT", reviewer.private.public.fingerprint)
     set_user(rule, signers[0], key_table("security", reviewer, **members))
-    assert approve(publisher.release(), "--json", expect=1).errors == [code]
+    result = approve(publisher.release(), "--json", expect=1)
+    assert (result.errors, words in result.finding(code)["message"]) == ([code], True)
 
 
 def test_a_reviewer_whom_their_own_policy_does_not_name_is_told_so(publisher, signers, approve):

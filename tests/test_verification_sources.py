@@ -1,6 +1,7 @@
 """A tarball, a folder and a reference are opened in the same ways."""
 
 import io
+import json
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,7 @@ from agentpack.trust.envelope import parse_envelope
 from agentpack.trust.policy import choose_policy
 from agentpack.trust.verification import Verified
 from tests.support.forgery import Forgery
+from tests.support.policies import set_user
 from tests.support.projects import write_files
 from tests.support.publisher import signatures_of
 from tests.support.refusals import places, refusal, refused
@@ -81,6 +83,22 @@ def test_a_folder_is_read_where_it_is(publisher, tmp_path):
     ):
         assert release.contents.tree.read("AGENTS.md") == b"Keep the user's notes.\n"
     assert spooled.getvalue() == b""
+
+
+def test_no_file_is_copied_out_of_a_tarball_unless_a_ceiling_needs_it(publisher):
+    set_user("threshold = 1")
+    with find_source(publisher.release(), Context()) as source:
+        for opened in (open_intact(source), open_verified(source, choose_policy([publisher.pub], None))):
+            with opened as release:
+                assert refused(release.contents.tree.read, "AGENTS.md") == [("limit-exceeded", "AGENTS.md")]
+
+
+@pytest.mark.parametrize("form", ["tarball", "folder"])
+def test_a_report_sees_the_start_of_a_file_that_is_too_large_to_read(publisher, tmp_path, monkeypatch, form):
+    target = in_form(form, publisher.build({"tool": "#!/bin/sh\n" + "echo\n" * 4000}), publisher, tmp_path)
+    monkeypatch.setenv("AGENTPACK_MAX_DOCUMENT_BYTES", "10000")
+    with find_source(target, Context()) as source, open_intact(source, Spool(io.BytesIO(), for_report=True)) as release:
+        assert release.contents.tree.head("tool").startswith(b"#!")
 
 
 def test_a_remote_registry_is_a_source(publisher, simulated):
@@ -162,6 +180,16 @@ def test_signing_replaces_a_damaged_line_of_the_same_key(publisher, stranger):
     damaged = foreign.replace(stranger.private.public.hint.encode(), publisher.private.public.hint.encode())
     signatures_of(bundle).write_bytes(damaged + b"\n" + foreign)
     assert lines_of(publisher.sign(bundle)) == [foreign, own]
+
+
+def test_keyless_signing_keeps_a_damaged_line_as_it_may_be_anyones(cli, publisher, sigstore):
+    bundle = publisher.build()
+    cli("sign", bundle, *sigstore.flags())
+    damaged = json.loads(*lines_of(bundle))
+    damaged["verificationMaterial"]["certificate"]["rawBytes"] = "AAAA"
+    signatures_of(bundle).write_text(json.dumps(damaged))
+    cli("sign", bundle, *sigstore.flags())
+    assert [json.loads(line) == damaged for line in lines_of(bundle)] == [True, False]
 
 
 def test_a_corrupt_line_stops_signing_and_is_shown(publisher):

@@ -13,6 +13,7 @@ from agentpack.registry.reference import parse_reference
 from agentpack.sources.unchanged import find_unchanged
 from agentpack.trust.keys import load_public_key
 from agentpack.trust.methods.key import KeyVerifier
+from tests.support.forgery import Forgery
 from tests.support.publisher import large_files
 from tests.support.refusals import refusal
 from tests.support.server import Answer
@@ -40,6 +41,7 @@ def test_the_same_release_is_found_and_any_difference_is_not(place, publisher, s
         assert find(spelling, pushed, publisher) == expected
     assert find(f"{place}:1.0.0@{OTHER_DIGEST}", pushed, publisher) is None
     assert find(f"{place}:latest", pushed, publisher) is None
+    assert find(f"{place}:latest@{digest}", pushed, publisher) is None
     assert find(place, pushed, publisher, "1.0.1") is None
     assert find(place, pushed, stranger) is None
     assert find(place, replace(pushed, record={"lock": {"digest": OTHER_DIGEST}}), publisher) is None
@@ -47,6 +49,31 @@ def test_the_same_release_is_found_and_any_difference_is_not(place, publisher, s
     agentpack.push(pushed.bundle, f"{place}:latest")
     assert find(f"{place}:latest", pushed, publisher) == expected
     assert find(f"{place}:latest", pushed, publisher, "1.0.1") is None
+
+
+def test_a_newer_version_does_not_hide_it(publisher, tmp_path):
+    place = f"oci-layout:{tmp_path}/layout"
+    pushed = agentpack.push(publisher.release(), place)
+    agentpack.push(publisher.release(version="2.0.0"), place)
+    assert find(place, pushed, publisher).reference == pushed.reference
+
+
+def test_a_signature_that_is_not_about_the_manifest_does_not_count(publisher, tmp_path):
+    place = f"oci-layout:{tmp_path}/layout"
+    pushed = agentpack.push(Forgery(publisher.build()).write(publisher.private), place)
+    assert find(place, pushed, publisher) is None
+
+
+def test_a_registry_that_denies_readers_a_missing_repository(publisher, simulated):
+    def only_pushers(request, _):
+        if request.path == "/token":
+            return Answer(200, {"token": request.query["scope"][0].rpartition(",")[2]})
+        if request.headers.get("Authorization") == "Bearer push":
+            return None
+        return Answer(401, headers={"WWW-Authenticate": f'Bearer realm="http://{simulated.host}/token"'})
+
+    simulated.quirk = only_pushers
+    assert find(f"{simulated.host}/app", agentpack.build(publisher.project()), publisher) is None
 
 
 def test_a_missing_or_unsigned_release_is_not_unchanged(place, publisher, tmp_path):
