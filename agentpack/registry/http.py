@@ -200,7 +200,7 @@ def _explain(host: str, cause: Exception, is_first: bool) -> Exception:
             message += f" ({detail[1].strip()})"
         return StorageError.of("tls-untrusted", message, path=host, hint=_CA_HINT)
     if "dependencies for SOCKS" in text:
-        hint = "install PySocks beside agentpack, or name an HTTP proxy in HTTPS_PROXY or HTTP_PROXY"
+        hint = "name an HTTP proxy in HTTPS_PROXY or HTTP_PROXY"
         return StorageError.of("registry-unreachable", "a SOCKS proxy is set, and cannot be used", path=host, hint=hint)
     if isinstance(cause, ValueError):
         return StorageError.of("registry-failed", "it gave an address or a token that cannot be used", path=host)
