@@ -498,6 +498,19 @@ def test_what_tools_leave_behind_stays_out(cli, publisher):
     assert [path for path in (*private, *logins, *public) if path in shipped] == public
 
 
+def test_a_backup_is_as_private_as_its_original(cli, publisher):
+    forms = ["{}.bak.1", "{}.BAK2", "{}.~1~", "#{}#", "{}_old", "{}.20260131", "{}.bak-2026-01-31T10", "{} copy 2"]
+    forms += ["{} - Copy (2)", "{}(1)", ".{}.old.swp", "{}.orig~"]
+    private = [form.format(name) for form in forms for name in (".netrc", "kaggle.json")]
+    private += ["kaggle (1).json", "kaggle copy.json", "kaggle.old.json"]
+    public = [form.format("notes.md") for form in forms]
+    public += ["kubeconfig.5", "kubeconfig-old.md", "example.env.bak", "#", "." * 40 + ".swp" * 40]
+    project = publisher.project(dict.fromkeys([*private, *public], "text"))
+    cli.ok("build", project)
+    shipped = json.loads((project / "app.lock.json").read_text())["files"]
+    assert [path for path in (*private, *public) if path in shipped] == public
+
+
 def test_a_jwt_of_any_length_is_read():
     assert [secret_in(jwt({"sub": "a" * length})) for length in range(4)] == ["a signed JWT"] * 4
     assert [secret_in(f"eyJ{'a' * length}.b.{noise(43)}") for length in range(4)] == [None] * 4

@@ -4,6 +4,7 @@ import os
 import zlib
 from functools import cache
 
+from agentpack.builder.backup_names import originals_of
 from agentpack.builder.ignore import IgnoreFile, IgnoreRule
 from agentpack.core.about import (
     BUNDLE_SUFFIX,
@@ -96,7 +97,6 @@ _LOGIN_VALUES = {
 }
 # A copy of a private file is as private.
 _PRIVATE = (SECRETS, _LOGIN, _PRIVATE_KEY, PERSONAL)
-_BACKUP_ENDINGS = ("~", ".bak", ".BAK", ".backup", ".old", ".orig", ".save", ".swp", ".swo")
 
 
 @cache
@@ -138,24 +138,24 @@ def default_rule(path: str, name: str, disk_path: str, is_folder: bool) -> Ignor
             if os.path.isfile(f"{disk_path}/{marker}"):
                 return IgnoreRule(f"{name}/", reason=reason)
         return None
+    return _rule_by_content(name, disk_path) or _rule_for_backup(path, name, disk_path)
+
+
+def _rule_by_content(name: str, disk_path: str) -> IgnoreRule | None:
     if name.endswith((BUNDLE_SUFFIX, ".tgz")) and _is_bundle(_start_of(disk_path)):
         return IgnoreRule(name, reason=OWN_OUTPUT)
     if name.endswith(".pem") and b"PRIVATE KEY" in _start_of(disk_path):
         return IgnoreRule(name, reason=_PRIVATE_KEY)
     if name in _LOGIN_VALUES and _LOGIN_VALUES[name].search(_start_of(disk_path).replace(b"\0", b"")):
         return IgnoreRule(name, reason=_LOGIN)
-    if name.endswith(_BACKUP_ENDINGS):
-        return _rule_for_backup(path, name, disk_path)
     return None
 
 
 def _rule_for_backup(path: str, name: str, disk_path: str) -> IgnoreRule | None:
-    original = name[:-1] if name.endswith("~") else name.rpartition(".")[0]
-    # Vim also puts a dot in front.
-    candidates = (original, original.removeprefix(".")) if name.endswith((".swp", ".swo")) else (original,)
-    for candidate in filter(None, candidates):
-        rule = default_rule(path.removesuffix(name) + candidate, candidate, disk_path, is_folder=False)
-        if rule is not None and rule.reason in _PRIVATE:
+    for original in originals_of(name):
+        original_path = path.removesuffix(name) + original
+        rule = _rule_by_path(original_path, original, is_folder=False) or _rule_by_content(original, disk_path)
+        if rule is not None and not rule.includes and rule.reason in _PRIVATE:
             return IgnoreRule(name, reason=rule.reason)
     return None
 

@@ -1,0 +1,32 @@
+"""Tells from a file's name what it may be a backup or a copy of."""
+
+from collections.abc import Iterator
+
+from agentpack.core.patterns import regex
+
+_MARK = regex(
+    r"(?i)(?:"
+    r"\.~\d+~|~|\.sw[op]"  # Editors, and `cp --backup`.
+    r"|[._-](?:bak|bkp|backup|old|orig|save|copy)(?:[._-]?\d+)?"
+    r"|[._-]20\d\d-?\d\d-?\d\d[\d_T:-]*+"
+    r"|(?: -)? copy(?: \d+)?| ?\(\d+\)"  # File managers and browsers.
+    r")(?=(?:\.\w+)?\Z)"
+)
+
+
+def originals_of(name: str) -> Iterator[str]:
+    """Takes off one mark after another, as a backup may be one of a copy."""
+    is_from_vim = name.endswith((".swp", ".swo"))
+    while name := _without_mark(name):
+        yield name
+        # Vim also puts a dot in front.
+        if is_from_vim and name.startswith(".") and name != ".":
+            yield name[1:]
+
+
+def _without_mark(name: str) -> str:
+    """Empty for a name that has none."""
+    if name.startswith("#") and name.endswith("#"):
+        return name[1:-1]
+    mark = _MARK.search(name)
+    return name[: mark.start()] + name[mark.end() :] if mark else ""
