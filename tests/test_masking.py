@@ -92,3 +92,13 @@ def test_what_is_joined_to_p_shows_for_other_programs(command):
     assert masked({"command": command}) == {"command": command}
     if ";" not in command:
         assert masked({"command": program, "args": arguments})["args"] == arguments
+
+
+@pytest.mark.parametrize("flags", [(), ("--json",)])
+def test_a_changed_value_is_masked_by_the_command_beside_it(cli, publisher, flags):
+    old, new = (publisher.project(server(command="mysql", args=[f"-p{SECRET}{n}", f"db{n}"])) for n in (1, 2))
+    shown = cli("diff", old, new, *flags).out
+    assert (SECRET in shown, "db2" in shown) == (False, True)
+
+    old, new = (publisher.project(server(command="npx", args=["-y", "${PKG}"], env={"PKG": name})) for name in "ab")
+    assert "env.PKG: a -> b" in cli("diff", old, new, *flags).out

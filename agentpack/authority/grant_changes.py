@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from agentpack.authority.changes import Change
 from agentpack.authority.side import Side
-from agentpack.authority.values import Difference, describe, differences, masked_at, same, summarise
+from agentpack.authority.values import Difference, describe, differences, same, summarise
 from agentpack.core.text import counted
 from agentpack.frameworks.effects import Effect, any_change, fingerprint, worst
 from agentpack.frameworks.grants import Grant, GrantType, Load
@@ -169,7 +169,7 @@ def _judge(grant: Grant, old: dict[str, object], new: dict[str, object]) -> Effe
 
 
 def _members(found: Sequence[Difference], side: str) -> dict[str, object]:
-    return {describe(item.member): masked_at(item.pointer, getattr(item, side)) for item in found}
+    return {describe(item.member): getattr(item.masked(), side) for item in found}
 
 
 def _row(effect: Effect, grant: Grant, detail: str, old: object, new: object) -> Change:

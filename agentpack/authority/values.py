@@ -7,38 +7,44 @@ from agentpack.core.jsondata import Pointer, dig, dotted
 from agentpack.core.text import shortened
 from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.effects import fingerprint
-from agentpack.frameworks.masking import in_words, masked, masked_text
+from agentpack.frameworks.masking import NO_COMMAND, Surroundings, in_words, masked, masked_text
 
 _LONGEST_VALUE = 400
 # How much is shown before the first character that differs.
 _CONTEXT = 80
 _MOST_DIFFERENCES = 20
+_BothSides = tuple[Surroundings, Surroundings]
+_ALONE = (NO_COMMAND, NO_COMMAND)
 
 
 class Difference(NamedTuple):
     pointer: Pointer
     old: Any
     new: Any
+    around: _BothSides = _ALONE
 
     @property
     def member(self) -> str:
         return dotted(self.pointer)
 
     def masked(self) -> "Difference":
-        return Difference(self.pointer, masked_at(self.pointer, self.old), masked_at(self.pointer, self.new))
+        old = masked_at(self.pointer, self.old, self.around[0])
+        new = masked_at(self.pointer, self.new, self.around[1])
+        return Difference(self.pointer, old, new)
 
 
-def differences(old: Any, new: Any, pointer: Pointer = ()) -> Iterator[Difference]:
+def differences(old: Any, new: Any, pointer: Pointer = (), around: _BothSides = _ALONE) -> Iterator[Difference]:
     """The innermost members that differ. A list of plain values is one member."""
     if same(old, new):
         return
     before, after = _by_key(old), _by_key(new)
     found: list[Difference] = []
     if before is not None and after is not None:
+        inside = around[0].inside(old), around[1].inside(new)
         for key in before | after:
-            found += differences(before.get(key), after.get(key), (*pointer, key))
+            found += differences(before.get(key), after.get(key), (*pointer, key), inside)
     # Nothing is found where only the order differs, or where one side has null and the other nothing.
-    yield from found or [Difference(pointer, old, new)]
+    yield from found or [Difference(pointer, old, new, around)]
 
 
 def summarise(found: list[Difference], *, named: bool = True) -> str:
@@ -52,15 +58,9 @@ def summarise(found: list[Difference], *, named: bool = True) -> str:
     return "; ".join(parts)
 
 
-def masked_at(pointer: Pointer, value: Any) -> Any:
+def masked_at(pointer: Pointer, value: Any, around: Surroundings = NO_COMMAND) -> Any:
     """`value` as it would be masked inside the members that `pointer` names."""
-    names = [key for key in pointer if isinstance(key, str)]
-    for name in reversed(names):
-        value = {name: value}
-    value = masked(value)
-    for _ in names:
-        (value,) = value.values()
-    return value
+    return masked(value, tuple(key for key in pointer if isinstance(key, str)), around)
 
 
 def same(old: Any, new: Any) -> bool:

@@ -3,8 +3,10 @@
 from collections.abc import Set
 from typing import Any
 
+from agentpack.core.jsondata import dig
 from agentpack.core.patterns import regex
 from agentpack.core.secrets import redact
+from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.command_masking import (
     REDACTED,
     is_mysql,
@@ -16,7 +18,17 @@ from agentpack.frameworks.command_masking import (
     without_login,
 )
 
-__all__ = ["NOT_STATED", "REDACTED", "in_words", "masked", "masked_command", "masked_text", "without_login"]
+__all__ = [
+    "NOT_STATED",
+    "NO_COMMAND",
+    "REDACTED",
+    "Surroundings",
+    "in_words",
+    "masked",
+    "masked_command",
+    "masked_text",
+    "without_login",
+]
 
 NOT_STATED = "not stated"
 
@@ -38,47 +50,45 @@ _PATH = regex(r"(?:\.{0,2}|~|\$\{?\w++\}?|[A-Za-z]:)[/\\]|[a-z_.@-]++/[a-z0-9_./
 _BASE64_KEY = regex(r"(?=.*[A-Z])(?=.*\d)[A-Za-z0-9+/]{32,}+={0,2}")
 
 
-def masked(value: Any) -> Any:
-    return _masked(value, (), frozenset())
+class Surroundings(NamedTuple):
+    """What the command beside a value says about it."""
+
+    # Only the command tells what `-p` means in the arguments.
+    is_mysql: bool = False
+    run_variables: Set[str] = frozenset()
+
+    def inside(self, value: Any) -> "Surroundings":
+        command, arguments = dig(value, "command"), dig(value, "args")
+        if not isinstance(command, str):
+            return Surroundings(run_variables=self.run_variables)
+        words = [command, *arguments] if isinstance(arguments, list) else [command]
+        run_variables = variables_run_in(" ".join(word for word in words if isinstance(word, str)))
+        return Surroundings(is_mysql(command), run_variables or self.run_variables)
 
 
-def _masked(value: Any, names: tuple[str, ...], run_variables: Set[str]) -> Any:
+NO_COMMAND = Surroundings()
+
+
+def masked(value: Any, names: tuple[str, ...] = (), around: Surroundings = NO_COMMAND) -> Any:
     """`names` are the members that hold `value`, outermost first."""
     if isinstance(value, dict):
-        run_variables = _variables_run_by(value) or run_variables
-        shown = {redact(key): _masked(item, (*names, key), run_variables) for key, item in value.items()}
-        return _without_mysql_password(shown)
+        inside = around.inside(value)
+        return {redact(key): masked(item, (*names, key), inside) for key, item in value.items()}
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
-        return masked_command(value, starts_with_program="command" in names[-1:])
+        shown = masked_command(value, starts_with_program="command" in names[-1:])
+        return masked_command(["mysql", *shown])[1:] if around.is_mysql and "args" in names[-1:] else shown
     if isinstance(value, list):
         return [masked(item) for item in value]
     if isinstance(value, bool) or value is None:
         return value
-    if names and names[-1] not in run_variables and _is_secret([name[-200:] for name in names], str(value)):
+    may_hide = bool(names) and names[-1] not in around.run_variables
+    if may_hide and _is_secret([name[-200:] for name in names], str(value)):
         return REDACTED
     if not isinstance(value, str):
         return value
-    if "://" in value and names and names[-1] not in run_variables and _ADDRESS_NAME.search(names[-1][-20:]):
+    if may_hide and "://" in value and _ADDRESS_NAME.search(names[-1][-20:]):
         value = without_login(value)
     return masked_text(value)
-
-
-def _without_mysql_password(definition: dict[str, Any]) -> dict[str, Any]:
-    """Arguments are masked apart from their command, but only the command tells what `-p` means."""
-    command, arguments = definition.get("command"), definition.get("args")
-    if not isinstance(command, str) or not is_mysql(command) or not isinstance(arguments, list):
-        return definition
-    if not all(isinstance(word, str) for word in arguments):
-        return definition
-    return definition | {"args": masked_command([command, *arguments])[1:]}
-
-
-def _variables_run_by(definition: dict[str, Any]) -> set[str]:
-    command, arguments = definition.get("command"), definition.get("args")
-    if not isinstance(command, str):
-        return set()
-    words = [command, *arguments] if isinstance(arguments, list) else [command]
-    return variables_run_in(" ".join(word for word in words if isinstance(word, str)))
 
 
 def in_words(value: Any, *, nested: bool = False) -> str:
