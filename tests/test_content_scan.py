@@ -12,13 +12,14 @@ from urllib.parse import quote, quote_plus
 
 import hyperscan
 import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 import agentpack
 from agentpack.builder.scan import OVERLAP, scan_file
 from agentpack.core import searching
 from agentpack.core.about import RECORD_PATH
 from agentpack.core.secrets import redact, secret_in
-from agentpack.trust.private_keys import PrivateKey
 from tests.support.projects import write_files
 from tests.support.tools import commit_all, git
 
@@ -29,7 +30,14 @@ def noise(length, alphabet=string.ascii_letters + string.digits):
 
 BASE32 = string.ascii_uppercase + "234567"
 TOKEN = "ghp_" + noise(36)
-PEM = PrivateKey.generate("ed25519").pem(None).decode()
+
+
+def seeded_pem(seed):
+    key = Ed25519PrivateKey.from_private_bytes(random.Random(seed).randbytes(32))
+    return key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()).decode()
+
+
+PEM = seeded_pem(0)
 CREDENTIALS = {
     "Anthropic": "sk-ant-api03-" + noise(95),
     "OpenAI project": "sk-proj-" + noise(120),
@@ -496,6 +504,15 @@ def test_what_tools_leave_behind_stays_out(cli, publisher):
     cli.ok("build", project)
     shipped = json.loads((project / "app.lock.json").read_text())["files"]
     assert [path for path in (*private, *logins, *public) if path in shipped] == public
+
+
+@pytest.mark.parametrize(
+    ("plus", "slash"),
+    [("%2B", "/"), ("%2b", "%2F"), ("+", r"\/"), (r"\u002B", "/"), (r"\\u002B", r"\\\/"), ("&#43;", "&#x2F;")],
+)
+def test_a_short_key_is_found_wherever_its_escapes_fall(plus, slash):
+    keys = {seed: seeded_pem(seed).replace("+", plus).replace("/", slash) for seed in range(1500)}
+    assert [seed for seed, key in keys.items() if secret_in(key) != "a private key"] == []
 
 
 def test_a_backup_is_as_private_as_its_original(cli, publisher):

@@ -4,11 +4,14 @@ from collections.abc import Iterator
 
 from agentpack.core.patterns import regex
 from agentpack.core.secret_readers.evidence import PLACEHOLDER, Reader, Secret, is_made_up, looks_random
+from agentpack.core.secret_shapes import ESCAPED_BASE64
 
 _PEM_HEADER = regex(rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----")
 # Between a PEM header and its body: line ends in any quoting, and the headers of an encrypted key.
 _PEM_BODY = regex(rb"""(?:[\s"',+#>*;/]|\\+[rn]|[A-Za-z-]+: [^\n\\]*)*+([A-Za-z0-9+/]{40,})""")
-_PEM_PIECE = regex(rb"\\[rn]|%[0-9A-Fa-f]{2}|([A-Za-z0-9+/]{16,})")
+# An escaped + or / does not end a piece, or a short key would fall into crumbs.
+_PEM_CHARACTER = rf"(?:{ESCAPED_BASE64}|\\{{2,3}}(?:/|u002[BbFf])|&#(?:4[37]|x2[BbFf]);)"
+_PEM_PIECE = regex(rf"({_PEM_CHARACTER}{{16,}})|\\[rn]|%[0-9A-Fa-f]{{2}}".encode())
 _PEM_REACH = 1024
 _PEM_LEAST = 48
 # Names in code that parses keys, such as PKCS8EncodedKeySpec, look random too.
