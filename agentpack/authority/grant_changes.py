@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from agentpack.authority.changes import Change
 from agentpack.authority.side import Side
-from agentpack.authority.values import Difference, describe, differences, same, summarise
+from agentpack.authority.values import describe, differences, same, summarise
 from agentpack.core.text import counted
 from agentpack.frameworks.effects import Effect, any_change, fingerprint, worst
 from agentpack.frameworks.grants import Grant, GrantType, Load
@@ -129,7 +129,10 @@ def _changed(old: Grant, new: Grant) -> Iterator[Change]:
     )
     if new.type in ("hook", "inline-shell") and old.commands == new.commands and new.commands:
         detail += f", in {describe(new.summary)}"
-    yield _row(effect, new, detail, _members(found, "old"), _members(found, "new"))
+    shown = {describe(item.member): item.masked() for item in found}
+    old_members = {member: item.old for member, item in shown.items()}
+    new_members = {member: item.new for member, item in shown.items()}
+    yield _row(effect, new, detail, old_members, new_members)
 
 
 def _in_same_order(old: Grant, new: Grant) -> bool:
@@ -166,10 +169,6 @@ def _judge(grant: Grant, old: dict[str, object], new: dict[str, object]) -> Effe
         elif (member in old) != (member in new):
             effects.append("widened")  # A tool may read null differently from no value.
     return worst(*effects)
-
-
-def _members(found: Sequence[Difference], side: str) -> dict[str, object]:
-    return {describe(item.member): getattr(item.masked(), side) for item in found}
 
 
 def _row(effect: Effect, grant: Grant, detail: str, old: object, new: object) -> Change:
