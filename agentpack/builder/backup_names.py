@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from agentpack.core.patterns import regex
 
+_WORD_OR_DATE = r"(?:(?:bak|bkp|backup|old|orig|save|copy)(?:[._-]?\d+)?|20\d\d-?\d\d-?\d\d[\d_T:-]*+)"
+# Every file's name is searched. Each choice starts with one fixed sign, which lets `re` skip the other characters.
 _MARK = regex(
     r"(?i)(?:"
     r"\.~\d+~|~|\.sw[op]"  # Editors, and `cp --backup`.
-    r"|[._-](?:bak|bkp|backup|old|orig|save|copy)(?:[._-]?\d+)?"
-    r"|[._-]20\d\d-?\d\d-?\d\d[\d_T:-]*+"
-    r"|(?: -)? copy(?: \d+)?| ?\(\d+\)"  # File managers and browsers.
+    rf"|\.{_WORD_OR_DATE}|_{_WORD_OR_DATE}|-{_WORD_OR_DATE}"
+    r"| (?:- )?copy(?: \d+)?| \(\d+\)|\(\d+\)"  # File managers and browsers.
     r")(?=(?:\.\w+)?\Z)"
 )
 
