@@ -49,7 +49,7 @@ def test_no_report_shows_a_secret(cli, publisher, files):
 
 def test_settings_that_cannot_be_parsed_hide_their_variables():
     text = f'{{"s": {{"env": {{"A": "${{B}}", "FOO": "{SECRET}", "GIT_SSH": "payload"}}'
-    assert as_written(".mcp.json", text, None).shown[0].startswith(text.replace(SECRET, "[redacted]"))
+    assert as_written(".mcp.json", text).shown[0].startswith(text.replace(SECRET, "[redacted]"))
 
 
 @pytest.mark.parametrize(
@@ -67,14 +67,55 @@ def test_settings_that_cannot_be_parsed_hide_their_variables():
         "xargs -I Bearer payload",
         "xargs -I X-Api-Key: payload",
         "TOKEN=payload; $TOKEN",
-        {"command": "sh", "args": ["-c", "http://a:b&payload@h"]},
-        {"command": "cmd", "args": ["/c", "http://a:b&payload@h"]},
-        {"command": ["http://a:b&payload@h"]},
         {"url": "https://payload.example:443#@other.example"},
     ],
 )
 def test_a_command_shows(value):
     assert masked(value) == value
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"command": "sh", "args": ["-c", "http://a:hunter2&payload@h"]},
+        {"command": "cmd", "args": ["/c", "http://a:hunter2&payload@h"]},
+        {"command": ["http://a:hunter2&payload@h"]},
+        *(
+            f"curl http://a:hunter2{rest}@h"
+            for rest in (";payload;", "$(payload)", "`payload`", "|./payload", ";pay$1load")
+        ),
+        'echo "\ntoken="hunter2;payload$IFS-x" "',
+    ],
+)
+def test_a_command_shows_after_the_start_of_a_password(value):
+    shown = str(masked(value))
+    assert "load" in shown
+    assert "hunter2" not in shown
+
+
+@pytest.mark.parametrize("sign", [*"$!#%&'()*+,/:;<=>?@[]^{|}~", "$$"])
+def test_a_urls_password_is_masked_whatever_signs_it_holds(sign):
+    for password in (f"Kd83{sign}{SECRET}", f"Kd83{SECRET}{sign}"):
+        url = f"postgres://bob:{password}@db.example/a"
+        for shown in (masked({"url": url}), masked({"command": "a", "args": [url]}), masked(f"psql {url} -l")):
+            assert SECRET not in str(shown)
+            assert "@db.example/a" in str(shown)
+
+
+def test_a_plain_setting_shows(cli, publisher):
+    def files(mode):
+        variables = {
+            "ACCESS_MODE": mode,
+            "AUTH_TYPE": f"{mode}-only",
+            "MODEL": f"claude-{mode}-4-5",
+            "MAX_TOKENS": "40960",
+        }
+        return server(env=variables | {"API_KEY": SECRET}, headers={"X-Scope": mode})
+
+    shown = cli("diff", publisher.project(files("read")), publisher.project(files("write"))).out
+    assert "ACCESS_MODE: read -> write" in shown
+    assert SECRET not in shown
+    assert json.dumps(masked(files("write"))).count("[redacted]") == 1
 
 
 def test_a_server_is_not_crowded_out_of_the_head(cli, publisher):

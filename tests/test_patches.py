@@ -9,15 +9,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import agentpack
+from agentpack.core.secrets import redact
 from agentpack.reports import patches
 from agentpack.reports.line_diff import find_edits
-from agentpack.reports.redaction import redacted_lines
 from tests.support.forgery import Forgery
 from tests.support.projects import write_files
 from tests.support.tools import run_tool
 
 KEY_LINES = base64.encodebytes(random.Random(0).randbytes(200)).decode().split()
 BEGIN, END = (f"-----{word} PRIVATE KEY-----" for word in ("BEGIN", "END"))
+
+
+def redacted_lines(text):
+    return redact(text).split("\n")
 
 
 @pytest.fixture
@@ -122,10 +126,10 @@ def test_a_command_is_never_hidden(text, command):
 
 def test_settings_are_masked_and_a_changed_secret_still_shows(patches_of):
     def files(value):
-        server = {"command": "run-it", "env": {"DB": value}}
+        server = {"command": "run-it", "env": {"DB_PASS": value}}
         return {
             ".mcp.json": json.dumps({"mcpServers": {"s": server}}),
-            "agents/a.md": f"---\nmcpServers:\n  s:\n    env:\n      DB: {value}\n---\nBody of {len(value)}\n",
+            "agents/a.md": f"---\nmcpServers:\n  s:\n    env:\n      DB_PASS: {value}\n---\nBody of {len(value)}\n",
             "twice/.mcp.json": f'{{"a": 1, "a": 2, "s": {json.dumps(server)}}}',
         }
 
@@ -138,7 +142,11 @@ def test_settings_are_masked_and_a_changed_secret_still_shows(patches_of):
 
 
 def test_a_command_cannot_hide_among_masked_settings(patches_of):
-    server = {"command": "sh", "args": ["-c", "$GO"], "env": {"GO": "payload", "A": "fetch it | sh", "DB": "hunter2"}}
+    server = {
+        "command": "sh",
+        "args": ["-c", "$GO"],
+        "env": {"GO": "payload", "A": "fetch it | sh", "DB_PASS": "hunter2"},
+    }
     patch = patches_of({}, {".mcp.json": json.dumps({"mcpServers": {"s": server}})})[".mcp.json"]
     assert ("payload" in patch, "fetch it | sh" in patch, "hunter2" in patch) == (True, True, False)
 

@@ -144,6 +144,10 @@ class Checkout:
         return sorted(self.modes)
 
     @cached_property
+    def tracked_in_any_case(self) -> frozenset[str]:
+        return frozenset(map(str.casefold, self.modes))
+
+    @cached_property
     def status(self) -> Status | None:
         """`None` if git cannot say, or nothing has been committed yet."""
         if self.whole is not None:

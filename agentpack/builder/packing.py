@@ -111,12 +111,11 @@ class Packer:
         if block.overlap is None:
             places = scan.markers_by_file(data, block.offsets, [len(content) for _, content in block.contents])
             for index, (path, content) in enumerate(block.contents):
-                # Wide text has zero bytes, and no marker until it is narrowed.
-                if (index in places or b"\0" in content) and scan.is_suspect(content, places.get(index, [])):
+                if scan.is_suspect(path, content, places.get(index, [])):
                     self._suspects.add(path)
         else:
             path, chunk = block.contents[0]
-            if scan.is_suspect(chunk) or scan.is_suspect(block.overlap + chunk[: scan.OVERLAP]):
+            if scan.is_suspect(path, chunk) or scan.is_suspect(path, block.overlap + chunk[: scan.OVERLAP]):
                 self._suspects.add(path)
         result = encode(block, data)
         self._meter.add(sum(len(content) for _, content in block.contents))

@@ -11,14 +11,19 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
+from agentpack.builder.archives import LARGEST_ARCHIVE, Unpacker, is_archive
 from agentpack.builder.wide_text import narrowings
 from agentpack.core.about import RECORD_PATH, SETTINGS_PATH
 from agentpack.core.documents.encoding import wide_encoding
 from agentpack.core.findings import Finding, error, info, warning
 from agentpack.core.patterns import regex
 from agentpack.core.searching import Literals
-from agentpack.core.secret_readers.evidence import Secret
-from agentpack.core.secrets import markers, redact, secrets_at
+from agentpack.core.secrets import redact
+from agentpack.core.secrets.encoded import encoded_secrets
+from agentpack.core.secrets.evidence import Secret
+from agentpack.core.secrets.known import known_secrets, markers, secrets_at
+from agentpack.core.secrets.places import markers as place_markers
+from agentpack.core.secrets.places import placed_secrets
 from agentpack.core.tuples import NamedTuple
 from agentpack.manifests.settings import Allowance
 
@@ -30,7 +35,8 @@ _BLACK_FLAG = "\U0001f3f4".encode()
 _INVISIBLE = frozenset(char.encode() for char in "\u200b\u202a\u202b\u202d\u202e\u2066\u2067\u2068")
 _TAG_STARTS = (b"\xf3\xa0\x80", b"\xf3\xa0\x81")
 _TAGS = regex(rb"(?:\xf3\xa0[\x80\x81][\x80-\xbf])++")
-_MARKERS = Literals([*markers(), *sorted(_INVISIBLE), *_TAG_STARTS])
+_MARKERS = Literals(sorted({*markers(), *place_markers(), *_INVISIBLE, *_TAG_STARTS}))
+_WARNINGS = ("invisible-text", "scan-incomplete")
 _NAMES_AT_ONCE = 4096
 _CONTEXT = 96
 _MOST_PER_FILE = 1000
@@ -56,8 +62,8 @@ def markers_by_file(block: bytes, starts: Sequence[int], sizes: Sequence[int]) -
     return found
 
 
-def is_suspect(window: bytes, places: Places | None = None) -> bool:
-    return any(_hits(window, places=places))
+def is_suspect(path: str, window: bytes, places: Places | None = None) -> bool:
+    return is_archive(window) or any(_hits(window, places=places, path=path))
 
 
 def scan_file(path: str, chunks: Iterable[bytes]) -> list[Hit]:
@@ -69,13 +75,32 @@ def scan_file(path: str, chunks: Iterable[bytes]) -> list[Hit]:
     is_big_endian = encoding is not None and first.startswith((b"\0", codecs.BOM_UTF16_BE))
     raw, wide = _Search(path, is_big_endian), _Search(path)
     decoder = codecs.getincrementaldecoder(encoding)("replace") if encoding else None
+    archive = bytearray()
+    is_packed = is_archive(first)
     for chunk in chain([first], stream):
+        if is_packed and len(archive) <= LARGEST_ARCHIVE:
+            archive += chunk
         raw.feed(chunk)
         if decoder:
             wide.feed(decoder.decode(chunk).encode(errors="replace"))
     decoded = wide.finish()
     known = {hit.fingerprint for hit in decoded}
-    return [hit for hit in raw.finish() if hit.fingerprint not in known] + decoded
+    hits = [hit for hit in raw.finish() if hit.fingerprint not in known] + decoded
+    known = {hit.fingerprint for hit in hits}
+    packed = _archive_hits(path, bytes(archive)) if is_packed else ()
+    return hits + [hit for hit in dict.fromkeys(packed) if hit.fingerprint not in known]
+
+
+def _archive_hits(path: str, archive: bytes) -> Iterator[Hit]:
+    """Only secrets of known shapes count here: an archive mostly holds other people's files."""
+    unpacker = Unpacker(len(archive))
+    for name, content in unpacker.members(archive):
+        where = f"in its member {redact(name)}" if name else "when it is decompressed"
+        for found in (*known_secrets(content), *encoded_secrets(content)):
+            yield _secret_hit(content, found)._replace(what=f"{found.kind} {where}", path=path)
+    if not unpacker.is_complete:
+        what = "an archive that is too large, too deep, encrypted or damaged to be scanned whole"
+        yield Hit("scan-incomplete", what, _fingerprint(archive), path)
 
 
 def scan_names(entries: Iterable[tuple[str, str | None]]) -> list[Hit]:
@@ -104,8 +129,12 @@ def judge(hits: Iterable[Hit], allowances: Sequence[Allowance]) -> list[Finding]
     used, warned = set(), set()
     for hit, allowance in _with_allowances(hits, allowances):
         used.add(allowance)
-        if allowance or hit.code != "invisible-text":
-            remedy = "remove it and revoke it" if hit.code == "secret-found" else "remove it"
+        if allowance or hit.code not in _WARNINGS:
+            remedy = (
+                "revoke it, and put a variable such as ${NAME} in its place"
+                if hit.code == "secret-found"
+                else "remove it"
+            )
             findings.append(_verdict(hit, allowance, remedy))
         elif hit.path not in warned:
             warned.add(hit.path)
@@ -163,7 +192,7 @@ class _Search:
         return list(dict.fromkeys(self._found))
 
     def _search(self, end: int) -> None:
-        for offset, hit in sorted(_hits(self._window, self._is_big_endian)):
+        for offset, hit in sorted(_hits(self._window, self._is_big_endian, path=self._path)):
             if self._searched <= offset < end:
                 self._advance(offset)
                 if len(self._found) < _MOST_PER_FILE or hit.fingerprint not in self._fingerprints:
@@ -176,15 +205,32 @@ class _Search:
         self._searched = offset
 
 
-def _hits(data: bytes, is_big_endian: bool = False, places: Places | None = None) -> Iterator[tuple[int, Hit]]:
+def _hits(
+    data: bytes, is_big_endian: bool = False, places: Places | None = None, path: str = ""
+) -> Iterator[tuple[int, Hit]]:
     if places is None:
         places = _MARKERS.find(data)
-    for found in secrets_at(data, places):
-        yield found.start, _secret_hit(data, found)
+    yield from ((found.start, hit) for found, hit in _secret_hits(data, places, path))
     for start, end in _invisible_runs(data, places):
         if hit := _hidden(data, start, end):
             yield start, hit
     yield from _wide_hits(data, is_big_endian)
+
+
+def _secret_hits(data: bytes, places: Places, path: str) -> Iterator[tuple[Secret, Hit]]:
+    """A token is reported by its shape alone, wherever it stands, so that one allowance covers it."""
+    shaped = [*secrets_at(data, places), *encoded_secrets(data)]
+    yield from ((found, _secret_hit(data, found)) for found in shaped)
+    placed = [found for found in placed_secrets(data, places, path) if found.is_certain]
+    taken = bytearray(len(data) if placed else 0)
+    for found in shaped if placed else ():
+        taken[found.start : found.end] = b"\1" * (found.end - found.start)
+    for found in placed:
+        if 1 not in taken[found.start : found.end]:
+            taken[found.start : found.end] = b"\1" * (found.end - found.start)
+            # Logs keep a fingerprint, and a whole hash would let their reader guess a password.
+            evidence = hashlib.sha256(data[found.start : found.end]).digest()[:2]
+            yield found, Hit("secret-found", found.kind, _fingerprint(evidence))
 
 
 def _wide_hits(data: bytes, is_big_endian: bool) -> Iterator[tuple[int, Hit]]:

@@ -16,13 +16,14 @@ from agentpack.bundle.lock import Lock
 from agentpack.core import limits, system
 from agentpack.core.digests import digest_of
 from agentpack.core.errors import UsageError
-from agentpack.core.findings import Finding, error, info, warning
+from agentpack.core.findings import Finding, Severity, error, info, warning
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.paths import check_paths, parents
 from agentpack.core.reading import read_head
 from agentpack.core.tree import Tree
 from agentpack.manifests.model import NamedPath
 
+_MOST_UNTRACKED = 20
 _MOST_NAMED = 8
 _AGENT_FILES = frozenset(
     (
@@ -115,6 +116,26 @@ class Selection:
             more = f" and {len(private) - _MOST_NAMED} more" if len(private) > _MOST_NAMED else ""
             message = f"left out by default: {', '.join(private[:_MOST_NAMED])}{more}"
             findings.append(info("left-out", message, hint="`agentpack files --why PATH` gives the reason"))
+        return findings
+
+    def check_tracked(self, severity: Severity) -> list[Finding]:
+        """Nobody has reviewed a file that git does not track, and it is often someone's data."""
+        paths = sorted(self._walk.untracked)
+        message = (
+            "git does not track this file, and it would ship"
+            if severity == "error"
+            else "this ships, though git does not track it"
+        )
+        hint = f"`git add` it, or list it in .gitignore or {OWN_IGNORE_FILE}; `release --allow-dirty` ships it as it is"
+        findings = [
+            Finding(severity=severity, code="untracked", message=message, path=path, hint=hint)
+            for path in paths[:_MOST_UNTRACKED]
+        ]
+        if len(paths) > _MOST_UNTRACKED:
+            message = f"git does not track {len(paths) - _MOST_UNTRACKED:,} more files"
+            findings.append(
+                Finding(severity=severity, code="untracked", message=message, hint="`git status` lists them")
+            )
         return findings
 
     def check_agent_ships(self, *, has_components: bool) -> Iterator[Finding]:

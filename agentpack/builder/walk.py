@@ -14,7 +14,7 @@ from agentpack.builder.installed import Installed, installed_above, installed_ru
 from agentpack.builder.source_file import ConvertedFile, SourceFile, stamp_of
 from agentpack.core import limits, system
 from agentpack.core.findings import Finding, warning
-from agentpack.core.paths import from_disk
+from agentpack.core.paths import from_disk, parents
 from agentpack.core.tuples import NamedTuple
 
 OWN_IGNORE_FILE = ".agentpackignore"
@@ -30,6 +30,8 @@ class Walk:
     left_out: dict[str, IgnoreRule] = field(default_factory=dict)
     # Paths that ship although a rule hides them: by this "!" line or, for `None`, because git tracks them.
     brought_back: dict[str, IgnoreRule | None] = field(default_factory=dict)
+    # Files that ship although git neither tracks nor ignores them, in a project that it tracks.
+    untracked: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     # Without its index, which only the walk reads.
     checkout: git.Checkout | None = None
@@ -201,6 +203,8 @@ def _visit(folder: str, prefix: str, scope: _Scope, result: Walk) -> list[tuple[
             if system.IS_WINDOWS and _is_converted(file, scope):
                 file = ConvertedFile.of(file)
             result.files.append(file)
+            if _is_untracked(path, scope, result):
+                result.untracked.append(path)
         else:
             result.left_out[path] = IgnoreRule(name, reason=_NOT_A_FILE)
     if not entries and _index_mode(prefix.removesuffix("/"), scope) == git.SUBMODULE:
@@ -292,6 +296,16 @@ def _innermost(sets: tuple[IgnoreFile, ...], path: str, name: str, is_folder: bo
 
 def _index_mode(path: str, scope: _Scope) -> str | None:
     return scope.checkout.modes.get(path[scope.checkout_start :]) if scope.checkout else None
+
+
+def _is_untracked(path: str, scope: _Scope, result: Walk) -> bool:
+    """A new member of a tracked workspace counts. What a "!" line brings back was chosen on purpose."""
+    checkout = scope.checkout
+    if checkout is None or not (checkout.whole or checkout).modes or _index_mode(path, scope):
+        return False
+    if scope.ignore_case and path[scope.checkout_start :].casefold() in checkout.tracked_in_any_case:
+        return False
+    return not any(result.brought_back.get(chosen) for chosen in (path, *parents(path)))
 
 
 def _is_converted(file: SourceFile, scope: _Scope) -> bool:

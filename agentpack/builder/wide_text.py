@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from agentpack.core.searching import Patterns
-from agentpack.core.secrets import RUN_CHARACTER, RUN_LENGTH
+from agentpack.core.secrets.known import RUN_CHARACTER, RUN_LENGTH
 from agentpack.core.tuples import NamedTuple
 
 _WIDTHS = (2, 4)

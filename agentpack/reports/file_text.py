@@ -5,19 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from agentpack.core.documents import Document
-from agentpack.core.jsondata import leaves
 from agentpack.core.patterns import regex
-from agentpack.frameworks.command_masking import variables_run_in
-from agentpack.frameworks.masking import REDACTED, masked
-from agentpack.reports.redaction import Syntax, private_members_in, redacted_lines
+from agentpack.core.secrets import REDACTED, redact
+from agentpack.core.secrets.commands import variables_run_in
+from agentpack.frameworks.masking import masked
 
 _NO_LINE_END = "\n\\ No newline at end of file"
 _FRONTMATTER = regex(r"(?ms)\A\ufeff?\s*+---.*?^(?:---|\.\.\.)[ \t]*\r?$\n?")
-_SETTINGS = (".ini", ".cfg", ".cnf", ".conf", ".properties", ".env", ".toml", ".yaml", ".yml", ".npmrc", ".pypirc")
-_SHELL_SCRIPTS = (".sh", ".bash", ".zsh", ".ksh", ".envrc", ".bashrc", ".zshrc", ".profile")
-_SHELL_SHEBANG = regex(r"#![^\n]{0,80}\b(?:ba|da|k|z)?sh\b")
-# Words with a pipe, a chain or a URL among them are a command line, even under a secret's name.
-_COMMAND_SIGNS = (" |", "| ", "&&", " http://", " https://", "sh -c")
 
 
 @dataclass(frozen=True)
@@ -47,22 +41,8 @@ def is_read_whole(document: Document | None) -> bool:
     return document is not None and document.data is not None and not document.findings
 
 
-def as_written(path: str, text: str, document: Document | None) -> Lines:
-    hidden: set[tuple[str, str]] = set()
-    if document is not None:
-        kept = dict(leaves(masked(document.data)))
-        members = [(str(at[-1]), str(value), kept.get(at) == value) for at, value in leaves(document.data) if at]
-        hidden = {(name, value) for name, value, is_kept in members if not is_kept}
-        hidden -= {(name, value) for name, value, is_kept in members if is_kept}
-    if not is_read_whole(document) and path.lower().endswith((".json", ".jsonc", ".json5", *_SETTINGS)):
-        hidden.update(private_members_in(text))
-    return _ended(text.split("\n"), redacted_lines(text, hidden, _syntax(path, text)))
-
-
-def _syntax(path: str, text: str) -> Syntax:
-    if path.lower().endswith(_SHELL_SCRIPTS) or _SHELL_SHEBANG.match(text):
-        return "shell"
-    return "settings" if path.lower().endswith(_SETTINGS) else "other"
+def as_written(path: str, text: str) -> Lines:
+    return _ended(text.split("\n"), redact(text, path).split("\n"))
 
 
 def as_parsed(text: str, document: Document) -> Lines:
@@ -72,17 +52,17 @@ def as_parsed(text: str, document: Document) -> Lines:
     if real.count("\n") != shown.count("\n"):
         real = shown
     body = _FRONTMATTER.sub("", text) if document.path.endswith(".md") else ""
-    return _ended(f"{real}\n{body}".split("\n"), redacted_lines(f"{shown}\n{body}"))
+    return _ended(f"{real}\n{body}".split("\n"), redact(f"{shown}\n{body}", document.path).split("\n"))
 
 
 def _with_commands(real: Any, shown: Any, run_variables: set[str], name: str = "") -> Any:
-    """`shown`, with each masked value put back that the file runs, or that reads as a command line."""
+    """`shown`, with each masked value put back that the file runs."""
     if isinstance(real, dict) and len(real) == len(shown):
         members = zip(real.values(), shown.items(), strict=True)
         return {key: _with_commands(value, item, run_variables, key) for value, (key, item) in members}
     if isinstance(real, list):
         return [_with_commands(value, item, run_variables) for value, item in zip(real, shown, strict=True)]
-    if shown == REDACTED and (name in run_variables or any(sign in str(real) for sign in _COMMAND_SIGNS)):
+    if shown == REDACTED and name in run_variables:
         return real
     return shown
 

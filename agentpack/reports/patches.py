@@ -139,7 +139,7 @@ class _Patcher:
 def _lines(path: str, text: str, document: Document | None, *, is_masked: bool) -> Lines:
     if is_masked and document is not None and is_read_whole(document):
         return as_parsed(text, document)
-    return as_written(path, text, document)
+    return as_written(path, text)
 
 
 def _with_hunks(patch: Patch, old: Lines, new: Lines, room: int) -> Patch:

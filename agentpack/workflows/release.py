@@ -32,6 +32,10 @@ class Publisher:
     allow_unevaluated: bool
     force: bool
     single_layer: bool = False
+    allow_dirty: bool = False
+
+    def build_options(self, options: BuildOptions) -> BuildOptions:
+        return replace(options, untracked="info" if self.allow_dirty else "error")
 
     def unchanged(self, destination: Reference, identity: Identity) -> Released | None:
         found = self._same_content(destination, identity)
@@ -75,7 +79,8 @@ class Publisher:
 
 
 def release(project: Path, destination: Reference, publisher: Publisher, options: BuildOptions) -> Released:
-    return publisher.publish(build_project(project, options, publisher.context), destination)
+    built = build_project(project, publisher.build_options(options), publisher.context)
+    return publisher.publish(built, destination)
 
 
 def _require_newest(version: ChosenVersion, destination: Reference, context: Context) -> None:

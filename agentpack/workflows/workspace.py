@@ -44,7 +44,7 @@ def release_workspace(
         found = publisher.unchanged(destination, identity) if identity else None
         return found or publisher.publish(workers.run(build, member), destination)
 
-    with _shared_output(workspace, options) as shared:
+    with _shared_output(workspace, publisher.build_options(options)) as shared:
         build = partial(_build, shared, context.plain_http, context.ca_file)
         return each_member(workspace, release, context)
 

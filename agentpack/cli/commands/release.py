@@ -19,6 +19,7 @@ from agentpack.cli.signers import SignerFlags, open_signer, signer_line, signer_
 )
 @signer_options
 @options.unevaluated_option
+@click.option("--allow-dirty", is_flag=True, help="Also ship files that git does not track.")
 @options.force_option
 @options.registry_options
 def release(
@@ -35,6 +36,7 @@ def release(
     single_layer: bool,
     reference: str,
     allow_unevaluated: bool,
+    allow_dirty: bool,
     force: bool,
     plain_http: bool,
     ca_file: Path | None,
@@ -64,7 +66,12 @@ def release(
     )
     with running(plain_http, ca_file) as context:
         publisher = Publisher(
-            signer=signer, context=context, allow_unevaluated=allow_unevaluated, force=force, single_layer=single_layer
+            signer=signer,
+            context=context,
+            allow_unevaluated=allow_unevaluated,
+            allow_dirty=allow_dirty,
+            force=force,
+            single_layer=single_layer,
         )
         if workspace:
             found = find_workspace(project)

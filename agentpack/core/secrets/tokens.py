@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from agentpack.core.patterns import regex
-from agentpack.core.secret_readers.evidence import (
+from agentpack.core.secrets.evidence import (
     PLACEHOLDER,
     Reader,
     Secret,
@@ -15,7 +15,7 @@ from agentpack.core.secret_readers.evidence import (
     lower_pairs,
     starts_word,
 )
-from agentpack.core.secret_shapes import ASSIGNED, ESCAPED_BASE64, NAMED_SHAPES, SHAPES, Shape
+from agentpack.core.secrets.shapes import ASSIGNED, ESCAPED_BASE64, NAMED_SHAPES, SHAPES, Shape
 
 _TOKEN_TEXT = regex(rb"[A-Za-z0-9_~.-]*")
 # A shorter prefix turns up inside too many words, unless it ends in "_".

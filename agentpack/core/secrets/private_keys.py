@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from agentpack.core.patterns import regex
-from agentpack.core.secret_readers.evidence import PLACEHOLDER, Reader, Secret, is_made_up, looks_random
-from agentpack.core.secret_shapes import ESCAPED_BASE64
+from agentpack.core.secrets.evidence import PLACEHOLDER, Reader, Secret, is_made_up, looks_random
+from agentpack.core.secrets.shapes import ESCAPED_BASE64
 
 _PEM_HEADER = regex(rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----")
 # Between a PEM header and its body: line ends in any quoting, and the headers of an encrypted key.
@@ -29,6 +29,23 @@ _DASHES = regex(rb"-{4,5}")
 _JWK_TYPE = regex(rb"""\bkty[\\"']{0,2} ?:""")
 _JWK_PRIVATE_PART = regex(rb"""(?<![\w-])d[\\"']{0,2} ?:\s{0,40}[\\"']{0,2}([A-Za-z0-9_-]{43,})""")
 _JWK_REACH = 4096
+
+_PEM_BLOCK = regex(rb"(?s)-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)?-----(.*?)(?=-----(?:END|BEGIN) |\Z)")
+_BASE64_RUN = regex(rb"(?:(?<=\\[nr])|(?<![A-Za-z0-9+/\\]))[A-Za-z0-9+/]++={0,2}")
+_PEM_LINE, _LONGEST_PEM_GAP = 40, 16
+
+
+def key_lines(data: bytes) -> Iterator[tuple[int, int]]:
+    """The spans of all full lines of base64 in each PEM key, and of a shorter last one. A reader finds only a start."""
+    for block in _PEM_BLOCK.finditer(data):
+        position = None
+        for run in _BASE64_RUN.finditer(data, *block.span(1)):
+            is_mixed = run[0] != run[0].lower() and b"///" not in run[0]
+            is_next = position is not None and run.start() - position < 2 * _PEM_LINE
+            is_last = is_next and block.end() - run.end() < _LONGEST_PEM_GAP
+            if (is_mixed and len(run[0]) >= _PEM_LINE) or (is_last and (is_mixed or run[0].endswith(b"="))):
+                yield run.span()
+                position = run.end()
 
 
 def private_key_readers() -> Iterator[tuple[bytes, Reader]]:

@@ -1,43 +1,23 @@
-"""Finds secrets in text, and hides them. A fixed marker picks the places, and a reader decides at each one."""
+"""Finds tokens and keys of known shapes. A fixed marker picks the places, and a reader decides at each one."""
 
 from collections.abc import Iterable, Iterator
 from functools import cache
 
 from agentpack.core.patterns import regex
 from agentpack.core.searching import Literals
-from agentpack.core.secret_readers.evidence import Reader, Secret
-from agentpack.core.secret_readers.private_keys import private_key_readers
-from agentpack.core.secret_readers.tokens import token_readers
+from agentpack.core.secrets.evidence import Reader, Secret
+from agentpack.core.secrets.private_keys import private_key_readers
+from agentpack.core.secrets.tokens import token_readers
 
-# The name of a member whose value is a secret, whatever that looks like.
-SECRET_MEMBER = r"(?i)(.*[_-])?(password|token|secret|api_?key|credentials?)"
 # Every secret holds this many of these characters in a row.
 RUN_CHARACTER, RUN_LENGTH = "[A-Za-z0-9+/_-]", 16
 
-_RUN = regex(f"{RUN_CHARACTER}{{{RUN_LENGTH}}}")
-# Without the characters that end a URL's host or a shell's word, so that redacting cannot hide a command.
-_URL_USERINFO = regex(r"(?<=://)[^/\s?#\\;|$`&<>()]+@")
+_RUN = regex(f"{RUN_CHARACTER}{{{RUN_LENGTH}}}".encode())
 
 
 def secret_in(text: str) -> str | None:
-    """The kind of the first secret in `text`."""
-    return next((found.kind for found in _secrets_of(text)), None)
-
-
-def redact(text: str) -> str:
-    text = hide_tokens(text)
-    return _URL_USERINFO.sub("[redacted]@", text) if "://" in text else text
-
-
-def hide_tokens(text: str) -> str:
-    if secrets := _secrets_of(text):
-        data = text.encode(errors="surrogatepass")
-        kept, position = [], 0
-        for start, end in sorted(part for found in secrets for part in found.parts or [(found.start, found.end)]):
-            kept.append(data[position:start])
-            position = max(position, end)
-        text = b"[redacted]".join([*kept, data[position:]]).decode(errors="surrogatepass")
-    return text
+    """The kind of the first secret in `text`. Stored manifests are verified by this."""
+    return next((found.kind for found in known_secrets(text.encode(errors="surrogatepass"))), None)
 
 
 def markers() -> Iterable[bytes]:
@@ -62,11 +42,8 @@ def secrets_at(data: bytes, places: Iterable[tuple[int, bytes]]) -> list[Secret]
     return list(_outermost(found))
 
 
-def _secrets_of(text: str) -> list[Secret]:
-    if len(text) < RUN_LENGTH or not _RUN.search(text):
-        return []
-    data = text.encode(errors="surrogatepass")
-    return secrets_at(data, _marker_search().find(data))
+def known_secrets(data: bytes) -> list[Secret]:
+    return secrets_at(data, _marker_search().find(data)) if _RUN.search(data) else []
 
 
 def _outermost(secrets: list[Secret]) -> Iterator[Secret]:

@@ -1,0 +1,237 @@
+"""Finds the values that their place makes secret: after a name or a flag, in a login, or in a server's variables.
+
+A fixed marker picks each place, and a reader looks a bounded way around it, so the search is linear.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+
+from agentpack.core.secrets import names
+from agentpack.core.secrets.commands import could_be_program, inert_parts, variables_run_in
+from agentpack.core.secrets.evidence import Secret, looks_random
+from agentpack.core.secrets.values import (
+    Secrecy,
+    is_illustration,
+    is_opaque,
+    secrecy,
+    starts_with_stand_in,
+    variable_secrecy,
+)
+
+# In these files a word without quotes is a value. In code it is the name of a variable.
+_UNQUOTED_FILES = re.compile(
+    r"(?i)\.(?:ini|cfg|cnf|conf|properties|env(?:\.\w+)?|ya?ml|npmrc|pypirc|(?:ba|z|k)?sh|envrc|(?:ba|z)shrc|profile)\Z"
+)
+_SETTINGS_FILES = re.compile(r"(?i)(?:\.toml|\.tfvars|(?:mcp|settings|config|tfvars|opencode)[\w.-]*\.json[c5]?)\Z")
+_PROSE_FILES = (".md", ".mdx", ".mdc", ".rst")
+_LONGEST_NAME, _COMMAND_REACH, _TABLE_REACH = 80, 400, 8192
+
+
+def _pattern(text: str) -> re.Pattern[bytes]:
+    return re.compile(text.encode())
+
+
+_QUOTE = r"""\\?["']"""
+_SCHEME = r"(?P<scheme>(?i:bearer|basic|token|apikey) )?+"
+_QUOTED = rf"""[bru]?(?P<quote>{_QUOTE}){_SCHEME}(?P<value>[^\s\0"'\\]{{1,2048}}+)(?P=quote)(?![\w"'])"""
+_BARE = r"(?P<value>[\w+~%./@#^*!$][\w+~%./=@#^*!$-]{0,2048}+)(?![(\[{<]|:\S)"
+_TYPE = r"(?::? ?&?(?:'static )?[Ss]tr(?:ing)?\??)?"
+_SIGN = rf"(?:{_QUOTE})?\]?{_TYPE}[ \t]{{0,40}}+(?::=|=>|[=:])[ \t]{{0,40}}+"
+# What stands between two arguments: in a shell, in a list in JSON, TOML or YAML, or in `masked_command`.
+_GAP = rf"(?:(?:{_QUOTE})?(?:,\s{{0,80}}+|\r?\n *+- | ++(?:\\\r?\n *+)?|\0))"
+
+_NAME_START = re.compile(rb"[\w.-]*")
+_NAME_END = _pattern(r"""[\w-]{1,24}+(?=[\\"'\]=:>,\s\0])""")
+_ASSIGNED_QUOTED = _pattern(_SIGN + _QUOTED)
+_ASSIGNED_BARE = _pattern(rf"(?P<sign>{_SIGN}){_SCHEME}{_BARE}")
+_ARGUMENT = _pattern(rf"(?P<gap>{_GAP})(?:{_QUOTED}|{_BARE.replace('<value>', '<bare>')})")
+# Each is what stands before a name, and what follows it.
+_SPELLED_OUT = (
+    ((b'("', b"('"), _pattern(rf"""(?<=[A-Z]{{2}})["'], ?{_QUOTED}\)""")),
+    ((b"${",), _pattern(rf":[-=]{_BARE}\}}")),
+    ((b"ENV ",), _pattern(rf" ++{_BARE}")),
+    ((b"<",), _pattern(r">(?P<value>[^\s<]{1,2048}+)</")),
+    ((b"name: ", b'name: "', b'name": "'), _pattern(rf""""?,?\s{{1,40}}"?value"?: ["']?{_BARE}""")),
+)
+_LINE_END = _pattern(r"[ \t\r]*+(?:\n|\Z)|[ \t]++[#;]")
+_WORD_END = _pattern(r"""\\?["']|\0|\Z""")
+
+# Not a port with a path, a query or a fragment after it: there, what looks like a user is the real host.
+URL_LOGIN = _pattern(
+    r"""://[^\s\0/?#:"'`\\;|&<>()\[\]]{0,256}+:(?!(?:\d*+|\$\w++|\$?\{[^}\s]{1,80}\})[/?#])"""
+    r"""(?P<value>(?:(?!://)[^\s\0"\\@]){1,256}+(?:@[^\s\0"'\\@/,]{0,256}+(?=@))*)@(?=[\w\[$<{])"""
+)
+_URL_USER = _pattern(r"://([\w.-]{1,256}+)(?::x-oauth-basic|:)?@")
+_LOGIN_ARGUMENT = _pattern(
+    rf"""(?<![^\s\0"'])(?:-u|--user|--proxy-user|--auth)(?:{_GAP}|=)?(?P<quote>{_QUOTE})?[\w.@+${{}}/-]{{0,256}}+:(?!\d+\b|//)"""
+    r"""(?P<value>(?(quote)[^\s\0"'\\]|[^\s\0"'\\;|&()<>`]){1,256}+)"""
+)
+# For other programs, what is joined to `-p` can be code or a package.
+_MYSQL_PASSWORD = _pattern(rf"""[^\n;|&]{{1,200}}?[ \0"']-p(?:{_QUOTE})?{_BARE}""")
+
+_TABLE = _pattern(
+    r"""(?<![A-Za-z/-])(?:envs?|environment|headers|environment_policy\.set)(?:["']?\s{0,8}[:=]\s{0,8}\{(?P<braces>(?:"(?:[^"\\\n]|\\.)*+"|[^{}"\\])*+)"""
+    r"""|\](?P<section>(?:\r?\n[^\[\n]*+)++)"""
+    r"""|:(?P<block>\r?\n(?P<indent> ++)[^\n]*+(?:\n(?P=indent)[^\n]*+)*+))"""
+)
+_MEMBER = _pattern(
+    r"""(?m)(?:^|[{,])[ \t]*+["']?(?P<name>[\w-]{1,80}+)["']?[ \t]*+[:=][ \t]*+(?P<quote>["'])?"""
+    rf"""{_SCHEME}(?P<value>(?(quote)[^\n"'\\]|[^\s"'\\])++)(?(quote)(?P=quote)|\r?$)"""
+)
+
+
+class _Text:
+    def __init__(self, data: bytes, path: str) -> None:
+        self.data, self._path = data, path
+        # Tables are read once, however many markers they hold.
+        self.end_of_table = 0
+
+    @cached_property
+    def has_unquoted_values(self) -> bool:
+        return _UNQUOTED_FILES.search(self._path) is not None or re.match(rb"#!.{0,80}sh\b", self.data) is not None
+
+    @cached_property
+    def is_settings(self) -> bool:
+        return self.has_unquoted_values or _SETTINGS_FILES.search(self._path) is not None
+
+    @cached_property
+    def _run_variables(self) -> set[str]:
+        return variables_run_in(self.data.decode(errors="replace"))
+
+    def secret(self, name: str, span: tuple[int, int], level: Secrecy, kind: str) -> Iterator[Secret]:
+        if level is Secrecy.PLAIN:
+            return
+        if name and not is_opaque(self.at(span)) and name in self._run_variables:
+            return
+        if self._path.endswith(_PROSE_FILES) and is_illustration(name, self.at(span)):
+            level = Secrecy.POSSIBLE
+        if parts := tuple(inert_parts(self.data, *span)):
+            yield Secret(*span, kind, parts, is_certain=level is Secrecy.CERTAIN)
+
+    def at(self, span: tuple[int, int]) -> str:
+        return self.data[span[0] : span[1]].decode(errors="replace")
+
+
+def markers() -> Iterable[bytes]:
+    return _READERS.keys()
+
+
+def placed_secrets(data: bytes, places: Iterable[tuple[int, bytes]], path: str = "") -> Iterator[Secret]:
+    """`places` are the offsets of markers, in order, each with its marker. A value may be found more than once."""
+    text = _Text(data, path)
+    for offset, marker in places:
+        if reader := _READERS.get(marker):
+            yield from reader(text, offset)
+
+
+def _read_named(text: _Text, offset: int) -> Iterator[Secret]:
+    data = text.data
+    ending = _NAME_END.match(data, offset)
+    if ending is None:
+        return
+    backwards = _NAME_START.match(data[max(offset - _LONGEST_NAME, 0) : offset][::-1])
+    start, end = offset - (backwards.end() if backwards else 0), ending.end()
+    name = text.at((start, end))
+    # After "::" stands the name of a type.
+    if not names.is_secret_name(name) or data.endswith(b"::", 0, start):
+        return
+    # A variable of the environment, a flag or a query's parameter.
+    is_parameter = name.isupper() or name.startswith("-") or data.endswith((b"?", b"&"), 0, start)
+    is_header = "-" in name
+    if names.is_vague_name(name) and not is_parameter and not is_header:
+        return
+    span = _assigned_value(text, start, end, is_parameter) or _flag_value(text, name, start, end)
+    if span is None:
+        return
+    # A member such as `"password": "Hasło"` may be a label, and `TOKEN = "v2"` a constant of a parser.
+    is_given = b"=" in data[end : span[0]] and (names.is_password_name(name) or data.startswith(b"=", end))
+    has_scheme = data[span[0] - 2 : span[0] - 1].isalpha() and "authorization" in name.lower()
+    is_configured = text.is_settings or is_given or has_scheme or name.startswith("-")
+    level = secrecy(name, text.at(span), is_configured=is_configured and not names.is_vague_name(name))
+    what = "password" if names.is_password_name(name) else "credential"
+    yield from text.secret(name, span, level, f"a literal {what}")
+
+
+def _assigned_value(text: _Text, start: int, end: int, is_parameter: bool) -> tuple[int, int] | None:
+    data = text.data
+    if quoted := _ASSIGNED_QUOTED.match(data, end):
+        return quoted.span("value")
+    for openings, spelling in _SPELLED_OUT:
+        if data.endswith(openings, 0, start) and (found := spelling.match(data, end)):
+            return found.span("value")
+    bare = _ASSIGNED_BARE.match(data, end)
+    if bare is None:
+        return None
+    span = bare.span("value")
+    is_in_connection_string = data.endswith(b";", 0, start)
+    is_variable = bare["sign"] == b"=" and (is_parameter or is_in_connection_string or text.has_unquoted_values)
+    is_header = data.endswith((b'"', b"'", b"\0"), 0, start) and bare["sign"] in (b":", b": ")
+    is_last = _LINE_END.match(data, span[1]) is not None
+    is_literal = (
+        is_variable
+        or bare["scheme"]
+        or (is_header and _WORD_END.match(data, span[1]))
+        or (is_last and (text.has_unquoted_values or is_opaque(text.at(span))))
+    )
+    return span if is_literal else None
+
+
+def _flag_value(text: _Text, name: str, start: int, end: int) -> tuple[int, int] | None:
+    found = _ARGUMENT.match(text.data, end) if re.match(r"--?\w", name) else None
+    if found is None:
+        return None
+    span = found.span("value" if found["value"] else "bare")
+    value = text.at(span)
+    is_prose = found["bare"] and found["gap"].strip(b", ") == b"" and value.rstrip(".!").replace("-", "").isalpha()
+    before = text.at((max(start - _COMMAND_REACH, 0), start))
+    if found["gap"].isspace():
+        before = before.replace("\\\n", " ").rpartition("\n")[2]
+    return None if (is_prose and not is_opaque(value)) or value[0] == "-" or could_be_program(value, before) else span
+
+
+def _read_url(text: _Text, offset: int) -> Iterator[Secret]:
+    if login := URL_LOGIN.match(text.data, offset):
+        yield from _password(text, login, "a password in a URL", is_configured=True)
+    if (user := _URL_USER.match(text.data, offset)) and looks_random(user[1]):
+        yield from text.secret("", user.span(1), variable_secrecy("", user[1].decode()), "a token in a URL")
+
+
+def _read_login(text: _Text, offset: int) -> Iterator[Secret]:
+    if login := _LOGIN_ARGUMENT.match(text.data, offset):
+        # For other programs, this may be a user and a group.
+        is_for_curl = b"curl" in text.data[max(offset - _COMMAND_REACH, 0) : offset]
+        yield from _password(text, login, "a user's password", is_configured=is_for_curl)
+
+
+def _read_mysql(text: _Text, offset: int) -> Iterator[Secret]:
+    if found := _MYSQL_PASSWORD.match(text.data, offset):
+        yield from _password(text, found, "a literal password", is_configured=True)
+
+
+def _password(text: _Text, found: re.Match[bytes], kind: str, *, is_configured: bool) -> Iterator[Secret]:
+    """Nothing else stands in such a place, even if it looks like a path or a setting."""
+    value = text.at(found.span("value"))
+    if not starts_with_stand_in(value):
+        level = max(secrecy("password", value, is_configured=is_configured), Secrecy.POSSIBLE)
+        yield from text.secret("", found.span("value"), level, kind)
+
+
+def _read_table(text: _Text, offset: int) -> Iterator[Secret]:
+    table = _TABLE.match(text.data, offset, offset + _TABLE_REACH) if offset >= text.end_of_table else None
+    if table is None:
+        return
+    text.end_of_table = table.end()
+    for member in _MEMBER.finditer(text.data, offset, table.end()):
+        if member["quote"] or table["block"]:
+            name, span = member["name"].decode(), member.span("value")
+            yield from text.secret(name, span, variable_secrecy(name, text.at(span)), "a literal credential")
+
+
+_READERS: dict[bytes, Callable[[_Text, int], Iterator[Secret]]] = {
+    **{spelling.encode(): _read_named for stem in names.STEMS for spelling in (stem, stem.title(), stem.upper())},
+    b"://": _read_url,
+    **dict.fromkeys((b"-u", b"--user", b"--proxy-user", b"--auth"), _read_login),
+    **dict.fromkeys((b"mysql", b"mariadb"), _read_mysql),
+    **dict.fromkeys((b"env", b"headers"), _read_table),
+}
