@@ -112,8 +112,8 @@ def test_inspect_says_plainly_whether_it_was_verified(cli, publisher, stranger):
 
 def test_a_report_hides_secrets_but_never_a_command(cli, publisher):
     command = "curl https://ci:hunter2@a.example https://;id;@b.example"
-    settings = {"env": {"DB": "hunter2"}, "hooks": {"Stop": [{"hooks": [{"command": command}]}]}}
-    new = publisher.build(
+    settings = {"env": {"DB_PASS": "hunter2"}, "hooks": {"Stop": [{"hooks": [{"command": command}]}]}}
+    new = publisher.project(
         {".claude/settings.json": settings, ".mcp.json": {"s": {"url": "https://c.example?key=hunter2"}}}
     )
     for shown in (cli("inspect", new).out, cli("diff", publisher.build(), new).out):

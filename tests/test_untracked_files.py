@@ -22,18 +22,22 @@ def to(publisher, tmp_path):
 
 
 def named(result):
-    return [(found["severity"], found["path"]) for found in result.json["findings"] if found["code"] == "untracked"]
+    return [
+        (found["severity"], found["message"].rpartition(": ")[2])
+        for found in result.json["findings"]
+        if found["code"] == "untracked"
+    ]
 
 
 def test_release_refuses_and_build_names(cli, project, to, tmp_path):
     write_files(project, {"data/customers.csv": "a,b\n"})
     assert named(cli.refused("release", project, *to)) == [("error", "data/customers.csv")]
     assert not (tmp_path / "layout").exists()
-    built = cli.ok("build", project)
-    assert named(built) == [("warning", "data/customers.csv")]
-    assert [found.path for found in agentpack.build(project).findings if found.code == "untracked"] == [
-        "data/customers.csv"
-    ]
+    built = cli.ok("build", project, "--strict")
+    shown = cli("build", project)
+    assert "data/customers.csv" in shown.out + shown.err
+    assert named(built) == [("info", "data/customers.csv")]
+    assert any("data/customers.csv" in found.message for found in agentpack.build(project).findings)
     released = cli.ok("release", project, *to, "--allow-dirty", "--strict")
     assert named(released) == [("info", "data/customers.csv")]
     assert released.json["contentDigest"] == built.json["contentDigest"]
@@ -54,8 +58,7 @@ def test_a_project_that_git_does_not_track_passes(cli, publisher, to):
 
 def test_many_files_are_counted(cli, project, to):
     write_files(project, {f"data/{number}.csv": "" for number in range(50)})
-    findings = cli.refused("release", project, *to).json["findings"]
-    assert "git does not track 30 more files" in [found["message"] for found in findings]
+    assert named(cli.refused("release", project, *to))[0][1].endswith(".csv and 30 more")
 
 
 def test_a_workspace_holds_back_only_the_members_with_such_files(cli, to, tmp_path):
@@ -65,6 +68,6 @@ def test_a_workspace_holds_back_only_the_members_with_such_files(cli, to, tmp_pa
     arguments = ("release", root, "--workspace", "--version", "1.0.0", *to)
     refused = cli.refused(*arguments)
     assert [member["status"] for member in refused.json["releases"]] == ["published", "failed", "failed"]
-    assert named(refused) == [("error", "skills/b/customers.csv"), ("error", "skills/c/SKILL.md")]
+    assert named(refused) == [("error", "customers.csv"), ("error", "SKILL.md")]
     allowed = cli.ok(*arguments, "--allow-dirty")
     assert [member["status"] for member in allowed.json["releases"]] == ["unchanged", "published", "published"]

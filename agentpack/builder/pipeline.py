@@ -22,7 +22,7 @@ from agentpack.core.about import LOCK_PATH, SIGNATURES_SUFFIX
 from agentpack.core.atomic import folder_lock, making_folder, replacing, sweep_leftovers, write_atomically
 from agentpack.core.context import Context, PathLike
 from agentpack.core.errors import CheckFailed, UsageError, raise_on_errors
-from agentpack.core.findings import Finding, Severity, strictly, warning
+from agentpack.core.findings import Finding, strictly, warning
 from agentpack.core.jsondata import JsonObject, without_none
 from agentpack.core.reading import digest_chunks, read_range
 from agentpack.core.results import Release
@@ -40,8 +40,8 @@ class BuildOptions:
     run_evals: bool = False
     strict: bool = False
     single_layer: bool = False
-    # What it is to ship a file that git does not track.
-    untracked: Severity = "warning"
+    # Refuse files that git does not track, as `release` does.
+    tracked_only: bool = False
     naming: Naming = field(default_factory=Naming)
 
 
@@ -75,7 +75,7 @@ def identify(member: Member, options: BuildOptions) -> Identity | None:
     """Much quicker than a build. `None` where only a build can tell."""
     examined = examine(member.folder, member=member, naming=options.naming)
     report = _Findings(options.strict or examined.settings.strict)
-    report.add(examined.findings + examined.selection.check_tracked(options.untracked))
+    report.add(examined.findings + examined.selection.check_tracked(is_required=options.tracked_only))
     manifest = examined.sound_manifest()
     if manifest.plugins or options.locked:
         return None
@@ -100,7 +100,7 @@ def _pack(root: Path, options: BuildOptions, context: Context, member: Member | 
     folder = root / "dist" if options.output_dir is None else Path(options.output_dir)
     examined = examine(root, member=member, naming=options.naming)
     report = _Findings(options.strict or examined.settings.strict)
-    report.add(examined.findings + examined.selection.check_tracked(options.untracked))
+    report.add(examined.findings + examined.selection.check_tracked(is_required=options.tracked_only))
     manifest, files = examined.sound_manifest(), examined.selection.files
 
     # Without plugins, the earlier lock is needed only if it differs, and parsing a large one takes much memory.

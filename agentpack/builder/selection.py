@@ -16,7 +16,7 @@ from agentpack.bundle.lock import Lock
 from agentpack.core import limits, system
 from agentpack.core.digests import digest_of
 from agentpack.core.errors import UsageError
-from agentpack.core.findings import Finding, Severity, error, info, warning
+from agentpack.core.findings import Finding, error, info, warning
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.paths import check_paths, parents
 from agentpack.core.reading import read_head
@@ -118,25 +118,18 @@ class Selection:
             findings.append(info("left-out", message, hint="`agentpack files --why PATH` gives the reason"))
         return findings
 
-    def check_tracked(self, severity: Severity) -> list[Finding]:
+    def check_tracked(self, *, is_required: bool) -> list[Finding]:
         """Nobody has reviewed a file that git does not track, and it is often someone's data."""
         paths = sorted(self._walk.untracked)
-        message = (
-            "git does not track this file, and it would ship"
-            if severity == "error"
-            else "this ships, though git does not track it"
-        )
-        hint = f"`git add` it, or list it in .gitignore or {OWN_IGNORE_FILE}; `release --allow-dirty` ships it as it is"
-        findings = [
-            Finding(severity=severity, code="untracked", message=message, path=path, hint=hint)
-            for path in paths[:_MOST_UNTRACKED]
-        ]
-        if len(paths) > _MOST_UNTRACKED:
-            message = f"git does not track {len(paths) - _MOST_UNTRACKED:,} more files"
-            findings.append(
-                Finding(severity=severity, code="untracked", message=message, hint="`git status` lists them")
-            )
-        return findings
+        if not paths:
+            return []
+        more = f" and {len(paths) - _MOST_UNTRACKED:,} more" if len(paths) > _MOST_UNTRACKED else ""
+        named = ", ".join(paths[:_MOST_UNTRACKED]) + more
+        hint = f"`git add` them, or list them in .gitignore or {OWN_IGNORE_FILE}"
+        if is_required:
+            message = f"files that git does not track would ship: {named}"
+            return [error("untracked", message, hint=f"{hint}; --allow-dirty ships them as they are")]
+        return [info("untracked", f"files that git does not track ship: {named}", hint=hint)]
 
     def check_agent_ships(self, *, has_components: bool) -> Iterator[Finding]:
         """Many repositories keep their agent's own files out of git."""

@@ -35,7 +35,7 @@ class Publisher:
     allow_dirty: bool = False
 
     def build_options(self, options: BuildOptions) -> BuildOptions:
-        return replace(options, untracked="info" if self.allow_dirty else "error")
+        return replace(options, tracked_only=not self.allow_dirty)
 
     def unchanged(self, destination: Reference, identity: Identity) -> Released | None:
         found = self._same_content(destination, identity)

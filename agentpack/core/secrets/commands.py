@@ -31,6 +31,10 @@ def is_shell(word: str) -> bool:
     return _SHELL.fullmatch(word.rpartition("/")[2]) is not None
 
 
+def is_program_name(word: str) -> bool:
+    return _PROGRAM_NAME.fullmatch(word) is not None
+
+
 def could_be_program(word: str, before: str) -> bool:
     """Whether the word after a flag could be what runs. `before` is the command line up to that flag."""
     words = [word for word in _WORDS.findall(before) if word not in ("command", "args")]
@@ -40,7 +44,7 @@ def could_be_program(word: str, before: str) -> bool:
         is_value = earlier.startswith("-") and "=" not in earlier and earlier not in _FLAGS_BEFORE_A_PROGRAM
         if not (last.startswith("-") or "=" in last or last.isdigit() or is_value):
             return False
-    return _PROGRAM_NAME.fullmatch(word) is not None
+    return is_program_name(word)
 
 
 def inert_parts(data: bytes, start: int, end: int) -> Iterator[tuple[int, int]]:
@@ -55,9 +59,6 @@ def inert_parts(data: bytes, start: int, end: int) -> Iterator[tuple[int, int]]:
 
 
 def _could_run(piece: bytes) -> bool:
-    word = _EXPANSION.sub(b"", piece).decode(errors="replace")
-    return (
-        not word
-        or "IFS" in piece.decode(errors="replace")
-        or bool(re.search(r"[/{]", word) or _PROGRAM_NAME.fullmatch(word))
-    )
+    word = _EXPANSION.sub(b"", piece).decode(errors="replace").replace("'", "")
+    has_arguments = b"IFS" in piece or " " in word or "{" in word
+    return has_arguments or not word or "/" in word or is_program_name(word)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
 from agentpack.core.secrets import names
-from agentpack.core.secrets.commands import could_be_program, inert_parts, variables_run_in
+from agentpack.core.secrets.commands import could_be_program, inert_parts, is_program_name, variables_run_in
 from agentpack.core.secrets.evidence import Secret, looks_random
 from agentpack.core.secrets.values import (
     Secrecy,
@@ -24,6 +24,7 @@ _UNQUOTED_FILES = re.compile(
     r"(?i)\.(?:ini|cfg|cnf|conf|properties|env(?:\.\w+)?|ya?ml|npmrc|pypirc|(?:ba|z|k)?sh|envrc|(?:ba|z)shrc|profile)\Z"
 )
 _SETTINGS_FILES = re.compile(r"(?i)(?:\.toml|\.tfvars|(?:mcp|settings|config|tfvars|opencode)[\w.-]*\.json[c5]?)\Z")
+_LIST_FILES = (".json", ".jsonc", ".toml", ".yaml", ".yml")
 _PROSE_FILES = (".md", ".mdx", ".mdc", ".rst")
 _LONGEST_NAME, _COMMAND_REACH, _TABLE_REACH = 80, 400, 8192
 
@@ -80,20 +81,22 @@ _MEMBER = _pattern(
     rf"""{_SCHEME}(?P<value>(?(quote)[^\n"'\\]|[^\s"'\\])++)(?(quote)(?P=quote)|\r?$)"""
 )
 
+_Reader = Callable[["_Text", int], Iterator[Secret]]
+
 
 class _Text:
     def __init__(self, data: bytes, path: str) -> None:
-        self.data, self._path = data, path
-        # Tables are read once, however many markers they hold.
-        self.end_of_table = 0
+        self.data, self.path = data, path
+        # For each reader, the end of what it has read. Long stretches are read once, however many markers they hold.
+        self.read_until: dict[_Reader, int] = {}
 
     @cached_property
     def has_unquoted_values(self) -> bool:
-        return _UNQUOTED_FILES.search(self._path) is not None or re.match(rb"#!.{0,80}sh\b", self.data) is not None
+        return _UNQUOTED_FILES.search(self.path) is not None or re.match(rb"#!.{0,80}sh\b", self.data) is not None
 
     @cached_property
     def is_settings(self) -> bool:
-        return self.has_unquoted_values or _SETTINGS_FILES.search(self._path) is not None
+        return self.has_unquoted_values or _SETTINGS_FILES.search(self.path) is not None
 
     @cached_property
     def _run_variables(self) -> set[str]:
@@ -104,7 +107,7 @@ class _Text:
             return
         if name and not is_opaque(self.at(span)) and name in self._run_variables:
             return
-        if self._path.endswith(_PROSE_FILES) and is_illustration(name, self.at(span)):
+        if self.path.endswith(_PROSE_FILES) and is_illustration(name, self.at(span)):
             level = Secrecy.POSSIBLE
         if parts := tuple(inert_parts(self.data, *span)):
             yield Secret(*span, kind, parts, is_certain=level is Secrecy.CERTAIN)
@@ -121,7 +124,8 @@ def placed_secrets(data: bytes, places: Iterable[tuple[int, bytes]], path: str =
     """`places` are the offsets of markers, in order, each with its marker. A value may be found more than once."""
     text = _Text(data, path)
     for offset, marker in places:
-        if reader := _READERS.get(marker):
+        reader = _READERS.get(marker)
+        if reader and offset >= text.read_until.get(reader, 0):
             yield from reader(text, offset)
 
 
@@ -142,8 +146,11 @@ def _read_named(text: _Text, offset: int) -> Iterator[Secret]:
     if names.is_vague_name(name) and not is_parameter and not is_header:
         return
     span = _assigned_value(text, start, end, is_parameter) or _flag_value(text, name, start, end)
-    if span is None:
+    # In a shell, `TOKEN= word` runs the word.
+    if span is None or (data.startswith((b"= ", b"=\t"), end) and is_program_name(text.at(span))):
         return
+    if span[1] - span[0] > _LONGEST_NAME:
+        text.read_until[_read_named] = span[1]
     # A member such as `"password": "Hasło"` may be a label, and `TOKEN = "v2"` a constant of a parser.
     is_given = b"=" in data[end : span[0]] and (names.is_password_name(name) or data.startswith(b"=", end))
     has_scheme = data[span[0] - 2 : span[0] - 1].isalpha() and "authorization" in name.lower()
@@ -167,12 +174,14 @@ def _assigned_value(text: _Text, start: int, end: int, is_parameter: bool) -> tu
     is_in_connection_string = data.endswith(b";", 0, start)
     is_variable = bare["sign"] == b"=" and (is_parameter or is_in_connection_string or text.has_unquoted_values)
     is_header = data.endswith((b'"', b"'", b"\0"), 0, start) and bare["sign"] in (b":", b": ")
+    # With a dot, it may be an attribute in code.
+    is_random = b"." not in bare["value"] and is_opaque(text.at(span))
     is_last = _LINE_END.match(data, span[1]) is not None
     is_literal = (
         is_variable
         or bare["scheme"]
         or (is_header and _WORD_END.match(data, span[1]))
-        or (is_last and (text.has_unquoted_values or is_opaque(text.at(span))))
+        or (is_last and (text.has_unquoted_values or is_random))
     )
     return span if is_literal else None
 
@@ -182,12 +191,17 @@ def _flag_value(text: _Text, name: str, start: int, end: int) -> tuple[int, int]
     if found is None:
         return None
     span = found.span("value" if found["value"] else "bare")
-    value = text.at(span)
-    is_prose = found["bare"] and found["gap"].strip(b", ") == b"" and value.rstrip(".!").replace("-", "").isalpha()
+    value, gap = text.at(span), found["gap"]
+    is_word = value.rstrip(".!").replace("-", "").isalpha() and not is_opaque(value)
+    is_prose = found["bare"] and is_word and not gap.strip(b", ")
+    # Outside a list in settings, the next line may be the next command.
+    starts_line = b"\n" in gap and b"\\" not in gap and not text.path.endswith(_LIST_FILES)
+    if is_prose or value.startswith("-") or (starts_line and is_program_name(value)):
+        return None
     before = text.at((max(start - _COMMAND_REACH, 0), start))
-    if found["gap"].isspace():
+    if gap.isspace():
         before = before.replace("\\\n", " ").rpartition("\n")[2]
-    return None if (is_prose and not is_opaque(value)) or value[0] == "-" or could_be_program(value, before) else span
+    return None if could_be_program(value, before) else span
 
 
 def _read_url(text: _Text, offset: int) -> Iterator[Secret]:
@@ -218,17 +232,19 @@ def _password(text: _Text, found: re.Match[bytes], kind: str, *, is_configured: 
 
 
 def _read_table(text: _Text, offset: int) -> Iterator[Secret]:
-    table = _TABLE.match(text.data, offset, offset + _TABLE_REACH) if offset >= text.end_of_table else None
+    table = _TABLE.match(text.data, offset, offset + _TABLE_REACH)
     if table is None:
         return
-    text.end_of_table = table.end()
+    text.read_until[_read_table] = table.end()
     for member in _MEMBER.finditer(text.data, offset, table.end()):
-        if member["quote"] or table["block"]:
+        # Only JSON proves that several words between quotes are a value, and not a command.
+        is_value = b" " not in member["value"] or (member["quote"] == b'"' and text.path.endswith(".json"))
+        if is_value and (member["quote"] or table["block"]):
             name, span = member["name"].decode(), member.span("value")
             yield from text.secret(name, span, variable_secrecy(name, text.at(span)), "a literal credential")
 
 
-_READERS: dict[bytes, Callable[[_Text, int], Iterator[Secret]]] = {
+_READERS: dict[bytes, _Reader] = {
     **{spelling.encode(): _read_named for stem in names.STEMS for spelling in (stem, stem.title(), stem.upper())},
     b"://": _read_url,
     **dict.fromkeys((b"-u", b"--user", b"--proxy-user", b"--auth"), _read_login),

@@ -66,8 +66,9 @@ def secrecy(name: str, value: str, *, is_configured: bool) -> Secrecy:
 
 
 def is_illustration(name: str, value: str) -> bool:
-    """What documentation makes up: a lone word, a word that counts to three, or a member of a sample response."""
-    return _ILLUSTRATION.fullmatch(value) is not None or not is_explicit_name(name)
+    """What documentation shows: a lone word, one that counts to three, a badge's token, or a sample response."""
+    is_short_token = is_secret_name(name) and not is_password_name(name) and len(value) < _SHORTEST_TOKEN
+    return _ILLUSTRATION.fullmatch(value) is not None or is_short_token or not is_explicit_name(name)
 
 
 def variable_secrecy(name: str, value: str) -> Secrecy:
@@ -116,7 +117,8 @@ def is_opaque(value: str) -> bool:
         return False
     if _HEX.fullmatch(value):
         return len(set(value)) > _FEWEST_SIGNS
-    return any(_is_jumbled(piece) for piece in re.split(r"[._:/-]", value))
+    pieces = re.split(r"[._:/-]", value)
+    return sum(len(piece) for piece in pieces if _is_jumbled(piece)) > len(value) * 0.4
 
 
 def _is_jumbled(piece: str) -> bool:
