@@ -254,12 +254,11 @@ def test_a_changed_grant_is_one_row_that_names_the_member(compare):
     assert row.detail.startswith("shell: not stated -> bash")
 
 
-def test_a_new_variable_is_named_and_its_value_is_not(compare):
-    server = {"command": "s", "env": {"A": "hunter1"}}
-    (row,) = widened(
-        compare({".mcp.json": {"s": server}}, {".mcp.json": {"s": server | {"env": {"A": "hunter1", "B": "hunter2"}}}})
-    )
-    assert "env.B" in row.detail
+def test_a_new_variable_is_named_and_its_secret_value_is_not(compare):
+    server = {"command": "s", "env": {"A_PASS": "hunter1"}}
+    more = {"env": {"A_PASS": "hunter1", "B_PASS": "hunter2"}}
+    (row,) = widened(compare({".mcp.json": {"s": server}}, {".mcp.json": {"s": server | more}}))
+    assert "env.B_PASS" in row.detail
     assert "hunter" not in repr(row)
 
 

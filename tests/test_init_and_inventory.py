@@ -224,7 +224,7 @@ def test_servers_that_need_more_than_the_manifest_requests(cli, publisher):
     authority = {"secrets": [{"name": "ACCESS"}], "network": {"egress": ["*.example.com:443"]}}
     assert cli.ok("build", publisher.project(files, authority=authority)).warnings == []
     assert cli.ok(
-        "build", publisher.project({".mcp.json": {"db": {"command": "s", "args": ["pg://a:hunter2@db/x"]}}})
+        "build", publisher.project({".mcp.json": {"db": {"command": "s", "args": ["pg://a:postgres@db/x"]}}})
     ).warnings == ["password-in-config"]
 
 

@@ -135,7 +135,7 @@ def test_each_url_and_command_of_a_server_must_match(reasons):
     files = servers(
         a=good,
         b=good | {"url": "https://other.example/hunter2"},
-        c=good | {"args": ["-y", "other", "--token", "hunter2"]},
+        c=good | {"args": ["-y", "other", "--token", "test123"]},
         d={"type": "sdk"},
     )
     assert reasons(SERVERS, files | HOOK) == [

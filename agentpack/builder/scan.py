@@ -24,6 +24,7 @@ from agentpack.core.secrets.evidence import Secret
 from agentpack.core.secrets.known import known_secrets, markers, secrets_at
 from agentpack.core.secrets.places import markers as place_markers
 from agentpack.core.secrets.places import placed_secrets
+from agentpack.core.secrets.values import Secrecy
 from agentpack.core.tuples import NamedTuple
 from agentpack.manifests.settings import Allowance
 
@@ -221,7 +222,7 @@ def _secret_hits(data: bytes, places: Places, path: str) -> Iterator[tuple[Secre
     """A token is reported by its shape alone, wherever it stands, so that one allowance covers it."""
     shaped = [*secrets_at(data, places), *encoded_secrets(data)]
     yield from ((found, _secret_hit(data, found)) for found in shaped)
-    placed = [found for found in placed_secrets(data, places, path) if found.is_certain]
+    placed = list(placed_secrets(data, places, path, Secrecy.CERTAIN))
     taken = bytearray(len(data) if placed else 0)
     for found in shaped if placed else ():
         taken[found.start : found.end] = b"\1" * (found.end - found.start)

@@ -15,6 +15,7 @@ _ALPHABET = (string.ascii_letters + string.digits + "+/_-").encode()
 _ONES_FOR_BASE64 = bytes(byte in _ALPHABET for byte in range(256))
 # The shortest token has 20 characters.
 _SHORTEST_RUN = b"\1" * 26
+_CAPITALS, _FEWEST_CAPITALS = string.ascii_uppercase.encode(), 6
 _LONGEST_KEY = 8192
 _LINE = re.compile(rb"(?:(?:\r?\n|\\n) *+)?([A-Za-z0-9+/_-]++)")
 # Zero bytes, so that a token ends where its run does.
@@ -55,7 +56,9 @@ def _lines(data: bytes) -> Iterator[tuple[int, bytes]]:
             position = line.end()
             if len(line[1]) < len(_SHORTEST_RUN):
                 break
-        # Text in base64 has capitals, unlike most hashes and paths.
-        if run[0][1] != run[0][1].lower():
+        # A token in base64 has both cases and many capitals, unlike hashes, paths and most names.
+        text = b"".join(line for _, line in run)
+        capitals = len(text) - len(text.translate(None, _CAPITALS))
+        if capitals >= _FEWEST_CAPITALS and not text.isupper():
             yield from run
             yield position, _SEPARATOR

@@ -22,8 +22,6 @@ class Secret(NamedTuple):
     kind: str
     # What to hide, where the rest is not secret and could be a command.
     parts: tuple[tuple[int, int], ...] = ()
-    # False for a value that a report masks to be safe, and that still ships.
-    is_certain: bool = True
 
 
 # From the data and a marker's offset: the secret, or else the offset before which this reader need not look again.

@@ -6,6 +6,11 @@ import re
 SECRET_MEMBER = r"(?i)(.*[_-])?(password|token|secret|api_?key|credentials?)"
 # Every secret's name has one of these in its last word.
 STEMS = ("pass", "pwd", "_pw", "token", "secret", "key", "credential", "auth", "cookie", "_pat", "sig=", "signature=")
+# That last word, from its stem on.
+LAST_WORD = (
+    r"(?i:pass(?:word|wd|phrase)?|pwd|_pwd?|token|secret|key|credentials?|auth(?:orization)?|cookie|_pat"
+    r"|sig(?:nature)?)(?:_?\d)?"
+)
 
 _PASSWORD = re.compile(r"(?i)(?:passw(?:or)?d|passphrase|(?:^|[._-])pass|[._-]pwd?|^(?-i:[Pp]wd))(?:_?\d)?\Z")
 _TOKEN = re.compile(

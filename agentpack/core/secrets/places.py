@@ -26,7 +26,7 @@ _UNQUOTED_FILES = re.compile(
 _SETTINGS_FILES = re.compile(r"(?i)(?:\.toml|\.tfvars|(?:mcp|settings|config|tfvars|opencode)[\w.-]*\.json[c5]?)\Z")
 _LIST_FILES = (".json", ".jsonc", ".toml", ".yaml", ".yml")
 _PROSE_FILES = (".md", ".mdx", ".mdc", ".rst")
-_LONGEST_NAME, _COMMAND_REACH, _TABLE_REACH = 80, 400, 8192
+_LONGEST_NAME, _COMMAND_REACH, _REACH = 80, 400, 8192
 
 
 def _pattern(text: str) -> re.Pattern[bytes]:
@@ -43,7 +43,8 @@ _SIGN = rf"(?:{_QUOTE})?\]?{_TYPE}[ \t]{{0,40}}+(?::=|=>|[=:])[ \t]{{0,40}}+"
 _GAP = rf"(?:(?:{_QUOTE})?(?:,\s{{0,80}}+|\r?\n *+- | ++(?:\\\r?\n *+)?|\0))"
 
 _NAME_START = re.compile(rb"[\w.-]*")
-_NAME_END = _pattern(r"""[\w-]{1,24}+(?=[\\"'\]=:>,\s\0])""")
+# Unless an ordinary word follows, as in prose.
+_NAME_END = _pattern(rf"""{names.LAST_WORD}(?=[\\"'\]=:>,\0]|(?<=[A-Z]) |\s(?![A-Za-z]{{1,11}}\s))""")
 _ASSIGNED_QUOTED = _pattern(_SIGN + _QUOTED)
 _ASSIGNED_BARE = _pattern(rf"(?P<sign>{_SIGN}){_SCHEME}{_BARE}")
 _ARGUMENT = _pattern(rf"(?P<gap>{_GAP})(?:{_QUOTED}|{_BARE.replace('<value>', '<bare>')})")
@@ -81,12 +82,12 @@ _MEMBER = _pattern(
     rf"""{_SCHEME}(?P<value>(?(quote)[^\n"'\\]|[^\s"'\\])++)(?(quote)(?P=quote)|\r?$)"""
 )
 
-_Reader = Callable[["_Text", int], Iterator[Secret]]
+_Reader = Callable[["_Text", re.Match[bytes]], Iterator[Secret]]
 
 
 class _Text:
-    def __init__(self, data: bytes, path: str) -> None:
-        self.data, self.path = data, path
+    def __init__(self, data: bytes, path: str, least: Secrecy) -> None:
+        self.data, self.path, self._least = data, path, least
         # For each reader, the end of what it has read. Long stretches are read once, however many markers they hold.
         self.read_until: dict[_Reader, int] = {}
 
@@ -103,14 +104,13 @@ class _Text:
         return variables_run_in(self.data.decode(errors="replace"))
 
     def secret(self, name: str, span: tuple[int, int], level: Secrecy, kind: str) -> Iterator[Secret]:
-        if level is Secrecy.PLAIN:
+        value = self.at(span)
+        if self.path.endswith(_PROSE_FILES) and is_illustration(name, value):
+            level = min(level, Secrecy.POSSIBLE)
+        if level < self._least or (name and not is_opaque(value) and name in self._run_variables):
             return
-        if name and not is_opaque(self.at(span)) and name in self._run_variables:
-            return
-        if self.path.endswith(_PROSE_FILES) and is_illustration(name, self.at(span)):
-            level = Secrecy.POSSIBLE
         if parts := tuple(inert_parts(self.data, *span)):
-            yield Secret(*span, kind, parts, is_certain=level is Secrecy.CERTAIN)
+            yield Secret(*span, kind, parts)
 
     def at(self, span: tuple[int, int]) -> str:
         return self.data[span[0] : span[1]].decode(errors="replace")
@@ -120,20 +120,17 @@ def markers() -> Iterable[bytes]:
     return _READERS.keys()
 
 
-def placed_secrets(data: bytes, places: Iterable[tuple[int, bytes]], path: str = "") -> Iterator[Secret]:
+def placed_secrets(data: bytes, places: Iterable[tuple[int, bytes]], path: str, least: Secrecy) -> Iterator[Secret]:
     """`places` are the offsets of markers, in order, each with its marker. A value may be found more than once."""
-    text = _Text(data, path)
+    text = _Text(data, path, least)
     for offset, marker in places:
-        reader = _READERS.get(marker)
-        if reader and offset >= text.read_until.get(reader, 0):
-            yield from reader(text, offset)
+        for pattern, reader in _READERS.get(marker, ()):
+            if offset >= text.read_until.get(reader, 0) and (found := pattern.match(data, offset, offset + _REACH)):
+                yield from reader(text, found)
 
 
-def _read_named(text: _Text, offset: int) -> Iterator[Secret]:
-    data = text.data
-    ending = _NAME_END.match(data, offset)
-    if ending is None:
-        return
+def _read_named(text: _Text, ending: re.Match[bytes]) -> Iterator[Secret]:
+    data, offset = text.data, ending.start()
     backwards = _NAME_START.match(data[max(offset - _LONGEST_NAME, 0) : offset][::-1])
     start, end = offset - (backwards.end() if backwards else 0), ending.end()
     name = text.at((start, end))
@@ -204,23 +201,23 @@ def _flag_value(text: _Text, name: str, start: int, end: int) -> tuple[int, int]
     return None if could_be_program(value, before) else span
 
 
-def _read_url(text: _Text, offset: int) -> Iterator[Secret]:
-    if login := URL_LOGIN.match(text.data, offset):
-        yield from _password(text, login, "a password in a URL", is_configured=True)
-    if (user := _URL_USER.match(text.data, offset)) and looks_random(user[1]):
+def _read_url_password(text: _Text, login: re.Match[bytes]) -> Iterator[Secret]:
+    return _password(text, login, "a password in a URL", is_configured=True)
+
+
+def _read_url_user(text: _Text, user: re.Match[bytes]) -> Iterator[Secret]:
+    if looks_random(user[1]):
         yield from text.secret("", user.span(1), variable_secrecy("", user[1].decode()), "a token in a URL")
 
 
-def _read_login(text: _Text, offset: int) -> Iterator[Secret]:
-    if login := _LOGIN_ARGUMENT.match(text.data, offset):
-        # For other programs, this may be a user and a group.
-        is_for_curl = b"curl" in text.data[max(offset - _COMMAND_REACH, 0) : offset]
-        yield from _password(text, login, "a user's password", is_configured=is_for_curl)
+def _read_login(text: _Text, login: re.Match[bytes]) -> Iterator[Secret]:
+    # For other programs, this may be a user and a group.
+    is_for_curl = b"curl" in text.data[max(login.start() - _COMMAND_REACH, 0) : login.start()]
+    return _password(text, login, "a user's password", is_configured=is_for_curl)
 
 
-def _read_mysql(text: _Text, offset: int) -> Iterator[Secret]:
-    if found := _MYSQL_PASSWORD.match(text.data, offset):
-        yield from _password(text, found, "a literal password", is_configured=True)
+def _read_mysql(text: _Text, found: re.Match[bytes]) -> Iterator[Secret]:
+    return _password(text, found, "a literal password", is_configured=True)
 
 
 def _password(text: _Text, found: re.Match[bytes], kind: str, *, is_configured: bool) -> Iterator[Secret]:
@@ -231,12 +228,9 @@ def _password(text: _Text, found: re.Match[bytes], kind: str, *, is_configured: 
         yield from text.secret("", found.span("value"), level, kind)
 
 
-def _read_table(text: _Text, offset: int) -> Iterator[Secret]:
-    table = _TABLE.match(text.data, offset, offset + _TABLE_REACH)
-    if table is None:
-        return
+def _read_table(text: _Text, table: re.Match[bytes]) -> Iterator[Secret]:
     text.read_until[_read_table] = table.end()
-    for member in _MEMBER.finditer(text.data, offset, table.end()):
+    for member in _MEMBER.finditer(text.data, *table.span()):
         # Only JSON proves that several words between quotes are a value, and not a command.
         is_value = b" " not in member["value"] or (member["quote"] == b'"' and text.path.endswith(".json"))
         if is_value and (member["quote"] or table["block"]):
@@ -244,10 +238,12 @@ def _read_table(text: _Text, offset: int) -> Iterator[Secret]:
             yield from text.secret(name, span, variable_secrecy(name, text.at(span)), "a literal credential")
 
 
-_READERS: dict[bytes, _Reader] = {
-    **{spelling.encode(): _read_named for stem in names.STEMS for spelling in (stem, stem.title(), stem.upper())},
-    b"://": _read_url,
-    **dict.fromkeys((b"-u", b"--user", b"--proxy-user", b"--auth"), _read_login),
-    **dict.fromkeys((b"mysql", b"mariadb"), _read_mysql),
-    **dict.fromkeys((b"env", b"headers"), _read_table),
+_NAME_MARKERS = [spelling.encode() for stem in names.STEMS for spelling in (stem, stem.title(), stem.upper())]
+# For each marker, what has to match there, and what judges the match.
+_READERS: dict[bytes, list[tuple[re.Pattern[bytes], _Reader]]] = {
+    **{marker: [(_NAME_END, _read_named)] for marker in _NAME_MARKERS},
+    b"://": [(URL_LOGIN, _read_url_password), (_URL_USER, _read_url_user)],
+    **{marker: [(_LOGIN_ARGUMENT, _read_login)] for marker in (b"-u", b"--user", b"--proxy-user", b"--auth")},
+    **{marker: [(_MYSQL_PASSWORD, _read_mysql)] for marker in (b"mysql", b"mariadb")},
+    **{marker: [(_TABLE, _read_table)] for marker in (b"env", b"headers")},
 }

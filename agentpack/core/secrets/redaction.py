@@ -9,7 +9,7 @@ from agentpack.core.secrets.encoded import encoded_secrets
 from agentpack.core.secrets.evidence import Secret
 from agentpack.core.secrets.known import known_secrets
 from agentpack.core.secrets.private_keys import key_lines
-from agentpack.core.secrets.values import starts_with_stand_in
+from agentpack.core.secrets.values import Secrecy, starts_with_stand_in
 
 REDACTED = "[redacted]"
 
@@ -21,7 +21,7 @@ _URL_USERINFO = re.compile(rb"(?<=://)[^/\s\0?#\\;|$`&<>()\"]+(?=@)")
 def redact(text: str, path: str = "") -> str:
     """`path` names the file that holds the text, if one does."""
     data = text.encode(errors="surrogatepass")
-    placed = places.placed_secrets(data, _PLACES.find(data), path)
+    placed = places.placed_secrets(data, _PLACES.find(data), path, Secrecy.POSSIBLE)
     logins = (login.span() for login in _URL_USERINFO.finditer(data))
     return _hidden(data, [*_spans([*known_secrets(data), *encoded_secrets(data), *placed]), *key_lines(data), *logins])
 
