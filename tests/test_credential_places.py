@@ -86,13 +86,15 @@ def refusal(publisher, files):
 
 
 @pytest.mark.parametrize(("path", "template", "value"), REFUSED)
-def test_a_literal_is_refused_once_and_masked(publisher, path, template, value):
+def test_a_literal_is_refused_once_and_masked(cli, publisher, path, template, value):
     text = template.replace("@@", value, 1)
     (finding,) = refusal(publisher, {path: text})
     assert (finding.code, finding.path) == ("secret-found", path)
     assert finding.line == template.partition("@@")[0].count("\n") + 1
     assert value not in f"{finding.message} {finding.hint}"
     assert value not in redact(text, path)
+    project = publisher.project({path: text})
+    assert value not in cli("diff", publisher.project(), project, "--json").out + cli("inspect", project, "--json").out
 
 
 @pytest.mark.parametrize(
@@ -207,6 +209,12 @@ def test_base64_at_any_offset_is_refused_and_masked(before, encode, lead):
     shown = redact(text)
     assert hits("a.txt", shown) == []
     assert (shown.count("\n"), shown.endswith("; payload")) == (text.count("\n"), True)
+
+
+def test_the_shortest_token_is_found_in_base64_amid_binary_data():
+    token = ("AKIA" + noise(16, string.ascii_uppercase + "234567")).encode()
+    for before in range(40, 120):
+        assert hits("a.txt", base64.encodebytes(bytes(before) + token + bytes(60))), before
 
 
 def test_a_private_key_in_base64_is_masked_to_its_end():
