@@ -4,10 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from agentpack.authority.diff import Diff
 from agentpack.cli.frame import Outcome
+from agentpack.core.findings import has_errors
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.text import counted
 from agentpack.packages.results import Installation, Package, Placed
 from agentpack.reports.report import Group, Report, WorkspaceReport
+
+_STATES = {"held": "is held, and stays as it was", "revoked": "is revoked"}
 
 
 def installation_outcome(result: Installation) -> Outcome:
@@ -18,9 +21,16 @@ def installation_outcome(result: Installation) -> Outcome:
             lines += [line for placed in package.placements for line in _tool_lines(placed)]
     lines += [f"removed {name}" for name in result.removed]
     noun = "other package" if lines else "package"
-    if unchanged := len(result.packages) - len(result.changed):
-        lines.append(f"{counted(unchanged, noun)} verified and in place")
-    return Outcome(lines or ["there are no packages here"], _as_json(result), result.findings)
+    unchanged = [name for name, state in result.outcomes.items() if state == "ready" and name not in result.changed]
+    if unchanged:
+        lines.append(f"{counted(len(unchanged), noun)} verified and in place")
+    lines += [f"{name} {_STATES[state]}" for name, state in result.outcomes.items() if state in _STATES]
+    return _outcome(result)._replace(lines=lines or ["there are no packages here"])
+
+
+def check_outcome(result: Installation) -> Outcome:
+    """`install --check` has installed nothing, so with any drift it has only its findings to say."""
+    return _outcome(result) if has_errors(result.findings) else installation_outcome(result)
 
 
 def review_outcome(result: Installation, reports: Mapping[str, Report], form: str) -> Outcome:
@@ -31,10 +41,12 @@ def review_outcome(result: Installation, reports: Mapping[str, Report], form: st
     elif form == "html":
         overview = Report("Updates", [], [], [Group(f"{counted(len(reports), 'package')} would change")])
         document = WORKSPACE_RENDERERS[form](WorkspaceReport(overview, dict(reports)))
+    elif has_errors(result.findings):
+        document = "No package can be updated."
     else:
         document = "Every package has the newest version in its range."
     data = _as_json(result) | ({} if form == "text" else {"report": document})
-    return Outcome(data=data, findings=result.findings, document=document)
+    return _outcome(result)._replace(data=data, document=document)
 
 
 def list_outcome(packages: Sequence[Package], *, outdated: bool) -> Outcome:
@@ -48,12 +60,18 @@ def list_outcome(packages: Sequence[Package], *, outdated: bool) -> Outcome:
         if outdated:
             item |= {"wanted": package.wanted, "latest": package.latest}
             newer = [package.wanted or "-", package.latest or "-"]
-        rows.append([package.name, package.id, package.version, *newer, ", ".join(package.tools)])
+        version = f"{package.version} (revoked)" if package.revoked else package.version
+        rows.append([package.name, package.id, version, *newer, ", ".join(package.tools)])
         if has_approvals:
             rows[-1].append(", ".join(package.approved_by) or "-")
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    return Outcome(lines if packages else ["there are no packages here"], {"packages": listed})
+    findings = [finding for package in packages for finding in package.findings]
+    return Outcome(lines if packages else ["there are no packages here"], {"packages": listed}, findings)
+
+
+def _outcome(result: Installation) -> Outcome:
+    return Outcome(data=_as_json(result), findings=result.findings, failure_code=result.error_type.exit_code)
 
 
 def _tool_lines(placed: Placed) -> Iterator[str]:
@@ -71,6 +89,7 @@ def _identity(package: Package) -> JsonObject:
         "version": package.version,
         "tools": list(package.tools),
         "approvedBy": list(package.approved_by),
+        "revoked": package.revoked,
     }
 
 
@@ -80,6 +99,7 @@ def _as_json(result: Installation) -> JsonObject:
     ]
     return {
         "packages": packages,
+        "outcomes": result.outcomes,
         "changed": result.changed,
         "removed": result.removed,
         "diffs": diffs_json(result.diffs),

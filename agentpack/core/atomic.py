@@ -1,6 +1,8 @@
 """Writes that either happen whole or leave the earlier file as it was."""
 
+import errno
 import os
+import shutil
 import sys
 import time
 from collections.abc import Iterator
@@ -12,6 +14,7 @@ from agentpack.core import system
 from agentpack.core.about import TEMP_PREFIX
 
 _ABANDONED_AFTER = 600  # seconds
+_ACCESS_LIST = "system.posix_acl_access"
 
 
 @contextmanager
@@ -41,6 +44,47 @@ def replacing(path: Path, *, mode: int = 0o666, overwrite: bool = True) -> Itera
 def write_atomically(path: Path, data: bytes, *, mode: int = 0o666, overwrite: bool = True) -> None:
     with replacing(path, mode=mode, overwrite=overwrite) as file:
         file.write(data)
+
+
+def is_replaceable(path: Path) -> bool:
+    """Whether a new file can stand in for this one: it has no second name, and its owner and group can be given."""
+    status = path.stat()
+    if status.st_nlink > 1:
+        return False
+    if sys.platform == "win32" or os.geteuid() == 0:
+        return True
+    return status.st_uid == os.geteuid() and status.st_gid in (os.getegid(), *os.getgroups())
+
+
+def copy_access(old: Path, new: Path) -> None:
+    """Its owner, group, mode and extended attributes, among which Linux has the access list."""
+    status, present = old.stat(), new.stat()
+    if sys.platform != "win32" and (status.st_uid, status.st_gid) != (present.st_uid, present.st_gid):
+        os.chown(new, status.st_uid, status.st_gid)
+    if sys.platform == "linux":
+        # The new file may have inherited one from its folder.
+        with suppress(OSError):
+            os.removexattr(new, _ACCESS_LIST)
+    shutil.copystat(old, new)
+    os.utime(new)
+
+
+def overwrite(path: Path, data: bytes) -> None:
+    """Rewrites a text file in place, by one write. Line ends pad it until it is cut, so it is never half old."""
+    with path.open("r+b", buffering=0) as file:
+        old = file.read()
+        try:
+            padded = data.ljust(len(old), b"\n")
+            file.seek(0)
+            if file.write(padded) != len(padded):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), os.fspath(path))
+        except OSError:
+            file.seek(0)
+            file.write(old)
+            file.truncate(len(old))
+            raise
+        file.truncate(len(data))
+        os.fsync(file.fileno())
 
 
 def share_as(model: Path, *paths: Path) -> None:

@@ -4,7 +4,7 @@ import errno
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from agentpack.core import system
 from agentpack.core.findings import Finding, error, has_errors
@@ -18,6 +18,8 @@ class AgentpackError(Exception):
     def __init__(self, *findings: Finding) -> None:
         super().__init__(*findings)
         self.findings = findings
+        # From `add`, `install`, `update` and `remove`: the `Installation`, if the other packages could go on.
+        self.result: Any = None
 
     def __str__(self) -> str:
         return "\n".join(str(finding) for finding in self.findings if finding.severity == "error")

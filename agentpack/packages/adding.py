@@ -1,16 +1,18 @@
 """Turns what the user typed after `add` into a table of `agentpack.toml`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from agentpack.core import system
 from agentpack.core.context import PathLike
 from agentpack.core.errors import UsageError
+from agentpack.core.findings import Finding, warning
 from agentpack.core.ranges import InvalidRange, parse_wanted, satisfies
 from agentpack.core.tuples import NamedTuple
 from agentpack.core.versions import is_version, version_in
 from agentpack.frameworks.placing import TOOLS
+from agentpack.packages.lock import LockedPackage
 from agentpack.packages.offers import tools_for
 from agentpack.packages.scope import Scope
 from agentpack.packages.wanted import Wanted, WantedPackage, check_name
@@ -58,7 +60,7 @@ class Addition(NamedTuple):
             # Written down, because a teammate's checkout may show other tools.
             package = package._replace(tools=tools_for(package, wanted, scope))
         if self.skills:
-            package = package._replace(skills=tuple(dict.fromkeys(_as_list(self.skills))))
+            package = package._replace(skills=tuple(dict.fromkeys([*(package.skills or ()), *_as_list(self.skills)])))
         return self._with_signer(package)
 
     def _with_signer(self, package: WantedPackage) -> WantedPackage:
@@ -88,6 +90,20 @@ class Addition(NamedTuple):
         if reference.tag is not None:
             return version_in(reference.tag)
         return None if reference.digest else earlier
+
+
+def check_narrowing(locked: LockedPackage | None, pinned: LockedPackage) -> Iterator[Finding]:
+    """What `add` takes out of a package that was there already."""
+    if locked is None:
+        return
+    if tools := [tool for tool in locked.tools if tool not in pinned.tools]:
+        hint = "to keep a tool, name it with --tool too"
+        yield warning("install-narrowed", f"it is taken out of {', '.join(tools)}", path=pinned.name, hint=hint)
+    if locked.skills is None and pinned.skills is not None:
+        message = f"all but {', '.join(pinned.skills)} is taken out"
+        yield warning(
+            "install-narrowed", message, path=pinned.name, hint="delete its skills from agentpack.toml to undo that"
+        )
 
 
 def default_range(version: str, *, is_exact: bool) -> str | None:

@@ -1,45 +1,48 @@
 """Tells what is ours where the receipt cannot: git brings settings files and never a receipt, and one can be lost."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from agentpack.bundle.contents import Contents
 from agentpack.core import system
+from agentpack.core.digests import digest_of
 from agentpack.core.errors import disk_errors
 from agentpack.frameworks.placement import Link, Placement
-from agentpack.frameworks.placing import place
 from agentpack.packages.copies import Catalogue, digest_on_disk, expected_digest
 from agentpack.packages.editing import read_entry
-from agentpack.packages.ignore_block import holds_only_our_lines
+from agentpack.packages.footprints import Footprint
+from agentpack.packages.ignore_block import ignore_lines, link_paths
 from agentpack.packages.links import destination, wants_copies
-from agentpack.packages.lock import LockedPackage, read_committed_lock
-from agentpack.packages.offers import offer_of, plugin_offers, site_of
+from agentpack.packages.orphans import entries_into_store, starts_from
 from agentpack.packages.places import Places
 from agentpack.packages.receipt import IGNORE_BLOCK, Bounds, Key, Receipt
-from agentpack.packages.run import Run
 from agentpack.packages.scope import Scope
 from agentpack.packages.settings_plan import digest_of_value, read_settings
 from agentpack.packages.swapping import is_link
-from agentpack.trust.verification import Intact
+
+# A digest that no copied folder has, so that the copy counts as edited.
+_NO_COPY = frozenset({digest_of(b"no copy")})
 
 
-def committed_releases(run: Run) -> Iterator[tuple[LockedPackage, Intact]]:
-    """In a fresh clone whose lock was put back, the settings files still hold what the last commit's lock pins."""
-    if run.receipt.packages or not run.lock:
-        return
-    for name, locked in read_committed_lock(run.options.scope).items():
-        if locked != run.lock.get(name) and (release := run.preparer.earlier(locked)) is not None:
-            yield locked, release
+@disk_errors()
+def adopt_revoked(
+    scope: Scope, receipt: Receipt, name: str, placements: Sequence[Placement], is_recorded: bool
+) -> Receipt:
+    """`receipt`, also owning what a revoked package placed and somebody then edited. That goes to a backup.
 
-
-def adopt_release(run: Run, receipt: Receipt, locked: LockedPackage, release: Intact) -> Receipt:
-    """`receipt`, also owning what is there exactly as this locked release places it."""
-    scope = run.options.scope
-    plugins = run.preparer.earlier_plugins(locked.name, release) if locked.skills is None else []
-    offers = [offer_of(locked.name, release)._replace(skills=locked.skills), *plugin_offers(plugins)]
-    placements = place([(offer, locked.tools) for offer in offers], site_of(scope))
-    contents = {locked.name: release.contents} | {plugin.name: plugin.release.contents for plugin in plugins}
-    return adopt_copies(scope, adopt(scope, receipt, placements), placements, contents)
+    Unless the package `is_recorded`, whatever has the name of one of its entries or copies counts as that.
+    """
+    bounds = Bounds(is_user=scope.is_user)
+    keys = [key for key, value in entries_into_store(scope) if starts_from(name, value) and bounds.allows_entry(key)]
+    copies = []
+    if not is_recorded:
+        keys += Footprint.of(placements).keys
+        if _makes_copies():
+            located = _located_links(Places(scope), placements)
+            copies = [
+                link.path for link, real in located if real.is_dir() and not is_link(real) and not _is_committed(real)
+            ]
+    return receipt | Receipt(settings=dict.fromkeys(keys, frozenset()), copies=dict.fromkeys(copies, _NO_COPY))
 
 
 @disk_errors()
@@ -50,7 +53,7 @@ def adopt_copies(
 
     The user may keep the same skill, so this is done only where copies are made, and never for what git has.
     """
-    if not (wants_copies() or system.IS_WINDOWS):
+    if not _makes_copies():
         return receipt
     places = Places(scope)
     catalogue = Catalogue(places.store, placements, contents)
@@ -65,19 +68,22 @@ def adopt_copies(
 
 
 @disk_errors()
-def adopt(scope: Scope, receipt: Receipt, placements: Sequence[Placement]) -> Receipt:
+def adopt(scope: Scope, receipt: Receipt, placements: Sequence[Placement], skipped: Collection[str] = ()) -> Receipt:
     """`receipt`, also owning those of the placements' links and entries that are there exactly as placed."""
     values = [(Key(item.file, item.key), item.value) for placement in placements for item in placement.settings]
     adopted = {}
     for key, value in values:
         digest = digest_of_value(value)
-        if digest_of_value(_entry_at(scope, key)) == digest:
+        if key.file not in skipped and digest_of_value(_entry_at(scope, key)) == digest:
             adopted[key] = frozenset({digest})
     if not scope.is_user:
-        block = _entry_at(scope, IGNORE_BLOCK)
-        if block is not None and holds_only_our_lines(Places(scope), block):
-            adopted[IGNORE_BLOCK] = frozenset({digest_of_value(block)})
+        # Several packages share the block, so it is owned line by line.
+        adopted[IGNORE_BLOCK] = frozenset(map(digest_of_value, ignore_lines(Places(scope), link_paths(placements))))
     return receipt | Receipt(links=frozenset(_links_in_place(scope, placements)), settings=adopted)
+
+
+def _makes_copies() -> bool:
+    return wants_copies() or system.IS_WINDOWS
 
 
 def _links_in_place(scope: Scope, placements: Sequence[Placement]) -> Iterator[str]:

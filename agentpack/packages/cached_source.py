@@ -24,7 +24,7 @@ from agentpack.registry.reference import Reference
 from agentpack.registry.store import Store, digest_mismatch
 from agentpack.sources.opening import merge_signatures
 from agentpack.trust.policy import Policy
-from agentpack.trust.verification import Listing, Reader, SignedRecord, Verified, check_signatures, check_signed_record
+from agentpack.trust.verification import Intact, Listing, Reader, SignedRecord, check_signatures, check_signed_record
 
 # Refusals that no other signature could lift.
 _NOT_ABOUT_SIGNATURES = {"release-revoked", "policy-refused", "other-application", "tag-mismatch", "no-trusted-key"}
@@ -75,7 +75,12 @@ class CachedSource:
         if not may_be_approved_since:
             self._cached_lines = lines
 
-    def keep_signatures(self, release: Verified) -> None:
+    def check_signers(self, policy: Policy) -> None:
+        """Raises `CheckFailed` for what the signatures alone can refuse. It downloads no layer."""
+        self.choose_signatures(policy, wants_approval=False)
+        self._check_signers(self.signatures(), policy)
+
+    def keep_signatures(self, release: Intact) -> None:
         """With the earlier ones, which another project's policy may depend on."""
         lines = merge_signatures(release.signatures, self._cache.signatures(self._digest), release)
         self._cache.keep_signatures(self._digest, lines)
@@ -106,7 +111,7 @@ class CachedSource:
             raise digest_mismatch(self._digest)
         return file
 
-    def _check_signers(self, lines: Sequence[bytes], policy: Policy) -> SignedRecord:
+    def _check_signers(self, lines: Iterable[bytes], policy: Policy) -> SignedRecord:
         found = check_signatures(lines, policy, self.name, self._listing)
         records = [item.statement.predicate for item in found.publishers]
         listed = next((record for record in records if digest_of(record) == self._config.digest), None)

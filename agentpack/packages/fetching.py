@@ -4,27 +4,49 @@ import os
 import posixpath
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from agentpack.bundle.facts import Pin
 from agentpack.bundle.sinks import Extractor, Sink
+from agentpack.core import limits
 from agentpack.core.context import Context
 from agentpack.core.digests import is_digest
-from agentpack.core.errors import CheckFailed, StorageError, UsageError
+from agentpack.core.errors import AgentpackError, CheckFailed, StorageError, UsageError, raise_on_errors
+from agentpack.core.findings import Finding
 from agentpack.core.ranges import InvalidRange, parse_wanted, resolve_tag, satisfies
 from agentpack.core.tree import Tree
 from agentpack.core.tuples import NamedTuple
-from agentpack.core.versions import Version, in_order, is_long_number, is_version, is_version_tag, tag_for, version_in
+from agentpack.core.versions import (
+    Version,
+    in_order,
+    is_long_number,
+    is_older,
+    is_version,
+    is_version_tag,
+    tag_for,
+    version_in,
+)
 from agentpack.packages.cache import Cache, cache_folder, not_cached
 from agentpack.packages.cached_source import CachedSource
+from agentpack.packages.lock import LockedPackage
+from agentpack.packages.package_policy import policy_for_plugins
+from agentpack.registry import signatures
 from agentpack.registry.connect import open_store
 from agentpack.registry.published import look_up, release_tags, tag_in_range
 from agentpack.registry.reference import Reference, is_tag, looks_like_reference, parse_reference
 from agentpack.sources import opening
 from agentpack.sources.source import TarballSource
 from agentpack.trust.policy import Policy
+from agentpack.trust.revocations import find_revoked_signers
+from agentpack.trust.signature_file import lines_about
 from agentpack.trust.verification import Intact, Verified
+
+_MOST_PASSED_OVER = 50
+# What tells against one release, and may not against the one before it.
+_PASSED_OVER = ("release-revoked", "key-revoked", "identity-revoked", "approval-missing")
 
 
 class Resolved(NamedTuple):
@@ -47,14 +69,45 @@ class Fetcher:
         self._offline = offline
         self._cache = Cache(cache_folder())
 
-    def newest(self, source: str, wanted: str | None) -> str | None:
-        """The newest version of the source's repository that is in the range, whatever tag the source names."""
+    def newest(self, source: str, wanted: str | None, policy: Policy | None = None) -> str | None:
+        """The newest version of the source's repository that is in the range, whatever tag the source names.
+
+        With a `policy`, it is neither revoked nor without an approval that is required.
+        """
         _check_range(wanted)
         reference = self._reference(source)
-        tag = self._pick(reference, self._tags(reference), wanted)
-        if tag is None or not is_version(tag) or is_long_number(wanted or ""):
-            return None
-        return version_in(tag)
+        for tag in islice(self._tags_in_range(reference, wanted), _MOST_PASSED_OVER):
+            if not is_version(tag) or is_long_number(wanted or ""):
+                return None
+            if policy is None or not _may_pass_over(policy):
+                return version_in(tag)
+            if self._objection(Resolved(source, self._digest_at(reference, tag), tag), policy) is None:
+                return version_in(tag)
+        return None
+
+    def resolve_allowed(
+        self, source: str, wanted: str | None, policy: Policy, floor: LockedPackage | None
+    ) -> tuple[Resolved, list[Finding]]:
+        """As `resolve`, but it passes over what is revoked or unapproved, down to `floor`, with a warning for each.
+
+        If nothing else is left it gives the newest, so that opening it says what is wrong.
+        """
+        newest = self.resolve(source, wanted)
+        reference = self._reference(source)
+        if reference.tag or reference.digest or not _may_pass_over(policy):
+            return newest, []
+        passed_over: list[Finding] = []
+        for tag in islice(self._tags_in_range(reference, wanted), _MOST_PASSED_OVER):
+            if floor is not None and is_older(version_in(tag), than=floor.version):
+                break
+            resolved = Resolved(source, self._digest_at(reference, tag), tag)
+            is_floor = floor is not None and floor.manifest_digest == resolved.digest
+            objection = None if is_floor else self._objection(resolved, policy)
+            if objection is None:
+                return resolved, passed_over
+            message = f"{version_in(tag)} was passed over: {objection.message}"
+            passed_over.append(replace(objection, severity="warning", message=message))
+        return newest, []
 
     def resolve(self, source: str, wanted: str | None) -> Resolved:
         """A tag or a digest in `source` decides. Otherwise it is the newest version in the range."""
@@ -90,12 +143,27 @@ class Fetcher:
             source = self._source(resolved, stack)
             yield stack.enter_context(opening.open_intact(source, _or_temporary(None, stack)))
 
+    def known_signatures(self, resolved: Resolved) -> list[bytes]:
+        """From the cache, and from the source if it answers. Nothing has checked them."""
+        lines = self._cache.signatures(resolved.digest)
+        with suppress(AgentpackError):
+            reference = self._reference(resolved.source)
+            if not self._is_out_of_reach(reference):
+                fetched = signatures.fetch(open_store(reference, self._context), resolved.digest)
+                lines.extend(islice(fetched, limits.SIGNATURES.value))
+        return lines_about(dict.fromkeys(lines), resolved.digest)
+
+    def known_plugin_signatures(self, pin: Pin) -> list[bytes]:
+        if pin.revision is not None:
+            return []
+        return self.known_signatures(Resolved(pin.source, str(pin.digest)))
+
     def open_plugin(
         self, pin: Pin, policy: Policy, sink: Sink | None, within: Tree | None = None
     ) -> AbstractContextManager[Intact] | None:
         """Held to the pin and to the policy's rules. `None` if it lies inside the release, whose files are `within`.
 
-        It needs no signature of its own, as the release that pins it vouches for it.
+        It needs no signature of its own, as the release that pins it vouches for it. But its signer may be revoked.
         """
         if _lies_inside(pin.source, within):
             return None
@@ -112,7 +180,24 @@ class Fetcher:
     def _open_pinned(self, resolved: Resolved, policy: Policy, sink: Sink | None) -> Iterator[Intact]:
         with ExitStack() as stack:
             source = self._source(resolved, stack)
-            yield stack.enter_context(opening.open_unsigned(source, policy, _or_temporary(sink, stack)))
+            lines = self._cache.signatures(resolved.digest)
+            # They are kept from the first download on, so that a later revocation also holds offline.
+            if policy.has_revocations or not self._cache.path("tarballs", resolved.digest).exists():
+                lines = self.known_signatures(resolved)
+            raise_on_errors(find_revoked_signers(lines, policy_for_plugins(policy)))
+            release = stack.enter_context(opening.open_unsigned(source, policy, _or_temporary(sink, stack)))
+            release = replace(release, signatures=opening.merge_signatures((), lines, release))
+            source.keep_signatures(release)
+            yield release
+
+    def _objection(self, resolved: Resolved, policy: Policy) -> Finding | None:
+        """Any other refusal is no reason to take an older release, and shows when this one is opened."""
+        try:
+            with ExitStack() as stack:
+                self._source(resolved, stack).check_signers(policy)
+        except CheckFailed as refusal:
+            return next((finding for finding in refusal.findings if finding.code in _PASSED_OVER), None)
+        return None
 
     @contextmanager
     def _open_commit(self, pin: Pin, policy: Policy, sink: Sink | None) -> Iterator[Intact]:
@@ -155,6 +240,13 @@ class Fetcher:
         # The cache has each release under its version, so a commit's tag never stands there alone.
         return resolve_tag(tags, wanted, lambda tag: is_version_tag(tag) or not any(map(is_version_tag, tags)))
 
+    def _tags_in_range(self, reference: Reference, wanted: str | None) -> Iterator[str]:
+        """The newest first. Only the first can be a tag that is no version."""
+        tags = self._tags(reference)
+        while (tag := self._pick(reference, tags, wanted)) is not None:
+            yield tag
+            tags = [other for other in tags if other != tag and is_version(other)]
+
     def _tag_in_range(self, reference: Reference, wanted: str | None) -> str:
         tags = self._tags(reference)
         tag = self._pick(reference, tags, wanted)
@@ -176,6 +268,10 @@ class Fetcher:
         self._cache.keep_manifest(published.manifest)
         self._cache.keep_tag(reference, tag, published.digest)
         return published.digest
+
+
+def _may_pass_over(policy: Policy) -> bool:
+    return policy.requires_approval or policy.has_revocations
 
 
 def _check_range(wanted: str | None) -> None:

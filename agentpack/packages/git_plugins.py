@@ -6,18 +6,20 @@ The cache keeps the commit's files and not the release, because only the files c
 import tarfile
 import tempfile
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from agentpack.builder.backlog import Backlog
 from agentpack.builder.derivation import Naming, derive, has_manifest
 from agentpack.builder.project import draft, earlier_lock, examine
 from agentpack.builder.proposal import slug
+from agentpack.builder.scan import judge
 from agentpack.builder.selection import Selection
 from agentpack.builder.writer import BundleWriter
 from agentpack.bundle.facts import Pin, suite_entry
 from agentpack.bundle.lock import Lock
 from agentpack.core.context import Context
-from agentpack.core.errors import CheckFailed
+from agentpack.core.errors import CheckFailed, raise_on_errors
 from agentpack.core.paths import is_safe_version
 from agentpack.core.versions import is_version
 from agentpack.packages.cache import Cache, not_cached
@@ -82,6 +84,9 @@ def _pack(root: Path, committed: Lock, bundle: Path, context: Context) -> None:
     evaluations = [suite_entry(suite) for suite in manifest.evaluations]
     with closing(Backlog(bundle.parent)) as backlog, bundle.open("xb") as output:
         writer = BundleWriter(manifest.application["id"], project.selection.files, backlog, context)
+        # With no allowance, as whoever hid the text could have written that too.
+        hidden = judge([hit for hit in writer.hits if hit.code == "hidden-text"], ())
+        raise_on_errors(replace(finding, hint="tell the plugin's publisher") for finding in hidden)
         contents, _ = draft(project, writer.entries, pins, evaluations, writer.layers)
         first_layer = writer.first_layer(contents.record.content, [contents.lock_bytes], len(contents.lock_bytes))
         writer.finish(first_layer, output)

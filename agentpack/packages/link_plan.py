@@ -1,7 +1,7 @@
 """Plans and makes the links, the copies that stand in for them, and the generated files."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from agentpack.bundle.contents import Contents
@@ -24,7 +24,7 @@ from agentpack.packages.links import destination, try_link, wants_copies
 from agentpack.packages.places import Places, blocked, changed_meanwhile, clash, diverted, drifted, edited, folded
 from agentpack.packages.receipt import Bounds, Receipt, is_beside_packages
 from agentpack.packages.saved_edits import SavedEdits
-from agentpack.packages.swapping import discard, is_link, swapping_in
+from agentpack.packages.swapping import discard, is_link, setting_aside, swapping_in
 
 
 class _Wanted(NamedTuple):
@@ -78,12 +78,14 @@ class LinkPlan:
         contents: Mapping[str, Contents],
         *,
         force: bool,
+        unloading: Collection[str],
     ) -> None:
         self.refusals: list[Finding] = []
         self.drift: list[Finding] = []
         self.notes: list[Finding] = []
         self._places = places
         self._force = force
+        self._unloading = unloading
         self._wants_copies = wants_copies()
         self._catalogue = Catalogue(places.store, placements, contents)
         self._owned = _owned_places(places, receipt)
@@ -129,8 +131,7 @@ class LinkPlan:
 
     def remove(self, saved: SavedEdits) -> None:
         for removal in self._removals:
-            _release(removal, saved)
-            discard(removal.real)
+            _take_away(removal, saved)
 
     def create(self, saved: SavedEdits) -> None:
         # The store's own come first, because Windows needs to know whether a link's target is a folder.
@@ -146,7 +147,7 @@ class LinkPlan:
             if not is_linked:
                 write_copy(incoming, self._originals(item))
                 self._copied.add(real)
-            _release(creation.replaces or _Removal(item.path, real, _NOTHING), saved)
+            _take_away(creation.replaces or _Removal(item.path, real, _NOTHING), saved)
 
     def _located(self, placements: Sequence[Placement]) -> Iterator[_Wanted]:
         bounds = Bounds(is_user=self._places.scope.is_user)
@@ -248,7 +249,7 @@ class LinkPlan:
             return None
         found = _look_at(real)
         is_edited = found.digest not in owned.digests
-        if is_edited and not self._force:
+        if is_edited and not (self._force or owned.path in self._unloading):
             self.refusals.append(edited(path, "this"))
         elif is_edited and not (real.is_file() or real.is_dir()):
             self.refusals.append(blocked(path, "it is neither a file nor a folder", "move it away"))
@@ -302,12 +303,19 @@ def _look_at(real: Path) -> _Found:
     return _NOTHING
 
 
-def _release(removal: _Removal, saved: SavedEdits) -> None:
-    """The last look before something is deleted."""
+def _take_away(removal: _Removal, saved: SavedEdits) -> None:
+    """A copy is hashed again once it is moved aside, where nobody else finds it, and is deleted only after that."""
     found = _look_at(removal.real)
     if found == _NOTHING:
         return
     if found != removal.found:
         raise changed_meanwhile(removal.path)
+    if found.link is not None:
+        discard(removal.real)
+        return
     if removal.is_edited:
+        # While it is still in place, because the next run deletes what a killed one had moved aside.
         saved.save(removal.path, removal.real)
+    with setting_aside(removal.real) as aside:
+        if _look_at(aside) != found:
+            raise changed_meanwhile(removal.path)

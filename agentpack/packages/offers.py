@@ -40,9 +40,14 @@ def tools_for(
     return tools
 
 
-def place_all(prepared: Iterable[Prepared], scope: Scope, reviewed: Mapping[str, Snapshot]) -> list[Placement]:
-    """`reviewed` has what the gate has read already, by package."""
-    offers: list[tuple[Offer, Sequence[str]]] = []
+def place_all(
+    prepared: Iterable[Prepared],
+    scope: Scope,
+    reviewed: Mapping[str, Snapshot],
+    held: Sequence[tuple[Offer, Sequence[str]]],
+) -> list[Placement]:
+    """`reviewed` has what the gate has read already, by package. `held` are offers that stay, with their tools."""
+    offers = list(held)
     for item in prepared:
         package = item.choice.package
         tools = item.pinned.tools
@@ -60,10 +65,10 @@ def plugin_offers(plugins: Iterable[Plugin]) -> list[Offer]:
     return [offer_of(item.name, item.release)._replace(activate=tuple(item.pin.activate or ())) for item in plugins]
 
 
-def check_twins(prepared: Iterable[Prepared]) -> Iterator[Finding]:
+def check_twins(packages: Iterable[LockedPackage]) -> Iterator[Finding]:
     """Under two names, one plugin would load twice and run each hook twice."""
     holders: dict[tuple[str, str], str] = {}
-    for pinned in (item.pinned for item in prepared if item.pinned.skills is None):
+    for pinned in (package for package in packages if package.skills is None):
         others = {holders.setdefault((pinned.id, tool), pinned.name) for tool in pinned.tools} - {pinned.name}
         for other in sorted(others):
             message = f"{other} and {pinned.name} are both {pinned.id}, in the same tool"
@@ -75,6 +80,10 @@ def offer_of(name: str, release: Intact, reviewed: Snapshot | None = None) -> Of
     if reviewed is not None and reviewed.inventory is not None:
         return Offer(name, shown(name), reviewed.inventory.files, manifest, granted=reviewed.granted)
     return Offer(name, shown(name), NativeFiles(release.contents.tree), manifest)
+
+
+def locked_package(locked: LockedPackage) -> Package:
+    return Package(name=locked.name, id=locked.id, version=locked.version, tools=locked.tools)
 
 
 def as_package(prepared: Prepared, placements: Sequence[Placement]) -> Package:

@@ -5,7 +5,7 @@ from functools import partial
 from agentpack.packages.wanted import WantedPackage
 from agentpack.trust.keys import parse_public_key
 from agentpack.trust.methods.key import KeyVerifier
-from agentpack.trust.policy import Policy, user_policy_path
+from agentpack.trust.policy import Policy, revocations_only, user_policy_path
 from agentpack.trust.policy_file import Trusted
 
 
@@ -20,6 +20,12 @@ def policy_for(package: WantedPackage, policy: Policy) -> Policy:
     if package.identity is not None and package.issuer is not None:
         return policy._replace(only=_identity(package, package.identity, package.issuer, policy))
     return policy
+
+
+def policy_for_plugins(policy: Policy) -> Policy:
+    """A plugin needs neither a threshold nor an approval of its own, so one signer who is still trusted is enough."""
+    layers = tuple(revocations_only(layer)._replace(signers=layer.signers) for layer in policy.layers)
+    return Policy(layers)
 
 
 def _identity(package: WantedPackage, pattern: str, issuer: str, policy: Policy) -> tuple[Trusted, ...]:

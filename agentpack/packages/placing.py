@@ -13,37 +13,52 @@ from agentpack.bundle.contents import Contents
 from agentpack.core.about import RECEIPT_PATH, STORE_PATH
 from agentpack.core.errors import disk_errors, raise_on_errors
 from agentpack.core.findings import Finding, warning
+from agentpack.core.jsondata import texts_in
 from agentpack.core.paths import parents
 from agentpack.frameworks.placement import Placement
-from agentpack.packages.ignore_block import ignore_lines
+from agentpack.packages.editing import read_entry
+from agentpack.packages.footprints import Footprint
+from agentpack.packages.ignore_block import ignore_lines, link_paths, may_be_ours
 from agentpack.packages.link_plan import LinkPlan
 from agentpack.packages.places import Places, drifted
 from agentpack.packages.receipt import IGNORE_BLOCK, Key, Receipt, read_receipt, receipt_file
 from agentpack.packages.saved_edits import WORK_PATH, SavedEdits
 from agentpack.packages.scope import Scope
-from agentpack.packages.settings_plan import SettingsFile, WantedEntry, plan_settings
+from agentpack.packages.settings_plan import SettingsFile, WantedEntry, plan_settings, read_settings
 from agentpack.packages.swapping import discard, remove_if_empty, sweep, write_file
+
+_NOTHING = Receipt()
+_NOWHERE = Footprint()
 
 
 class Placing:
     """A plan. With any `refusals`, it can be neither claimed nor applied."""
 
     def __init__(
-        self, places: Places, receipt: Receipt, packages: Collection[str], links: LinkPlan, files: list[SettingsFile]
+        self,
+        places: Places,
+        receipt: Receipt,
+        packages: Collection[str],
+        links: LinkPlan,
+        files: list[SettingsFile],
+        kept: Receipt,
     ) -> None:
         self._places = places
-        self._packages = tuple(sorted(packages))
+        self._packages = tuple(sorted({*packages, *kept.packages}))
+        self._kept = kept
         self._links = links
         self._files = files
-        self._claimed = receipt | Receipt(self._packages)
+        self._claimed = receipt | kept | Receipt(self._packages)
         self._claimed = reduce(or_, [links.claimed(), *(file.claimed() for file in files)], self._claimed)
         self._made_folders = {
-            path: places.locate(path) for path in self._claimed.made_folders if not places.is_diverted(path)
+            path: places.locate(path)
+            for path in self._claimed.made_folders - kept.made_folders
+            if not places.is_diverted(path)
         }
 
         refusals = [*links.refusals, *(finding for file in files for finding in file.refusals)]
         drift = [*links.drift, *(finding for file in files for finding in file.drift)]
-        if not drift and self._final() != receipt:
+        if not drift and self._final() != receipt | kept:
             drift.append(drifted(RECEIPT_PATH, "the receipt is out of date"))
         obstacle = places.obstacle(RECEIPT_PATH, receipt_file(places.scope))
         if drift and obstacle is not None:
@@ -84,7 +99,7 @@ class Placing:
     def _final(self) -> Receipt:
         needed = self._needed_folders()
         folders = frozenset(path for path, real in self._made_folders.items() if real in needed)
-        parts = [self._links.owned(), *(file.owned() for file in self._files)]
+        parts = [self._kept, self._links.owned(), *(file.owned() for file in self._files)]
         return reduce(or_, parts, Receipt(self._packages, made_folders=folders))
 
     def _store_receipt(self, receipt: Receipt) -> None:
@@ -117,6 +132,10 @@ def plan_placing(
     *,
     adopting: Collection[str],
     force: bool = False,
+    kept: Receipt = _NOTHING,
+    held: Sequence[Placement] | None = (),
+    unloading: Footprint = _NOWHERE,
+    skipped: Collection[str] = (),
 ) -> Placing:
     """Work out every change, and make none. The store need not hold the packages yet.
 
@@ -125,6 +144,10 @@ def plan_placing(
         adopting: The packages that the lock already pinned. An entry that equals what one of them wants was
             committed by a teammate, and becomes ours.
         force: Save and replace an edited entry or copy of ours, instead of refusing.
+        kept: What is ours beside `receipt`, and is left exactly as it is.
+        held: The placements of the packages that are left so, or `None` if they are not known.
+        unloading: Where `force` holds in any case.
+        skipped: Settings files that are not touched.
     """
     places = Places(scope)
     entries = []
@@ -133,7 +156,16 @@ def plan_placing(
         may_adopt = placement.package in adopting or placement.package.partition("+")[0] in adopting
         for setting in placement.settings:
             entries.append(WantedEntry(placement.package, Key(setting.file, setting.key), setting.value, may_adopt))
-    if contents and not scope.is_user:
-        entries.append(WantedEntry("agentpack", IGNORE_BLOCK, ignore_lines(places, placements), may_adopt=True))
-    links = LinkPlan(places, receipt, placements, contents, force=force)
-    return Placing(places, receipt, contents, links, plan_settings(places, receipt, entries, force=force))
+    if (contents or kept.packages or held or held is None) and not scope.is_user:
+        lines = ignore_lines(places, [*link_paths([*placements, *(held or ())]), *kept.links, *kept.copies])
+        if held is None and IGNORE_BLOCK.file not in skipped:
+            lines = sorted({*lines, *may_be_ours(places, _present_ignore_lines(places))})
+        entries.append(WantedEntry("agentpack", IGNORE_BLOCK, lines, may_adopt=True))
+    links = LinkPlan(places, receipt, placements, contents, force=force, unloading=unloading.paths)
+    files = plan_settings(places, receipt, entries, force=force, unloading=unloading.keys, skipped=skipped)
+    return Placing(places, receipt, contents, links, files, kept)
+
+
+def _present_ignore_lines(places: Places) -> list[str]:
+    content = read_settings(places.locate(IGNORE_BLOCK.file))
+    return list(texts_in(read_entry(IGNORE_BLOCK.file, content, IGNORE_BLOCK.parts)))

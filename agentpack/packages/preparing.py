@@ -1,6 +1,7 @@
 """Chooses each wanted package's release and verifies it, where it is installed or else on its way into staging."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 
@@ -9,7 +10,8 @@ from agentpack.bundle.sinks import Extractor, Sink
 from agentpack.core import limits
 from agentpack.core.about import PACKAGE_LOCK_PATH
 from agentpack.core.context import Context
-from agentpack.core.errors import AgentpackError, CheckFailed
+from agentpack.core.errors import AgentpackError, CheckFailed, disk_errors
+from agentpack.core.findings import Finding
 from agentpack.core.ranges import parse_wanted, satisfies
 from agentpack.core.tree import Tree
 from agentpack.core.tuples import NamedTuple
@@ -64,6 +66,17 @@ class Prepared(NamedTuple):
     # Otherwise it is staged, if the store is writable.
     is_in_place: bool
     plugins: tuple[Plugin, ...]
+    # The newer releases that were passed over.
+    notes: tuple[Finding, ...] = ()
+
+    @property
+    def is_locked_release(self) -> bool:
+        locked = self.choice.locked
+        return locked is not None and locked.manifest_digest == self.pinned.manifest_digest
+
+    @property
+    def is_as_locked(self) -> bool:
+        return self.is_locked_release and self.choice.is_placed_as_locked
 
 
 class Preparer(NamedTuple):
@@ -73,14 +86,13 @@ class Preparer(NamedTuple):
     # Keeps every release readable until the run ends.
     stack: ExitStack
 
-    def prepare_all(self, choices: Mapping[str, Choice]) -> dict[str, Prepared]:
-        if len(choices) < 2:
-            return {name: self._named(choice) for name, choice in choices.items()}
-        from concurrent.futures import ThreadPoolExecutor  # Slow to load.
-
+    def prepare_all(self, choices: Mapping[str, Choice]) -> dict[str, Prepared | AgentpackError]:
+        """One that fails gives its failure, and stops no other."""
         threads = ThreadPoolExecutor(_PACKAGES_AT_ONCE)
         try:
-            return dict(zip(choices, threads.map(self._named, choices.values()), strict=True))
+            if len(choices) < 2:
+                return {name: self._attempt(choice) for name, choice in choices.items()}
+            return dict(zip(choices, threads.map(self._attempt, choices.values()), strict=True))
         finally:
             threads.shutdown(cancel_futures=True)
 
@@ -102,21 +114,22 @@ class Preparer(NamedTuple):
             found.extend(walk_plugins(name, parent, self._earlier_plugin))
         return found
 
-    def _named(self, choice: Choice) -> Prepared:
+    def _attempt(self, choice: Choice) -> Prepared | AgentpackError:
         try:
-            return self._prepare(choice)
+            with disk_errors():
+                return self._prepare(choice)
         except AgentpackError as failure:
-            name = choice.package.name
-            named = (replace(finding, message=f"{name}: {finding.message}") for finding in failure.findings)
-            raise type(failure)(*named) from None
+            return type(failure)(*about_package(choice.package.name, failure.findings))
 
     def _prepare(self, choice: Choice) -> Prepared:
         package, locked = choice.package, choice.locked
         policy = policy_for(package, self.policy)._replace(application=choice.app_id)
+        notes: list[Finding] = []
         if locked is not None and choice.lock_holds and choice.renew_from is None:
             resolved = _resolved(locked)
         else:
-            resolved = self.fetcher.resolve(choice.renew_from or package.source, package.version)
+            source, floor = choice.renew_from or package.source, locked if choice.lock_holds else None
+            resolved, notes = self.fetcher.resolve_allowed(source, package.version, policy, floor)
         in_place = self._verified_in_place(package.name, resolved.digest, policy)
         memory = 0 if resolved.is_locked else _MEMORY_FOR_THE_GATE
         release = in_place or self.stack.enter_context(
@@ -129,7 +142,9 @@ class Preparer(NamedTuple):
         )._replace(tools=package.tools or (), skills=package.skills)
         _require_as_asked(choice, pinned)
         plugins = tuple(walk_plugins(package.name, release, self._stored_plugin))
-        return Prepared(choice, pinned, release, in_place is not None, plugins)
+        return Prepared(
+            choice, pinned, release, in_place is not None, plugins, tuple(about_package(package.name, notes))
+        )
 
     def _sink(self, name: str, *, memory: int = 0) -> Sink | None:
         if not self.store.is_writable:
@@ -173,7 +188,18 @@ class Preparer(NamedTuple):
         """`None` for a plugin that lies inside its parent."""
         if opening is None:
             return None
-        return Plugin(name, pin, self.stack.enter_context(opening), is_in_place=False)
+        try:
+            return Plugin(name, pin, self.stack.enter_context(opening), is_in_place=False)
+        except CheckFailed as failure:
+            raise CheckFailed(*about_plugin(pin.name, failure.findings)) from None
+
+
+def about_package(name: str, findings: Iterable[Finding]) -> list[Finding]:
+    return [replace(finding, message=f"{name}: {finding.message}") for finding in findings]
+
+
+def about_plugin(name: str, findings: Iterable[Finding]) -> list[Finding]:
+    return about_package(f'plugin "{name}"', findings)
 
 
 def _resolved(locked: LockedPackage) -> Resolved:

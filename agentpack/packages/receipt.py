@@ -117,6 +117,11 @@ def is_beside_packages(path: str) -> bool:
     return name.casefold() not in (_RECEIPT_NAME, STATE_FOLDER)
 
 
+def package_of(folder: str) -> str:
+    """A plugin's folder in the store is named after the package that pins it."""
+    return folder.partition("+")[0]
+
+
 def receipt_file(scope: Scope) -> Path:
     return scope.store / _RECEIPT_NAME
 

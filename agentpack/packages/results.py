@@ -1,9 +1,13 @@
 """What the functions that install packages return."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from agentpack.authority.diff import Diff
-from agentpack.core.findings import Finding
+from agentpack.core.errors import AgentpackError, CheckFailed
+from agentpack.core.findings import Finding, has_errors
+
+State = Literal["ready", "held", "revoked", "removed"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,22 +32,36 @@ class Package:
     tools: tuple[str, ...]
     # The names of the reviewers who approved this release.
     approved_by: tuple[str, ...] = ()
+    # Whether the policy revokes this release, its signer or one of its plugins.
+    revoked: bool = False
     # Only from `list_packages(outdated=True)`: the newest version in the package's range, and the newest of all.
     wanted: str | None = None
     latest: str | None = None
     # Empty from `list_packages`.
     placements: tuple[Placed, ...] = ()
+    # Only from `list_packages`: why it is revoked.
+    findings: tuple[Finding, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Installation:
-    """Every package after a run, each one verified. After a dry run, as they would be."""
+    """Every package that the lock pins after a run. After a dry run, as they would be."""
 
     packages: tuple[Package, ...]
+    # By name. Only a "ready" package is verified. A "held" one is as it was, and a "revoked" one is unloaded.
+    outcomes: dict[str, State] = field(default_factory=dict)
     # The names of those that the run installed, moved or placed anew, and of those that it took out.
     changed: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()
     # By name, for each release that went through the gate. Only a dry run works out their patches.
     diffs: dict[str, Diff] = field(default_factory=dict)
-    # Warnings and notes. Errors are raised.
+    # With errors among them, this is the `result` of an `error_type` that is raised.
     findings: tuple[Finding, ...] = ()
+    error_type: type[AgentpackError] = CheckFailed
+
+    def raise_on_errors(self) -> "Installation":
+        if has_errors(self.findings):
+            failure = self.error_type(*self.findings)
+            failure.result = self
+            raise failure
+        return self

@@ -10,11 +10,11 @@ from agentpack.core import limits
 from agentpack.core.digests import digest_of
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, error
-from agentpack.core.jsondata import as_object, dotted
+from agentpack.core.jsondata import as_object, dotted, texts_in
 from agentpack.core.reading import read_limited
 from agentpack.core.tuples import NamedTuple
-from agentpack.packages.editing import is_blank, read_entry, remove_entry, set_entry
-from agentpack.packages.ignore_block import holds_only_our_lines
+from agentpack.packages.editing import is_blank, move_lines_out, read_entry, remove_entry, set_entry
+from agentpack.packages.ignore_block import ignore_lines
 from agentpack.packages.places import Places, blocked, changed_meanwhile, clash, diverted, drifted, edited, folded
 from agentpack.packages.receipt import IGNORE_BLOCK, Bounds, Key, Receipt
 from agentpack.packages.saved_edits import SavedEdits
@@ -34,7 +34,7 @@ class WantedEntry(NamedTuple):
 class SettingsFile:
     """One real file, which links may give several names."""
 
-    def __init__(self, places: Places, file: str, *, force: bool) -> None:
+    def __init__(self, places: Places, file: str, *, force: bool, unloading: Collection[Key]) -> None:
         self.file = file
         self.real = places.locate(file)
         self.refusals: list[Finding] = []
@@ -42,6 +42,9 @@ class SettingsFile:
         self.wanted: dict[_Parts, WantedEntry] = {}
         self._places = places
         self._force = force
+        self._unloading = {key.parts for key in unloading if places.locate(key.file) == self.real}
+        # Of agentpack's block in .gitignore: the lines that the receipt accounts for.
+        self._our_lines: set[str] = set()
         self._read_entry = lru_cache(maxsize=8)(partial(read_entry, file))
         self._owned: dict[_Parts, frozenset[str]] = {}
         self._made_keys: set[_Parts] = set()
@@ -58,6 +61,8 @@ class SettingsFile:
                 self._owned[key.parts] = self._owned.get(key.parts, frozenset()) | digests
         self._made_keys.update(key.parts for key in receipt.made_keys if key.file == file)
         self._is_made |= file in receipt.made_files
+        if file == IGNORE_BLOCK.file:
+            self._our_lines.update(ignore_lines(self._places, [*receipt.links, *receipt.copies]))
 
     def want(self, entry: WantedEntry) -> None:
         parts = entry.key.parts
@@ -111,7 +116,8 @@ class SettingsFile:
         if result is None:
             discard(self.real)
         elif result != content:
-            write_file(self.real, result)
+            # A tool may later keep its logins in the user's own settings.
+            write_file(self.real, result, is_private=self._places.scope.is_user)
 
     def _plan_removal(self, content: bytes | None, parts: _Parts) -> None:
         found = self._digest_at(content, parts)
@@ -154,10 +160,10 @@ class SettingsFile:
         value = self._read(content, parts)
         if digest_of_value(value) in self._owned.get(parts, ()):
             return
-        if Key(self.file, parts) == IGNORE_BLOCK and holds_only_our_lines(self._places, value):
-            return
+        if Key(self.file, parts) == IGNORE_BLOCK:
+            return  # The user's lines are moved out of it.
         self._has_edits = True
-        if not self._force:
+        if not self._force and parts not in self._unloading:
             self.refusals.append(edited(self.file, self._named(parts)))
 
     def _refuse_namesakes(self, content: bytes | None, entry: WantedEntry) -> None:
@@ -175,6 +181,8 @@ class SettingsFile:
 
     def _edited(self, content: bytes | None) -> bytes | None:
         """The file as it should be, or `None` if there should be none."""
+        if content is not None and self.file == IGNORE_BLOCK.file and self._changes:
+            content = move_lines_out(self.file, content, IGNORE_BLOCK.parts, self._users_lines(content))
         for parts in self._changes:
             if parts in self.wanted:
                 content = set_entry(self.file, content, parts, self.wanted[parts].value)
@@ -188,6 +196,19 @@ class SettingsFile:
         if self._is_made and not self.wanted and is_blank(self.file, content):
             return None
         return content
+
+    def _users_lines(self, content: bytes) -> set[str]:
+        """Those in agentpack's block that no package accounts for."""
+        block = self._read(content, IGNORE_BLOCK.parts)
+        digests = self._owned.get(IGNORE_BLOCK.parts, frozenset())
+        if digest_of_value(block) in digests:
+            return set()
+        ours = self._our_lines.union(*(texts_in(entry.value) for entry in self.wanted.values()))
+        return {
+            line
+            for line in texts_in(block)
+            if line.strip() and line not in ours and digest_of_value(line) not in digests
+        }
 
     def _read(self, content: bytes | None, parts: _Parts) -> object | None:
         """As `read_entry`, but a parent's entries cost one parse together."""
@@ -215,16 +236,24 @@ class SettingsFile:
 
 
 def plan_settings(
-    places: Places, receipt: Receipt, entries: Collection[WantedEntry], *, force: bool
+    places: Places,
+    receipt: Receipt,
+    entries: Collection[WantedEntry],
+    *,
+    force: bool,
+    unloading: Collection[Key],
+    skipped: Collection[str],
 ) -> list[SettingsFile]:
     names = {entry.key.file for entry in entries} | receipt.made_files
     names |= {key.file for key in (*receipt.settings, *receipt.made_keys)}
     files: dict[Path, SettingsFile] = {}
-    for name in sorted(names):
-        file = files.setdefault(places.locate(name), SettingsFile(places, name, force=force))
+    for name in sorted(names.difference(skipped)):
+        file = files.setdefault(places.locate(name), SettingsFile(places, name, force=force, unloading=unloading))
         file.own(receipt, name)
     bounds = Bounds(is_user=places.scope.is_user)
     for entry in entries:
+        if entry.key.file in skipped:
+            continue
         file = files[places.locate(entry.key.file)]
         if bounds.allows_entry(entry.key):
             file.want(entry)

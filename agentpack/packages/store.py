@@ -7,14 +7,17 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from agentpack.bundle.folder import OWN_FILES, is_cache, is_unpacked
+from agentpack.bundle.folder import OWN_FILES, Folder, is_cache, is_unpacked
 from agentpack.bundle.link_copies import as_installed
 from agentpack.bundle.lock import Entry, Lock
+from agentpack.bundle.record import parse_record
 from agentpack.core import system
 from agentpack.core.about import STORE_PATH
 from agentpack.core.atomic import folder_lock, making_folder
+from agentpack.core.context import Context
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, error, info, warning
+from agentpack.core.paths import parents
 from agentpack.core.patterns import regex
 from agentpack.core.text import counted
 from agentpack.core.tuples import NamedTuple
@@ -72,6 +75,8 @@ class Store:
         self.work = WorkFolder(root)
         self.findings: list[Finding] = []
         self._closing = ExitStack()
+        # The staged folders that have their record, lock and signatures.
+        self._completed: set[str] = set()
 
     def folder_of(self, name: str) -> Path | None:
         """If it is a real folder that holds a release. Nothing in it is checked yet."""
@@ -80,22 +85,40 @@ class Store:
             return folder
         return None
 
+    def plugins_of(self, name: str) -> list[str]:
+        """The folders that are named as this package's plugins."""
+        return sorted(folder.name for folder in self.root.glob(f"{name}+*"))
+
+    def content_digest_of(self, name: str) -> str | None:
+        """What the folder's record says. Nothing is checked."""
+        with suppress(CheckFailed, OSError):
+            if folder := self.folder_of(name):
+                return parse_record(Folder(folder, Context()).read_record()).facts.lock.digest
+        return None
+
     def staging_for(self, name: str) -> Path:
         folder = self.work.staging / name
         folder.mkdir()
         return folder
 
     def plan(
-        self, staged: Mapping[str, Intact], leaving: Collection[str], ours: Collection[str], *, back_up: bool
+        self,
+        staged: Mapping[str, Intact],
+        leaving: Collection[str],
+        ours: Collection[str],
+        *,
+        back_up: bool,
+        unloading: Collection[str] = (),
     ) -> StorePlan:
-        """`ours` are the folders that agentpack installed."""
+        """`ours` are the folders that agentpack installed. Of those that are `unloading`, all edits go to a backup."""
         new = [name for name in staged if not os.path.lexists(self.root / name)]
         inventory = _Inventory()
-        for name, release in staged.items():
-            stage_own_files(self.work.staging / name, release.contents, signatures_of(release))
+        for name in staged.keys() - self._completed:
+            stage_own_files(self.work.staging / name, staged[name].contents, signatures_of(staged[name]))
+            self._completed.add(name)
         for name in sorted({*staged, *leaving}.difference(new)):
             if name in ours or (back_up and self.folder_of(name) is None):
-                self._take_stock(name, staged.get(name), inventory)
+                self._take_stock(name, staged.get(name), inventory, is_unloading=name in unloading)
             else:
                 message = "this is in the way of the package, and agentpack did not install it"
                 hint = "move it away; --backup-conflicts does that with what an earlier `remove` left"
@@ -106,14 +129,15 @@ class Store:
             inventory.wanted,
             owned_folders=inventory.folders,
             disposable=inventory.disposable,
-            back_up_conflicts=back_up,
+            back_up_conflicts=True,
         )
+        strays = dict.fromkeys(inventory.strays, _UNSIGNED)
+        plan = plan._replace(back_up={**plan.back_up, **strays})
         refusals = [replace(finding, path=shown(finding.path or "")) for finding in plan.refusals]
-        if back_up:
-            plan = plan._replace(back_up={**plan.back_up, **dict.fromkeys(inventory.strays, _UNSIGNED)})
-        else:
-            hint = "move it away, or pass --backup-conflicts to keep it in a backup folder"
-            refusals += [error("conflict", _UNSIGNED, path=shown(path), hint=hint) for path in inventory.strays]
+        for path, reason in plan.back_up.items():
+            if not back_up and path.partition("/")[0] not in unloading:
+                hint = "undo that or move the file away, or pass --backup-conflicts to keep it in a backup folder"
+                refusals.append(error("conflict", reason, path=shown(path), hint=hint))
         return StorePlan(new, plan, [*inventory.findings, *refusals], inventory.left_behind)
 
     def apply(self, planned: StorePlan) -> list[Finding]:
@@ -139,7 +163,7 @@ class Store:
     def close(self) -> None:
         self._closing.close()
 
-    def _take_stock(self, name: str, release: Intact | None, inventory: _Inventory) -> None:
+    def _take_stock(self, name: str, release: Intact | None, inventory: _Inventory, *, is_unloading: bool) -> None:
         wanted: dict[str, Entry] = {}
         if release is not None:
             staging = self.work.staging / name
@@ -156,12 +180,14 @@ class Store:
         caches = [path for path in added if is_cache(path)]
         inventory.owned |= {f"{name}/{path}": entry for path, entry in old.files.items()}
         inventory.folders += [name, *(f"{name}/{path}" for path in (".agentpack", *folders_owned(old, caches)))]
+        if is_unloading:
+            inventory.folders += [f"{name}/{above}" for path in added for above in parents(path)]
         inventory.disposable += [f"{name}/{path}" for path in (*caches, *OWN_FILES)]
         kept = sorted(set(added).difference(wanted, caches))
-        if release is not None:
+        if release is not None or is_unloading:
             inventory.strays += [f"{name}/{path}" for path in kept if not _DEPENDENCIES.fullmatch(path)]
             kept = [path for path in kept if _DEPENDENCIES.fullmatch(path)]
-        elif kept:
+        if release is None and kept:
             inventory.left_behind.append(name)
         if kept:
             message = f"kept {counted(len(kept), 'file')} that nobody signed: {', '.join(kept[:_MOST_NAMED])}"

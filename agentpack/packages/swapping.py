@@ -11,6 +11,7 @@ from pathlib import Path
 
 from agentpack.core import system
 from agentpack.core.about import TEMP_PREFIX
+from agentpack.core.atomic import copy_access, is_replaceable, overwrite
 from agentpack.installer.directory import is_folder
 
 _INCOMING = f"{TEMP_PREFIX}incoming"
@@ -47,17 +48,34 @@ def swapping_in(path: Path) -> Iterator[Path]:
             _delete(incoming)
 
 
-def write_file(path: Path, content: bytes) -> None:
-    """A file that is replaced keeps its mode, and its new content is never open to more readers than that."""
+def write_file(path: Path, content: bytes, *, is_private: bool = False) -> None:
+    """A file that is replaced keeps its owner, mode, access list and other names. A new one may be private."""
+    existed = path.exists()
+    if existed and not is_replaceable(path):
+        overwrite(path, content)
+        return
     with swapping_in(path) as incoming:
-        existed = path.exists()
-        mode = 0o600 if existed else 0o666
+        mode = 0o600 if existed or is_private else 0o666
         with open(incoming, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
         if existed:
-            shutil.copymode(path, incoming)
+            copy_access(path, incoming)
+
+
+@contextmanager
+def setting_aside(path: Path) -> Iterator[Path]:
+    """`path` under another name. It is deleted after the block, or put back if that fails."""
+    outgoing = path.with_name(_OUTGOING)
+    _delete(outgoing)
+    system.patiently(os.replace, path, outgoing)
+    try:
+        yield outgoing
+    except BaseException:
+        system.patiently(os.replace, outgoing, path)
+        raise
+    _delete(outgoing)
 
 
 def discard(path: Path) -> None:

@@ -1,187 +1,236 @@
-"""Makes a scope match what is wanted: fetch and verify everything, plan, then apply.
+"""Makes a scope match what is wanted: fetch and verify, review, plan, ask, then apply.
+
+A package that fails a step is held as it was, or unloaded if it is revoked, and the others go on.
 
 There is no journal across the steps. The receipt first claims all that may be written, and `agentpack.toml` and the
 lock come next. Every run plans from that whole state, so whichever runs next finishes a killed one.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from dataclasses import replace
 
-from agentpack.core.errors import CheckFailed, raise_on_errors
+from agentpack.core.errors import AgentpackError, CheckFailed, disk_errors, raise_on_errors
 from agentpack.core.findings import Finding, error, strictly, warning
-from agentpack.frameworks.placement import Placement
 from agentpack.packages import gate
-from agentpack.packages.adopting import adopt_copies, adopt_release, committed_releases
-from agentpack.packages.gate import Review
 from agentpack.packages.lock import LockedPackage, read_lock, write_lock
-from agentpack.packages.offers import as_package, check_twins, place_all
+from agentpack.packages.offers import as_package, locked_package
 from agentpack.packages.orphans import find_orphans
-from agentpack.packages.placing import Placing, plan_placing
+from agentpack.packages.outcomes import Held, Outcome, Ready, Removed, Revoked
 from agentpack.packages.preparing import Prepared
-from agentpack.packages.receipt import Receipt
+from agentpack.packages.previous import PreviousReleases
+from agentpack.packages.receipt import package_of
 from agentpack.packages.results import Installation
+from agentpack.packages.revocations import revocations_of
 from agentpack.packages.run import Run
+from agentpack.packages.scope_plan import ScopePlan
 from agentpack.packages.store import shown
-from agentpack.packages.wanted import Wanted, read_wanted, write_wanted
-from agentpack.trust.verification import Intact
+from agentpack.packages.wanted import Wanted, read_wanted, with_package, without_package, write_wanted
 
 
 class Target:
-    """The state to reach. Every release in it is verified."""
+    """The state to reach, as an outcome for each package. One that is known here and not in `prepared` is removed."""
 
-    def __init__(self, run: Run, wanted: Wanted, prepared: Mapping[str, Prepared]) -> None:
-        self.run = run
-        self.wanted = wanted
-        self.prepared = prepared
+    def __init__(self, run: Run, wanted: Wanted, prepared: Mapping[str, Prepared | AgentpackError]) -> None:
+        self._run = run
+        self._wanted = wanted
+        self._previous = PreviousReleases(run)
+        known = {*run.wanted.packages, *run.lock, *map(package_of, run.receipt.packages), *prepared}
+        self.outcomes: dict[str, Outcome] = dict.fromkeys(sorted(known), Removed())
+        for name, item in prepared.items():
+            self.outcomes[name] = self._reviewed(item) if isinstance(item, Prepared) else self._failed(name, item)
 
-    @cached_property
-    def reviews(self) -> list[Review]:
-        return [
-            review for item in self._moving for review in gate.review(item, self._baseline(item), self.run.preparer)
-        ]
-
-    def _baseline(self, item: Prepared) -> Intact | None:
-        return None if item.choice.goes_beyond_skills else self._earlier.get(item.pinned.name)
+    @property
+    def reviews(self) -> list[gate.Review]:
+        return [review for item in self.outcomes.values() if isinstance(item, Ready) for review in item.reviews]
 
     def preview(self) -> Installation:
-        findings = [finding for item in self._moving for finding in gate.check_succession(item)]
-        return self._result(raise_on_errors([*findings, *self._warnings()]))
+        return self._result(self._plan(), [])
 
     def check(self) -> Installation:
+        plan = self._plan()
         drift = [
             (name, "this package is missing, is not exactly what the lock pins, or lacks a signature")
-            for name in self._to_write
+            for name in plan.to_write
         ]
-        drift += [(name, "this package is installed, but the lock does not pin it") for name in self._leaving]
-        if self.run.store.work.has_journal:
+        unpinned = (name for name in plan.leaving if package_of(name) not in plan.revoked)
+        drift += [(name, "this package is installed, but the lock does not pin it") for name in unpinned]
+        if self._run.store.work.has_journal:
             drift.append(("", "an earlier run stopped half-way"))
         hint = "`agentpack install` mends that, or names what is in the way"
         findings = [error("install-drift", message, path=shown(name), hint=hint) for name, message in drift]
-        findings += strictly(find_orphans(self.run.options.scope, self._placements))
-        placing = self._plan_placing()
-        return self._result(raise_on_errors([*findings, *placing.refusals, *placing.drift, *self._warnings()]))
+        findings += strictly(self._orphans(plan))
+        return self._result(plan, [*findings, *plan.placing.refusals, *plan.placing.drift])
 
     def apply(self) -> Installation:
-        scope, back_up = self.run.options.scope, self.run.options.backup_conflicts
-        store_plan = self.run.store.plan(self._to_write, self._leaving, self._ours, back_up=back_up)
-        placing = self._plan_placing()
-        findings = [*self.run.store.findings, *self._warnings(), *store_plan.findings, *placing.refusals]
-        findings += [finding for item in self._moving for finding in gate.check_succession(item)]
-        raise_on_errors([*findings, *check_twins(self.prepared.values())])
-        findings = raise_on_errors([*findings, *self._pass_gate()])
+        plan = self._workable_plan()
+        if self._pass_gate():
+            plan = self._workable_plan()
+        store, scope = self._run.store, self._run.options.scope
+        findings = list(store.findings)
+        if plan.held and len(plan.held) == len(self.outcomes):
+            return self._result(plan, findings)
         self._require_unedited()
 
-        placing.claim()
-        write_wanted(scope, self.wanted)
-        write_lock(scope, {name: item.pinned for name, item in self.prepared.items()})
-        findings += self.run.store.apply(store_plan)
-        findings += placing.apply()
-        findings += find_orphans(scope, self._placements)
-        return self._result(findings)
+        findings += plan.store_plan.findings
+        plan.placing.claim()
+        write_wanted(scope, self._settled_wanted())
+        write_lock(scope, self._settled_lock())
+        findings += store.apply(plan.store_plan)
+        findings += plan.placing.apply()
+        findings += self._orphans(plan)
+        for name in plan.revoked:
+            hint = f"run `agentpack update {name}` for another release, or `agentpack remove {name}`"
+            findings.append(warning("package-unloaded", "this revoked package is unloaded", path=name, hint=hint))
+        return self._result(plan, findings)
 
-    @cached_property
-    def _moving(self) -> list[Prepared]:
-        """What the lock pins was accepted in the commit that wrote it. Everything else goes through the gate."""
-        return [
-            item
-            for item in self.prepared.values()
-            if item.choice.goes_beyond_skills or not _is_same_release(item.choice.locked, item.pinned)
-        ]
+    def _reviewed(self, prepared: Prepared) -> Outcome:
+        name, choice = prepared.pinned.name, prepared.choice
+        findings = [*prepared.notes, *prepared.release.warnings]
+        if self._run.options.policy.threshold > 1 and (choice.package.public_key or choice.package.identity):
+            message = "the project's signer was not checked, because your policy has a threshold of its own signers"
+            findings.append(warning("signer-unused", message, path=name))
+        if prepared.is_locked_release and not choice.goes_beyond_skills:
+            return Ready(prepared, findings=tuple(findings))
+        try:
+            with disk_errors():
+                findings += raise_on_errors(gate.check_succession(prepared))
+                previous = None if choice.goes_beyond_skills else self._previous.locked(name)
+                reviews = gate.review(prepared, previous.release if previous else None, self._run.preparer)
+        except AgentpackError as failure:
+            return self._failed(name, failure)
+        return Ready(prepared, tuple(reviews), tuple(findings))
 
-    @cached_property
-    def _earlier(self) -> dict[str, Intact | None]:
-        """The locked releases that are replaced, go, or are placed in another way."""
-        lock = self.run.lock
-        names = [item.pinned.name for item in self._moving if item.pinned.name in lock]
-        staying = {name for name, item in self.prepared.items() if item.choice.is_placed_as_locked}
-        names += [name for name in lock if name not in staying]
-        return {name: self.run.preparer.earlier(lock[name]) for name in dict.fromkeys(names)}
+    def _failed(self, name: str, failure: AgentpackError) -> Held | Revoked:
+        """Whatever the failure, a package may stay as it was only if that is not revoked."""
+        run = self._run
+        revocations = revocations_of(name, run.wanted.packages.get(name), run.lock.get(name), run.preparer)
+        if not revocations:
+            return Held(failure)
+        codes = {finding.code for finding in revocations}
+        return Revoked((*revocations, *(finding for finding in failure.findings if finding.code not in codes)))
 
-    @cached_property
-    def _releases(self) -> dict[str, tuple[Intact, bool]]:
-        """By folder in the store: the release, and whether it is in place."""
-        releases: dict[str, tuple[Intact, bool]] = {}
-        for name, item in self.prepared.items():
-            releases[name] = item.release, item.is_in_place
-            releases |= {plugin.name: (plugin.release, plugin.is_in_place) for plugin in item.plugins}
-        return releases
+    def _plan(self, outcomes: Mapping[str, Outcome] | None = None, skipped: Sequence[str] = ()) -> ScopePlan:
+        return ScopePlan(self._run, dict(outcomes or self.outcomes), self._previous, skipped)
 
-    @property
-    def _to_write(self) -> dict[str, Intact]:
-        return {name: release for name, (release, is_in_place) in self._releases.items() if not is_in_place}
+    def _workable_plan(self) -> ScopePlan:
+        """Holds each package that something is in the way of."""
+        plan = self._plan()
+        if not plan.refusals:
+            return plan
+        not_tried = Held(CheckFailed())
+        waiting = sorted((*plan.removed, *plan.ready), key=self._turn)
+        settled = self.outcomes | dict.fromkeys(waiting, not_tried)
+        for name in waiting:
+            refusals = self._plan(settled | {name: self.outcomes[name]}).refusals
+            if refusals:
+                self.outcomes[name] = self._failed(name, CheckFailed(*refusals))
+            settled[name] = self.outcomes[name]
+        plan = self._plan()
+        if plan.refusals and plan.revoked:
+            return self._plan_around(plan)
+        if len(plan.held) < len(self.outcomes):
+            raise_on_errors(plan.refusals)
+        return plan
 
-    @property
-    def _ours(self) -> list[str]:
-        """The lock also vouches for a folder, in case the receipt was lost."""
-        locked = (name for name in self.run.lock if self.run.store.folder_of(name) is not None)
-        return sorted({*self.run.receipt.packages, *locked})
+    def _turn(self, name: str) -> int:
+        """What goes makes room, and what is there already wins a clash."""
+        outcome = self.outcomes[name]
+        if isinstance(outcome, Ready):
+            return 1 if outcome.prepared.is_as_locked else 2
+        return 0
 
-    @property
-    def _leaving(self) -> list[str]:
-        return [name for name in self._ours if name not in self._releases]
+    def _plan_around(self, refused: ScopePlan) -> ScopePlan:
+        """One settings file that cannot be edited must not keep a revoked package in every other tool."""
+        skipped: list[str] = []
+        refusals: list[Finding] = []
+        plan = refused
+        while files := {str(finding.path) for finding in plan.refusals}.difference(skipped):
+            refusals += plan.refusals
+            skipped += files
+            plan = self._plan(skipped=skipped)
+        if plan.refusals:
+            raise CheckFailed(*dict.fromkeys([*self._outcome_findings(), *plan.refusals]))
+        for name in plan.revoked:
+            self.outcomes[name] = Revoked((*self.outcomes[name].findings, *refusals))
+        return plan
 
-    @cached_property
-    def _placements(self) -> list[Placement]:
-        reviewed = {review.name: review.new for review in self.reviews}
-        return place_all(self.prepared.values(), self.run.options.scope, reviewed)
-
-    def _plan_placing(self) -> Placing:
-        contents = {name: release.contents for name, (release, _) in self._releases.items()}
-        adopting = [name for name in contents if name.partition("+")[0] in self.run.lock]
-        scope, force = self.run.options.scope, self.run.options.backup_conflicts
-        unrecorded = set(adopting).difference(self.run.receipt.packages)
-        lost = [placement for placement in self._placements if placement.package in unrecorded]
-        receipt = adopt_copies(scope, self._receipt(), lost, contents)
-        return plan_placing(scope, receipt, self._placements, contents, adopting=adopting, force=force)
-
-    def _receipt(self) -> Receipt:
-        """A clone or a pull brings a teammate's settings entries. The releases that they came from tell which."""
-        run, receipt = self.run, self.run.receipt
-        earlier = [(run.lock[name], release) for name, release in self._earlier.items() if release is not None]
-        for locked, release in (*earlier, *committed_releases(run)):
-            receipt = adopt_release(run, receipt, locked, release)
-        return receipt
-
-    def _warnings(self) -> Iterator[Finding]:
-        for name, release in self._earlier.items():
-            if release is None:
-                message = "the locked release cannot be had any more, so it counts as nothing"
-                yield warning("not-found", message, path=name, hint="check the settings files for entries of it")
-        for item in self.prepared.values():
-            yield from item.release.warnings
-            package = item.choice.package
-            if self.run.options.policy.threshold > 1 and (package.public_key or package.identity):
-                message = "the project's signer was not checked, because your policy has a threshold of its own signers"
-                yield warning("signer-unused", message, path=package.name)
-
-    def _pass_gate(self) -> Iterator[Finding]:
-        lines = [line for review in self.reviews if review.stops for line in review.lines]
-        confirm = self.run.options.confirm
-        if lines and confirm is not None and not self.run.options.accept_authority:
-            return gate.verdicts(self.reviews, is_accepted=confirm(lines), was_shown=True)
-        return gate.verdicts(self.reviews, is_accepted=self.run.options.accept_authority)
+    def _pass_gate(self) -> bool:
+        """Returns whether it stopped a package."""
+        options, has_stopped = self._run.options, False
+        for name, outcome in self.outcomes.items():
+            if not isinstance(outcome, Ready):
+                continue
+            stops = any(review.stops for review in outcome.reviews)
+            if stops and options.confirm is not None and not options.accept_authority:
+                verdicts = gate.verdicts(outcome.reviews, is_accepted=options.confirm(outcome.reviews), was_shown=True)
+            else:
+                verdicts = gate.verdicts(outcome.reviews, is_accepted=options.accept_authority)
+            try:
+                self.outcomes[name] = replace(outcome, findings=tuple(raise_on_errors([*outcome.findings, *verdicts])))
+            except CheckFailed as failure:
+                self.outcomes[name] = self._failed(name, failure)
+                has_stopped = True
+        return has_stopped
 
     def _require_unedited(self) -> None:
         """A download or a question can take long enough for someone to save an edit."""
-        scope = self.run.options.scope
-        if read_wanted(scope).content != self.run.wanted.content or read_lock(scope) != self.run.lock:
+        scope = self._run.options.scope
+        if read_wanted(scope).content != self._run.wanted.content or read_lock(scope) != self._run.lock:
             message = "agentpack.toml or its lock changed while this ran"
             raise CheckFailed.of("conflict", message, hint="run the command again")
 
-    def _result(self, findings: Sequence[Finding]) -> Installation:
-        before = self.run.wanted.packages
-        changed = {name.partition("+")[0] for name in self._to_write}
-        changed |= {name for name in self.prepared if before.get(name) != self.wanted.packages[name]}
-        changed |= {name for name, item in self.prepared.items() if item.choice.locked != item.pinned}
-        known = {*before, *self.run.lock, *(name.partition("+")[0] for name in self._leaving)}
+    def _settled_wanted(self) -> Wanted:
+        wanted = self._run.wanted
+        for name, outcome in self.outcomes.items():
+            if isinstance(outcome, Ready):
+                wanted = with_package(wanted, self._wanted.packages[name])
+            elif isinstance(outcome, Removed):
+                wanted = without_package(wanted, name)
+        return wanted
+
+    def _settled_lock(self) -> dict[str, LockedPackage]:
+        lock = dict(self._run.lock)
+        for name, outcome in self.outcomes.items():
+            if isinstance(outcome, Ready):
+                lock[name] = outcome.prepared.pinned
+            elif isinstance(outcome, Removed):
+                lock.pop(name, None)
+        return lock
+
+    def _orphans(self, plan: ScopePlan) -> Iterator[Finding]:
+        return find_orphans(self._run.options.scope, plan.placements, plan.held)
+
+    def _outcome_findings(self) -> list[Finding]:
+        return [finding for outcome in self.outcomes.values() for finding in outcome.findings]
+
+    def _result(self, plan: ScopePlan, findings: Sequence[Finding]) -> Installation:
+        run = self._run
+        changed = set(map(package_of, plan.to_write))
+        changed |= {name for name in plan.ready if run.wanted.packages.get(name) != self._wanted.packages[name]}
+        changed |= {name for name, item in plan.ready.items() if item.prepared.choice.locked != item.prepared.pinned}
+        packages = [
+            as_package(plan.ready[name].prepared, plan.placements)
+            if name in plan.ready
+            else replace(locked_package(locked), revoked=name in plan.revoked)
+            for name, locked in sorted(self._settled_lock().items())
+        ]
+        failures = [item.failure for item in self.outcomes.values() if isinstance(item, Held)]
         return Installation(
-            packages=tuple(as_package(item, self._placements) for item in self.prepared.values()),
+            packages=tuple(packages),
+            outcomes={name: outcome.state for name, outcome in self.outcomes.items()},
             changed=tuple(sorted(changed)),
-            removed=tuple(sorted(known.difference(self.prepared))),
+            removed=tuple(plan.removed),
             diffs={review.name: review.diff for review in self.reviews},
-            findings=tuple(findings),
+            findings=_each_once([*self._outcome_findings(), *plan.warnings(), *findings]),
+            error_type=_error_type(failures) if not plan.revoked else CheckFailed,
         )
 
 
-def _is_same_release(locked: LockedPackage | None, pinned: LockedPackage) -> bool:
-    return locked is not None and locked.manifest_digest == pinned.manifest_digest
+def _error_type(failures: Sequence[AgentpackError]) -> type[AgentpackError]:
+    """A check that said no comes first, as trying again would not help."""
+    return type(min(failures, key=lambda failure: failure.exit_code, default=CheckFailed()))
+
+
+def _each_once(findings: Sequence[Finding]) -> tuple[Finding, ...]:
+    """One obstacle may hold several packages."""
+    return tuple(dict.fromkeys(findings))

@@ -47,6 +47,8 @@ class Wanted(NamedTuple):
     packages: Mapping[str, WantedPackage]
     # The whole file, or `None` if there is none.
     content: bytes | None
+    # Whether there is no file, or it holds no setting of any kind.
+    is_blank: bool = True
 
 
 @disk_errors()
@@ -92,7 +94,7 @@ def _parse(path: str, content: bytes | None) -> Wanted:
     document = parse_toml(path, content, conflict_hint="keep the lines that you want, and delete the markers")
     raise_on_errors(_check(document))
     packages = {name: _from_table(name, table) for name, table in document.data.get("packages", {}).items()}
-    return Wanted(_each_once(dig(document.data, "install", "tools")), packages, content)
+    return Wanted(_each_once(dig(document.data, "install", "tools")), packages, content, not document.data)
 
 
 def _from_table(name: str, table: JsonObject) -> WantedPackage:

@@ -76,7 +76,7 @@ def open_unsigned(source: Source, policy: Policy, sink: Sink | None = None) -> I
 
 def signatures_of(release: Intact) -> tuple[bytes, ...]:
     """The lines that a copy of this release keeps."""
-    return release.signatures if isinstance(release, Verified) else ()
+    return release.signatures
 
 
 def upgrade_level(release: Intact) -> UpgradeLevel:

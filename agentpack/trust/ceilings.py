@@ -7,12 +7,13 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, TypeVar
 
 from agentpack.bundle.claims import Claims
-from agentpack.bundle.facts import Facts
+from agentpack.bundle.facts import Application, Facts
 from agentpack.bundle.record import Record
 from agentpack.core.findings import Finding
 from agentpack.core.hosts import HostPatterns, split_host
 from agentpack.core.jsondata import JsonObject, as_object, dig
 from agentpack.manifests.claims import stage_name
+from agentpack.trust import refusals
 from agentpack.trust.policy_file import Layer
 
 _SILENT = "the release does not state it"
@@ -25,17 +26,19 @@ def check_release(layer: Layer, record: Record, digests: Collection[str]) -> Ite
     """One error for each broken rule, at that rule's line. `digests` are all that name this release."""
     revoked = revocation_in(layer, "releases", record, digests)
     if revoked is not None:
-        message = f"revoked.releases: {revoked} is revoked"
-        yield layer.document.error("release-revoked", message, "revoked", "releases", hint="use another release")
+        yield refusals.revoked_release(layer, revoked)
     yield from _apply(layer, _ON_FACTS, record.facts)
     yield from _apply(layer, _ON_CLAIMS, record.claims)
 
 
 def revocation_in(layer: Layer, key: str, record: Record, digests: Collection[str]) -> str | None:
     """The name under which the list `revoked.<key>` has this release."""
-    application = record.facts.application
+    return revoked_name(layer, key, record.facts.application, {*digests, record.facts.lock.digest})
+
+
+def revoked_name(layer: Layer, key: str, application: Application, digests: Collection[str]) -> str | None:
     version = application.version.removeprefix("v")
-    names = {*digests, record.facts.lock.digest, f"{application.id}@{version}", f"{application.id}@v{version}"}
+    names = {*digests, f"{application.id}@{version}", f"{application.id}@v{version}"}
     return min(names.intersection(layer.table("revoked").get(key, ())), default=None)
 
 

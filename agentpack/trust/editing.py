@@ -4,7 +4,15 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from agentpack.core.atomic import folder_lock, share_as, write_atomically
+from agentpack.core.atomic import (
+    copy_access,
+    folder_lock,
+    is_replaceable,
+    overwrite,
+    replacing,
+    share_as,
+    write_atomically,
+)
 from agentpack.core.digests import digest_of, hex_of
 from agentpack.core.documents import decode
 from agentpack.core.errors import CheckFailed, UsageError
@@ -187,11 +195,13 @@ def _edit(path: Path, change: Callable[[str, Layer], str]) -> Layer:
         content = read_limited(path) if path.exists() else f"version = {POLICY_VERSION}\n".encode()
         edited = change(decode(str(path), content, keep_crlf=True), parse_layer(str(path), content)).encode()
         layer = parse_layer(str(path), edited)
-        if path.exists():
-            # Under an administrator's strict umask, the system's policy would become unreadable, and refuse everything.
-            mode = path.stat().st_mode & 0o777
-            write_atomically(path, edited, mode=mode)
-            path.chmod(mode)
-        else:
+        if not path.exists():
             write_atomically(path, edited, mode=0o644)
+        elif is_replaceable(path):
+            # Under an administrator's strict umask, the system's policy would become unreadable, and refuse everything.
+            with replacing(path, mode=0o600) as file:
+                file.write(edited)
+                copy_access(path, Path(file.name))
+        else:
+            overwrite(path, edited)
     return layer

@@ -40,6 +40,14 @@ class Policy(NamedTuple):
         return any(signer.role == "approve" for signer in self.signers)
 
     @property
+    def requires_approval(self) -> bool:
+        return any(layer.requires_approval for layer in self.layers)
+
+    @property
+    def has_revocations(self) -> bool:
+        return any(any(layer.table("revoked").values()) for layer in self.layers)
+
+    @property
     def limits_grants(self) -> bool:
         """Whether a ceiling is about what the release's files grant."""
         return any(key in layer.table("ceilings") for layer in self.layers for key in ("egress", "deny", "mcp_servers"))
@@ -59,7 +67,7 @@ def choose_policy(keys: Sequence[KeySource], path: PathLike | None, application:
     system = read_system_layers()
     own = _read_own_layers(path)
     if sources:
-        own = tuple(map(_revocations_of, own))
+        own = tuple(map(revocations_only, own))
     return Policy((*system, *own), _named_keys(sources), application)
 
 
@@ -71,7 +79,7 @@ def _read_own_layers(path: PathLike | None) -> tuple[Layer, ...]:
     return (parse_layer(str(file), read(file)),)
 
 
-def _revocations_of(layer: Layer) -> Layer:
+def revocations_only(layer: Layer) -> Layer:
     """Naming a key on the command line does not undo having revoked it."""
     document = Document(layer.document.path, {"revoked": layer.table("revoked")})
     document.lines = layer.document.lines

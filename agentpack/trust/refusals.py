@@ -177,6 +177,11 @@ def unknown_reviewer() -> Finding:
     return warning("reviewer-unknown", message, hint="operators run `agentpack trust add NAME PUB --role approve`")
 
 
+def revoked_release(layer: Layer, name: str) -> Finding:
+    message = f"revoked.releases: {name} is revoked"
+    return layer.document.error("release-revoked", message, "revoked", "releases", hint="use another release")
+
+
 def revoked_approval(layer: Layer, name: str) -> Finding:
     message = f"revoked.approvals: the approval of {name} is revoked"
     return layer.document.error("approval-revoked", message, "revoked", "approvals", hint="use another release")

@@ -16,7 +16,7 @@ Trust comes only from the `Policy` argument, never from the thing being checked.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from agentpack.bundle.contents import Contents, open_tree
 from agentpack.bundle.facts import Facts, LockFacts, facts_in_files
@@ -63,6 +63,8 @@ class Intact:
     # The tarball's. For a folder it is known only from a signature.
     digest: str | None
     warnings: tuple[Finding, ...]
+    # The lines that a copy keeps. Those that count come first, and nothing has checked the others.
+    signatures: tuple[bytes, ...] = field(default=(), kw_only=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,8 +75,6 @@ class Verified(Intact):
     attestations: tuple[Attestation, ...]
     # One for each reviewer who approved exactly this release.
     approvals: tuple[Attestation, ...]
-    # What a copy keeps: the lines of those two, then other signers' lines, which nothing has checked.
-    signatures: tuple[bytes, ...] = ()
 
     @property
     def signers(self) -> tuple[Signer, ...]:

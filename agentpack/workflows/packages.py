@@ -42,7 +42,7 @@ def add(
         version: An npm range. By default, the releases that are compatible with the newest one.
         name: What the package is called here. By default, the repository's last part.
         tools: The agent tools to place it in. By default `[install] tools`, else those that the project shows.
-        skills: Place only these skills, and nothing else of the package.
+        skills: Place only these skills, and those chosen earlier, and nothing else of the package.
         key: A public key, a file or `env:NAME`. It is recorded, and trusted for this package alone.
         identity: In place of `key`, a pattern of keyless identities. It is recorded in the same way.
         issuer: The URL of that identity's issuer.
@@ -58,7 +58,8 @@ def add(
         progress: Called with a stage's name, the bytes done and the bytes in all, possibly from another thread.
 
     Raises:
-        CheckFailed: Verification or the gate said no, or something is in the way. Nothing has changed.
+        CheckFailed: Verification or the gate said no, or something is in the way. That package has not changed,
+            unless it is revoked, and so unloaded. The others have gone on, and the error's `result` says how.
         UsageError: An argument cannot be used.
         StorageError: The registry or the disk failed. Calling it again finishes the job.
     """
@@ -67,7 +68,7 @@ def add(
     )
     return verbs.add(
         Addition(reference, version, name, tools, skills, key, app, identity, issuer, trusted_root), options
-    )
+    ).raise_on_errors()
 
 
 @disk_errors()
@@ -95,7 +96,7 @@ def install(
     options = _options(project, user, policy, plain_http, ca_file, progress)._replace(
         offline=offline, accept_authority=accept_authority, backup_conflicts=backup_conflicts
     )
-    return verbs.install(options, locked=locked, check=check)
+    return verbs.install(options, locked=locked, check=check).raise_on_errors()
 
 
 @disk_errors()
@@ -121,8 +122,8 @@ def update(
         accept_authority=accept_authority, backup_conflicts=backup_conflicts
     )
     if dry_run:
-        return verbs.preview_update(names, options)[0]
-    return verbs.update(names, options)
+        return verbs.preview_update(names, options)[0].raise_on_errors()
+    return verbs.update(names, options).raise_on_errors()
 
 
 @disk_errors()
@@ -138,7 +139,7 @@ def remove(
 ) -> Installation:
     """Take out exactly what was put in for these packages. The arguments and the errors are those of `add`."""
     options = _options(project, user, policy, plain_http, ca_file, progress)._replace(backup_conflicts=backup_conflicts)
-    return verbs.remove(names, options)
+    return verbs.remove(names, options).raise_on_errors()
 
 
 @disk_errors()
@@ -151,7 +152,7 @@ def list_packages(
     plain_http: bool = False,
     ca_file: PathLike | None = None,
 ) -> tuple[Package, ...]:
-    """What the lock pins. Only approvals are verified. The other arguments are those of `add`.
+    """What the lock pins. Only approvals and revocations are checked. The other arguments are those of `add`.
 
     Args:
         outdated: Also ask each source for the newest version in range, and the newest of all.

@@ -1,6 +1,5 @@
 """`agentpack approve`."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
@@ -47,10 +46,10 @@ def approve(
     signer = open_signer(**signer_flags)
     with open_candidate(target, since, trust, context) as candidate:
         advice = candidate.check(signer)
-        review, data = _review(candidate)
+        review, summary, data = _review(candidate)
         is_asked = not signer_flags["yes"] and can_show_and_ask()
         shown = [] if is_asked else [review]
-        if not signer_flags["yes"] and not (is_asked and _confirm(review, candidate)):
+        if not signer_flags["yes"] and not (is_asked and _confirm(summary, review, candidate)):
             hint = None if is_asked else "read the review, then pass --yes"
             refusal = error("approval-declined", "the release was not approved", hint=hint)
             return Outcome(data=data, findings=[*advice, refusal], document="".join(shown) or None)
@@ -59,8 +58,8 @@ def approve(
     return outcome._replace(data=outcome.data | data, findings=[*advice, *outcome.findings], document=document)
 
 
-def _review(candidate: "Candidate") -> tuple[str, "JsonObject"]:
-    """As text for a terminal, and as members of the JSON result."""
+def _review(candidate: "Candidate") -> tuple[str, list[str], "JsonObject"]:
+    """As text for a terminal, whole and in short, and as members of the JSON result."""
     from agentpack.cli.installations import diffs_json
     from agentpack.reports.comparison import comparison
     from agentpack.reports.patches import make_patches, with_patches
@@ -81,9 +80,10 @@ def _review(candidate: "Candidate") -> tuple[str, "JsonObject"]:
     if candidate.unreviewed:
         ending += ["", "NOBODY APPROVED THE RELEASE IN --since, so your approval also vouches for all of this:"]
         ending += [line for review in candidate.unreviewed for line in review.lines]
-    return "\n\n".join([*texts, "\n".join(ending)]), {"diffs": diffs_json(diffs)}
+    return "\n\n".join([*texts, "\n".join(ending)]), ending, {"diffs": diffs_json(diffs)}
 
 
-def _confirm(review: str, candidate: "Candidate") -> bool:
-    sys.stderr.write(f"{review}\n\n")
-    return click.confirm(visible(f"Approve {candidate.release.contents.record.facts.application}?"), err=True)
+def _confirm(summary: list[str], review: str, candidate: "Candidate") -> bool:
+    from agentpack.cli.consent import ask
+
+    return ask(f"Approve {candidate.release.contents.record.facts.application}?", summary, lambda: review)

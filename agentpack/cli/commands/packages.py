@@ -1,6 +1,5 @@
 """`agentpack add`, `install`, `update`, `remove` and `list`."""
 
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -22,6 +21,7 @@ from agentpack.cli.streams import can_show_and_ask
 from agentpack.core.errors import UsageError
 
 if TYPE_CHECKING:
+    from agentpack.packages.gate import Review
     from agentpack.packages.run import Options
 
 
@@ -99,11 +99,12 @@ def add(
 @_gated_options
 def install(locked: bool, check: bool, **shared: Unpack[_Shared]) -> Outcome:
     """Make the project match agentpack.lock."""
-    from agentpack.cli.installations import installation_outcome
+    from agentpack.cli.installations import check_outcome, installation_outcome
     from agentpack.packages import verbs
 
     with _options(**shared) as chosen:
-        return installation_outcome(verbs.install(chosen, locked=locked, check=check))
+        result = verbs.install(chosen, locked=locked, check=check)
+    return check_outcome(result) if check else installation_outcome(result)
 
 
 @command("update")
@@ -160,16 +161,16 @@ def _options(
     accept_authority: bool = False,
     backup_conflicts: bool = False,
 ) -> Iterator["Options"]:
+    from agentpack.cli.consent import ask_about_package
     from agentpack.packages.run import Options
     from agentpack.packages.scope import choose_scope
     from agentpack.trust.policy import choose_policy
 
     with ExitStack() as bars:
 
-        def confirm(lines: Sequence[str]) -> bool:
+        def confirm(reviews: Sequence["Review"]) -> bool:
             bars.close()
-            sys.stderr.writelines(f"{line}\n" for line in lines)
-            return click.confirm("Accept this?", err=True)
+            return ask_about_package(reviews)
 
         yield Options(
             scope=choose_scope(project, is_user=is_user),

@@ -73,7 +73,7 @@ def remove(name: str, policy: Path | None) -> Outcome:
 @click.argument("key", required=False)
 @click.option("--identity", metavar="PATTERN", help="A keyless identity, with * for any text.")
 @click.option("--issuer", metavar="URL", help="That identity's issuer.")
-@click.option("--release", metavar="RELEASE", help="A digest, or ID@VERSION.")
+@click.option("--release", metavar="RELEASE", help="A digest, ID@VERSION, or a package's NAME@VERSION.")
 @click.option("--approval", metavar="RELEASE", help="Take back only the approval of this release.")
 @_policy_option
 def revoke(
@@ -88,9 +88,11 @@ def revoke(
 
     KEY is a signer's name in the policy, a fingerprint or a public key's file.
     """
+    from agentpack.packages.release_names import release_by_id
     from agentpack.trust.editing import Revocation
     from agentpack.trust.editing import revoke as run
 
+    release, approval = (None if typed is None else release_by_id(typed, Path()) for typed in (release, approval))
     revocation = Revocation(key, identity, issuer, release, approval)
     if not any(revocation):
         raise UsageError.of("usage", "give a key, --identity, --release or --approval")

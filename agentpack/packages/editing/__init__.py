@@ -5,16 +5,18 @@ Every function raises `CheckFailed` for a file that cannot be read or safely edi
 """
 
 import copy
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from agentpack.core.errors import CheckFailed
 from agentpack.core.jsondata import JsonObject
 from agentpack.packages.editing.editor import Editor, Key, dotted, refusal
+from agentpack.packages.editing.gitignore_editor import GitignoreEditor
 from agentpack.packages.editing.saved_text import SavedText
 
-__all__ = ["is_blank", "read_entry", "remove_entry", "set_entry"]
+__all__ = ["is_blank", "move_lines_out", "read_entry", "remove_entry", "set_entry"]
 
 
 def read_entry(file: str, content: bytes | None, key: Key) -> object | None:
@@ -31,7 +33,7 @@ def set_entry(file: str, content: bytes | None, key: Key, value: object) -> byte
         saved = SavedText.of(file, editor.new_file if content is None else content)
         before = editor.read(saved.text, key)
         _look_up(before, key)
-        edited = saved.with_lines(editor.set(saved.lines, key, value))
+        edited = saved.with_lines(_with_comments(editor, saved.lines, editor.set(saved.lines, key, value)))
         return _checked(editor, edited, key, _changed(before, key, value))
 
 
@@ -43,8 +45,15 @@ def remove_entry(file: str, content: bytes, key: Key) -> bytes:
         before = editor.read(saved.text, key)
         if _look_up(before, key) is None:
             return content
-        edited = saved.with_lines(editor.remove(saved.lines, key))
+        edited = saved.with_lines(_with_comments(editor, saved.lines, editor.remove(saved.lines, key)))
         return _checked(editor, edited, key, _changed(before, key, None))
+
+
+def move_lines_out(file: str, content: bytes, key: Key, lines: Collection[str]) -> bytes:
+    """A .gitignore file, with these lines of a block moved out of it."""
+    with _naming(file):
+        saved = SavedText.of(file, content)
+        return saved.with_lines(GitignoreEditor().move_out(saved.lines, key, lines)).to_bytes()
 
 
 def is_blank(file: str, content: bytes) -> bool:
@@ -52,6 +61,17 @@ def is_blank(file: str, content: bytes) -> bool:
     with _naming(file):
         text = SavedText.of(file, content).text
     return "".join(text.split()) in ("", _editor(file).new_file.decode().strip())
+
+
+def _with_comments(editor: Editor, before: str, after: str) -> str:
+    """`after`, with each comment that the edit took away put back above the first line that changed."""
+    lost = Counter(editor.comments(before)) - Counter(editor.comments(after))
+    if not lost:
+        return after
+    lines = after.splitlines(keepends=True)
+    pairs = enumerate(zip(before.splitlines(keepends=True), lines, strict=False))
+    first = next((number for number, (old, new) in pairs if old != new), len(lines))
+    return "".join([*lines[:first], *(f"{comment}\n" for comment in lost.elements()), *lines[first:]])
 
 
 def _editor(file: str) -> Editor:
@@ -70,8 +90,6 @@ def _editor(file: str) -> Editor:
 
             return YamlEditor()
         case "gitignore":
-            from agentpack.packages.editing.gitignore_editor import GitignoreEditor
-
             return GitignoreEditor()
     raise refusal("agentpack cannot edit this kind of file", "use JSON, TOML or YAML")
 

@@ -24,6 +24,9 @@ class Editor(Protocol):
     def remove(self, text: str, key: Key) -> str:
         """Called only for an entry that is there."""
 
+    def comments(self, text: str) -> list[str]:
+        """Each with its marks."""
+
 
 def refusal(message: str, hint: str, line: int | None = None) -> CheckFailed:
     return CheckFailed.of("syntax", message, line=line, hint=hint)

@@ -1,6 +1,7 @@
 """A list of lines in a .gitignore file, between two marker comments."""
 
 import re
+from collections.abc import Collection
 
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.tuples import NamedTuple
@@ -32,6 +33,20 @@ class GitignoreEditor:
         if text:
             text += "\n"
         return f"{text}# BEGIN {key[0]}\n{lines}# END {key[0]}\n"
+
+    def comments(self, text: str) -> list[str]:
+        """None is lost, because `move_lines_out` comes before any change of a block."""
+        return []
+
+    def move_out(self, text: str, key: Key, lines: Collection[str]) -> str:
+        """Straight after the block, where a `!` line still has the last word."""
+        block = _find(text, key)
+        if block is None:
+            return text
+        inside = text[block.opening.end() : block.closing.start()].split("\n")[:-1]
+        staying = "".join(f"{line}\n" for line in inside if line.removesuffix("\r") not in lines)
+        moving = "".join(f"{line}\n" for line in inside if line.removesuffix("\r") in lines)
+        return text[: block.opening.end()] + staying + block.closing[0] + moving + text[block.closing.end() :]
 
     def remove(self, text: str, key: Key) -> str:
         block = _find(text, key)

@@ -5,7 +5,7 @@ import json
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.patterns import regex
 from agentpack.packages.editing.editor import Key, line_start, nested, refusal
-from agentpack.packages.editing.json_layout import Member, Place, read_layout
+from agentpack.packages.editing.json_layout import Member, Place, comments_in, read_layout
 
 # What is added to a file that has no value. The odd spaces tell it from a person's own `{}`, which has to stay.
 _ADDED_ROOT = "{}\t \t\n"
@@ -36,6 +36,9 @@ class JsonEditor:
         if place.members:
             return _added_last(text, place, value)
         return _added_first(text, place, value)
+
+    def comments(self, text: str) -> list[str]:
+        return comments_in(text)
 
     def remove(self, text: str, key: Key) -> str:
         place = read_layout(text).find(key)

@@ -107,6 +107,10 @@ def read_layout(text: str) -> Layout:
         raise refusal("this JSON is nested too deeply, or has too long a number", "correct it") from None
 
 
+def comments_in(text: str) -> list[str]:
+    return [found[2] for found in _COMMENT.finditer(text) if found[2]]
+
+
 def _syntax_error(text: str, line: int) -> CheckFailed:
     """The slower reader gives better advice, for a file that is within its limits."""
     try:

@@ -17,6 +17,8 @@ _COMMENTED_OUT = regex(rf"{_WAS}(?=(?:\{{ *\}}|~|null|Null|NULL)(?:[ \t]+#.*)?[ 
 _PLAIN = regex(r"(?!(?i:y|n|yes|no|on|off|true|false|null|nan|inf|infinity)\Z)[A-Za-z][A-Za-z0-9_./-]*")
 _FIRST_INDENT = regex(r"^[^\s#].*:[ \t\r]*\n( +)[^\s#-]", re.MULTILINE)
 
+_QUOTED_OR_COMMENT = re.compile(r"""(?<![^\s\[{,])(?:"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')|(?<!\S)(#[^\r\n]*)""")
+
 
 class YamlEditor:
     new_file = b""
@@ -51,6 +53,9 @@ class YamlEditor:
         if mapping.is_empty and mapping.start < mapping.end:
             return text[: mapping.start] + _WAS + text[mapping.start : at] + lines + text[at:]
         return text[:at] + lines + text[at:]
+
+    def comments(self, text: str) -> list[str]:
+        return [comment for comment in _QUOTED_OR_COMMENT.findall(text) if comment]
 
     def remove(self, text: str, key: Key) -> str:
         place = find(text, key)

@@ -1,0 +1,53 @@
+"""What becomes of one package in a run. Each stands alone, so none holds back another."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from agentpack.core.errors import AgentpackError
+from agentpack.core.findings import Finding
+from agentpack.packages.gate import Review
+from agentpack.packages.preparing import Prepared
+from agentpack.packages.results import State
+
+
+@dataclass(frozen=True)
+class Ready:
+    """Verified, and to be put in place."""
+
+    state: ClassVar[State] = "ready"
+    prepared: Prepared
+    # Empty for what the lock pins, which was accepted in the commit that wrote it.
+    reviews: tuple[Review, ...] = ()
+    # Warnings and notes.
+    findings: tuple[Finding, ...] = ()
+
+
+@dataclass(frozen=True)
+class Held:
+    """It failed, and stays exactly as it was."""
+
+    state: ClassVar[State] = "held"
+    failure: AgentpackError
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.failure.findings
+
+
+@dataclass(frozen=True)
+class Revoked:
+    """It is unloaded. Its lines stay in `agentpack.toml` and the lock, as the baseline of its next update."""
+
+    state: ClassVar[State] = "revoked"
+    findings: tuple[Finding, ...]
+
+
+@dataclass(frozen=True)
+class Removed:
+    """It is no longer wanted, and goes."""
+
+    state: ClassVar[State] = "removed"
+    findings: tuple[Finding, ...] = ()
+
+
+Outcome = Ready | Held | Revoked | Removed

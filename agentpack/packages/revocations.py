@@ -1,0 +1,79 @@
+"""Whether a package is revoked: the release that the lock pins, the one that is installed, or a plugin of either."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from agentpack.bundle.facts import Application
+from agentpack.bundle.folder import Folder
+from agentpack.bundle.record import parse_record
+from agentpack.core.about import SIGNATURES_PATH
+from agentpack.core.context import Context
+from agentpack.core.errors import AgentpackError
+from agentpack.core.findings import Finding
+from agentpack.packages.fetching import Resolved
+from agentpack.packages.lock import LockedPackage
+from agentpack.packages.package_policy import policy_for, policy_for_plugins
+from agentpack.packages.preparing import Preparer, about_package, about_plugin
+from agentpack.packages.wanted import WantedPackage
+from agentpack.trust.policy import Policy
+from agentpack.trust.revocations import find_revocations
+from agentpack.trust.signature_file import read_signatures
+
+
+def revocations_of(
+    name: str, wanted: WantedPackage | None, locked: LockedPackage | None, preparer: Preparer
+) -> list[Finding]:
+    """It uses whatever can still be had, so it needs no network, no receipt and no unedited file."""
+    if not preparer.policy.has_revocations:
+        return []
+    policy = preparer.policy if wanted is None else policy_for(wanted, preparer.policy)
+    findings = list(_of_releases(name, locked, policy, preparer))
+    for plugin in preparer.store.plugins_of(name):
+        of_plugin = _of_folder(preparer.store.root / plugin, policy_for_plugins(preparer.policy))
+        findings += about_plugin(plugin.rpartition("+")[2], of_plugin)
+    if locked is not None and not findings:
+        findings += _of_pinned_plugins(locked, preparer)
+    return about_package(name, dict.fromkeys(findings))
+
+
+def _of_releases(name: str, locked: LockedPackage | None, policy: Policy, preparer: Preparer) -> Iterator[Finding]:
+    folder = preparer.store.root / name
+    if locked is None:
+        yield from _of_folder(folder, policy)
+        return
+    lines = preparer.fetcher.known_signatures(Resolved(locked.source, locked.manifest_digest))
+    if preparer.store.content_digest_of(name) == locked.content_digest:
+        lines += _signatures_in(folder)
+    else:
+        # Git has brought another lock, and the tools still load what was installed before.
+        yield from _of_folder(folder, policy)
+    digests = (locked.manifest_digest, locked.content_digest)
+    yield from find_revocations(Application(locked.id, locked.version), digests, lines, policy)
+
+
+def _of_pinned_plugins(locked: LockedPackage, preparer: Preparer) -> Iterator[Finding]:
+    """A clone has no folder of them, but has their entries."""
+    release = preparer.earlier(locked)
+    if release is None:
+        return
+    policy = policy_for_plugins(preparer.policy)
+    for plugin in preparer.earlier_plugins(locked.name, release):
+        facts = plugin.release.contents.record.facts
+        digests = (str(plugin.pin.digest), facts.lock.digest, str(plugin.release.digest))
+        lines = preparer.fetcher.known_plugin_signatures(plugin.pin)
+        yield from about_plugin(plugin.pin.name, find_revocations(facts.application, digests, lines, policy))
+
+
+def _of_folder(folder: Path, policy: Policy) -> list[Finding]:
+    application, digests = Application("", ""), []
+    with suppress(AgentpackError, OSError):
+        facts = parse_record(Folder(folder, Context()).read_record()).facts
+        application, digests = facts.application, [facts.lock.digest]
+    return find_revocations(application, digests, _signatures_in(folder), policy)
+
+
+def _signatures_in(folder: Path) -> list[bytes]:
+    with suppress(AgentpackError, OSError):
+        return read_signatures(folder / SIGNATURES_PATH)
+    return []
