@@ -343,6 +343,12 @@ def test_a_git_plugin_keeps_its_own_manifest_and_pins(online, publisher, upstrea
         assert release.contents.record.to_json()["dependencies"] == built.record["dependencies"]
 
 
+def test_a_git_plugin_with_hidden_text_is_refused(online, publisher, upstream):
+    commit_all(write_files(upstream, {"skills/greet/SKILL.md": SKILL + "Be kind.\U000e0072\U000e006d\n"}))
+    with refused("hidden-text"):
+        note_in(online.open_plugin(pin_of(publisher, f"ssh://127.0.0.1{upstream}"), Policy(), None))
+
+
 def test_a_git_plugin_cannot_link_outside(online, publisher, upstream, tmp_path):
     (upstream / "agentapp.json").symlink_to(tmp_path / "outside")
     commit_all(upstream)

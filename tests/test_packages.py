@@ -402,7 +402,7 @@ def test_an_added_file_is_never_left_where_a_tool_loads_it_and_never_lost(added,
     assert list(snapshot(package)) == [".gitignore", "node_modules/a.js"]
 
 
-@pytest.mark.parametrize(("old", "new"), [(r"(?s).*", ""), (', "codex"', "")])
+@pytest.mark.parametrize(("old", "new"), [(r"(?s)\[packages.*", ""), (', "codex"', "")])
 def test_a_fresh_clone_takes_out_the_entries_of_what_was_deleted_by_hand(added, project, run, old, new):
     settings = clone(project) / "agentpack.toml"
     settings.write_text(re.sub(old, new, settings.read_text()))

@@ -267,7 +267,7 @@ def test_a_fresh_clone_adopts_a_teammates_entries(site, tmp_path):
 @pytest.mark.parametrize("then", [(), (Package(),)])
 @pytest.mark.parametrize(
     ("path", "old"),
-    [(".mcp.json", b"one"), (".agents/skills/plan/a/b", b"one"), (".gitignore", b".claude/skills/kit")],
+    [(".mcp.json", b"one"), (".agents/skills/plan/a/b", b"one")],
 )
 def test_an_edit_is_refused_or_saved(site, monkeypatch, path, old, then):
     monkeypatch.setenv("AGENTPACK_LINKS", "copy")

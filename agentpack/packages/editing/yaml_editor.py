@@ -17,6 +17,7 @@ _COMMENTED_OUT = regex(rf"{_WAS}(?=(?:\{{ *\}}|~|null|Null|NULL)(?:[ \t]+#.*)?[ 
 _PLAIN = regex(r"(?!(?i:y|n|yes|no|on|off|true|false|null|nan|inf|infinity)\Z)[A-Za-z][A-Za-z0-9_./-]*")
 _FIRST_INDENT = regex(r"^[^\s#].*:[ \t\r]*\n( +)[^\s#-]", re.MULTILINE)
 
+_OUR_NOTE = re.compile(r"^# was (\{\s*\}|null|Null|NULL|~)\s*")
 _QUOTED_OR_COMMENT = re.compile(r"""(?<![^\s\[{,])(?:"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')|(?<!\S)(#[^\r\n]*)""")
 
 
@@ -55,7 +56,8 @@ class YamlEditor:
         return text[:at] + lines + text[at:]
 
     def comments(self, text: str) -> list[str]:
-        return [comment for comment in _QUOTED_OR_COMMENT.findall(text) if comment]
+        found = (_OUR_NOTE.sub("", comment) for comment in _QUOTED_OR_COMMENT.findall(text))
+        return [comment for comment in found if comment]
 
     def remove(self, text: str, key: Key) -> str:
         place = find(text, key)
