@@ -53,8 +53,8 @@ def test_from_a_keyless_release_to_an_unattended_update(cli, sigstore, registry,
     manifest.write_text(manifest.read_text().replace("1.0.0", "1.0.1"))
     assert release() == ["branch-reminder"]
     before = snapshot(laptop)
-    refusal = cli.refused("update", "-C", laptop)
-    assert refusal.finding("approval-missing")["path"] == str(system)
+    waiting = cli.ok("update", "-C", laptop)
+    assert waiting.finding("approval-missing")["path"] == str(system)
     assert snapshot(laptop) == before
 
     approved = cli("approve", f"{package}:1.0.1", "--since", f"{package}:1.0.0", "--key", reviewer.key, "--yes")

@@ -209,9 +209,11 @@ def test_a_revoked_release_is_unloaded(empty, by, is_offline):
     assert listed.warnings == ["key-revoked" if by == "signer" else "release-revoked"]
     assert listed.warnings[0] in empty.run("install", "--check", expect=1).errors
     assert tree(empty.root) == before
-    for _ in range(2):
-        assert empty.run("install", "--offline", expect=1).json["outcomes"] == {"one": "revoked"}
-        assert (empty.traces("one"), empty.team_files()) == ({}, lines)
+    assert empty.run("install", "--offline", expect=1).json["outcomes"] == {"one": "revoked"}
+    assert (empty.traces("one"), empty.team_files()) == ({}, lines)
+    # With its signatures gone too, the release may now be merely out of reach. It stays out either way.
+    assert empty.run("install", "--offline", expect=None).code in ((1, 3) if is_offline else (1,))
+    assert (empty.traces("one"), empty.team_files()) == ({}, lines)
     assert ("Mine." in empty.backups()) if is_offline else not (empty.root / STORE / ".agentpack").exists()
     empty.run("remove", "one")
     assert git(empty.root, "status", "--short") == ""

@@ -19,7 +19,11 @@ def ask(question: str, summary: Sequence[str], whole_diff: Callable[[], str]) ->
     while True:
         sys.stderr.writelines(f"{line}\n" for line in summary)
         answer = click.prompt(
-            f"{visible(question)} [y]es, [N]o, [d]iff", default="no", show_default=False, value_proc=_answer, err=True
+            f"{visible(question)} (d shows the diff) [y/N]",
+            default="no",
+            show_default=False,
+            value_proc=_answer,
+            err=True,
         )
         if answer != "diff":
             return bool(answer == "yes")

@@ -14,8 +14,9 @@ from agentpack.packages.offers import check_twins, place_all
 from agentpack.packages.outcomes import Held, Outcome, Ready, Removed, Revoked
 from agentpack.packages.placing import Placing, plan_placing
 from agentpack.packages.previous import Previous, PreviousReleases
-from agentpack.packages.receipt import IGNORE_BLOCK, Receipt, package_of
+from agentpack.packages.receipt import IGNORE_BLOCK, Key, Receipt, package_of
 from agentpack.packages.run import Run
+from agentpack.packages.settings_plan import digest_of_value
 from agentpack.packages.store import StorePlan
 from agentpack.trust.verification import Intact
 
@@ -164,9 +165,17 @@ class ScopePlan:
         if not self._knows_held and all(map(self._previous.is_known, self.revoked)):
             # Whatever no other package accounts for may be a held one's.
             others = [item for known in self._adoptable() for item in known.placements]
-            footprint |= Footprint.of_receipt(receipt) - Footprint.of([*self.placements, *others])
+            footprint |= Footprint.of_receipt(receipt) - Footprint.of(others) - self._in_place(receipt)
         skipped = frozenset(key for key in receipt.settings if key.file in self._skipped)
         return (footprint - Footprint(keys=frozenset({IGNORE_BLOCK}))) | Footprint(keys=skipped)
+
+    def _in_place(self, receipt: Receipt) -> Footprint:
+        """What the ready packages have already. Any other place that one wants may be a held package's."""
+        staying = [item for item in self.placements if self.ready[package_of(item.package)].prepared.is_as_locked]
+        generated = {file.path for item in self.placements for file in item.generated}
+        values = {Key(entry.file, entry.key): entry.value for item in self.placements for entry in item.settings}
+        equal = {key for key, value in values.items() if digest_of_value(value) in receipt.settings.get(key, ())}
+        return Footprint.of(staying) | Footprint(frozenset(generated), frozenset(equal))
 
     def _revoked_footprint(self, receipt: Receipt) -> Footprint:
         """An edit there goes to a backup, and stops nothing."""
