@@ -7,11 +7,14 @@ from functools import cached_property
 
 from agentpack.bundle.contents import Contents
 from agentpack.core.errors import CheckFailed
+from agentpack.frameworks.native import NativeFiles
 from agentpack.frameworks.placement import Offer, Placement
 from agentpack.frameworks.placing import place
+from agentpack.installer.upgrade_rules import read_installed
 from agentpack.packages.lock import LockedPackage, read_committed_lock
 from agentpack.packages.offers import offer_of, plugin_offers, site_of
 from agentpack.packages.run import Run
+from agentpack.packages.store import shown
 from agentpack.trust.verification import Intact
 
 
@@ -39,6 +42,20 @@ class PreviousReleases:
             locked = self._run.lock.get(name)
             self._locked[name] = None if locked is None else self._open(locked)
         return self._locked[name]
+
+    def offers(self, name: str) -> Sequence[tuple[Offer, Sequence[str]]]:
+        """Those of the locked release. If that cannot be had, what is left unedited in its folder stands in."""
+        if previous := self.locked(name):
+            return previous.offers
+        locked, folder = self._run.lock.get(name), self._run.store.folder_of(name)
+        if locked is None or folder is None:
+            return []
+        with suppress(CheckFailed, OSError):
+            contents = read_installed(folder)
+            offer = Offer(name, shown(name), NativeFiles(contents.tree), contents.manifest, skills=locked.skills)
+            place([(offer, locked.tools)], site_of(self._run.options.scope))
+            return [(offer, locked.tools)]
+        return []
 
     def is_known(self, name: str) -> bool:
         """Whether `locked` accounts for all that this package may have placed."""

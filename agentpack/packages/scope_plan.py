@@ -82,7 +82,7 @@ class ScopePlan:
     def all_placements(self) -> list[Placement]:
         """With those of the held packages, because a tool may list all its plugins in one file."""
         reviewed = {review.name: review.new for item in self.ready.values() for review in item.reviews}
-        held = [offer for name in self.held if (known := self._previous.locked(name)) for offer in known.offers]
+        held = [offer for name in self.held for offer in self._previous.offers(name)]
         return place_all([item.prepared for item in self.ready.values()], self._scope, reviewed, held)
 
     @property
