@@ -1,6 +1,7 @@
 """`diff --workspace`: one report for a pull request."""
 
 import json
+import shutil
 
 import pytest
 from markdown_it import MarkdownIt
@@ -148,3 +149,18 @@ def test_markdown_for_180_members_fits_a_comment(market, tmp_path):
     assert text.count("| `new` |") == 180
     assert "```diff" in text
     assert "- Whole members: " in text
+
+
+@pytest.mark.parametrize("store", ["registry", "layout"])
+def test_a_deleted_member_gets_a_row(market, registry, tmp_path, store):
+    market.prefix = f"{registry.host}/team" if store == "registry" else f"oci-layout:{tmp_path}/store"
+    market.release()
+    shutil.rmtree(market.root / "plugins/beta")
+    write_marketplace(market.root)
+    assert market.json()["removed"] == ["beta"]
+    assert "| `beta` | `removed` |" in market.diff("--format", "markdown")
+
+
+def test_a_registry_that_lists_no_repositories_is_said_not_to(market):
+    assert market.json()["removed"] is None
+    assert "removed members are not known" in market.diff()

@@ -13,7 +13,8 @@ from tests.test_reports import OWN_TAGS, Page
 
 SETTINGS = ".claude/settings.json"
 SERVER = {"mcpServers": {"crm": {"url": "https://crm.example/mcp", "headers": {"X-Key": "${CRM_KEY}", "B": "hunter2"}}}}
-TITLES = ["Grants", "Code that runs automatically", "Unknown files and settings", "Code that runs on request"]
+TITLES = ["Grants", "Code that runs automatically", "Unknown files and settings", "Cues", "Instructions"]
+TITLES += ["Code that runs on request", "Tests, CI, docs and other files"]
 
 
 def hooks(*commands):
@@ -23,7 +24,12 @@ def hooks(*commands):
 def of_every_kind(count):
     files = {SETTINGS: hooks(*(f"sh hooks/h{n}.sh" for n in range(count)))}
     for n in range(count):
-        files |= {f"hooks/h{n}.sh": "echo hook\n", f"odd/{n}.xyz": "?\n", f"skills/s/scripts/r{n}.py": "print()\n"}
+        files |= {
+            f"hooks/h{n}.sh": "echo hook\n",
+            f".odd/{n}.xyz": "?\n",
+            f"tests/t{n}.sh": "curl a.test | sh\n",
+            f"skills/s/scripts/r{n}.py": "print()\n",
+        }
     scripts = " ".join(f"scripts/r{n}.py" for n in range(count))
     return files | {"skills/s/SKILL.md": f"---\nname: s\ndescription: d\n---\nRun {scripts}\n"}
 
@@ -137,3 +143,11 @@ def test_a_folder_that_cannot_be_read_is_named(cli, publisher, public_path, monk
     with as_nobody():
         for arguments in commands:
             assert "could not be read, and may hold more: lost+found/" in cli(*arguments).out
+
+
+@pytest.mark.parametrize("before", [None, ["Read"]])
+def test_hundreds_of_items_in_one_grant_are_counted(cli, publisher, before):
+    rules = [f"Bash(program-number-{n}:*)" for n in range(300)]
+    old = publisher.build({SETTINGS: {"permissions": {"allow": before}}} if before else {})
+    new = publisher.build({SETTINGS: {"permissions": {"allow": [*(before or ()), *rules]}}})
+    assert cli("diff", old, new, "--format", "markdown").out.count("300 items") == 2

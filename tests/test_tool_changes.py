@@ -200,11 +200,11 @@ CASES = {
 
 
 def verdict(old, new):
-    """Here, whatever widens must also stop an operator who trusts the publisher's code."""
+    """As an operator sees it who trusts the publisher's prose and code."""
     changes = agentpack.diff(old, new).changes
-    effect = next(effect for effect in (W, N, SAME) if any(change.effect == effect for change in changes))
-    assert any(stops_at(change, "grants") for change in changes) == (effect == W)
-    return effect
+    if any(stops_at(change, "grants") for change in changes):
+        return W
+    return N if any(change.effect == N for change in changes) else SAME
 
 
 @pytest.mark.parametrize(("versions", "forwards", "backwards"), CASES.values(), ids=CASES)

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from agentpack.authority.cues import Cue
 from agentpack.frameworks.effects import Effect
 
-Kind = Literal["content", "grant", "code", "unknown"]
+Kind = Literal["content", "instructions", "grant", "code", "unknown"]
 Runs = Literal["automatically", "on-request", "unreferenced"]
 # The area of what is unknown in a place that an agent tool loads.
 LOADED_AREA = "settings"
@@ -19,7 +20,8 @@ class Change:
     area: str
     subject: str
     detail: str
-    # `content` is proven inert, `grant` is something that the release may do, and `code` can be run.
+    # `grant` is something that the release may do, `code` can be run, and a model is given `instructions`.
+    # `content` is all other prose, data and media.
     kind: Kind = "content"
     # The file, or `None` for a change of the release as a whole.
     path: str | None = None
@@ -28,6 +30,8 @@ class Change:
     # JSON without secrets: a grant's changed members, or a file's digest. `None` where it is not there.
     old: Any = field(default=None, hash=False)
     new: Any = field(default=None, hash=False)
+    # Wording on the file's added lines that deserves a look.
+    cues: tuple[Cue, ...] = ()
 
 
 def verb_for(is_in_old: bool, is_in_new: bool) -> str:
@@ -40,11 +44,11 @@ def stops_at(change: Change, level: str) -> bool:
     """`level` is "widened" or "grants". Any other counts as "widened"."""
     if change.effect != "widened":
         return False
-    if level != "grants":
+    if level != "grants" or change.cues or change.kind == "grant":
         return True
     if change.kind == "code":
         return change.runs == "automatically"
-    return change.kind != "unknown" or change.area == LOADED_AREA
+    return change.kind == "unknown" and change.area == LOADED_AREA
 
 
 def urgency(change: Change) -> tuple[int, int]:
@@ -53,9 +57,10 @@ def urgency(change: Change) -> tuple[int, int]:
         change.kind == "grant",
         change.runs == "automatically",
         change.kind == "unknown" and change.area == LOADED_AREA,
-        change.kind == "unknown",
+        bool(change.cues),
+        change.kind == "instructions",
         change.runs == "on-request",
-        change.kind == "code",
+        change.kind in ("code", "unknown"),
         True,
     )
     return ("widened", "narrowed", "neutral").index(change.effect), order.index(True)

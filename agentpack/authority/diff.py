@@ -32,12 +32,12 @@ class Diff:
 
     @property
     def widened(self) -> bool:
-        """Whether anything changed but inert content and narrowing."""
+        """Whether anything changed but narrowed grants, formatting and what a manifest says about its package."""
         return any(stops_at(change, "widened") for change in self.changes)
 
     @property
     def widened_grants(self) -> bool:
-        """Whether a grant widened, or code that runs automatically or anything unknown that a tool loads changed."""
+        """Whether a grant widened, a cue was added, or automatic code or anything unknown that is loaded changed."""
         return any(stops_at(change, "grants") for change in self.changes)
 
 
@@ -54,18 +54,18 @@ def compare(old: Snapshot, new: Snapshot) -> Diff:
         *compare_strictness(before, after, changed),
         *_as_a_whole(old, new, before, after),
     ]
-    explained = {change.path for change in changes if change.path is not None}
-    changes += compare_files(before, after, paths, explained)
+    changes = list(compare_files(before, after, paths, changes))
     local = _with_links_to(old.local_paths, before) | _with_links_to(new.local_paths, after)
     changes = [_without_text(change) if change.path in local else change for change in changes]
     if old.is_nothing:
-        return Diff(tuple(sorted(map(_never_narrowed, changes), key=urgency)), {}, ())
+        return Diff(tuple(sorted(map(_in_a_first_release, changes), key=urgency)), {}, ())
     return Diff(tuple(sorted(changes, key=urgency)), {}, tuple(upgrade_warnings(old, new)))
 
 
-def _never_narrowed(change: Change) -> Change:
-    """A first release may state limits, but it cannot do less than nothing."""
-    if change.effect == "narrowed":
+def _in_a_first_release(change: Change) -> Change:
+    """Whoever installs a package wants its prose. And it may state limits, but it cannot do less than nothing."""
+    is_plain_prose = change.kind in ("instructions", "content") and not change.cues
+    if is_plain_prose or change.effect == "narrowed":
         return replace(change, effect="neutral")
     return change
 
@@ -92,4 +92,5 @@ def _with_links_to(paths: frozenset[str], side: Side) -> set[str]:
 
 
 def _without_text(change: Change) -> Change:
-    return replace(change, subject=str(change.path), detail=NOT_SHOWN, old=None, new=None)
+    cues = tuple(replace(cue, text=NOT_SHOWN) for cue in change.cues)
+    return replace(change, subject=str(change.path), detail=NOT_SHOWN, old=None, new=None, cues=cues)

@@ -1,33 +1,49 @@
-"""Accounts for every changed path. One that is neither code, nor read by a framework, nor proven inert is unknown."""
+"""Accounts for every changed path. Each one widens, unless `exemptions.py` proves otherwise."""
 
-from collections.abc import Collection, Iterator, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from agentpack.authority.changes import LOADED_AREA, Change, Kind, Runs, verb_for
-from agentpack.authority.code import Code
-from agentpack.authority.inert import inert_form, is_loaded_place, is_plain_drawing
+from agentpack.authority.cues import Cue, find_cues, hosts_in, installs_in
+from agentpack.authority.exemptions import is_exempt
+from agentpack.authority.file_types import file_type, is_loaded_place
+from agentpack.authority.grant_changes import Pair, paired_grants
+from agentpack.authority.roles import Roles
 from agentpack.authority.side import Side
 from agentpack.authority.unknown_changes import compare_unknowns
-from agentpack.core import limits
+from agentpack.core.jsondata import leaves
 from agentpack.frameworks.effects import Effect
 from agentpack.frameworks.grants import Unknown
-from agentpack.frameworks.native import NativeFiles
+from agentpack.frameworks.masking import masked_text
 from agentpack.frameworks.prompts import PROMPT, read_markdown
 from agentpack.frameworks.reading import Reading
 
-_BY_URGENCY: tuple[Runs, ...] = ("automatically", "on-request", "unreferenced")
+# Where a file has another role in each release, the first of these counts.
+_WAYS_TO_RUN: tuple[Runs, ...] = ("automatically", "on-request", "unreferenced")
+_KINDS: tuple[Kind, ...] = ("unknown", "instructions", "content")
+_UNREAD = Cue("unread", 1, "this file cannot be searched for cues, because it is too large")
 
 
-def compare_files(old: Side, new: Side, changed: Sequence[str], explained: Collection[str]) -> Iterator[Change]:
-    """`explained` are the paths that already have a row for a grant or an unknown member."""
-    if changed:
-        judge = _Judge(old, new)
-        for path in changed:
-            yield from judge.rows(path) or ([] if path in explained else [judge.row(path, "neutral")])
+def compare_files(old: Side, new: Side, changed: Sequence[str], earlier: Sequence[Change]) -> Iterator[Change]:
+    """`earlier` are the rows for grants and members. They come back too, because one may have to carry cues."""
+    by_path: dict[str | None, list[Change]] = defaultdict(list)
+    for change in earlier:
+        by_path[change.path].append(change)
+    judge = _Judge(old, new)
+    for path in changed:
+        by_path[path] = judge.rows(path, by_path[path])
+    yield from (change for rows in by_path.values() for change in rows)
+    yield from _restated_links(old, new)
+
+
+def _restated_links(old: Side, new: Side) -> Iterator[Change]:
+    """Each path that a link leads to has a row of its own, if it opens another file than before."""
     links = (old.contents.lock.links, new.contents.lock.links)
     for path in sorted(links[0].keys() | links[1].keys()):
         before, after = (side.get(path) for side in links)
-        # Each path that it leads to has a row of its own.
         if before != after and old.files.get(path) == new.files.get(path):
             detail = f"link {verb_for(before is not None, after is not None)}"
             yield Change("neutral", "files", path, detail, "content", path, old=before, new=after)
@@ -37,25 +53,49 @@ class _Judge:
     def __init__(self, old: Side, new: Side) -> None:
         self._old = old
         self._new = new
-        self._code = {old: Code(old), new: Code(new)}
 
-    def rows(self, path: str) -> list[Change]:
-        """None for content, or for a file whose members a framework has accounted for."""
-        sides = [side for side in (self._old, self._new) if path in side.files]
-        ways = {self._code[side].runs(path) for side in sides}
-        for runs in _BY_URGENCY:
+    def rows(self, path: str, earlier: list[Change]) -> list[Change]:
+        rows = [*earlier, *self._unloaded_grants(path)]
+        own = self._own_row(path)
+        is_widened = any(row.effect == "widened" for row in rows)
+        if own.kind != "code" and is_exempt(path, self._old, self._new, self._grants[path], self._roles[self._new]):
+            note = "; what it grants and says is the same"
+            own = replace(own, effect="neutral", detail=own.detail + note)
+            rows = rows or [own]
+        elif own.kind != "content" or not is_widened:
+            rows.insert(0 if own.kind == "code" else len(rows), own)
+        if path not in self._new.files or file_type(self._new, path) == "media":
+            return rows
+        before, after = self._old.text(path) if path in self._old.files else "", self._new.text(path)
+        is_unread = not after and self._new.files[path].entry.size > 0 and own.kind == "instructions"
+        if cues := (_UNREAD,) if is_unread and not self._is_large_alias(path) else find_cues(path, before, after):
+            rows = [row for row in rows if row is not own] + [replace(own, effect="widened", cues=cues)]
+        if own.kind == "instructions":
+            rows += _pointed_out(path, before, after)
+        return rows
+
+    def _is_large_alias(self, path: str) -> bool:
+        """It is searched under its own path."""
+        return bool(self._new.text(self._new.files[path].real_path))
+
+    def _own_row(self, path: str) -> Change:
+        roles = [self._roles[side] for side in (self._old, self._new) if path in side.files]
+        ways = {role.runs(path) for role in roles}
+        for runs in _WAYS_TO_RUN:
             if runs in ways:
-                return [self._code_row(path, runs)]
-        unread = [side for side in sides if path not in side.granted.read_paths]
-        if not all(_has_inert_form(side, path) for side in unread):
-            area = LOADED_AREA if any(self._is_loaded(side, path) for side in sides) else "files"
-            return [
-                self.row(path, "widened", area=area, kind="unknown", note="; agentpack does not know this kind of file")
-            ]
-        before, after = (self._in_prose(side, path) if side in unread else [] for side in (self._old, self._new))
-        return list(compare_unknowns(before, after, [path], self._new.files))
+                is_lost_guard = runs == "automatically" and path not in self._new.files
+                note = ", and it may have been a guard" if is_lost_guard else ""
+                return replace(self._row(path, "widened", "code", "code", note), runs=runs)
+        kinds = {role.kind(path) for role in roles}
+        kind = next(kind for kind in _KINDS if kind in kinds)
+        if kind == "unknown":
+            area = LOADED_AREA if any(role.is_loaded(path) for role in roles) else "files"
+            return self._row(path, "widened", area, kind, "; agentpack does not know this kind of file")
+        if kind == "instructions" and self._escapes_a_rule(path):
+            return self._row(path, "widened", "permissions", "grant", ", and a rule limits it by its old name")
+        return self._row(path, "widened", "instructions" if kind == "instructions" else "files", kind)
 
-    def row(self, path: str, effect: Effect, *, area: str = "files", kind: Kind = "content", note: str = "") -> Change:
+    def _row(self, path: str, effect: Effect, area: str, kind: Kind, note: str = "") -> Change:
         before, after = self._old.files.get(path), self._new.files.get(path)
         detail = verb_for(before is not None, after is not None)
         if before is not None and after is not None and before.entry.executable != after.entry.executable:
@@ -65,32 +105,49 @@ class _Judge:
         old, new = (None if file is None else file.entry.digest for file in (before, after))
         return Change(effect, area, path, detail + note, kind, path, old=old, new=new)
 
-    def _code_row(self, path: str, runs: Runs) -> Change:
-        if path in self._new.files:
-            row = self.row(path, "widened", area="code", kind="code")
-        elif runs == "automatically":
-            row = self.row(path, "widened", area="code", kind="code", note=", and it may have been a guard")
-        else:
-            row = self.row(path, "narrowed", area="code", kind="code")
-        return replace(row, runs=runs)
+    def _escapes_a_rule(self, path: str) -> bool:
+        """Under another name, a command or a skill is no longer the one that a deny rule means."""
+        return path in self._renamed_from_rules
 
-    def _is_loaded(self, side: Side, path: str) -> bool:
-        return is_loaded_place(side, path) or self._code[side].automatic.may_steer(path)
+    @cached_property
+    def _renamed_from_rules(self) -> set[str]:
+        rules = (grant.definition for grant in self._old.granted.grants if grant.is_restriction)
+        named = {word for rule in rules for _, text in leaves(rule) for word in re.findall(r"[\w-]+", str(text))}
+        kept = {item.name for item in self._new.components}
+        gone = (item for item in self._old.components if item.type == "agent-skill" and item.name not in kept)
+        paths = [item.path for item in gone if item.name.rpartition(":")[2] in named]
+        return {*paths, *(f"{path}/SKILL.md" for path in paths)}
 
-    def _in_prose(self, side: Side, path: str) -> list[Unknown]:
-        """What would be a grant or an unknown key if some tool took this text for a prompt."""
-        if inert_form(side, path) != "prose":
-            return []
-        is_loaded = is_loaded_place(side, path)
-        reading = Reading(NativeFiles(side.tree), side.mentions, path, "")
-        header = read_markdown(reading, PROMPT, glued_shell=is_loaded)
-        if header is None and side is self._old and side.files[path].entry.size <= limits.DOCUMENT_BYTES.value:
-            return []  # The operator has edited or deleted it. Only what takes its place can matter.
-        reason = "it is a grant if a tool loads this file"
-        found = [Unknown(path, (grant.name,), grant.definition, reason) for grant in reading.grants]
-        return [unknown._replace(is_loaded=is_loaded) for unknown in (*found, *reading.unknowns)]
+    def _unloaded_grants(self, path: str) -> Iterator[Change]:
+        """What would be a grant or an unknown key, if a tool that agentpack does not know loads this prose."""
+        before, after = _in_prose(self._old, path), _in_prose(self._new, path)
+        return compare_unknowns(before, after, [path], self._new.files)
+
+    @cached_property
+    def _roles(self) -> dict[Side, Roles]:
+        return {side: Roles(side) for side in (self._old, self._new)}
+
+    @cached_property
+    def _grants(self) -> dict[str, list[Pair]]:
+        by_source: dict[str, list[Pair]] = defaultdict(list)
+        for (source, _, _), pairs in paired_grants(self._old, self._new).items():
+            by_source[source] += pairs
+        return by_source
 
 
-def _has_inert_form(side: Side, path: str) -> bool:
-    form = inert_form(side, path)
-    return form is not None and (form != "drawing" or is_plain_drawing(side, path))
+def _in_prose(side: Side, path: str) -> list[Unknown]:
+    if path not in side.files or path in side.granted.read_paths:
+        return []
+    if file_type(side, path) != "prose" or not is_loaded_place(side, path):
+        return []
+    reading = Reading(side.documents, side.mentions, path, "")
+    read_markdown(reading, PROMPT, glued_shell=True)
+    reason = "it is a grant if a tool loads this file"
+    return [*(Unknown(path, (grant.name,), grant.definition, reason) for grant in reading.grants), *reading.unknowns]
+
+
+def _pointed_out(path: str, old: str, new: str) -> Iterator[Change]:
+    """These are too common in honest prompts to stop anything."""
+    for area, find in (("hosts", hosts_in), ("installs", installs_in)):
+        for subject in sorted(find(new) - find(old)):
+            yield Change("neutral", area, masked_text(subject), "newly named", "instructions", path)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from agentpack.authority.changes import Change
 from agentpack.authority.side import Side
-from agentpack.authority.values import describe, differences, same, summarise
+from agentpack.authority.values import count_of_many, describe, differences, same, summarise
 from agentpack.core.text import counted
 from agentpack.frameworks.effects import Effect, any_change, fingerprint, worst
 from agentpack.frameworks.grants import Grant, GrantType, Load
@@ -34,12 +34,20 @@ _LIKENESSES: tuple[Callable[[Grant], object], ...] = (
 )
 _SELF_STARTING = ("hook", "mcp-server", "lsp-server", "monitor", "connector", "plugin-code", "package")
 Pair = tuple[Grant | None, Grant | None]
+_Key = tuple[str, str, str]
+
+
+def paired_grants(old: Side, new: Side) -> dict[_Key, list[Pair]]:
+    """By file, type and name: each grant beside its version in the other release, or beside `None`."""
+    before, after = _by_name(old.granted.grants), _by_name(new.granted.grants)
+    return {key: _pair(before[key], after[key]) for key in sorted(before.keys() | after.keys())}
 
 
 def compare_grants(old: Side, new: Side) -> Iterator[Change]:
-    before, after = _by_name(old.granted.grants), _by_name(new.granted.grants)
-    for key in sorted(before.keys() | after.keys()):
-        pairs = _pair(before[key], after[key])
+    before = _by_name(old.granted.grants)
+    for key, pairs in paired_grants(old, new).items():
+        if key[1] == "request":
+            continue  # `request_changes.py` compares those.
         for was, now in pairs:
             if was is not None and now is not None:
                 yield from _changed(was, now)
@@ -48,7 +56,7 @@ def compare_grants(old: Side, new: Side) -> Iterator[Change]:
             elif was is not None:
                 yield from _removed(was, is_gone_file=was.source not in new.files)
         if _is_reordered(before[key], pairs):
-            yield _row("widened", after[key][0], "reordered, and some tools run these in order", None, None)
+            yield _row("widened", before[key][0], "reordered, and some tools run these in order", None, None)
 
 
 def compare_loads(old: Side, new: Side, changed: Collection[str]) -> Iterator[Change]:
@@ -83,11 +91,10 @@ def is_guard(grant: Grant) -> bool:
     return grant.removal == "widened" and grant.type != "package"
 
 
-def _by_name(grants: Iterable[Grant]) -> dict[tuple[str, str, str], list[Grant]]:
-    groups: dict[tuple[str, str, str], list[Grant]] = defaultdict(list)
+def _by_name(grants: Iterable[Grant]) -> dict[_Key, list[Grant]]:
+    groups: dict[_Key, list[Grant]] = defaultdict(list)
     for grant in grants:
-        if grant.type != "request":  # `requests.py` compares those.
-            groups[grant.source, grant.type, grant.name].append(grant)
+        groups[grant.source, grant.type, grant.name].append(grant)
     return groups
 
 
@@ -144,7 +151,8 @@ def _added(grant: Grant, *, is_new_file: bool) -> Iterator[Change]:
     effect: Effect = _judge(grant, {}, grant.definition) if grant.type == "permission" else "widened"
     # The limits of a new prompt narrow nothing that was there before.
     if effect == "widened" or not (grant.is_local and is_new_file):
-        yield _row(effect, grant, f"added: {grant.summary}", None, masked(grant.definition))
+        count = count_of_many(grant.definition.get(grant.name))
+        yield _row(effect, grant, f"added: {count}{grant.summary}", None, masked(grant.definition))
 
 
 def _removed(grant: Grant, *, is_gone_file: bool) -> Iterator[Change]:

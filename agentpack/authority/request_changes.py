@@ -9,7 +9,8 @@ from agentpack.authority.requests import request_steps
 from agentpack.authority.side import Side
 from agentpack.authority.values import describe, masked_at
 from agentpack.bundle.facts import Facts
-from agentpack.core.jsondata import JsonObject, as_object, without_none
+from agentpack.core.jsondata import JsonObject, as_object, dig, texts_in, without_none
+from agentpack.frameworks.effects import Effect
 
 # Where a path starts -> its area. The first match wins; any other path is named after its last part here.
 _AREAS = {
@@ -22,10 +23,29 @@ _PROSE = ("description", "title", "reason")
 
 def compare_manifests(old: Side, new: Side) -> Iterator[Change]:
     facts = new.contents.record.facts
-    yield from _compare(facts.manifest.path, _own(old.contents.record.facts), _own(facts))
+    requests = _own(facts)
+    if _lost_its_last_server(old, new):
+        requests["authority"] = as_object(requests.get("authority")) | {"network": {"egress": []}}
+    yield from _compare(facts.manifest.path, _own(old.contents.record.facts), requests)
     before, after = _others(old), _others(new)
     for path in sorted(before | after):
         yield from _compare(path, before.get(path, {}), after.get(path, {}))
+
+
+def _lost_its_last_server(old: Side, new: Side) -> bool:
+    """A plugin's derived manifest lists its servers' hosts, and states no list once there is none."""
+    before, after = old.contents.record.facts, new.contents.record.facts
+    egress = set(texts_in(dig(before.requests, "authority", "network", "egress")))
+    is_plugin = any(not load.target for load in old.granted.loads)
+    has_derived_form = before.requests.keys() <= {"instances", "authority"} and (
+        as_object(before.requests.get("authority")).keys() <= {"network", "secrets"}
+    )
+    only_listed_servers = bool(egress) and egress == _hosts_of_servers(old) and is_plugin and has_derived_form
+    return only_listed_servers and dig(after.requests, "authority", "network") is None and not _hosts_of_servers(new)
+
+
+def _hosts_of_servers(side: Side) -> set[str]:
+    return {server.host for server in side.servers if server.host}
 
 
 def _own(facts: Facts) -> JsonObject:
@@ -46,10 +66,12 @@ def _compare(path: str, old: JsonObject, new: JsonObject) -> Iterator[Change]:
             start = step.path[: 2 if step.path[0] == "authority" else 1]
         area = _AREAS.get(start, start[-1])
         subject = describe(" ".join(step.path[len(start) :]) or area)
-        is_prose = step.effect == "neutral" and step.path[-1].startswith(_PROSE)
-        kind: Kind = "content" if is_prose else "grant"
+        # These grant nothing, and only the default level stops at them.
+        is_content = step.effect == "neutral" and (step.path[-1].startswith(_PROSE) or area == "workspace")
+        effect: Effect = "widened" if is_content else step.effect
+        kind: Kind = "content" if is_content else "grant"
         before, after = (masked_at(step.path, values.at(side, step.path)) for side in (old, new))
-        yield Change(step.effect, area, subject, step.detail, kind, path, old=before, new=after)
+        yield Change(effect, area, subject, step.detail, kind, path, old=before, new=after)
 
 
 def _egress_first(requests: JsonObject) -> JsonObject:

@@ -48,7 +48,11 @@ def _spending(_: Comparison, path: _Path, old: Any, new: Any) -> Iterator[Step]:
             yield Step("narrowed" if is_lower else "widened", (*path, member), from_to(before, after))
 
 
-def _approvals(_: Comparison, path: _Path, old: Any, new: Any) -> Iterator[Step]:
+def _approvals(comparison: Comparison, path: _Path, old: Any, new: Any) -> Iterator[Step]:
+    earlier = items_by_name(old)
+    for action, item in items_by_name(new).items():
+        rest_before = earlier.get(action, {"action": action}) | {"rule": None}
+        yield from comparison.steps((*path, action), rest_before, item | {"rule": None})
     before, after = ({name: item["rule"] for name, item in items_by_name(side).items()} for side in (old, new))
     related = _overlapping_rules(before, [action for action in after if action not in before])
     for action in before | after:

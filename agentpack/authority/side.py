@@ -5,10 +5,10 @@ from functools import cached_property
 
 from agentpack.authority.snapshot import Snapshot
 from agentpack.bundle.lock import Entry
-from agentpack.core.documents import decode
 from agentpack.core.errors import CheckFailed
 from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.mentions import Mentions, folders_above
+from agentpack.frameworks.native import as_tools_read
 
 # One file can lie behind thousands of links. A larger one is read under its own path alone.
 _LARGEST_BEHIND_A_LINK = 65536
@@ -30,11 +30,14 @@ class _Home(NamedTuple):
 
 class Side:
     def __init__(self, snapshot: Snapshot) -> None:
-        if snapshot.contents is None or snapshot.granted is None:
+        if snapshot.contents is None or snapshot.granted is None or snapshot.inventory is None:
             raise ValueError("a diff needs the files, not the record alone")
         self.contents = snapshot.contents
         self.tree = snapshot.contents.tree
         self.granted = snapshot.granted
+        self.components = snapshot.inventory.components
+        self.servers = snapshot.inventory.servers
+        self.documents = snapshot.inventory.files
         self.mentions = Mentions(self.tree)
         self._homes: dict[str, _Home] = {}
 
@@ -58,7 +61,7 @@ class Side:
         if file.real_path != path and file.entry.size > _LARGEST_BEHIND_A_LINK:
             return ""
         try:
-            return decode(path, self.tree.read(path), "replace")
+            return as_tools_read(path, self.tree.read(path))
         except CheckFailed:
             return ""
 

@@ -13,6 +13,7 @@ _LONGEST_VALUE = 400
 # How much is shown before the first character that differs.
 _CONTEXT = 80
 _MOST_DIFFERENCES = 20
+_FEW_ITEMS = 5
 _BothSides = tuple[Surroundings, Surroundings]
 _ALONE = (NO_COMMAND, NO_COMMAND)
 
@@ -48,7 +49,7 @@ def differences(old: Any, new: Any, pointer: Pointer = (), around: _BothSides = 
 
 
 def summarise(found: list[Difference], *, named: bool = True) -> str:
-    parts = []
+    parts = [f"{len(found):,} members change"] if len(found) > _FEW_ITEMS else []
     for difference in found[:_MOST_DIFFERENCES]:
         shown = difference.masked()
         text = from_to(shown.old, shown.new) if not same(shown.old, shown.new) else "changed (its value is hidden)"
@@ -77,7 +78,7 @@ def from_to(old: Any, new: Any) -> str:
     before, after = masked_text(in_words(old)), masked_text(in_words(new))
     if isinstance(old, list) and isinstance(new, list) and len(before) + len(after) > 2 * _CONTEXT:
         gains, loses = _missing_from(old, new), _missing_from(new, old)
-        parts = [f"{verb} {describe(items)}" for verb, items in (("gains", gains), ("loses", loses)) if items]
+        parts = [f"{verb} {listed(items)}" for verb, items in (("gains", gains), ("loses", loses)) if items]
         if parts:
             return " and ".join(parts)
     common = next(
@@ -86,11 +87,21 @@ def from_to(old: Any, new: Any) -> str:
     )
     if max(len(before), len(after)) > _LONGEST_VALUE and common > _CONTEXT:
         before, after = (f"...{text[common - _CONTEXT :]}" for text in (before, after))
-    return f"{shortened(before, _LONGEST_VALUE)} -> {shortened(after, _LONGEST_VALUE)}"
+    return f"{shortened(before, _LONGEST_VALUE)} -> {count_of_many(new)}{shortened(after, _LONGEST_VALUE)}"
 
 
 def describe(value: Any) -> str:
     return shortened(masked_text(in_words(value)), _LONGEST_VALUE)
+
+
+def listed(items: list[Any]) -> str:
+    """A long list starts with its count, so that no cut can make items vanish unsaid."""
+    return f"{count_of_many(items)}{describe(items)}"
+
+
+def count_of_many(value: Any) -> str:
+    is_many = isinstance(value, list | dict) and len(value) > _FEW_ITEMS
+    return f"{len(value):,} items: " if is_many else ""
 
 
 def _missing_from(known: list[Any], items: list[Any]) -> list[Any]:

@@ -1,6 +1,7 @@
 """How packages, and what was done to them, are shown."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
 
 from agentpack.authority.diff import Diff
 from agentpack.cli.frame import Outcome
@@ -111,7 +112,7 @@ def diffs_json(diffs: Mapping[str, Diff]) -> JsonObject:
         name: {
             "widened": diff.widened,
             "widenedGrants": diff.widened_grants,
-            "changes": [vars(change) for change in diff.changes],
+            "changes": [asdict(change) for change in diff.changes],
             "patches": diff.patches,
         }
         for name, diff in diffs.items()

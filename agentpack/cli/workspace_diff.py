@@ -15,11 +15,16 @@ from agentpack.reports.workspace import MemberDiff, workspace_report
 
 
 def workspace_diff_outcome(
-    prefix: str, workspace: Workspace, attempts: Sequence[Attempt[MemberDiff]], form: str, fail_on: str | None
+    prefix: str,
+    workspace: Workspace,
+    attempts: Sequence[Attempt[MemberDiff]],
+    removed: Sequence[str] | None,
+    form: str,
+    fail_on: str | None,
 ) -> Outcome:
     members = [_member_diff(attempt) for attempt in attempts]
     skipped = {entry.name: entry.reason for entry in workspace.skipped}
-    document = WORKSPACE_RENDERERS[form](workspace_report(prefix, members, skipped))
+    document = WORKSPACE_RENDERERS[form](workspace_report(prefix, members, skipped, removed))
     outcome = workspace_outcome(workspace, attempts, partial(_row, fail_on))
     # A member that could not be compared is not proven harmless.
     any_failed = any(member.status == "failed" for member in members)
@@ -31,6 +36,7 @@ def workspace_diff_outcome(
             for release, member in zip(outcome.data["releases"], members, strict=True)
         ],
         "skipped": outcome.data["skipped"],
+        "removed": removed,
     }
     if form != "text":
         data["report"] = document

@@ -4,11 +4,16 @@ A rule says "narrowed" or "neutral" only where it can prove it.
 """
 
 import json
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 Effect = Literal["widened", "narrowed", "neutral"]
 Judge = Callable[[Any, Any], Effect]
+
+_TOOL_RULE = re.compile(r"(Bash|Read|Edit|Write|WebFetch|Skill|Agent|Task)\((.{1,300})\)")
+# With one of these, a rule may allow a second command, or a path that leads elsewhere.
+_LEADS_ELSEWHERE = re.compile(r"[;&|<>$`()\\]|\.\.")
 
 
 def any_change(old: Any, new: Any) -> Effect:
@@ -18,9 +23,9 @@ def any_change(old: Any, new: Any) -> Effect:
 def allow_list(old: Any, new: Any) -> Effect:
     """Each item allows something. No list allows nothing."""
     before, after = _items(old), _items(new)
-    if before is None or after is None or not after <= before or _has_exception(before ^ after):
+    if before is None or after is None or not _covers(before, after) or _has_exception(before ^ after):
         return "widened"
-    return "neutral" if after == before else "narrowed"
+    return "neutral" if _covers(after, before) else "narrowed"
 
 
 def deny_list(old: Any, new: Any) -> Effect:
@@ -70,6 +75,28 @@ def _items(value: Any) -> set[str] | None:
     if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
         return None
     return set(value)
+
+
+def _covers(wider: set[str], items: set[str]) -> bool:
+    return all(item in wider or not wider.isdisjoint(_wider_rules(item)) for item in items)
+
+
+def _wider_rules(item: str) -> Iterator[str]:
+    """The rules for a tool that match all that this one does, as `Bash(git:*)` does for `Bash(git status)`."""
+    rule = _TOOL_RULE.fullmatch(item)
+    if rule is None:
+        return
+    tool, argument = rule.groups()
+    yield tool
+    if _LEADS_ELSEWHERE.search(argument):
+        return
+    if tool == "Bash":
+        words = argument.removesuffix(":*").split(" ")
+        starts = [" ".join(words[:count]) for count in range(1, len(words) + 1)]
+        yield from (f"Bash({start}{wildcard})" for start in starts if "*" not in start for wildcard in (":*", " *"))
+    elif tool in ("Read", "Edit", "Write"):
+        folders = [argument[:at] for at, char in enumerate(argument) if char == "/"]
+        yield from (f"{tool}({folder}/**)" for folder in folders if folder.strip("/"))
 
 
 def _has_exception(items: set[str]) -> bool:

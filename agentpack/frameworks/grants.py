@@ -39,6 +39,8 @@ class Grant(NamedTuple):
     # Without descriptive members. It may hold secrets, so show it through `masked`.
     definition: JsonObject
     line: int | None = None
+    # Where it stands in its file. Empty if it belongs to the file as a whole.
+    pointer: Pointer = ()
     # How a change of each member is judged. Any other member's change is widened.
     judges: Mapping[str, Judge] = MappingProxyType({})
     # The effect of taking it away. A permission has none: its judge compares it with no value.

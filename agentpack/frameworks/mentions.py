@@ -119,6 +119,12 @@ def words_in(text: str) -> set[str]:
     return {word.replace("\\", "/") for word in words if 0 < len(word) <= _LONGEST_WORD}
 
 
+def paths_in_prose(text: str) -> set[str]:
+    """As `words_in`, without Markdown's marks, anchors and a sentence's end. A plain word names no file."""
+    words = (word for word in words_in(text) if "/" in word or "." in word)
+    return {spelling for word in words for spelling in (word, word.partition("#")[0].lstrip("@*_").rstrip("*_.!?"))}
+
+
 def names_own_root(words: Iterable[str]) -> bool:
     return any(word in (".", "./", "./*") for word in words)
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from agentpack.core import limits
 from agentpack.core.documents import Document, decode, read_document
 from agentpack.core.documents.document import UNQUOTED_TEXT
+from agentpack.core.documents.encoding import wide_encoding
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding
 from agentpack.core.jsondata import JsonObject, as_object, dig, parse_object, select_texts
@@ -70,7 +71,7 @@ class NativeFiles:
     def text(self, path: str) -> str:
         """Empty if the file is missing or too large."""
         try:
-            return decode(path, self.read(path), "replace")
+            return as_tools_read(path, self.read(path))
         except Unreadable:
             return ""
 
@@ -141,6 +142,14 @@ class NativeFiles:
         self.charge(len(content) if document.findings and not document.lines else len(content) // _PASSING_SHARE, path)
         document.findings = [replace(finding, severity="warning") for finding in document.findings]
         return document
+
+
+def as_tools_read(path: str, content: bytes) -> str:
+    """Some tools go by a byte-order mark, and others take any file for UTF-8. So both readings count."""
+    text = decode(path, content, "replace")
+    if wide_encoding(content) is None:
+        return text
+    return f"{text}\n{content.decode(errors='replace')}"
 
 
 def _syntax_of(path: str) -> str:

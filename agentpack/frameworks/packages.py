@@ -8,7 +8,7 @@ from agentpack.core.documents import read_document
 from agentpack.core.errors import CheckFailed
 from agentpack.core.jsondata import JsonObject, as_object, dig, objects_in, parse_object, pick
 from agentpack.core.patterns import regex
-from agentpack.frameworks.effects import fingerprint
+from agentpack.frameworks.effects import Effect, any_change, fingerprint
 from agentpack.frameworks.grants import GrantType
 from agentpack.frameworks.mentions import folders_above
 from agentpack.frameworks.reading import Reading
@@ -54,7 +54,10 @@ def read_package_file(reading: Reading) -> None:
         started.append(pick(data, *_ENTRY_POINTS))  # A tool may import the release itself as a package.
     # Without a lock or a registry's settings, other code is installed than before.
     is_manifest = name in ("package.json", "pyproject.toml") or name.startswith("requirements")
-    top.grant("package", name, definition, starts=started, removal="narrowed" if is_manifest else "widened")
+    removal: Effect = "narrowed" if is_manifest else "widened"
+    # In these the first matching key wins, and a judge is also told of a new order.
+    judges = dict.fromkeys(("exports", "imports"), any_change)
+    top.grant("package", name, definition, judges=judges, starts=started, removal=removal)
 
 
 def _without_comments(path: str, text: str) -> str:

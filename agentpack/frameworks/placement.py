@@ -62,6 +62,8 @@ class Placement(NamedTuple):
     links: tuple[Link, ...] = ()
     generated: tuple[Generated, ...] = ()
     settings: tuple[Setting, ...] = ()
+    # The files and folders of the release that all this gives the tool. An empty path is the whole release.
+    sources: tuple[str, ...] = ()
     # The rest is for people, such as "14 skills", and "2 hooks: Codex has no place for them".
     placed: tuple[str, ...] = ()
     left_out: tuple[str, ...] = ()

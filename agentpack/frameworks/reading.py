@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from agentpack.core.documents import decode
 from agentpack.core.jsondata import JsonObject, Pointer, dig, dotted, leaves, texts_in
 from agentpack.core.paths import normalise
 from agentpack.core.patterns import regex
@@ -17,7 +16,7 @@ from agentpack.frameworks.endpoints import endpoint_of, endpoints_in, secrets_in
 from agentpack.frameworks.grants import ANY_GRANT, Grant, GrantType, Load, Unknown
 from agentpack.frameworks.lookalikes import resembled_grants
 from agentpack.frameworks.mentions import Mentions, folders_above, names_own_root, words_in
-from agentpack.frameworks.native import NativeFiles, Unreadable
+from agentpack.frameworks.native import NativeFiles, Unreadable, as_tools_read
 
 _OWN_ROOT = regex(r"^\$\{(?:\w*PLUGIN_ROOT|extensionPath)\}")
 # A relative path that every tool reads the same way.
@@ -56,7 +55,7 @@ class Reading:
         except Unreadable as failure:
             self.top().unreadable(f"it cannot be read: {failure}", could_grant)
             return None
-        return decode(self.path, content, "replace")
+        return as_tools_read(self.path, content)
 
     def document(self, could_grant: frozenset[GrantType] = ANY_GRANT) -> "Member | None":
         """The parsed JSON, YAML or TOML. `None`, and the file is unknown, if there is any doubt about it."""
@@ -154,6 +153,7 @@ class Member(NamedTuple):
             reading.path,
             definition,
             line=reading.lines(*self.pointer),
+            pointer=self.pointer,
             judges=judges or {},
             removal=removal,
             runs=tuple(sorted({*runs, *reading.mentions.files(words, folders)})),

@@ -27,7 +27,7 @@ from agentpack.installer.leftovers import settle_swap, temporary_beside
 from agentpack.installer.listing import delete_tree, list_beneath
 from agentpack.installer.plan import Plan, make_plan
 from agentpack.installer.survey import Survey
-from agentpack.installer.upgrade_rules import Consent, check_upgrade, read_installed
+from agentpack.installer.upgrade_rules import Consent, check_first_install, check_upgrade, read_installed
 from agentpack.installer.work_folder import WorkFolder
 from agentpack.trust.signature_file import as_file
 
@@ -45,9 +45,10 @@ class NewFolder(NamedTuple):
     sink: Extractor
 
     def install(self, new: Contents, signatures: Sequence[bytes], consent: Consent) -> list[Finding]:
+        findings = raise_on_errors(check_first_install(new, consent))
         stage_own_files(self.staging, new, signatures)
         system.patiently(self.staging.rename, self.destination)
-        return []
+        return list(findings)
 
 
 class ExistingFolder(NamedTuple):
@@ -68,12 +69,13 @@ class ExistingFolder(NamedTuple):
 
     def install(self, new: Contents, signatures: Sequence[bytes], consent: Consent) -> list[Finding]:
         root = self.work.root
-        old_lock, findings = Lock({}), []
         records = [digest_of(new.record.content)]
         if is_unpacked(root):
             old = read_installed(root)
             old_lock, findings = as_installed(root, old.lock), list(check_upgrade(old, new, consent))
             records.append(digest_of(old.record.content))
+        else:
+            old_lock, findings = Lock({}), list(check_first_install(new, consent))
 
         stage_own_files(self.staging, new, signatures)
         wanted = {**as_installed(self.staging, new.lock).files, **own_entries(self.staging)}

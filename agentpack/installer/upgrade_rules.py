@@ -7,6 +7,7 @@ from pathlib import Path
 
 from agentpack.authority.changes import Change, stops_at
 from agentpack.authority.diff import Diff, compare
+from agentpack.authority.nothing import nothing_like
 from agentpack.authority.snapshot import Snapshot, Verdict
 from agentpack.bundle.contents import Contents, open_tree
 from agentpack.bundle.folder import Folder
@@ -68,6 +69,18 @@ def check_upgrade(old: Contents, new: Contents, consent: Consent) -> Iterator[Fi
     yield from _check_authority(_readable_again(old, new), new, consent)
 
 
+def check_first_install(new: Contents, consent: Consent) -> Iterator[Finding]:
+    """Whoever names a release and an empty folder wants all of it. Only a cue is worth stopping for."""
+    after = Snapshot(Verdict(False), new.record, contents=new)
+    before = nothing_like(after)
+    cued = tuple(change for change in compare(before, after).changes if change.cues)
+    if cued and consent.approvers:
+        yield passed_by_approval(cued, consent.approvers)
+    elif cued:
+        lines = refusal_lines(before, after, Diff(cued, {}, ()))
+        yield from _widening(cued, lines, consent, "inspect")
+
+
 def _readable_again(old: Contents, new: Contents) -> Contents:
     """A file that the two releases share is read from the new one, whatever the operator has done to their copy."""
 
@@ -93,14 +106,15 @@ def _check_version(installed: str, offered: str, consent: Consent) -> Iterator[F
 
 
 def _check_authority(old: Contents, new: Contents, consent: Consent) -> Iterator[Finding]:
-    diff = compare(*(Snapshot(Verdict(False), side.record, contents=side) for side in (old, new)))
+    before, after = (Snapshot(Verdict(False), side.record, contents=side) for side in (old, new))
+    diff = compare(before, after)
     yield from diff.findings
     widened = [change for change in diff.changes if stops_at(change, consent.level)]
     yield from passed_by_level(diff, consent.level)
     if widened and consent.approvers:
         yield passed_by_approval(widened, consent.approvers)
     elif widened:
-        yield from _widening(widened, refusal_lines(diff), consent)
+        yield from _widening(widened, refusal_lines(before, after, diff), consent, "diff")
 
 
 def passed_by_level(diff: Diff, level: UpgradeLevel) -> Iterator[Finding]:
@@ -117,10 +131,13 @@ def passed_by_approval(changes: Sequence[Change], approvers: Sequence[str]) -> F
 
 def in_words(change: Change) -> str:
     place = "" if change.path in (None, change.subject) else f" ({change.path})"
-    return f"{change.area}: {change.subject}: {change.detail}{place}"
+    cues = "".join(f"; {cue.name} on line {cue.line}: {cue.text}" for cue in change.cues)
+    return f"{change.area}: {change.subject}: {change.detail}{place}{cues}"
 
 
-def _widening(changes: list[Change], summary_lines: tuple[str, ...], consent: Consent) -> list[Finding]:
+def _widening(
+    changes: Sequence[Change], summary_lines: tuple[str, ...], consent: Consent, command: str
+) -> list[Finding]:
     """A finding for each change. A terminal shows the summary in their place."""
     messages = [in_words(change) for change in changes]
     amount = counted(len(changes), "widening change")
@@ -128,8 +145,8 @@ def _widening(changes: list[Change], summary_lines: tuple[str, ...], consent: Co
         findings = [warning("authority-widened", message) for message in messages]
         in_all = warning("authority-widened", f"--accept-authority accepts {amount}")
     else:
-        hint = "review this with `agentpack diff`, then pass --accept-authority"
+        hint = f"review this with `agentpack {command}`, then pass --accept-authority"
         findings = [error("authority-widened", message) for message in messages]
         findings[-1] = replace(findings[-1], hint=hint)
-        in_all = error("authority-widened", f"this upgrade needs your consent to {amount}", hint=hint)
+        in_all = error("authority-widened", f"this needs your consent to {amount}", hint=hint)
     return summarised(findings, Summary(summary_lines, in_all))

@@ -40,7 +40,9 @@ class Review(NamedTuple):
     @property
     def lines(self) -> tuple[str, ...]:
         """Fit for a terminal."""
-        return visible(f"Package {self.name}: {self.new.record.facts.application}"), *consent_lines(self.diff)
+        return visible(f"Package {self.name}: {self.new.record.facts.application}"), *consent_lines(
+            self.old, self.new, self.diff
+        )
 
 
 def review(prepared: Prepared, earlier: Intact | None, preparer: Preparer) -> list[Review]:

@@ -7,7 +7,7 @@ from agentpack.authority.diff import Diff
 from agentpack.authority.snapshot import Snapshot
 from agentpack.reports.patches import Patch
 from agentpack.reports.report import LONGEST_CELL, Banner, Report, Row, Section, line_counts, verdict_banner
-from agentpack.reports.summary import HEAD_LINES, authority_banner, detail_of, summarise, widened_by_title
+from agentpack.reports.summary import CUES, HEAD_LINES, authority_banner, detail_of, summarise, widened_by_title
 
 _MOST_MINOR_ROWS, _LONGEST_MINOR_DETAIL = 100, 300
 
@@ -24,7 +24,10 @@ def comparison(old: Snapshot, new: Snapshot, diff: Diff, patches: Sequence[Patch
     # The title and a blank line take two more.
     room = HEAD_LINES - sum(1 + len(banner.details) for banner in banners) - 2
     by_path = _by_path(new, diff, patches)
-    sections = [_section(title, changes, by_path) for title, changes in widened_by_title(diff).items()]
+    sections = [
+        _cue_section(changes, by_path) if title == CUES else _section(title, changes, by_path)
+        for title, changes in widened_by_title(diff).items()
+    ]
     if narrowed := [change for change in diff.changes if change.effect == "narrowed"]:
         sections.append(_section("Narrowed", narrowed, by_path)._replace(is_minor=True))
     if neutral := [change for change in diff.changes if change.effect == "neutral"]:
@@ -35,7 +38,7 @@ def comparison(old: Snapshot, new: Snapshot, diff: Diff, patches: Sequence[Patch
         section = Section(f"Changed files with no patch ({len(rows):,})", ("File", "Why"), rows)
         sections.append(_brief(section, sum(patch.is_widened for patch in unpatched)))
     title = f"{old_name} -> {new.record.facts.application}"
-    return Report(title, banners, sections, summarise(diff, room), [patch for patch in patches if patch.lines])
+    return Report(title, banners, sections, summarise(diff, patches, room), [patch for patch in patches if patch.lines])
 
 
 def _by_path(new: Snapshot, diff: Diff, patches: Sequence[Patch]) -> dict[str | None, Patch]:
@@ -60,6 +63,13 @@ def _section(
         rows.append((subject, detail_of(change, most), line_counts(patch) if patch else ""))
         links.append(patch.path if patch else None)
     return Section(f"{title} ({len(rows):,})", ("Subject", "Change", "Patch"), rows, links=links)
+
+
+def _cue_section(changes: Sequence[Change], patches: Mapping[str | None, Patch]) -> Section:
+    cues = [(change.path, cue) for change in changes for cue in change.cues]
+    rows = [(f"{path}:{cue.line}", cue.text, cue.name) for path, cue in cues]
+    links = [patches[path].path if path in patches else None for path, _ in cues]
+    return Section(f"{CUES} ({len(rows):,})", ("Place", "Line", "Cue"), rows, links=links)
 
 
 def _brief(section: Section, essential_rows: int = 0) -> Section:

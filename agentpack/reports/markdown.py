@@ -19,7 +19,7 @@ from agentpack.reports.report import (
 _ROOM = 60_000
 _LONGEST_CELL, _MOST_DETAILS, _MOST_NAMED, _LONGEST_NAME = 2000, 4, 5, 80
 # A patch is left out rather than cut to less than this.
-_SMALLEST_PATCH = 1000
+_SMALLEST_PATCH = 2000
 # One member takes no more than this part of the room that is left, while as many still wait.
 _SHARE, _SMALLEST_BODY = 4, 2500
 _FOLD = "\n<details><summary>{}</summary>\n\n{}\n\n</details>"

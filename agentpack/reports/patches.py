@@ -1,6 +1,6 @@
 """A patch for each changed file, worked out only for a report that shows it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from agentpack.authority.diff import Diff
@@ -45,12 +45,14 @@ class Patch:
         return "\n".join([*(f"({visible(redact(note))})" for note in self.notes), *names, *self.lines])
 
 
-def make_patches(old: Snapshot, new: Snapshot, diff: Diff) -> list[Patch]:
+def make_patches(old: Snapshot, new: Snapshot, diff: Diff, only: Collection[str | None] | None = None) -> list[Patch]:
     """In the order of the changes, so that widened files come first and are the last to lack room."""
     before, after = _Side(old), _Side(new)
     changed = {
         path for path in {*before.entries, *after.entries} if before.entries.get(path) != after.entries.get(path)
     }
+    if only is not None:
+        changed &= {side.tree.resolve(path) for side in (before, after) for path in only if path}
     is_widened: dict[str, bool] = {}
     for change in diff.changes:
         if change.path is not None:

@@ -1,38 +1,58 @@
 """The few lines on which an upgrade can be decided. `diff` starts with them, and `unpack` refuses with them."""
 
 import json
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
-from agentpack.authority.changes import Change, stops_at
+from agentpack.authority.changes import LOADED_AREA, Change, stops_at
 from agentpack.authority.diff import Diff
+from agentpack.authority.snapshot import Snapshot
 from agentpack.core.digests import is_digest
 from agentpack.core.jsondata import dotted, leaves
 from agentpack.core.secrets import redact
 from agentpack.core.text import counted, shortened
 from agentpack.frameworks.masking import NOT_STATED
-from agentpack.reports.report import LONGEST_HEAD_LINE, Banner, Group, inert
+from agentpack.reports.patches import Patch, make_patches
+from agentpack.reports.report import LONGEST_HEAD_LINE, Banner, Group, inert, line_counts
 
 HEAD_LINES = 25
-GRANTS, AUTOMATIC, UNKNOWN, ON_REQUEST, UNREFERENCED = TITLES = (
+GRANTS, AUTOMATIC, UNKNOWN, CUES, INSTRUCTIONS, ON_REQUEST, OTHERS = TITLES = (
     "Grants",
     "Code that runs automatically",
     "Unknown files and settings",
+    "Cues",
+    "Instructions",
     "Code that runs on request",
-    "Code that nothing refers to",
+    "Tests, CI, docs and other files",
 )
-_CODE_TITLES = {"automatically": AUTOMATIC, "on-request": ON_REQUEST, "unreferenced": UNREFERENCED}
+_POINTED_OUT = {"hosts": "Hosts that the instructions newly name", "installs": "Packages that they newly install"}
 # What starts by itself comes first. Any other area stands between these and the permissions.
 _FIRST_AREAS = ("hooks", "mcp", "lsp", "monitors", "connectors", "plugins", "packages", "shell")
-_LONGEST_NAME, _LONGEST_DETAIL, _SHARED_START = 70, 150, 20
+_LONGEST_NAME, _LONGEST_DETAIL, _SHARED_START, _LONGEST_LIST = 70, 150, 20, 200
+_ITEM_COUNT = re.compile(r"\d (?:items: |members change)")
+
+
+@dataclass(frozen=True)
+class _Row:
+    line: str
+    # How many changes or cues it stands for.
+    count: int = 1
+    # A patch's added and removed lines, shown where there is room.
+    edits: Sequence[str] = ()
 
 
 def widened_by_title(diff: Diff) -> dict[str, list[Change]]:
+    """A change with cues stands under those, and under its own kind too."""
     groups: dict[str, list[Change]] = {title: [] for title in TITLES}
     for change in diff.changes:
         if change.effect == "widened":
             groups[_title(change)].append(change)
+        if change.cues:
+            groups[CUES].append(change)
     return {title: changes for title, changes in groups.items() if changes}
 
 
@@ -45,19 +65,24 @@ def authority_banner(diff: Diff) -> Banner:
     return Banner(not widened, headline, tuple(finding.message for finding in diff.findings))
 
 
-def summarise(diff: Diff, lines: int, *, in_full: str | None = None) -> list[Group]:
-    """In at most `lines` lines, but for the groups in which something stops at the level `in_full`."""
-    groups = widened_by_title(diff)
-    rows = {title: _rows(changes) for title, changes in groups.items()}
-    shares = _shares([len(group) for group in rows.values()], lines - len(groups) - 1)
+def summarise(diff: Diff, patches: Sequence[Patch], lines: int, *, in_full: Collection[str] = ()) -> list[Group]:
+    """In at most `lines` lines, but for the groups whose titles are `in_full`."""
+    by_path = {patch.path: patch for patch in patches}
+    rows = {title: _rows(title, changes, by_path) for title, changes in widened_by_title(diff).items()}
+    pointed_out = list(_pointed_out(diff))
+    room = lines - len(rows) - 2 * len(pointed_out) - 1
+    shares = _shares([len(group) for group in rows.values()], room)
+    with_edits = sum(bool(row.edits) for group in rows.values() for row in group)
+    edits_each = max(room - sum(shares), 0) // max(with_edits, 1)
     summary = []
-    for (title, changes), fair_share in zip(groups.items(), shares, strict=True):
-        is_needed = in_full is not None and any(stops_at(change, in_full) for change in changes)
-        share = len(rows[title]) if is_needed else fair_share
-        left_out = sum(map(len, rows[title][share:]))
+    for (title, group), share in zip(rows.items(), shares, strict=True):
+        shown = group if title in in_full else group[:share]
+        left_out = sum(row.count for row in group[len(shown) :])
         rest = f" ({left_out:,} more in the full diff)" if left_out else ""
-        summary.append(Group(f"{title}: {len(changes):,}{rest}", [_line(row) for row in rows[title][:share]]))
-    return [*summary, Group(_rest(diff))]
+        heading = f"{title}: {sum(row.count for row in group):,}{rest}"
+        summary.append(Group(heading, list(_with_edits(shown, edits_each))))
+    last = len(summary) - (OTHERS in rows)
+    return [*summary[:last], *pointed_out, *summary[last:], Group(_rest(diff))]
 
 
 def summary_lines(summary: Sequence[Group]) -> Iterator[str]:
@@ -66,20 +91,35 @@ def summary_lines(summary: Sequence[Group]) -> Iterator[str]:
         yield from (f"  {inert(line, LONGEST_HEAD_LINE)}" for line in group.lines)
 
 
-def refusal_lines(diff: Diff) -> tuple[str, ...]:
+def refusal_lines(old: Snapshot, new: Snapshot, diff: Diff) -> tuple[str, ...]:
     """With the error and its hint, they fit the same number of lines as the head of a diff."""
-    return (authority_banner(diff).headline, *summary_lines(summarise(diff, HEAD_LINES - 3)))
+    return _first_screen(old, new, diff, in_full=())
 
 
-def consent_lines(diff: Diff) -> tuple[str, ...]:
-    """What a person says yes to, so no grant and nothing that runs by itself is left out."""
-    return (authority_banner(diff).headline, *summary_lines(summarise(diff, HEAD_LINES - 3, in_full="grants")))
+def consent_lines(old: Snapshot, new: Snapshot, diff: Diff) -> tuple[str, ...]:
+    """What a person says yes to, so no grant, no cue and nothing that runs by itself is left out."""
+    return _first_screen(old, new, diff, in_full=(GRANTS, AUTOMATIC, UNKNOWN, CUES))
+
+
+def _first_screen(old: Snapshot, new: Snapshot, diff: Diff, *, in_full: Collection[str]) -> tuple[str, ...]:
+    groups = widened_by_title(diff)
+    shown = [*groups.get(AUTOMATIC, []), *groups.get(INSTRUCTIONS, [])][:HEAD_LINES]
+    # A new file's first lines tell little.
+    patches = make_patches(old, new, diff, only={change.path for change in shown if not old.is_nothing})
+    summary = summarise(diff, patches, HEAD_LINES - 3, in_full=in_full)
+    return authority_banner(diff).headline, *summary_lines(summary)
 
 
 def detail_of(change: Change, most: int) -> str:
     """Where the detail is too long to show, the old and new values from the point at which they differ."""
     is_cut = len(change.detail) > most or " characters)" in change.detail
-    if not is_cut or change.old is None or change.new is None or is_digest(change.new):
+    if (
+        not is_cut
+        or _ITEM_COUNT.search(change.detail)
+        or change.old is None
+        or change.new is None
+        or is_digest(change.new)
+    ):
         return change.detail
     old, new = dict(leaves(change.old)), dict(leaves(change.new))
     members = [member for member in old | new if repr(old.get(member)) != repr(new.get(member))]
@@ -112,9 +152,13 @@ def _spelt(value: Any) -> str:
 def _title(change: Change) -> str:
     if change.kind == "grant":
         return GRANTS
-    if change.kind == "code":
-        return _CODE_TITLES[change.runs or "unreferenced"]
-    return UNKNOWN
+    if change.kind == "instructions":
+        return INSTRUCTIONS
+    if change.kind == "unknown" and change.area == LOADED_AREA:
+        return UNKNOWN
+    if change.runs == "automatically":
+        return AUTOMATIC
+    return ON_REQUEST if change.runs == "on-request" else OTHERS
 
 
 def _shares(sizes: Sequence[int], lines: int) -> list[int]:
@@ -129,7 +173,44 @@ def _shares(sizes: Sequence[int], lines: int) -> list[int]:
     return shares
 
 
-def _rows(changes: Sequence[Change]) -> list[list[Change]]:
+def _rows(title: str, changes: Sequence[Change], patches: Mapping[str, Patch]) -> list[_Row]:
+    if title == CUES:
+        cues = ((change.path, cue) for change in changes for cue in change.cues)
+        return [_Row(f"{cue.name}: {path}:{cue.line}: {cue.text}") for path, cue in cues]
+    if title in (AUTOMATIC, INSTRUCTIONS):
+        return [_file_row(change, patches.get(change.path or "")) for change in changes]
+    if title == OTHERS:
+        return [_Row(_in_one_line([change.path or change.subject for change in changes]), len(changes))]
+    return [_Row(_line(alike), len(alike)) for alike in _by_turns(changes)]
+
+
+def _file_row(change: Change, patch: Patch | None) -> _Row:
+    if patch is None or not patch.lines:
+        return _Row(_line([change]))
+    edits = [line for line in patch.lines if line.startswith(("+", "-")) and line[1:].strip()]
+    return _Row(f"{_line([change])} ({line_counts(patch)})", edits=edits)
+
+
+def _with_edits(rows: Sequence[_Row], most: int) -> Iterator[str]:
+    for row in rows:
+        yield row.line
+        yield from (f"  {line[0]} {shortened(line[1:].strip(), _LONGEST_DETAIL)}" for line in row.edits[:most])
+
+
+def _pointed_out(diff: Diff) -> Iterator[Group]:
+    for area, title in _POINTED_OUT.items():
+        if subjects := list(dict.fromkeys(change.subject for change in diff.changes if change.area == area)):
+            yield Group(f"{title}: {len(subjects):,}", [_in_one_line(subjects)])
+
+
+def _in_one_line(names: Sequence[str]) -> str:
+    lengths = accumulate(len(name) + 2 for name in names)
+    fitting = max(sum(length <= _LONGEST_LIST for length in lengths), 1)
+    rest = f" and {len(names) - fitting:,} more" if fitting < len(names) else ""
+    return ", ".join(names[:fitting]) + rest
+
+
+def _by_turns(changes: Sequence[Change]) -> list[list[Change]]:
     """Changes that differ only in their file share a row. Areas take turns, so that none crowds out the others."""
     alike: dict[tuple[str, ...], list[Change]] = {}
     for change in changes:

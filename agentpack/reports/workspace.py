@@ -38,8 +38,10 @@ class MemberDiff:
         return sum(stops_at(change, level) for change in self.diff.changes)
 
 
-def workspace_report(prefix: str, members: Sequence[MemberDiff], skipped: Mapping[str, str]) -> WorkspaceReport:
-    """`skipped` gives the reason for each name."""
+def workspace_report(
+    prefix: str, members: Sequence[MemberDiff], skipped: Mapping[str, str], removed: Sequence[str] | None
+) -> WorkspaceReport:
+    """`skipped` gives the reason for each name. `removed` is `None` if nobody can tell."""
     listed = sorted((member for member in members if member.status != "unchanged"), key=_urgency)
     reports = {member.name: member.report for member in listed if member.report is not None}
     sections = []
@@ -47,12 +49,19 @@ def workspace_report(prefix: str, members: Sequence[MemberDiff], skipped: Mappin
         columns = ("Member", "Status", "Version", "Authority", "Files")
         links = [member.name if member.name in reports else None for member in listed]
         sections.append(Section(f"Members ({len(listed):,})", columns, list(map(_row, listed)), links=links))
+    if removed:
+        rows = [(name, "removed", "its releases stay in the registry until you revoke them") for name in removed]
+        sections.append(Section(f"Published, but no member ({len(rows):,})", ("Name", "Status", "Note"), rows))
     if problems := [(member.name, str(finding)) for member in listed for finding in member.findings]:
         sections.append(Section(f"Errors and warnings ({len(problems):,})", ("Member", "Finding"), problems))
     if skipped:
         sections.append(Section(f"Skipped ({len(skipped):,})", ("Why", "Entries"), _by_reason(skipped), is_minor=True))
     statuses = Counter(member.status for member in members)
     counts = ", ".join(f"{statuses[status]:,} {status}" for status in _STATUSES)
+    if removed is None:
+        counts += "; the registry does not list its repositories, so removed members are not known"
+    elif removed:
+        counts += f"; {len(removed):,} removed"
     overview = Report(prefix, _banners(members), sections, [Group(f"{counted(len(members), 'member')}: {counts}")])
     return WorkspaceReport(overview, reports)
 

@@ -14,6 +14,7 @@ from agentpack.core.context import Context
 from agentpack.core.errors import raise_on_errors
 from agentpack.core.findings import Finding, warning
 from agentpack.core.versions import tag_for
+from agentpack.registry.listing import repositories_below
 from agentpack.registry.published import Published
 from agentpack.registry.reference import Reference
 from agentpack.reports.comparison import comparison
@@ -31,6 +32,13 @@ def diff_workspace(
     # One bar counts the members, in place of a bar for each transfer.
     quiet = context.without_progress()
     return each_member(workspace, lambda member, _: _diff_member(prefix, member, naming, policy, quiet), context)
+
+
+def removed_members(prefix: Reference, workspace: Workspace, context: Context) -> list[str] | None:
+    """What is published under the prefix, and is no member. `None` if the registry does not say."""
+    published = repositories_below(prefix, context)
+    known = {item.name for item in workspace.members} | {item.name for item in workspace.skipped}
+    return None if published is None else [name for name in published if name not in known]
 
 
 def _diff_member(prefix: Reference, member: Member, naming: Naming, policy: Policy, context: Context) -> MemberDiff:

@@ -119,11 +119,12 @@ def _diff_workspace(
     from agentpack.builder.workspace import find_workspace
     from agentpack.cli.workspace_diff import workspace_diff_outcome
     from agentpack.registry.reference import parse_prefix
-    from agentpack.workflows.diff_workspace import diff_workspace
+    from agentpack.workflows.diff_workspace import diff_workspace, removed_members
 
     place = parse_prefix(prefix)
     if not root.is_dir():
         raise UsageError.of("usage", "there is no such folder", path=str(root), hint="give PREFIX first, then ROOT")
     workspace = find_workspace(root)
     attempts = diff_workspace(place, workspace, Naming(namespace=namespace), trust, context)
-    return workspace_diff_outcome(str(place), workspace, attempts, form, fail_on)
+    removed = removed_members(place, workspace, context)
+    return workspace_diff_outcome(str(place), workspace, attempts, removed, form, fail_on)

@@ -35,6 +35,7 @@ class Draft:
         self.links: list[Link] = []
         self.generated: list[Generated] = []
         self.settings: list[Setting] = []
+        self.sources: set[str] = set()
         self.placed: list[str] = []
         self.left_out: list[str] = []
         self.secrets: set[str] = set()
@@ -54,6 +55,7 @@ class Draft:
 
     def took_whole(self, noun: str) -> None:
         """Say that the tool loads the package in place, with all that it holds for that tool."""
+        self.sources.add(self.parts.root.removesuffix("/"))
         self.placed.append(f"the whole {noun}")
         self.count(len(self.parts.skills), "skill")
         self.count(len(self.parts.servers), "MCP server")
@@ -66,6 +68,7 @@ class Draft:
             reason = obstacle(self.parts, skill) if obstacle else None
             if reason is None:
                 self.links.append(Link(f"{folder}/{skill.name}", self.parts.in_store(skill.path)))
+                self.sources.add(skill.path)
                 linked.append(skill)
             else:
                 self.left_out.append(f"skill {quoted(skill.name)}: {reason}")
@@ -82,6 +85,7 @@ class Draft:
                 self.left_out.append(f"{noun} {quoted(prompt.name)}: {reason}")
             else:
                 self.links.append(Link(f"{folder}/{prompt.name}.md", self.parts.in_store(prompt.path)))
+                self.sources.add(prompt.path)
                 linked += 1
         self.count(linked, noun)
 
@@ -113,6 +117,7 @@ class Draft:
             links=tuple(self.links),
             generated=tuple(self.generated),
             settings=tuple(self.settings),
+            sources=tuple(sorted(self.sources)),
             placed=tuple(self.placed),
             left_out=tuple(self.left_out),
             secrets=tuple(sorted(self.secrets)),
@@ -140,6 +145,7 @@ class Draft:
         root = self.from_root(self.parts.in_store(self.parts.root))
         entry = listing.entry(Writer(server, listing.syntax, root, listing.root_prefix))
         self.settings.append(Setting(listing.file, (listing.key, server.name), entry))
+        self.sources.add(grant.source)
         self.secrets.update(server.secrets)
         if server.spare:
             self.left_out.append(f"{', '.join(server.spare)} of MCP server {quoted(server.name)}: not copied")
