@@ -9,7 +9,7 @@ from functools import cache
 from typing import Literal
 
 from agentpack.core.searching import Literals
-from agentpack.frameworks.masking import masked_text
+from agentpack.core.secrets.redaction import redact
 
 CueName = Literal["download-and-run", "credentials", "outside-import", "encoded-blob", "guard-off", "unread"]
 
@@ -122,7 +122,7 @@ def find_cues(path: str, old: str, new: str) -> tuple[Cue, ...]:
             number += 1
         touched = lines[number : number + 1 + new.count("\n", start, end - 1)]
         if (number, name) not in cues and any(line in added for line in touched):
-            cues[number, name] = Cue(name, number + 1, _excerpt(lines[number], start - line_start))
+            cues[number, name] = Cue(name, number + 1, _excerpt(path, lines[number], start - line_start))
         if len(cues) == _MOST_CUES:
             break
     return tuple(cues.values())
@@ -175,9 +175,9 @@ def _is_base64(run: str) -> bool:
     return all(re.search(kind, run) for kind in ("[a-z]", "[A-Z]", "[0-9]")) and run.count("/") < len(run) // 12
 
 
-def _excerpt(line: str, column: int) -> str:
+def _excerpt(path: str, line: str, column: int) -> str:
     """The line is masked whole, because a cut could halve a secret. A blob may be one too."""
-    shown = masked_text(line)
+    shown = redact(line, path)
     start = max(min(column, len(shown) - _AFTER) - _BEFORE, 0)
     shown = ("..." if start else "") + shown[start:]
     shown = re.sub(r"[A-Za-z0-9+/]{60,}", lambda run: f"{run[0][:_SHOWN_OF_A_BLOB]}...", shown)

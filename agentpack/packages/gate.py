@@ -1,19 +1,21 @@
 """Holds each release that the lock does not pin yet to the one that it replaces, or to nothing."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from agentpack.authority.changes import Change, stops_at
 from agentpack.authority.diff import Diff, compare
 from agentpack.authority.nothing import nothing_like
+from agentpack.authority.reach import Exposure, compare_exposed
 from agentpack.authority.snapshot import Snapshot, Verdict
 from agentpack.core.findings import Finding, Summary, error, summarised, warning
 from agentpack.core.text import counted, visible
 from agentpack.core.tuples import NamedTuple
 from agentpack.core.versions import is_older
+from agentpack.frameworks.placement import Placement
 from agentpack.installer.upgrade_rules import in_words, passed_by_approval, passed_by_level
 from agentpack.packages.plugins import Plugin
-from agentpack.packages.preparing import Prepared, Preparer
+from agentpack.packages.preparing import Prepared
 from agentpack.reports.summary import consent_lines
 from agentpack.sources.opening import approver_names, upgrade_level
 from agentpack.trust.policy_file import UpgradeLevel
@@ -45,17 +47,40 @@ class Review(NamedTuple):
         )
 
 
-def review(prepared: Prepared, earlier: Intact | None, preparer: Preparer) -> list[Review]:
+@dataclass(frozen=True)
+class Earlier:
+    """The release that the lock pins and its plugins, by name, and what they gave each tool."""
+
+    releases: Mapping[str, Intact]
+    placements: Sequence[Placement]
+    is_selection: bool
+
+
+def review(prepared: Prepared, previous: Earlier | None, placements: Sequence[Placement]) -> list[Review]:
+    """The package first, then each plugin of it that changed. Only what `placements` give a tool counts."""
     name, release = prepared.pinned.name, prepared.release
-    old_plugins = {item.name: item.release for item in preparer.earlier_plugins(name, earlier)} if earlier else {}
-    reviews = compare_with_plugins(name, earlier, release, old_plugins, prepared.plugins)
-    return [item._replace(level=upgrade_level(release), approvers=approver_names(release)) for item in reviews]
+    is_selection = prepared.pinned.skills is not None
+    releases: dict[str, Intact] = {name: release}
+    if not is_selection:
+        releases |= {plugin.name: plugin.release for plugin in prepared.plugins}
+    reviews = []
+    for member, new in releases.items():
+        after = Exposure(_offered(new), _sources(member, placements), is_selection)
+        before = None
+        if previous is not None and member in previous.releases:
+            accepted = _accepted(previous.releases[member])
+            before = Exposure(accepted, _sources(member, previous.placements), previous.is_selection)
+        old = nothing_like(after.snapshot) if before is None else before.snapshot
+        diff = compare_exposed(before, after)
+        if member == name or diff.changes:
+            reviews.append(Review(member, old, after.snapshot, diff, upgrade_level(release), approver_names(release)))
+    return reviews
 
 
 def compare_with_plugins(
     name: str, old: Intact | None, new: Intact, old_plugins: Mapping[str, Intact], plugins: Sequence[Plugin]
 ) -> list[Review]:
-    """The package first, then each plugin of it that changed."""
+    """All of a package, wherever it may be placed, then each plugin of it that changed."""
     reviews = [_compared(name, old, new)]
     for plugin in plugins:
         earlier = old_plugins.get(plugin.name)
@@ -110,16 +135,24 @@ def _hint(item: Review) -> str:
     return f"review it with `{command}`, then pass --accept-authority"
 
 
+def _sources(name: str, placements: Sequence[Placement]) -> set[str]:
+    return {path for placement in placements if placement.package == name for path in placement.sources}
+
+
 def _compared(name: str, old: Intact | None, new: Intact) -> Review:
-    after = Snapshot(
-        _verdict(new, "the package's signed record pins it"), new.contents.record, new.digest, new.contents
-    )
-    before = nothing_like(after)
-    if old is not None:
-        before = Snapshot(
-            _verdict(old, "it is the release that was accepted earlier"), old.contents.record, old.digest, old.contents
-        )
+    after = _offered(new)
+    before = nothing_like(after) if old is None else _accepted(old)
     return Review(name, before, after, compare(before, after))
+
+
+def _offered(release: Intact) -> Snapshot:
+    verdict = _verdict(release, "the package's signed record pins it")
+    return Snapshot(verdict, release.contents.record, release.digest, release.contents)
+
+
+def _accepted(release: Intact) -> Snapshot:
+    verdict = _verdict(release, "it is the release that was accepted earlier")
+    return Snapshot(verdict, release.contents.record, release.digest, release.contents)
 
 
 def _verdict(release: Intact, otherwise: str) -> Verdict:

@@ -53,11 +53,6 @@ class Choice(NamedTuple):
         locked, package = self.locked, self.package
         return locked is not None and (locked.tools, locked.skills) == (package.tools, package.skills)
 
-    @property
-    def goes_beyond_skills(self) -> bool:
-        """Whether the whole package is wanted where the lock has only some skills, and so no hook or server."""
-        return self.locked is not None and self.locked.skills is not None and self.package.skills is None
-
 
 class Prepared(NamedTuple):
     choice: Choice

@@ -20,13 +20,17 @@ from agentpack.trust.verification import Intact
 
 @dataclass(frozen=True)
 class Previous:
-    release: Intact
-    # Each with its tools. These and `contents` have the release's plugins too.
+    # The release and its plugins, by name.
+    releases: Mapping[str, Intact]
+    # Each with its tools.
     offers: Sequence[tuple[Offer, Sequence[str]]]
     placements: Sequence[Placement]
-    contents: Mapping[str, Contents]
     # Whether every plugin that is installed with it could be had.
     is_whole: bool
+
+    @property
+    def contents(self) -> Mapping[str, Contents]:
+        return {name: release.contents for name, release in self.releases.items()}
 
 
 class PreviousReleases:
@@ -83,9 +87,9 @@ class PreviousReleases:
         plugins = preparer.earlier_plugins(locked.name, release) if locked.skills is None else []
         own = offer_of(locked.name, release)._replace(skills=locked.skills)
         offers = [(offer, locked.tools) for offer in (own, *plugin_offers(plugins))]
-        contents = {locked.name: release.contents} | {plugin.name: plugin.release.contents for plugin in plugins}
-        is_whole = locked.skills is not None or contents.keys() >= set(self._run.store.plugins_of(locked.name))
+        releases = {locked.name: release} | {plugin.name: plugin.release for plugin in plugins}
+        is_whole = locked.skills is not None or releases.keys() >= set(self._run.store.plugins_of(locked.name))
         # A lock that was edited by hand may name a skill that the release lacks.
         with suppress(CheckFailed):
-            return Previous(release, offers, place(offers, site_of(self._run.options.scope)), contents, is_whole)
-        return Previous(release, [], [], contents, is_whole=False)
+            return Previous(releases, offers, place(offers, site_of(self._run.options.scope)), is_whole)
+        return Previous(releases, [], [], is_whole=False)

@@ -13,10 +13,10 @@ from agentpack.core.errors import AgentpackError, CheckFailed, disk_errors, rais
 from agentpack.core.findings import Finding, error, strictly, warning
 from agentpack.packages import gate
 from agentpack.packages.lock import LockedPackage, read_lock, write_lock
-from agentpack.packages.offers import as_package, locked_package
+from agentpack.packages.offers import as_package, locked_package, place_all
 from agentpack.packages.orphans import find_orphans
 from agentpack.packages.outcomes import Held, Outcome, Ready, Removed, Revoked
-from agentpack.packages.preparing import Prepared
+from agentpack.packages.preparing import Choice, Prepared
 from agentpack.packages.previous import PreviousReleases
 from agentpack.packages.receipt import package_of
 from agentpack.packages.results import Installation
@@ -89,16 +89,22 @@ class Target:
         if self._run.options.policy.threshold > 1 and (choice.package.public_key or choice.package.identity):
             message = "the project's signer was not checked, because your policy has a threshold of its own signers"
             findings.append(warning("signer-unused", message, path=name))
-        if prepared.is_locked_release and not choice.goes_beyond_skills:
+        if prepared.is_as_locked:
             return Ready(prepared, findings=tuple(findings))
         try:
             with disk_errors():
                 findings += raise_on_errors(gate.check_succession(prepared))
-                previous = None if choice.goes_beyond_skills else self._previous.locked(name)
-                reviews = gate.review(prepared, previous.release if previous else None, self._run.preparer)
+                placements = place_all([prepared], self._run.options.scope, {}, [])
+                reviews = gate.review(prepared, self._earlier(choice), placements)
         except AgentpackError as failure:
             return self._failed(name, failure)
         return Ready(prepared, tuple(reviews), tuple(findings))
+
+    def _earlier(self, choice: Choice) -> gate.Earlier | None:
+        previous = self._previous.locked(choice.package.name)
+        if previous is None or choice.locked is None:
+            return None
+        return gate.Earlier(previous.releases, previous.placements, choice.locked.skills is not None)
 
     def _failed(self, name: str, failure: AgentpackError) -> Held | Revoked:
         """Whatever the failure, a package may stay as it was only if that is not revoked."""
