@@ -149,7 +149,7 @@ def test_the_record_and_the_diff(pack, tmp_path):
     edit(pack, "app.operations.yaml", "approvalRequired: true", "")
     edit(pack, "app.entries.yaml", None, "entries: [{key: desk, title: The desk}]")
     changes = agentpack.diff(old.bundle, pack).changes
-    assert {change.subject for change in changes if change.effect != "neutral"} == {
+    assert {change.subject for change in changes if change.kind == "grant" and change.effect != "neutral"} == {
         "run_shell",
         "lime.terminal",
         "publish_notes approvalRequired",

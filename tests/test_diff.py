@@ -206,7 +206,7 @@ def test_any_two_kinds_of_target(cli, publisher, tmp_path):
     assert (result["widened"], result["old"]["verified"], result["new"]["verified"]) == (True, True, False)
 
 
-def test_after_authority_come_models_descriptor_components_and_text(publisher):
+def test_after_grants_come_instructions_and_then_what_is_neutral(publisher):
     old = publisher.build({"agents/a.md": HEADER.format("model: haiku")})
     new = publisher.build(
         {"agents/a.md": HEADER.format("model: opus"), "AGENTS.md": "Be brief.\n"},
@@ -216,11 +216,11 @@ def test_after_authority_come_models_descriptor_components_and_text(publisher):
     result = agentpack.diff(old, new)
     assert list(dict.fromkeys(change.area for change in result.changes)) == [
         "triggers",
+        "instructions",
         "models",
-        "descriptor",
         "components",
         "release",
-        "files",
+        "descriptor",
     ]
     assert result.patches["AGENTS.md"].endswith("-Keep the user's notes.\n+Be brief.")
 

@@ -10,6 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+import tomlkit
 
 import agentpack
 from agentpack.core.atomic import folder_lock
@@ -46,6 +47,9 @@ class Releases:
     def __init__(self, folder):
         publisher = Publisher(folder)
         self.pub = publisher.pub
+        self.policy = folder / "policy.toml"
+        signer = {"applications": ["*"], "public_key": self.pub.read_text(), "upgrades": "grants"}
+        self.policy.write_text(tomlkit.dumps({"version": 1, "keys": {"publisher": signer}}))
         self.v1 = publisher.release({"docs/a.md": "1", "docs/same.md": "s", "old/b.md": "b"})
         self.v2 = publisher.release({"docs/a.md": "2", "docs/same.md": "s", "new/c.md": "c"}, "2.0.0")
         self.wide = publisher.release(version="3.0.0", authority=WIDE)
@@ -54,11 +58,9 @@ class Releases:
         self.unsigned = publisher.build(version="4.0.0")
 
     def unpack(self, bundle, folder, **options):
-        """The second release only changes prose, which the operator has read."""
-        is_read = bundle == self.v2
-        release = agentpack.unpack(bundle, folder, keys=[self.pub], **({"accept_authority": is_read} | options))
-        findings = [(found.code, found.path) for found in release.findings]
-        return [found for found in findings if not (is_read and found[0] == "authority-widened")]
+        """Under a policy that lets prose change, since these tests are about the folder."""
+        release = agentpack.unpack(bundle, folder, policy=self.policy, **options)
+        return [(found.code, found.path) for found in release.findings if found.code != "upgrade-level"]
 
     def refusal(self, bundle, folder, **options):
         """The errors, after making sure that nothing changed."""
@@ -140,14 +142,14 @@ def test_the_same_release_again_touches_nothing_even_from_the_folder_itself(rele
 
 
 def test_an_unsigned_release_keeps_no_old_signature(releases, folder):
-    releases.unpack(releases.unsigned, folder, allow_unsigned=True)
+    releases.unpack(releases.unsigned, folder, allow_unsigned=True, accept_authority=True)
     assert os.listdir(folder / ".agentpack") == ["release.json"]
 
 
 def test_findings_count_what_is_kept_and_name_the_backup(releases, folder):
     write_files(folder, {"mine": "m", "docs/mine": "m", "new/c.md": "c", "docs/a.md": "edited", ".DS_Store": ""})
-    release = agentpack.unpack(releases.v2, folder, keys=[releases.pub], backup_conflicts=True)
-    assert [found.message for found in release.findings] == [
+    release = agentpack.unpack(releases.v2, folder, policy=releases.policy, backup_conflicts=True)
+    assert [found.message for found in release.findings if found.code != "upgrade-level"] == [
         f"this file of the release was edited here; yours is in {folder}.backup-1",
         "kept 2 files that the release does not hold",
     ]
@@ -179,7 +181,7 @@ def test_another_application_is_refused(releases, folder):
 def test_each_consent_covers_one_thing(releases, folder):
     with pytest.raises(agentpack.CheckFailed) as refusal:
         releases.unpack(releases.wider, folder)
-    downgrade, *widened = refusal.value.findings
+    downgrade, *widened = (found for found in refusal.value.findings if found.severity == "error")
     assert downgrade.message == "nightly cannot be shown to be newer than the installed 1.0.0"
     assert [(found.code, bool(found.hint)) for found in widened] == [
         ("authority-widened", False),
@@ -382,7 +384,7 @@ class TestOtherUsers:
         with as_nobody(), pytest.raises(agentpack.CheckFailed) as refusal:
             releases.unpack(releases.v2, folder, backup_conflicts=True)
         assert inodes(folder.parent) == before
-        return [(found.code, found.path) for found in refusal.value.findings]
+        return [(found.code, found.path) for found in refusal.value.findings if found.severity == "error"]
 
     @pytest.mark.parametrize("mode", [0o755, 0o700, 0o744])
     def test_roots_logs_and_caches_are_left_alone(self, releases, folder, mode):
@@ -475,7 +477,8 @@ class TestKills:
         write_files(interrupted, {"docs/a.md": "edited since"})
         with pytest.raises(agentpack.CheckFailed) as refusal:
             releases.unpack(getattr(releases, name), interrupted)
-        assert [found.code for found in refusal.value.findings] == [code, "upgrade-interrupted", "conflict"]
+        codes = [found.code for found in refusal.value.findings if found.code != "upgrade-level"]
+        assert codes == [code, "upgrade-interrupted", "conflict"]
         assert refusal.value.findings[-1].message.startswith("this was in the way")
         assert releases.verified_version(interrupted) == "2.0.0"
         assert texts(interrupted.with_name("agent.backup-1")) == {"docs/a.md": "edited since"}

@@ -307,7 +307,8 @@ def test_a_tool_that_looks_elsewhere_is_named(publish, publisher, monkeypatch, t
 
 def test_an_update_passes_the_gate_and_git_rolls_it_back(added, publish, project, run):
     publish("1.1.0", {SKILL: skill("Wave.")})
-    assert versions(run("update")) == {"notes": "1.1.0"}
+    assert "authority-widened" in run("update", expect=1).errors
+    assert versions(run("update", YES)) == {"notes": "1.1.0"}
     commit_all(project)
     publish("1.2.0", {"hooks/hooks.json": HOOKS})
     publish("2.0.0")
@@ -536,7 +537,8 @@ def test_a_releases_plugin_is_gated_with_it_and_only_what_it_activates_is_placed
     inner = publish(name="extra", files=files | {f"skills/{name}/SKILL.md": skill(name=name) for name in "ab"})
     plugins = [{"name": "extra", "source": inner, "version": "1.0.0", "activate": ["a"]}]
     reference, before = publish(dependencies={"plugins": plugins}), tree(project)
-    assert "echo hello" in json.dumps(add(reference, YES).json["diffs"]["notes+extra"])
+    reviewed = {change["path"] for change in add(reference, YES).json["diffs"]["notes+extra"]["changes"]}
+    assert ("skills/a/SKILL.md" in reviewed, "hooks/hooks.json" in reviewed) == (True, False)
     assert sorted(path.name for path in (project / ".agents/skills").iterdir()) == ["a", "greet"]
     run("install", "--check")
     run("remove", "notes")

@@ -89,7 +89,7 @@ def test_copies_stand_in_for_links(cli, publisher, no_links, tmp_path):
     cli("verify", tmp_path / "second", *key)
 
     second = release_with_links(publisher, {"CLAUDE.md": "AGENTS.md"}, "1.1.0", {"AGENTS.md": "New.\n"})
-    assert cli.ok("unpack", second, folder, *key).warnings == []
+    assert set(cli.ok("unpack", second, folder, *key, "--accept-authority").warnings) == {"authority-widened"}
     assert (folder / "CLAUDE.md").read_text() == "New.\n"
     assert not (folder / "docs").exists()
     cli("verify", folder, *key)
@@ -116,7 +116,7 @@ def test_an_edited_copy_is_not_lost_and_copies_count_against_the_limit(cli, publ
     cli("unpack", release_with_links(publisher), folder, *key)
     write_files(folder, {"CLAUDE.md": "Mine.\n"})
     newer = release_with_links(publisher, version="1.1.0", files={"AGENTS.md": "x" * 40_000})
-    assert cli.refused("unpack", newer, folder, *key).errors == ["conflict"]
+    assert cli.refused("unpack", newer, folder, *key, "--accept-authority").errors == ["conflict"]
     assert (folder / "CLAUDE.md").read_text() == "Mine.\n"
     monkeypatch.setenv(limits.UNPACKED_BYTES.setting, "100000")
     cli("verify", newer, *key)
@@ -252,7 +252,8 @@ def test_a_decomposed_name_is_the_same_only_where_the_file_system_says_so(cli, p
         monkeypatch.setattr(os, "listdir", lambda path: [name for name in list_names(path) if name != composed.name])
         monkeypatch.setattr(os, "scandir", lambda path: nullcontext(e for e in scan(path) if e.name != composed.name))
     cli("verify", folder, *key)
-    assert "files-kept" not in cli.ok("unpack", publisher.release({"café.md": "x"}, "1.1.0"), folder, *key).out
+    newer = publisher.release({"café.md": "x"}, "1.1.0")
+    assert "files-kept" not in cli.ok("unpack", newer, folder, *key, "--accept-authority").out
 
 
 def test_a_project_in_a_folder_with_a_decomposed_name_is_seen_to_be_dirty(cli, tmp_path):

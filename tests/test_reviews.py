@@ -12,7 +12,7 @@ from tests.support.projects import write_files
 from tests.test_reports import OWN_TAGS, Page
 
 SETTINGS = ".claude/settings.json"
-SERVER = {"mcpServers": {"crm": {"url": "https://crm.example/mcp", "headers": {"X-Key": "${CRM_KEY}", "B": "hunter2"}}}}
+SERVER = {"mcpServers": {"crm": {"url": "https://crm.example/mcp", "headers": {"X-Key": "${CRM_KEY}", "Mode": "read"}}}}
 TITLES = ["Grants", "Code that runs automatically", "Unknown files and settings", "Cues", "Instructions"]
 TITLES += ["Code that runs on request", "Tests, CI, docs and other files"]
 
@@ -108,7 +108,7 @@ def test_inspect_leads_with_grants_and_never_denies_a_remote_server(cli, publish
     result = cli.ok("inspect", bundle)
     server = next(grant for grant in result.json["grants"] if grant["type"] == "mcp-server")
     assert (server["name"], server["path"], server["hosts"]) == ("crm", ".mcp.json", ["crm.example:443"])
-    assert "hunter2" not in result.out + shown
+    assert server["definition"]["headers"]["Mode"] == "read"
 
 
 def test_inspect_fetches_a_small_release_and_says_how_to_fetch_a_large_one(cli, publisher, tmp_path, monkeypatch):

@@ -37,7 +37,7 @@ def test_files_that_were_added_here_are_kept(publisher, installed, upgrade):
     (installed / "memory").chmod(0o700)
     mode = (installed / "memory").stat().st_mode
     before = snapshot(installed)
-    upgrade(publisher.release({"knowledge/new.md": "new"}, "1.1.0"))
+    upgrade(publisher.release({"knowledge/new.md": "new"}, "1.1.0"), "--accept-authority")
     after = snapshot(installed)
     assert all(after[path] == before[path] for path in MINE)
     assert (after.keys() - before.keys(), before.keys() - after.keys()) == ({"knowledge/new.md"}, {"knowledge/old.md"})
@@ -49,9 +49,10 @@ def test_conflicts_are_listed_first_and_can_be_backed_up(publisher, installed, u
     write_files(installed, {"AGENTS.md": "edited", "knowledge/old.md": "edited too", "same.md": "same"})
     new = publisher.release({"notes.md": "theirs", "memory": Path("docs"), "docs/a.md": "", "same.md": "same"}, "1.1.0")
     conflicts = ["AGENTS.md", "knowledge/old.md", "memory/deep/a.json", "notes.md"]
-    assert [finding["path"] for finding in upgrade(new, expect=1).json["findings"]] == conflicts
+    findings = upgrade(new, "--accept-authority", expect=1).json["findings"]
+    assert [finding["path"] for finding in findings if finding["severity"] == "error"] == conflicts
     before = snapshot(installed)
-    upgrade(new, "--backup-conflicts")
+    upgrade(new, "--backup-conflicts", "--accept-authority")
     assert snapshot(installed.with_name("agent.backup-1")) == {path: before[path] for path in conflicts}
     assert ((installed / "notes.md").read_text(), list((installed / "docs").iterdir())) == (
         "theirs",
@@ -62,16 +63,17 @@ def test_conflicts_are_listed_first_and_can_be_backed_up(publisher, installed, u
 def test_another_application_a_downgrade_and_more_authority(publisher, upgrade):
     other = publisher.release(application={"id": "com.example.other", "name": "Other", "version": "2.0.0"})
     assert upgrade(other, "--accept-authority", "--allow-downgrade", expect=1).errors == ["other-application"]
+    same = {"knowledge/old.md": "old"}
     for version in ("0.9.0", "1.0.0-rc.1", "nightly"):
-        assert upgrade(publisher.release(version=version), expect=1).errors == ["downgrade"]
-    upgrade(publisher.release(version="0.9.0"), "--allow-downgrade")
-    wider = publisher.release(version="1.1.0", authority={"network": {"egress": ["a.example.com"]}})
+        assert upgrade(publisher.release(same, version), expect=1).errors == ["downgrade"]
+    upgrade(publisher.release(same, "0.9.0"), "--allow-downgrade")
+    wider = publisher.release(same, "1.1.0", authority={"network": {"egress": ["a.example.com"]}})
     assert "a.example.com" in upgrade(wider, "--allow-downgrade", expect=1).finding("authority-widened")["message"]
     upgrade(wider, "--accept-authority")
 
 
 def test_an_agent_cannot_accept_authority_by_editing_its_manifest(publisher, installed, upgrade):
-    project = publisher.project(version="1.1.0", authority={"identity": "principal"})
+    project = publisher.project({"knowledge/old.md": "old"}, "1.1.0", authority={"identity": "principal"})
     shutil.copy(project / "agentapp.json", installed)
     assert upgrade(publisher.sign(agentpack.build(project).bundle), expect=1).errors == ["authority-widened"]
 
@@ -96,7 +98,7 @@ def test_the_examples_second_release_stops_until_it_is_accepted(cli, publisher, 
         ("widened", "approvals", "send-email"),
         ("widened", "mcp", "crm"),
     ]
-    assert first[3][0] == "neutral"
+    assert first[3] == ("widened", "instructions", "AGENTS.md")
     cli("unpack", old, tmp_path / "agent", "--key", publisher.pub)
-    assert cli.refused("unpack", new, tmp_path / "agent", "--key", publisher.pub).errors == ["authority-widened"] * 3
+    assert cli.refused("unpack", new, tmp_path / "agent", "--key", publisher.pub).errors == ["authority-widened"] * 5
     cli("unpack", new, tmp_path / "agent", "--key", publisher.pub, "--accept-authority")
