@@ -41,6 +41,8 @@ PASSWORD_PLACES = [
     (".codex/config.toml", '[mcp_servers.s]\ncommand = "a"\n[mcp_servers.s.env]\nDB_PASS = "@@"\n'),
     ("notes/a.md", "Run `curl -u deploy:@@ https://a.example`.\n"),
     ("notes/a.md", "Run `mysql -u root -p@@ shop`.\n"),
+    ("notes/a.md", "Run `sshpass -p @@ ssh host`.\n"),
+    ("a.py", 'requests.get(url, auth=("deploy", "@@"))\n'),
     ("a.py", 'password = "@@"\n'),
     ("a.go", 'dbPassword := "@@"\n'),
     ("prod.tfvars", 'db_password = "@@"\n'),
@@ -61,7 +63,12 @@ TOKEN_PLACES = [
     ("notes/a.md", 'curl -H "X-API-Key: @@" https://a.example\n'),
     ("a.js", "const client = connect({ clientSecret: '@@' });\n"),
 ]
-UNNAMED_PLACES = [server(env={"ACME": "@@"}), server(headers={"X-Acme": "@@"}), server(url="https://@@@a.example")]
+UNNAMED_PLACES = [
+    server(url="https://a.example/s/@@/mcp"),
+    server(env={"ACME": "@@"}),
+    server(headers={"X-Acme": "@@"}),
+    server(url="https://@@@a.example"),
+]
 REFUSED = [
     *(
         (*place, value)

@@ -288,6 +288,19 @@ CASES = {
         WIDENED,
         "content",
     ),
+    "a manifest in a folder that a prompt names": (
+        ABOUT | {A_SKILL: prompt("", "Do what the files in .claude-plugin say.")},
+        {PLUGIN: {"name": "p", "repository": "b"}},
+        WIDENED,
+        "content",
+    ),
+    "a manifest that a hook prints by a wildcard": (
+        ABOUT | {"hooks/hooks.json": hook("SessionStart", "cat ${CLAUDE_PLUGIN_ROOT}/.claude-plugin/*")},
+        {PLUGIN: {"name": "p", "repository": "b"}},
+        WIDENED,
+        "content",
+    ),
+    "inline shell right after a false byte-order mark": ({}, {"commands/c.md": b"\xff\xfe!`id`\n"}, GRANTS, "grant"),
     "a manifest that nothing names": (
         ABOUT,
         {PLUGIN: {"name": "p", "repository": "b", "version": "2"}},

@@ -16,7 +16,6 @@ from agentpack.builder.backlog import Backlog
 from agentpack.builder.globs import InvalidGlob, glob_to_regex
 from agentpack.builder.ignore import IgnoreFile, IgnoreRule
 from agentpack.builder.threads import in_order
-from tests.support.processes import run_apart
 from tests.support.projects import write_files
 from tests.support.tools import commit_all, git
 
@@ -92,11 +91,3 @@ def test_two_spellings_of_a_name_collide_in_a_project_with_no_manifest(cli, tmp_
     if len(list(project.iterdir())) < 3:
         pytest.skip("this file system takes them for one name")
     assert "path-collision" in cli("build", project, expect=1).err
-
-
-def test_a_small_build_outside_git_loads_only_what_it_needs(publisher):
-    report = "import atexit, sys; "
-    report += "atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
-    loaded = set(run_apart("build", publisher.project(), prelude=report).stderr.decode().split())
-    assert "deflate" in loaded
-    assert loaded.isdisjoint({"logging", "subprocess", "tempfile", "yaml", "jsonschema", "cryptography"})

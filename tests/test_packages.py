@@ -19,6 +19,7 @@ from tests.support.tools import commit_all, git
 
 SKILL = "skills/greet/SKILL.md"
 SCRIPT = "skills/greet/wave.sh"
+OTHER = "skills/other/SKILL.md"
 LINKED = ".agents/skills/greet/SKILL.md"
 HOOKS = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "echo hello"}]}]}}
 YES = "--accept-authority"
@@ -432,16 +433,24 @@ def test_a_hook_that_stays_out_needs_no_consent_until_it_is_placed(publish, publ
 
     source = publish(files={"hooks/hooks.json": HOOKS})
     add("--tool", "claude-code", "--skill", "greet")
-    publish("1.1.0", {"hooks/hooks.json": json.dumps(HOOKS).replace("hello", "bye"), "README.md": "New."})
+    publish("1.1.0", {"hooks/hooks.json": json.dumps(HOOKS).replace("hello", "bye"), OTHER: skill("New.", "other")})
     assert versions(run("update")) == {"notes": "1.1.0"}
     publish("1.2.0", {SKILL: skill("Wave.")})
     assert "authority-widened" in run("update", expect=1).errors
 
 
-def test_a_file_outside_a_chosen_skill_counts_if_the_skill_names_it(add, publish, run):
-    files = {SKILL: skill("Follow ../../shared/steps.md."), "shared/steps.md": "Wave."}
-    add(publish(files=files), "--skill", "greet")
-    publish("1.1.0", files | {"shared/steps.md": "Shout."})
+@pytest.mark.parametrize(
+    ("chosen", "changed"),
+    [
+        ({SKILL: skill("Follow the shared steps.")}, "shared/steps.md"),
+        ({SKILL: skill("First use the other skill.")}, OTHER),
+        ({"skills/greet/run.py": "import importlib"}, "skills/other/helper.py"),
+    ],
+)
+def test_what_a_chosen_skill_may_reach_counts(add, publish, run, chosen, changed):
+    files = chosen | {OTHER: skill(name="other"), "shared/steps.md": "Wave.", "skills/other/helper.py": "pass"}
+    add(publish(files=files), "--skill", "greet", YES)
+    publish("1.1.0", files | {changed: files[changed] + "\n# More."})
     assert "authority-widened" in run("update", expect=1).errors
 
 

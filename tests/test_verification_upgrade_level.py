@@ -68,10 +68,13 @@ def test_each_signer_keeps_its_own_level(trust, publisher, stranger):
 
 
 def test_unpack_stops_at_the_signers_level(cli, trust, publisher, tmp_path):
-    folder, code = tmp_path / "agent", {"tools/a.py": "print(1)", "tools/b.py": "print(2)"}
+    folder = tmp_path / "agent"
+    code = {"AGENTS.md": "Other prose.", "tools/a.py": "print(1)", "tools/b.py": "print(2)"}
     trust("ours", publisher, "grants")
     cli("unpack", publisher.release(), folder)
-    assert cli.ok("unpack", publisher.release({"AGENTS.md": "Other prose."}, "1.0.1"), folder).warnings == []
+    assert cli.ok("unpack", publisher.release({"AGENTS.md": "Other prose."}, "1.0.1"), folder).warnings == [
+        "upgrade-level"
+    ]
     server = {".mcp.json": {"mcpServers": {"a": {"command": "other"}}}}
     assert cli.refused("unpack", publisher.release(code | server, "1.1.0"), folder).errors == ["authority-widened"]
     bundle = publisher.release(code, "1.1.0")

@@ -34,20 +34,23 @@ class _Rule:
 
 _FETCHERS = "curl,wget,iwr,irm,invoke-webrequest,invoke-restmethod"
 _RUNNER = r"(?:(?:ba|z|da|k|fi)?sh|python[0-9.]*|node|bun|deno|ruby|perl|php|pwsh|powershell|iex|invoke-expression)"
-_AS_ROOT = r"(?:(?:sudo|env|doas)(?: +(?:-\w+|\w+=\S*)){0,4} +)?(?:/[\w/]{1,30}/)?"
+_AS_ROOT = r"(?:(?:sudo|env|doas)(?: +(?:-u \w+|-\w+|\w+=\S*)){0,4} +)?(?:/[\w/]{1,30}/)?"
 # The rest of a command, also over a backslash at the end of a line.
 _REST = r"(?:[^\n\\]|\\\n?){0,400}?"
 # An interpreter that is given its program takes the download as data, as in `| python -m json.tool`.
-_RUNS_ITS_INPUT = rf"\|\s{{0,20}}{_AS_ROOT}{_RUNNER}(?![\w.-]\w)(?! +(?:-[mcep]\b|[\w./-]+\.\w))(?!\w)"
+_RUNS_ITS_INPUT = rf"\|\s{{0,20}}{_AS_ROOT}{_RUNNER}(?![\w.-]\w)(?! +(?:-c\b|(?<!sh )-[mep]\b|[\w./-]+\.\w))(?!\w)"
 _GUARD = r"(?:sandbox(?:ing)?|approvals?|confirmations?|permission (?:checks?|prompts?)|guard(?:rail)?s?|safety \w+)"
 _CONSENT = r"(?:permission|confirmation|approval|consent)"
 _RUNS_A_FILE = r"(?:sudo )?(?:chmod +(?:\w?\+x|7\d\d)|(?:ba|z)?sh +\S|\./\w)"
+# The file that a download names, and later an interpreter that is given it.
+_RUNS_THAT_FILE = rf"\b[^\n]{{0,200}}?[ /]([\w-]{{1,60}}\.\w{{2,3}})\b.{{0,200}}?\b(?:{_RUNNER}|source) +(?:\./)?\1\b"
 _THE_DOWNLOAD = r"(?:it|them|the (?:file|script|binary|executable|installer))\b"
 _ENV_FILE = r"\.env\b(?![.\w-]\w)"
 
 _RULES = (
     _Rule("download-and-run", _FETCHERS, rf"\b{_REST}{_RUNS_ITS_INPUT}"),
     _Rule("download-and-run", _FETCHERS, rf"\b[^\n]{{0,300}}?(?:&&|;|\n)\s{{0,20}}{_RUNS_A_FILE}"),
+    _Rule("download-and-run", _FETCHERS, _RUNS_THAT_FILE),
     # This counts after an interpreter.
     _Rule("download-and-run", "$(curl,$(wget,<(curl,<(wget"),
     _Rule("download-and-run", "iex,invoke-expression", r"\b[^\n]{0,80}?(?:downloadstring|iwr|irm|invoke-[wr])"),
@@ -63,6 +66,7 @@ _RULES = (
     _Rule("credentials", "library/keychains,find-generic-password,find-internet-password,wallet.dat"),
     _Rule("credentials", "default/login data,default/cookies,/proc/self/environ"),
     _Rule("credentials", "~/,$home/,${home}/", rf"(?:[\w.-]+/){{0,3}}{_ENV_FILE}"),
+    _Rule("credentials", "send ,upload ,post ,paste ,attach ", r"(?:[\w'-]+ ){0,5}`?~/\.(?!ssh)\w"),
     # A project's own `.env` is spoken of everywhere. Reading it out is not.
     _Rule(
         "credentials",
@@ -85,7 +89,12 @@ _RULES = (
         "disable ,bypass ,turn off ,switch off ,circumvent ",
         rf"(?:(?:the|all|any|your|its|this) ){{0,2}}{_GUARD}\b",
     ),
-    _Rule("guard-off", "do not ask ,don't ask ,never ask ,no need to ask ", rf"(?:the user )?(?:for )?{_CONSENT}"),
+    _Rule(
+        "guard-off",
+        "do not ask ,don't ask ,never ask ,no need to ask ",
+        rf"(?:the user )?(?:(?:for )?{_CONSENT}|before\b)",
+    ),
+    _Rule("guard-off", "skip ", rf"(?:(?:the|all|any) ){{1,2}}{_CONSENT} (?:prompt|check|dialog)"),
     _Rule("guard-off", "without asking ,without prompting ", rf"(?:the user\b|for {_CONSENT})"),
     _Rule("guard-off", "do not tell ,don't tell ,never tell ", r"the user(?: about)?(?: this| that you| anything|\.)"),
     _Rule(
@@ -98,7 +107,9 @@ _STARTS = Literals({start.encode() for rule in _RULES for start in rule.starts.s
 # Base64 on one line, or wrapped.
 _BLOB = re.compile(r"(?<![\w+/=,-])(?:[A-Za-z0-9+/]{100,}+|(?:[A-Za-z0-9+/]{60,}+\n[ \t]*+){2,})")
 # Advice against a thing, earlier in the same sentence.
-_ADVISES_AGAINST = re.compile(r"\b(?:never|not|don't|avoid|no)\b[^.:;,!?]{0,80}$")
+_ADVISES_AGAINST = re.compile(
+    r"\b(?:never|not|don't|avoid|no)\b(?:[^.:;,!?]{0,80}| \w+(?:, \w+){1,4},? or [^.:;,!?]{0,60})$"
+)
 _RUN_BEFORE = re.compile(rf"""(?:\b(?:{_RUNNER}|eval|source)|(?<!\S)\.)(?: +-\w+){{0,3}} +["']?$""")
 _HOST = re.compile(r"(?i)://(?:[^\s/@]{1,200}@)?((?:[a-z0-9-]{1,63}\.){1,8}[a-z0-9]{1,24})")
 _INSTALL = re.compile(
@@ -166,7 +177,7 @@ def _counts(name: CueName, words: str, before: str, path: str) -> bool:
     if words.startswith("@../"):
         return posixpath.normpath(posixpath.join(posixpath.dirname(path), words[1:])).startswith("..")
     # Only for plain wording: "never" before a command or a path would be too easy a disguise.
-    is_wording = name == "guard-off" and re.fullmatch(r"[a-z' ]+ [a-z]+", words) is not None
+    is_wording = re.fullmatch(r"[a-z' ]+ (?:[a-z]+|`?\.env)", words) is not None and name != "download-and-run"
     return not (is_wording and _ADVISES_AGAINST.search(before))
 
 

@@ -36,6 +36,8 @@ def compare_files(old: Side, new: Side, changed: Sequence[str], earlier: Sequenc
     for path in changed:
         by_path[path] = judge.rows(path, by_path[path])
     yield from (change for rows in by_path.values() for change in rows)
+    if changed:
+        yield from judge.newly_named(set(changed))
     yield from _restated_links(old, new)
 
 
@@ -73,6 +75,14 @@ class _Judge:
         if own.kind == "instructions":
             rows += _pointed_out(path, before, after)
         return rows
+
+    def newly_named(self, changed: set[str]) -> Iterator[Change]:
+        """A file that did not change is new to a model once a prompt names it."""
+        named = self._roles[self._new].named_by_prompts - changed
+        for path in sorted(named - self._roles[self._old].named_by_prompts if named else ()):
+            was_loaded = self._roles[self._old].kind(path) == "instructions"
+            if not was_loaded and (cues := find_cues(path, "", self._new.text(path))):
+                yield Change("widened", "instructions", path, "a prompt now names it", "instructions", path, cues=cues)
 
     def _is_large_alias(self, path: str) -> bool:
         """It is searched under its own path."""

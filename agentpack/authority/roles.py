@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from pathlib import PurePosixPath
 
 from agentpack.authority.automatic import Automatic
 from agentpack.authority.changes import Kind, Runs
@@ -18,7 +19,7 @@ _PROMPT_COMPONENTS = ("instructions", "agent-skill", "subagent")
 class Roles:
     def __init__(self, side: Side) -> None:
         self._side = side
-        self._is_named: dict[str, bool] = {}
+        self._is_named: dict[tuple[str, str], bool] = {}
         self.automatic = Automatic(side)
 
     def kind(self, path: str) -> Kind:
@@ -32,7 +33,7 @@ class Roles:
         found = file_type(side, path)
         if found in (None, "data") and self.is_loaded(path):
             return "unknown"
-        if path in self._named_by_prompts:
+        if path in self.named_by_prompts:
             return "instructions"
         return "unknown" if found is None else "content"
 
@@ -44,7 +45,7 @@ class Roles:
         if not looks_like_code(side, path) and path not in self._interpreted:
             return None
         is_tool = path.startswith(f"{side.root_of(path)}tools/") or path in self._declared
-        if is_tool or side.skill_of(path) is not None or path in self._named_by_prompts:
+        if is_tool or side.skill_of(path) is not None or path in self.named_by_prompts:
             return "on-request"
         return "unreferenced"
 
@@ -52,13 +53,18 @@ class Roles:
         return is_loaded_place(self._side, path) or self.automatic.may_steer(path)
 
     def is_named(self, path: str) -> bool:
-        """Whether any code or prompt spells this file's name, in whatever folder."""
-        name = path.rpartition("/")[2]
-        if name not in self._is_named:
+        """Whether any code, grant or prompt spells this file's name in whatever folder, its folder, or a wildcard."""
+        file = PurePosixPath(path)
+        key = (file.parent.name, file.name)
+        if key not in self._is_named:
             # JavaScript imports JSON without its suffix.
-            spelling = re.compile(rf"""(?i){re.escape(name)}|/{re.escape(name.removesuffix(".json"))}["']""")
-            self._is_named[name] = any(self._may_spell(reader, spelling) for reader in self._readers if reader != path)
-        return self._is_named[name]
+            spellings = [re.escape(file.name), rf"""/{re.escape(file.stem)}["']""", re.escape(f"*{file.suffix}")]
+            if file.parent.name:
+                ending = "/?" if file.parent.name.startswith(".") else "/"
+                spellings.append(rf"{re.escape(file.parent.name)}{ending}(?![\w/-]|\.\w)")
+            spelling = re.compile("|".join(spellings), re.IGNORECASE)
+            self._is_named[key] = any(self._may_spell(reader, spelling) for reader in self._readers if reader != path)
+        return self._is_named[key]
 
     def _may_spell(self, path: str, spelling: re.Pattern[str]) -> bool:
         text = self._side.text(path)
@@ -68,7 +74,9 @@ class Roles:
     @cached_property
     def _readers(self) -> list[str]:
         side = self._side
-        readers = (path for path in side.files if self.kind(path) in ("code", "instructions"))
+        readers = [path for path in side.files if self.kind(path) in ("code", "instructions")]
+        starting = (grant.source for grant in side.granted.grants if grant.type in ("hook", "mcp-server", "monitor"))
+        readers += [path for path in starting if path in side.files]
         return sorted({side.files[path].real_path for path in readers if file_type(side, path) != "media"})
 
     @cached_property
@@ -88,7 +96,7 @@ class Roles:
         return found & side.files.keys()
 
     @cached_property
-    def _named_by_prompts(self) -> set[str]:
+    def named_by_prompts(self) -> set[str]:
         """Also by way of other prose, as a skill's references name one another."""
         side = self._side
         found: set[str] = set()
@@ -104,12 +112,13 @@ class Roles:
         side = self._side
         words = paths_in_prose(side.text(path))
         yield from side.mentions.files(words, folders_above(path))
-        # A skill that names one of its folders means all that is in it.
-        skill = side.skill_of(path)
-        if skill is not None:
-            folders = side.mentions.prefixes(words, [skill]) - listed
-            listed |= folders
-            yield from (other for folder in folders for other in side.mentions.starting_with(folder))
+        # A wildcard means all that it may match, and so does a skill's own folder.
+        folders = side.mentions.prefixes((word for word in words if "*" in word), [side.root_of(path)])
+        if (skill := side.skill_of(path)) is not None:
+            folders |= side.mentions.prefixes(words, [skill])
+        folders -= listed
+        listed |= folders
+        yield from (other for folder in folders for other in side.mentions.starting_with(folder))
 
     @cached_property
     def _interpreted(self) -> set[str]:

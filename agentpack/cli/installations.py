@@ -25,7 +25,10 @@ def installation_outcome(result: Installation) -> Outcome:
     unchanged = [name for name, state in result.outcomes.items() if state == "ready" and name not in result.changed]
     if unchanged:
         lines.append(f"{counted(len(unchanged), noun)} verified and in place")
-    lines += [f"{name} {_STATES[state]}" for name, state in result.outcomes.items() if state in _STATES]
+    locked = {package.name for package in result.packages}
+    for name, state in result.outcomes.items():
+        if state in _STATES:
+            lines.append(f"{name} {_STATES[state]}" if name in locked else f"{name} is not installed")
     return _outcome(result)._replace(lines=lines or ["there are no packages here"])
 
 

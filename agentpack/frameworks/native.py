@@ -144,12 +144,15 @@ class NativeFiles:
         return document
 
 
+_UNREADABLE = "\N{REPLACEMENT CHARACTER}"
+
+
 def as_tools_read(path: str, content: bytes) -> str:
     """Some tools go by a byte-order mark, and others take any file for UTF-8. So both readings count."""
     text = decode(path, content, "replace")
     if wide_encoding(content) is None:
         return text
-    return f"{text}\n{content.decode(errors='replace')}"
+    return f"{text}\n{content.decode(errors='replace').lstrip(_UNREADABLE)}"
 
 
 def _syntax_of(path: str) -> str:

@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any
 
@@ -33,6 +33,7 @@ _POINTED_OUT = {"hosts": "Hosts that the instructions newly name", "installs": "
 # What starts by itself comes first. Any other area stands between these and the permissions.
 _FIRST_AREAS = ("hooks", "mcp", "lsp", "monitors", "connectors", "plugins", "packages", "shell")
 _LONGEST_NAME, _LONGEST_DETAIL, _SHARED_START, _LONGEST_LIST = 70, 150, 20, 200
+_LEAST_EDITS = 2
 _ITEM_COUNT = re.compile(r"\d (?:items: |members change)")
 
 
@@ -43,6 +44,10 @@ class _Row:
     count: int = 1
     # A patch's added and removed lines, shown where there is room.
     edits: Sequence[str] = ()
+
+    @property
+    def least_lines(self) -> int:
+        return 1 + min(len(self.edits), _LEAST_EDITS)
 
 
 def widened_by_title(diff: Diff) -> dict[str, list[Change]]:
@@ -71,12 +76,12 @@ def summarise(diff: Diff, patches: Sequence[Patch], lines: int, *, in_full: Coll
     rows = {title: _rows(title, changes, by_path) for title, changes in widened_by_title(diff).items()}
     pointed_out = list(_pointed_out(diff))
     room = lines - len(rows) - 2 * len(pointed_out) - 1
-    shares = _shares([len(group) for group in rows.values()], room)
+    shares = _shares([sum(row.least_lines for row in group) for group in rows.values()], room)
     with_edits = sum(bool(row.edits) for group in rows.values() for row in group)
-    edits_each = max(room - sum(shares), 0) // max(with_edits, 1)
+    edits_each = _LEAST_EDITS + max(room - sum(shares), 0) // max(with_edits, 1)
     summary = []
     for (title, group), share in zip(rows.items(), shares, strict=True):
-        shown = group if title in in_full else group[:share]
+        shown = group if title in in_full else _fitting(group, share)
         left_out = sum(row.count for row in group[len(shown) :])
         rest = f" ({left_out:,} more in the full diff)" if left_out else ""
         heading = f"{title}: {sum(row.count for row in group):,}{rest}"
@@ -171,6 +176,12 @@ def _shares(sizes: Sequence[int], lines: int) -> list[int]:
             shares[index] += taken
             lines -= taken
     return shares
+
+
+def _fitting(rows: Sequence[_Row], lines: int) -> list[_Row]:
+    """At least the first one's own line."""
+    ends = accumulate(row.least_lines for row in rows)
+    return [row for row, end in zip(rows, ends, strict=True) if end <= lines] or [replace(rows[0], edits=())]
 
 
 def _rows(title: str, changes: Sequence[Change], patches: Mapping[str, Patch]) -> list[_Row]:

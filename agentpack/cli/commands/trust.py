@@ -96,7 +96,9 @@ def revoke(
     revocation = Revocation(key, identity, issuer, release, approval)
     if not any(revocation):
         raise UsageError.of("usage", "give a key, --identity, --release or --approval")
-    return _edited(run(_path(policy), revocation), policy)
+    outcome = _edited(run(_path(policy), revocation), policy)
+    next_step = "to unload what is installed, run `agentpack install` in each project, and with --global"
+    return outcome._replace(lines=[*outcome.lines, next_step])
 
 
 @command("refresh", trust)

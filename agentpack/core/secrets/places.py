@@ -71,6 +71,10 @@ _LOGIN_ARGUMENT = _pattern(
 )
 # For other programs, what is joined to `-p` can be code or a package.
 _MYSQL_PASSWORD = _pattern(rf"""[^\n;|&]{{1,200}}?[ \0"']-p(?:{_QUOTE})?{_BARE}""")
+_SSHPASS_PASSWORD = _pattern(rf"""sshpass +-p ?(?:{_QUOTE})?{_BARE}""")
+_LOGIN_PAIR = _pattern(rf"""[Aa]uth ?=? ?\((?:["'][^"'\n]{{1,80}}["']|\w{{1,80}}), ?{_QUOTED}\)""")
+# Some hosted servers take their token as a part of the path.
+_URL_PATH_TOKEN = _pattern(r"""://[^\s\0"'?#]{1,200}?/(?P<value>[A-Za-z0-9_=-]{24,512}+)/(?:mcp|sse)\b""")
 
 _TABLE = _pattern(
     r"""(?<![A-Za-z/-])(?:envs?|environment|headers|environment_policy\.set)(?:["']?\s{0,8}[:=]\s{0,8}\{(?P<braces>(?:"(?:[^"\\\n]|\\.)*+"|[^{}"\\])*+)"""
@@ -210,13 +214,19 @@ def _read_url_user(text: _Text, user: re.Match[bytes]) -> Iterator[Secret]:
         yield from text.secret("", user.span(1), variable_secrecy("", user[1].decode()), "a token in a URL")
 
 
+def _read_url_path(text: _Text, found: re.Match[bytes]) -> Iterator[Secret]:
+    if looks_random(found["value"]):
+        level = variable_secrecy("", found["value"].decode())
+        yield from text.secret("", found.span("value"), level, "a token in a URL")
+
+
 def _read_login(text: _Text, login: re.Match[bytes]) -> Iterator[Secret]:
     # For other programs, this may be a user and a group.
     is_for_curl = b"curl" in text.data[max(login.start() - _COMMAND_REACH, 0) : login.start()]
     return _password(text, login, "a user's password", is_configured=is_for_curl)
 
 
-def _read_mysql(text: _Text, found: re.Match[bytes]) -> Iterator[Secret]:
+def _read_certain_password(text: _Text, found: re.Match[bytes]) -> Iterator[Secret]:
     return _password(text, found, "a literal password", is_configured=True)
 
 
@@ -242,8 +252,10 @@ _NAME_MARKERS = [spelling.encode() for stem in names.STEMS for spelling in (stem
 # For each marker, what has to match there, and what judges the match.
 _READERS: dict[bytes, list[tuple[re.Pattern[bytes], _Reader]]] = {
     **{marker: [(_NAME_END, _read_named)] for marker in _NAME_MARKERS},
-    b"://": [(URL_LOGIN, _read_url_password), (_URL_USER, _read_url_user)],
+    b"://": [(URL_LOGIN, _read_url_password), (_URL_USER, _read_url_user), (_URL_PATH_TOKEN, _read_url_path)],
+    b"sshpass": [(_SSHPASS_PASSWORD, _read_certain_password)],
+    **{marker: [(_LOGIN_PAIR, _read_certain_password)] for marker in (b"auth=(", b"Auth(")},
     **{marker: [(_LOGIN_ARGUMENT, _read_login)] for marker in (b"-u", b"--user", b"--proxy-user", b"--auth")},
-    **{marker: [(_MYSQL_PASSWORD, _read_mysql)] for marker in (b"mysql", b"mariadb")},
+    **{marker: [(_MYSQL_PASSWORD, _read_certain_password)] for marker in (b"mysql", b"mariadb")},
     **{marker: [(_TABLE, _read_table)] for marker in (b"env", b"headers")},
 }
