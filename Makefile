@@ -13,7 +13,7 @@ test-slow: $(VENV)/for-development
 
 # ONLY is part of a dotted name, such as `installer` or `bundle.tar.header`. TESTS names other test files to use.
 mutate: $(VENV)/for-development
-	"$(BIN)/python" -m mutation --only "$(ONLY)" $(TESTS)
+	"$(BIN)/python" -m tests.mutation --only "$(ONLY)" $(TESTS)
 
 demo: $(VENV)/for-use
 	PATH="$(BIN):$$PATH" sh examples/demo.sh
@@ -40,9 +40,9 @@ bench: $(VENV)/for-development
 
 # PROJECTS names some of the projects to run, such as `codex shared`.
 interop: $(VENV)/for-use .interop/tools/installed
-	PATH="$(BIN):$$PATH" "$(BIN)/python" -m interop $(PROJECTS)
+	PATH="$(BIN):$$PATH" "$(BIN)/python" -m tests.interop $(PROJECTS)
 
-.interop/tools/installed: interop/package.json
+.interop/tools/installed: tests/interop/package.json
 	mkdir -p $(@D)
 	cp $< $(@D)
 	npm install --silent --no-package-lock --prefix $(@D)
@@ -50,16 +50,16 @@ interop: $(VENV)/for-use .interop/tools/installed
 
 # EXTRAS names extras to check as well, such as `keyless aws`.
 wheels: $(VENV)/for-use
-	"$(BIN)/python" -m portability.wheels $(EXTRAS)
+	"$(BIN)/python" -m tests.portability.wheels $(EXTRAS)
 
-# TESTS replaces the list in portability/windows-tests.txt.
+# TESTS replaces the list in tests/portability/windows-tests.txt.
 windows: $(VENV)/for-development
-	"$(BIN)/python" -m portability.windows $(TESTS)
+	"$(BIN)/python" -m tests.portability.windows $(TESTS)
 
 FUZZ_SECONDS ?= 60
 fuzz: $(VENV)/for-development
 	"$(BIN)/python" $(PIP) atheris
-	for target in $$("$(BIN)/python" -m fuzz); do "$(BIN)/python" -m fuzz $$target $(FUZZ_SECONDS) || exit 1; done
+	for target in $$("$(BIN)/python" -m tests.fuzz); do "$(BIN)/python" -m tests.fuzz $$target $(FUZZ_SECONDS) || exit 1; done
 
 $(VENV)/for-use: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -1,3 +1,3 @@
 from agentpack.cli.process import run
 
-run()
+raise SystemExit(run())

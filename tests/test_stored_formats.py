@@ -8,7 +8,7 @@ import pytest
 import agentpack
 from agentpack.core.digests import digest_of
 from agentpack.trust.envelope import claimed_statement
-from fuzz.targets import TARGETS
+from tests.fuzz.targets import TARGETS
 from tests.support.publisher import signatures_of
 from tests.support.tools import REPOSITORY
 

@@ -1,16 +1,16 @@
 """Follows grants into the code that they start, and into all that it reads. Best effort, which leans to too much."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from agentpack.authority.file_types import file_type, is_hook_place, is_loaded_place
 from agentpack.authority.programs import interpreted_by_code, is_comment, looks_like_code
 from agentpack.authority.side import Side
 from agentpack.core.jsondata import leaves
-from agentpack.core.patterns import regex
 from agentpack.frameworks.grants import Grant
 from agentpack.frameworks.mentions import folders_above, prefixes_of, words_in
 
-_PYTHON_IMPORT = regex(r"(?m)^[ \t]{0,80}(?:from|import) +\.*(\w+)")
+_PYTHON_IMPORT = re.compile(r"(?m)^[ \t]{0,80}(?:from|import) +\.*(\w+)")
 # These build or start a whole project, from files that no command names.
 _PROJECT_RUNNERS = frozenset(("uv", "poetry", "pdm", "hatch", "cargo", "go", "dotnet", "mvn", "gradle", "swift"))
 _SELF_STARTING = ("hook", "mcp-server", "lsp-server", "monitor")

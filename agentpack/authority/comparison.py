@@ -1,11 +1,10 @@
 """Compares two structures by a table of rules. Whatever no rule explains counts as widened."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from agentpack.authority.values import describe, from_to, same
 from agentpack.core.jsondata import as_list, as_object, dig
-from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.effects import Effect
 
 _ITEM_NAMES = ("name", "key", "action", "id")

@@ -1,7 +1,8 @@
 """What a program looks like, and the lines in which one hands a file to an interpreter."""
 
+import re
+
 from agentpack.authority.side import Side
-from agentpack.core.patterns import regex
 from agentpack.frameworks.mentions import folders_above, words_in
 
 _CODE_SUFFIXES = frozenset(
@@ -17,11 +18,11 @@ _CODE_NAMES = ("makefile", "gnumakefile", "justfile", "dockerfile", "rakefile", 
 _PROGRAM_STARTS = (b"#!", b"\xef\xbb\xbf#!", b"\x7fELF", b"\xcf\xfa\xed\xfe")
 _INTERPRETERS = r"(?:ba|z|da|k)?sh|python[0-9.]*|node|bun|deno|ruby|perl|php|pwsh|powershell|g?awk|osascript|uv run"
 # In code, any file on such a line counts.
-_INTERPRETING_LINE = regex(
+_INTERPRETING_LINE = re.compile(
     rf"(?<![\w.-])(?:{_INTERPRETERS}|source|eval|exec|execfile|xargs|pip3? install)(?![\w/-])|(?:^|[;&])\s*\. "
 )
 # In prose those words are common, so only a command's own argument counts.
-_INTERPRETING_PHRASE = regex(
+_INTERPRETING_PHRASE = re.compile(
     rf"""(?m)(?:(?<![\w.-])(?:{_INTERPRETERS})|(?:^|[;&`])[ \t]{{0,40}}(?:source|\.)|install -r)"""
     r""" +(?:[-<][\w-]* +){0,8}"""
     r"""((?:"?\$\([^()\n]{1,100}\))?[^\s`;|&]{1,300})"""

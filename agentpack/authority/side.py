@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 from agentpack.authority.snapshot import Snapshot
 from agentpack.bundle.lock import Entry
 from agentpack.core.errors import CheckFailed
-from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.mentions import Mentions, folders_above
 from agentpack.frameworks.native import as_tools_read
 

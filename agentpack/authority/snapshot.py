@@ -1,12 +1,12 @@
 """A release or a project, as a report or a diff sees it."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 from agentpack.bundle.claims import Parts
 from agentpack.bundle.contents import Contents
 from agentpack.bundle.record import Record
 from agentpack.core.signer import Signer
-from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.finding import find_grants
 from agentpack.frameworks.grants import Granted
 from agentpack.frameworks.inventory import Inventory, parts_of, take_inventory

@@ -1,11 +1,10 @@
 """Compares JSON values member by member, and says how they differ without showing a secret."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from agentpack.core.jsondata import Pointer, dig, dotted
 from agentpack.core.text import shortened
-from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.effects import fingerprint
 from agentpack.frameworks.masking import NO_COMMAND, Surroundings, in_words, masked, masked_text
 

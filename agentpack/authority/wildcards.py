@@ -1,11 +1,10 @@
 """Matches many names against many shell-style patterns, without trying every pair."""
 
+import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 
-from agentpack.core.patterns import regex
-
-_SPECIAL = regex(r"[*?\[\]]")
+_SPECIAL = re.compile(r"[*?\[\]]")
 
 
 class Wildcards:

@@ -7,13 +7,14 @@ from functools import cache
 
 from agentpack.builder.installed import check_installed_settings
 from agentpack.builder.selection import Selection
+from agentpack.builder.startup import check_startup
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, warning
 from agentpack.core.jsondata import as_object, dig
-from agentpack.core.patterns import regex
 from agentpack.core.secrets import secret_in
 from agentpack.core.text import shortened
 from agentpack.core.tree import Tree
+from agentpack.frameworks.finding import find_grants
 from agentpack.frameworks.globs import find
 from agentpack.frameworks.inventory import Inventory
 from agentpack.frameworks.native import NativeFiles
@@ -30,7 +31,7 @@ _PACKAGE_IS_MANIFEST = ("eve",)
 _LONGEST_VERSION = 128
 _CONFIG_SUFFIXES = (".json", ".jsonc", ".toml", ".yaml", ".yml")
 # A key that starts a program, or that points to a file which may lie in no known place.
-_STARTING_KEY = regex(
+_STARTING_KEY = re.compile(
     r"""(?:command|cmd|hook|lsp|monitor|helper|terminals)[\w-]{0,32}["']?\s*(?:[:=\]]|\.\w)"""
     r"""|mcpservers"\s*:\s*+(?!\{|"\./\.mcp\.json")""",
     re.IGNORECASE,
@@ -72,8 +73,6 @@ def _from_grants(
     if not may_be_empty and not _may_start_programs(inventory, files):
         return []
     # Most builds never come here, and loading these takes time.
-    from agentpack.builder.startup import check_startup
-    from agentpack.frameworks.finding import find_grants
 
     granted = find_grants(files)
     findings = check_startup(selection, granted)

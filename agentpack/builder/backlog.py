@@ -1,6 +1,7 @@
 """Bytes that wait on disk for their turn, in nameless files that no kill can leave behind."""
 
 import io
+import tempfile
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,8 +25,6 @@ class Backlog:
 
     def write(self, data: bytes | bytearray) -> None:
         if self._room <= 0:
-            import tempfile  # A small build never comes here, and has no time to load this.
-
             self._segments.append(tempfile.TemporaryFile(dir=self._folder))  # noqa: SIM115
             # Growing segments keep the number of open files small.
             self._room = max(_SMALLEST_SEGMENT, self.size // 16)

@@ -1,12 +1,11 @@
 """Tells from a file's name what it may be a backup or a copy of."""
 
+import re
 from collections.abc import Iterator
-
-from agentpack.core.patterns import regex
 
 _WORD_OR_DATE = r"(?:(?:bak|bkp|backup|old|orig|save|copy)(?:[._-]?\d+)?|20\d\d-?\d\d-?\d\d[\d_T:-]*+)"
 # Every file's name is searched. Each choice starts with one fixed sign, which lets `re` skip the other characters.
-_MARK = regex(
+_MARK = re.compile(
     r"(?i)(?:"
     r"\.~\d+~|~|\.sw[op]"  # Editors, and `cp --backup`.
     rf"|\.{_WORD_OR_DATE}|_{_WORD_OR_DATE}|-{_WORD_OR_DATE}"

@@ -1,22 +1,20 @@
 """Finds the paths in a command line, and what the command does with each. Where it is unsure, it finds none."""
 
+import re
 import shlex
 from collections.abc import Iterator, Sequence
-from typing import Literal
-
-from agentpack.core.patterns import regex
-from agentpack.core.tuples import NamedTuple
+from typing import Literal, NamedTuple
 
 # Started by the system; read by a shell; needed in another way; or just passed on, perhaps to be written.
 Role = Literal["program", "shell-script", "input", "argument"]
 
-_SHELL_SYNTAX = regex(r"[;|&<>()`#\n\\]")
+_SHELL_SYNTAX = re.compile(r"[;|&<>()`#\n\\]")
 _OPERATOR_CHARACTERS = ";|&<>()\n"
-_ASSIGNMENT = regex(r"\w+=")
+_ASSIGNMENT = re.compile(r"\w+=")
 _BEFORE_PROGRAM = ("env", "exec", "nohup", "time", "then", "else", "do", "{", "!")
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "source", ".")
-_INLINE_SCRIPT = regex(r"-[a-z]*c")
-_READERS = regex(r"python[\d.]*|node|ruby|perl|php|pwsh|tsx|cat|cd")
+_INLINE_SCRIPT = re.compile(r"-[a-z]*c")
+_READERS = re.compile(r"python[\d.]*|node|ruby|perl|php|pwsh|tsx|cat|cd")
 _INPUT_OPTIONS = ("--config", "--cwd", "--directory", "--project", "--prefix", "-jar")
 _CODE_SUFFIXES = (".sh", ".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".rb", ".pl", ".php", ".jar", ".ps1")
 # A command with one of these may look for its files, or make them, before it uses them.

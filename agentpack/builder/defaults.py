@@ -1,6 +1,7 @@
 """What never ships unless the publisher asks for it, and what never ships at all."""
 
 import os
+import re
 import zlib
 from functools import cache
 
@@ -15,7 +16,6 @@ from agentpack.core.about import (
     STORE_PATH,
     TEMP_PREFIX,
 )
-from agentpack.core.patterns import regex
 from agentpack.core.reading import READ_FLAGS
 from agentpack.frameworks.framework import LOCAL_STATE, PERSONAL, SECRETS
 from agentpack.frameworks.table import FRAMEWORKS
@@ -86,12 +86,12 @@ _FOLDER_MARKERS = {
     RECORD_PATH: "an unpacked release",
     "oci-layout": "a registry on disk",
 }
-_KUBERNETES_LOGIN = regex(rb"\s(?:client-key-data|token|password): *[\"']?(?![A-Z_]+\b)[A-Za-z0-9]")
+_KUBERNETES_LOGIN = re.compile(rb"\s(?:client-key-data|token|password): *[\"']?(?![A-Z_]+\b)[A-Za-z0-9]")
 # These stay out only if they hold a value, rather than a variable's name. UTF-16 is read without its zero bytes.
 _LOGIN_VALUES = {
-    ".npmrc": regex(rb"_(?:auth|authToken|password) *= *[^$ ]"),
-    ".yarnrc.yml": regex(rb"npmAuth(?:Token|Ident): *[\"']?[^$ \"']"),
-    "auth.json": regex(rb'"(?:auths|http-basic|github-oauth|gitlab-token)":\s*\{\s*"'),
+    ".npmrc": re.compile(rb"_(?:auth|authToken|password) *= *[^$ ]"),
+    ".yarnrc.yml": re.compile(rb"npmAuth(?:Token|Ident): *[\"']?[^$ \"']"),
+    "auth.json": re.compile(rb'"(?:auths|http-basic|github-oauth|gitlab-token)":\s*\{\s*"'),
     "kubeconfig.yaml": _KUBERNETES_LOGIN,
     "kubeconfig.yml": _KUBERNETES_LOGIN,
 }

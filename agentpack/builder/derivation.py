@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.builder.git import GitFailed
 from agentpack.builder.installed import without_installed_servers
@@ -14,7 +15,6 @@ from agentpack.core.errors import CheckFailed, UsageError
 from agentpack.core.jsondata import JsonObject, pick, pretty, texts_in
 from agentpack.core.paths import is_safe_id, is_safe_version, parents
 from agentpack.core.reading import read_range
-from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.framework import Strength
 from agentpack.frameworks.inventory import Inventory, take_inventory
 from agentpack.frameworks.native import NativeFiles

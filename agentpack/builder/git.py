@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 import sys
 import unicodedata
 from bisect import bisect_left
@@ -12,12 +13,12 @@ from functools import cached_property
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.core import system
 from agentpack.core.errors import CheckFailed
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.paths import parents
-from agentpack.core.tuples import NamedTuple
 
 EXECUTABLE, LINK, SUBMODULE = "100755", "120000", "160000"
 
@@ -42,7 +43,6 @@ def git_environment() -> dict[str, str]:
 
 
 def run_git(folder: Path, *arguments: str, timeout: float | None = None) -> str:
-    import subprocess  # A build outside git has no need of it.
 
     try:
         result = subprocess.run(
@@ -65,7 +65,6 @@ def run_git(folder: Path, *arguments: str, timeout: float | None = None) -> str:
 
 def _records(folder: Path, *arguments: str) -> Iterator[str]:
     """As `run_git`, for a listing with `-z` that is too long to hold in memory."""
-    import subprocess
 
     try:
         command, nothing = git_command(folder, *arguments), subprocess.DEVNULL

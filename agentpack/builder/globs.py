@@ -6,16 +6,16 @@ the path. A later place could only leave less for the rest, so nothing is lost, 
 
 import re
 
-from agentpack.core.patterns import regex
-
-_TOKEN = regex(
+_TOKEN = re.compile(
     r"""\*+
     | \\.
     | \[ [!^]?+ \]?+ (?: \[:[^\]]*:\] | \\. | [^\]\\] )*+ \]
     | .""",
     re.VERBOSE | re.DOTALL,
 )
-_BRACKET_MEMBER = regex(r"\[:(?P<class_name>[^\]]*):\] | \\?(?P<low>.) (?:-\\?(?P<high>.))?", re.VERBOSE | re.DOTALL)
+_BRACKET_MEMBER = re.compile(
+    r"\[:(?P<class_name>[^\]]*):\] | \\?(?P<low>.) (?:-\\?(?P<high>.))?", re.VERBOSE | re.DOTALL
+)
 _POSIX_CLASSES = {
     "alnum": "a-zA-Z0-9",
     "alpha": "a-zA-Z",

@@ -9,11 +9,10 @@ from pathlib import Path
 
 from agentpack.builder.globs import InvalidGlob, glob_to_regex
 from agentpack.core.documents import decode
-from agentpack.core.patterns import regex
 from agentpack.core.reading import read_limited
 
 # All but the ASCII characters that stand for themselves in a name. From a first bracket on, nothing is plain.
-_NOT_PLAIN = regex(r"\[.*|[^\w.-]", re.ASCII | re.DOTALL)
+_NOT_PLAIN = re.compile(r"\[.*|[^\w.-]", re.ASCII | re.DOTALL)
 # Where case is ignored, `re` matches these four with ASCII letters.
 _TAKEN_FOR_ASCII = str.maketrans("\u0130\u0131\u017f\u212a", "iisk")
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.builder.defaults import INSTALLED
 from agentpack.builder.ignore import IgnoreRule
@@ -14,7 +15,6 @@ from agentpack.core.jsondata import JsonObject, as_list, dig, parse_object, text
 from agentpack.core.paths import path_problem
 from agentpack.core.reading import read_limited
 from agentpack.core.tree import Tree
-from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.native import NativeFiles
 
 _STORE_PARENT = STORE_PATH.partition("/")[0]

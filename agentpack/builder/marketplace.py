@@ -3,13 +3,13 @@
 import posixpath
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.core.documents import read_document
 from agentpack.core.errors import CheckFailed, raise_on_errors
 from agentpack.core.jsondata import JsonObject, dig, texts_in
 from agentpack.core.paths import normalise
 from agentpack.core.reading import read_limited
-from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.plugins import local_source
 
 # Each marketplace file -> where a plugin of that tool keeps its manifest.

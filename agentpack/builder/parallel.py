@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from agentpack.builder.git import GitFailed
 from agentpack.builder.workspace import Member, Workspace
@@ -16,7 +16,6 @@ from agentpack.core import limits
 from agentpack.core.context import Context
 from agentpack.core.errors import AgentpackError, disk_errors
 from agentpack.core.progress import MEMBERS_STAGE
-from agentpack.core.tuples import NamedTuple
 
 _Result = TypeVar("_Result")
 # Most of them are waiting for a registry.

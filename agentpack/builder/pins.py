@@ -15,7 +15,6 @@ from agentpack.core.digests import digest_of_files
 from agentpack.core.errors import AgentpackError, CheckFailed, StorageError
 from agentpack.core.findings import Finding, error, warning
 from agentpack.core.jsondata import JsonObject, pick, without_none
-from agentpack.core.patterns import regex
 from agentpack.core.ranges import InvalidRange, parse_wanted, resolve_tag, satisfies
 from agentpack.core.reading import CHUNK, digest_chunks
 from agentpack.core.secrets import redact
@@ -27,7 +26,9 @@ OciResolver = Callable[[PluginRequest], JsonObject | None]
 """Gives `version` and `digest` for an OCI source, and `None` for a source of another kind."""
 
 _PLUGIN_MANIFESTS = ("plugin.json", ".claude-plugin/plugin.json")
-GIT_SOURCE = regex(r"(?:git\+)?((?:https?|ssh|git|file)://[^#]+|[\w.-]+@[\w.-]+:[^#]+|[^#-][^#]*\.git)(?:#([\w@].*))?")
+GIT_SOURCE = re.compile(
+    r"(?:git\+)?((?:https?|ssh|git|file)://[^#]+|[\w.-]+@[\w.-]+:[^#]+|[^#-][^#]*\.git)(?:#([\w@].*))?"
+)
 
 
 @dataclass(frozen=True)

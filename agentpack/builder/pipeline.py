@@ -6,9 +6,12 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.builder.backlog import Backlog
 from agentpack.builder.derivation import ChosenVersion, Naming
+from agentpack.builder.evaluations import run_suites
+from agentpack.builder.locked import check_locked
 from agentpack.builder.project import Project, draft_record, earlier_lock, examine
 from agentpack.builder.scan import judge, judge_record
 from agentpack.builder.source_file import SourceFile
@@ -26,8 +29,9 @@ from agentpack.core.findings import Finding, strictly, warning
 from agentpack.core.jsondata import JsonObject, without_none
 from agentpack.core.reading import digest_chunks, read_range
 from agentpack.core.results import Release
-from agentpack.core.tuples import NamedTuple
 from agentpack.manifests.model import PluginRequest
+from agentpack.registry.plugins import resolve_plugin
+from agentpack.trust.signature_file import lines_about, read_signatures, write_signatures
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,8 +122,6 @@ def _pack(root: Path, options: BuildOptions, context: Context, member: Member | 
     findings = judge(writer.hits, examined.settings.allowances)
     lock_digest = _set_aside(lock, lock_text)
     if locked and not (is_read_later and _is_lock_file(root / LOCK_PATH, lock_text.size, lock_digest)):
-        from agentpack.builder.locked import check_locked
-
         if is_read_later:
             earlier = _earlier_lock(examined, locked=True, update=False)
         wanted = [plugin.name for plugin in manifest.plugins]
@@ -128,8 +130,6 @@ def _pack(root: Path, options: BuildOptions, context: Context, member: Member | 
 
     evaluations = [suite_entry(suite) for suite in manifest.evaluations]
     if options.run_evals:
-        from agentpack.builder.evaluations import run_suites
-
         evaluations, findings = run_suites(manifest.evaluations, files, examined.settings.eval_timeout)
         report.add(findings)
     # A tarball is cut only where its record says, so one that lists no layers is pushed whole.
@@ -206,7 +206,6 @@ def _is_lock_file(path: Path, size: int, digest: str) -> bool:
 
 
 def _resolve_oci(root: Path, context: Context, plugin: PluginRequest) -> JsonObject | None:
-    from agentpack.registry.plugins import resolve_plugin
 
     found = resolve_plugin(plugin.source, plugin.version, root, context)
     return None if found is None else without_none({"version": found[0], "digest": found[1]})
@@ -240,7 +239,6 @@ def _drop_stale_signatures(bundle: Path, digest: str) -> list[Finding]:
     path = bundle.with_name(bundle.name + SIGNATURES_SUFFIX)
     if not path.exists():
         return []
-    from agentpack.trust.signature_file import lines_about, read_signatures, write_signatures
 
     lines = read_signatures(path)
     if (kept := lines_about(lines, digest)) == lines:

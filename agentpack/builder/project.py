@@ -10,6 +10,7 @@ from pathlib import Path
 
 from agentpack.builder.advice import advise
 from agentpack.builder.derivation import ChosenVersion, Naming, derive, has_manifest
+from agentpack.builder.pins import Pinner
 from agentpack.builder.selection import Selection
 from agentpack.builder.source_file import changed_while_read
 from agentpack.builder.workspace import Member, member_at
@@ -85,7 +86,6 @@ class Project:
         if not manifest.plugins:
             return {}, []
         # Few projects have plugins, and loading modules is half of a small build's time.
-        from agentpack.builder.pins import Pinner
 
         return Pinner(self.selection, earlier, resolve_oci).pin_all(manifest)
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from agentpack.core.about import VERSION
 from agentpack.core.jsondata import JsonObject, as_object, dig, select, without_none
 from agentpack.core.paths import is_safe_version
-from agentpack.core.patterns import regex
 from agentpack.core.secrets import secret_in
 from agentpack.frameworks.endpoints import is_secret_variable_name
 from agentpack.frameworks.globs import find
@@ -24,7 +23,7 @@ _METADATA_FILES = (
     "{,.claude-plugin/,.codex-plugin/,.cursor-plugin/}plugin.json",
     "{gemini-extension.json,agent.json,SKILL.md,package.json,pyproject.toml,.claude-plugin/marketplace.json}",
 )
-_ENV_EXAMPLE = regex(r"(?:^|/)\.env[^/]*(?:example|sample|template)$")
+_ENV_EXAMPLE = re.compile(r"(?:^|/)\.env[^/]*(?:example|sample|template)$")
 # Licence -> phrases of its text, all of which must be there.
 _LICENCE_TEXTS = {
     "Apache-2.0": ("Apache License", "Version 2.0"),

@@ -10,13 +10,13 @@ import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
+from typing import NamedTuple
 
 from agentpack.builder.archives import LARGEST_ARCHIVE, Unpacker, is_archive
 from agentpack.builder.wide_text import narrowings
 from agentpack.core.about import RECORD_PATH, SETTINGS_PATH
 from agentpack.core.documents.encoding import wide_encoding
 from agentpack.core.findings import Finding, error, info, warning
-from agentpack.core.patterns import regex
 from agentpack.core.searching import Literals
 from agentpack.core.secrets import redact
 from agentpack.core.secrets.encoded import encoded_secrets
@@ -25,17 +25,18 @@ from agentpack.core.secrets.known import known_secrets, markers, secrets_at
 from agentpack.core.secrets.places import markers as place_markers
 from agentpack.core.secrets.places import placed_secrets
 from agentpack.core.secrets.values import Secrecy
-from agentpack.core.tuples import NamedTuple
 from agentpack.manifests.settings import Allowance
 
 # Windows over a large file overlap by this much, so that every finding lies whole in one of them.
 OVERLAP = 65536
 
-_FLAG = regex(rb"(?:\xf3\xa0\x81[\xa1-\xba]){2}(?:\xf3\xa0(?:\x81[\xa1-\xba]|\x80[\xb0-\xb9])){1,3}\xf3\xa0\x81\xbf")
+_FLAG = re.compile(
+    rb"(?:\xf3\xa0\x81[\xa1-\xba]){2}(?:\xf3\xa0(?:\x81[\xa1-\xba]|\x80[\xb0-\xb9])){1,3}\xf3\xa0\x81\xbf"
+)
 _BLACK_FLAG = "\U0001f3f4".encode()
 _INVISIBLE = frozenset(char.encode() for char in "\u200b\u202a\u202b\u202d\u202e\u2066\u2067\u2068")
 _TAG_STARTS = (b"\xf3\xa0\x80", b"\xf3\xa0\x81")
-_TAGS = regex(rb"(?:\xf3\xa0[\x80\x81][\x80-\xbf])++")
+_TAGS = re.compile(rb"(?:\xf3\xa0[\x80\x81][\x80-\xbf])++")
 _MARKERS = Literals(sorted({*markers(), *place_markers(), *_INVISIBLE, *_TAG_STARTS}))
 _WARNINGS = ("invisible-text", "scan-incomplete")
 _NAMES_AT_ONCE = 4096

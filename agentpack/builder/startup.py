@@ -1,28 +1,28 @@
 """Finds hooks, servers and monitors that cannot start from the files as they ship."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 from agentpack.builder.command_paths import Role, UsedPath, used_paths
 from agentpack.builder.selection import Selection
 from agentpack.core.findings import Finding, warning
 from agentpack.core.paths import normalise, parents
-from agentpack.core.patterns import regex
 from agentpack.core.secrets import secret_in
 from agentpack.core.text import shortened
-from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.grants import Grant, Granted
 from agentpack.frameworks.mentions import folders_above
 
 _STARTED = {"hook": "hook", "mcp-server": "MCP server", "lsp-server": "language server", "monitor": "monitor"}
-_UNDER_VARIABLE = regex(r"\$(?:\{(\w+)(?::-[^{}]*)?\}|(\w+))(?:/(.*))?")
-_PLUGIN_VARIABLE = regex(r"\w*PLUGIN_ROOT|extensionPath")
-_PROJECT_VARIABLE = regex(r"(?:CLAUDE|GEMINI|CURSOR)_PROJECT_DIR|workspaceFolder")
-_PLAIN_PATH = regex(r"(?![/~])[^$%{}*?\[:\\`\0\n]{0,1024}")
+_UNDER_VARIABLE = re.compile(r"\$(?:\{(\w+)(?::-[^{}]*)?\}|(\w+))(?:/(.*))?")
+_PLUGIN_VARIABLE = re.compile(r"\w*PLUGIN_ROOT|extensionPath")
+_PROJECT_VARIABLE = re.compile(r"(?:CLAUDE|GEMINI|CURSOR)_PROJECT_DIR|workspaceFolder")
+_PLAIN_PATH = re.compile(r"(?![/~])[^$%{}*?\[:\\`\0\n]{0,1024}")
 # A project's own settings. In a plugin's, the project is the user's, and none of it ships.
-_PROJECT_SETTINGS = regex(r"(.*/)?\.(?:claude|codex|gemini|cursor|vscode|opencode|github(?!/plugin/))/")
+_PROJECT_SETTINGS = re.compile(r"(.*/)?\.(?:claude|codex|gemini|cursor|vscode|opencode|github(?!/plugin/))/")
 # Whoever unpacks a project installs these.
 _INSTALLED = frozenset(("node_modules", ".venv", "venv"))
 _WINDOWS_PROGRAMS = (".cmd", ".bat", ".exe", ".ps1")

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.builder import git
 from agentpack.builder.defaults import FINAL_REASONS, NEVER_LOADED, default_rule
@@ -15,7 +16,6 @@ from agentpack.builder.source_file import ConvertedFile, SourceFile, stamp_of
 from agentpack.core import limits, system
 from agentpack.core.findings import Finding, warning
 from agentpack.core.paths import from_disk, parents
-from agentpack.core.tuples import NamedTuple
 
 OWN_IGNORE_FILE = ".agentpackignore"
 UNREADABLE = "a folder that cannot be read"

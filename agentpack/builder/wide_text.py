@@ -1,10 +1,10 @@
 """UTF-16 and UTF-32 text at any offset of any file, such as what PowerShell appends to a UTF-8 file."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from agentpack.core.searching import Patterns
 from agentpack.core.secrets.known import RUN_CHARACTER, RUN_LENGTH
-from agentpack.core.tuples import NamedTuple
 
 _WIDTHS = (2, 4)
 _RUNS = Patterns([(r"\x00" * (width - 1)).join([RUN_CHARACTER] * RUN_LENGTH).encode() for width in _WIDTHS])

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.builder import git
 from agentpack.builder.installed import stores_around
@@ -19,10 +20,8 @@ from agentpack.core.errors import CheckFailed, raise_on_errors
 from agentpack.core.findings import Finding, error
 from agentpack.core.jsondata import dig
 from agentpack.core.paths import parents
-from agentpack.core.patterns import regex
 from agentpack.core.reading import read_limited
 from agentpack.core.tree import Tree
-from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.globs import find
 from agentpack.manifests.formats import FILENAMES, INPUTS, load_manifest
 from agentpack.manifests.settings import Settings, read_settings
@@ -33,8 +32,8 @@ _NATIVE_MANIFESTS = (
     *("plugin.json", "gemini-extension.json", "SKILL.md"),
 )
 # Without a list of members, these are taken to be a repository's own tooling and test data.
-_NOT_FOR_RELEASE = regex(r"\.[^/]+/.*|(.*/)?(tests?|__tests__|fixtures|testdata)/.*")
-_REPOSITORY_PART = regex(r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*")
+_NOT_FOR_RELEASE = re.compile(r"\.[^/]+/.*|(.*/)?(tests?|__tests__|fixtures|testdata)/.*")
+_REPOSITORY_PART = re.compile(r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*")
 _RENAME = "rename one of them; only a to z and digits count in a name"
 # Outside git, nothing marks where a workspace could begin.
 _MOST_LEVELS_UP = 3

@@ -1,9 +1,8 @@
 """The part of a release record that nothing can check. A signature shows who said it, and not that it is true."""
 
-from typing import Self
+from typing import NamedTuple, Self
 
 from agentpack.core.jsondata import JsonObject
-from agentpack.core.tuples import NamedTuple
 
 
 class ComponentPart(NamedTuple):

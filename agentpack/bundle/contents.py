@@ -1,6 +1,7 @@
 """A release's record, lock and files, as checking them leaves them."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from agentpack.bundle.lock import Lock
 from agentpack.bundle.record import Record
@@ -8,7 +9,6 @@ from agentpack.core import limits
 from agentpack.core.digests import digest_of
 from agentpack.core.errors import CheckFailed
 from agentpack.core.tree import Tree
-from agentpack.core.tuples import NamedTuple
 from agentpack.manifests.descriptor import Descriptor
 from agentpack.manifests.model import Manifest
 

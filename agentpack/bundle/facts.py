@@ -1,12 +1,11 @@
 """The part of a release record that follows from the files. Verification holds every field here to them."""
 
-from typing import Self
+from typing import NamedTuple, Self
 
 from agentpack.bundle.lock import Lock
 from agentpack.core.about import BUNDLE_SUFFIX
 from agentpack.core.jsondata import JsonObject, pick, without_none
 from agentpack.core.tree import Tree
-from agentpack.core.tuples import NamedTuple
 from agentpack.manifests.descriptor import Descriptor
 from agentpack.manifests.model import REQUEST_MEMBERS, Manifest, PluginRequest, Suite
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import stat
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,13 +18,12 @@ from agentpack.core.digests import spell
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, warning
 from agentpack.core.paths import from_disk, name_on_disk, on_disk
-from agentpack.core.patterns import regex
 from agentpack.core.reading import digest_chunks, hashing, read_head, read_limited, read_range
 from agentpack.core.text import counted
 from agentpack.core.tree import Tree
 
 OWN_FILES = (RECORD_PATH, SIGNATURES_PATH, LOCK_PATH)
-_CACHE = regex(
+_CACHE = re.compile(
     r"(.*/)?(__pycache__/[^/]+\.pyc|\.DS_Store|Thumbs\.db)"
     r"|\.(pytest|mypy|ruff)_cache/(\.gitignore|README\.md|CACHEDIR\.TAG|(v/cache|[0-9.]+)(/[\w@-]+)+(\.(data|meta)\.\w+)?)"
 )

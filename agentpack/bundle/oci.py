@@ -1,6 +1,7 @@
 """A bundle as an OCI artifact. The manifest is a pure function of the tarball's bytes."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from agentpack.bundle.claims import ListedLayer
 from agentpack.bundle.record import Record
@@ -9,7 +10,6 @@ from agentpack.core.digests import digest_of
 from agentpack.core.errors import CheckFailed
 from agentpack.core.jsondata import JsonObject, canonical, without_none
 from agentpack.core.reading import digest_chunks
-from agentpack.core.tuples import NamedTuple
 
 MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
 ARTIFACT_TYPE = "application/vnd.agentpack.bundle.v1"

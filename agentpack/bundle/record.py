@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.bundle.claims import Claims, ListedLayer, Parts
 from agentpack.bundle.facts import Facts
@@ -15,7 +16,6 @@ from agentpack.core.errors import CheckFailed
 from agentpack.core.jsondata import JsonObject, canonical, parse_object
 from agentpack.core.schema import check_schema
 from agentpack.core.schema_shortcut import without_references
-from agentpack.core.tuples import NamedTuple
 
 FORMAT = "agentpack-release-v1"
 SCHEMA_FILE = Path(__file__).with_name("record.schema.json")

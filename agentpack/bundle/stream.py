@@ -3,6 +3,7 @@
 import hashlib
 import zlib
 from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from agentpack.core import limits
@@ -72,8 +73,6 @@ def inflate(chunks: Iterable[bytes], name: str) -> Generator[bytes, None, None]:
 
 def read_ahead(pieces: Iterator[bytes]) -> Generator[bytes, None, None]:
     """Produces the next mebibyte on another thread while the caller works on this one."""
-
-    from concurrent.futures import ThreadPoolExecutor  # Slow to load, and a small release is read without it.
 
     def gather() -> list[bytes]:
         gathered, size = [], 0

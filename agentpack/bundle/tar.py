@@ -3,9 +3,9 @@
 import re
 import zlib
 from collections.abc import Callable
+from typing import NamedTuple
 
 from agentpack.core.errors import CheckFailed
-from agentpack.core.tuples import NamedTuple
 
 BLOCK = 512
 END = bytes(2 * BLOCK)

@@ -1,12 +1,11 @@
 """What every command shares: `--json`, `--debug`, and one way to hand back a result."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
 from agentpack.core.findings import Finding
-from agentpack.core.tuples import NamedTuple
 
 
 class Outcome(NamedTuple):

@@ -9,6 +9,7 @@ from agentpack.core.findings import has_errors
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.text import counted
 from agentpack.packages.results import Installation, Package, Placed
+from agentpack.reports.render import RENDERERS, WORKSPACE_RENDERERS
 from agentpack.reports.report import Group, Report, WorkspaceReport
 
 _STATES = {"held": "is held, and stays as it was", "revoked": "is revoked"}
@@ -38,7 +39,6 @@ def check_outcome(result: Installation) -> Outcome:
 
 
 def review_outcome(result: Installation, reports: Mapping[str, Report], form: str) -> Outcome:
-    from agentpack.reports.render import RENDERERS, WORKSPACE_RENDERERS
 
     if len(reports) == 1 or (reports and form != "html"):
         document = "\n\n".join(RENDERERS[form](report) for report in reports.values())

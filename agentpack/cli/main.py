@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+import traceback
 from collections.abc import Sequence
 
 import click
@@ -12,6 +13,7 @@ from agentpack.cli.pins import finding_without_pin, has_pin, without_pin
 from agentpack.core.about import VERSION
 from agentpack.core.errors import AgentpackError, StorageError, UsageError, disk_errors
 from agentpack.core.findings import error, has_errors
+from agentpack.core.secrets import redact
 
 # Command name -> its module in `commands/`.
 _COMMANDS = {
@@ -119,9 +121,6 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def _print_traceback(failure: Exception, *, hide_pin: bool) -> None:
-    import traceback
-
-    from agentpack.core.secrets import redact
 
     for part in map(redact, traceback.format_exception(failure)):
         if hide_pin:

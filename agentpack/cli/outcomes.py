@@ -1,16 +1,13 @@
 """How a `Release` is shown."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 from agentpack.cli.frame import Outcome
-
-if TYPE_CHECKING:
-    from agentpack.core.results import Release
+from agentpack.core.results import Release
+from agentpack.core.text import human_size
 
 
 def release_outcome(release: "Release", verb: str, *details: str) -> Outcome:
-    from agentpack.core.text import human_size
 
     application = release.record["application"]
     facts = {

@@ -8,6 +8,7 @@ from typing import Any
 
 from agentpack.cli.frame import Outcome
 from agentpack.core.findings import Finding, SummarisedFinding
+from agentpack.core.secrets import hide_tokens, redact
 from agentpack.core.text import visible
 
 
@@ -49,7 +50,6 @@ def _print_result(outcome: Outcome) -> None:
 
 def _without_tokens(value: Any) -> Any:
     """A file's name may be a token. A record stays as it was signed: the build has scanned it."""
-    from agentpack.core.secrets import hide_tokens
 
     def hidden(item: Any) -> Any:
         if isinstance(item, str):
@@ -65,7 +65,6 @@ def _without_tokens(value: Any) -> Any:
 
 def redacted(finding: Finding) -> Finding:
     """The last net: a message may quote a name or a path, and someone may have pasted a token there."""
-    from agentpack.core.secrets import redact
 
     path = redact(finding.path) if finding.path else finding.path
     hint = redact(finding.hint) if finding.hint else finding.hint

@@ -2,15 +2,14 @@
 
 import os
 import sys
-from typing import TYPE_CHECKING
 
 import click
 
 from agentpack.cli.streams import is_terminal
 from agentpack.core.errors import UsageError
-
-if TYPE_CHECKING:
-    from agentpack.trust.keys import SigningKey
+from agentpack.trust.keys import SigningKey
+from agentpack.trust.methods.opening import open_key
+from agentpack.trust.private_keys import PASSWORD_VARIABLE
 
 
 def ask(question: str, *, hidden: bool = True, twice: bool = False) -> str | None:
@@ -25,13 +24,11 @@ def ask_key_password() -> str | None:
 
 
 def unlock(key: str) -> "SigningKey":
-    from agentpack.trust.methods.opening import open_key
 
     return open_key(key, ask_key_password)
 
 
 def new_key_password() -> str:
-    from agentpack.trust.private_keys import PASSWORD_VARIABLE
 
     password = os.environ.get(PASSWORD_VARIABLE) or ask("Password for the new key", twice=True)
     if not password:

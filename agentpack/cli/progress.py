@@ -6,14 +6,13 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import rich.progress
+from rich import console, progress
 
 from agentpack.core.context import Context
 from agentpack.core.progress import MEMBERS_STAGE, Progress
 from agentpack.core.text import human_size
-
-if TYPE_CHECKING:
-    import rich.progress
 
 # Importing rich takes about 0.1 s, which quick commands should not pay.
 _QUIET_SECONDS = 0.3
@@ -68,7 +67,6 @@ class _Bars:
 
 
 def _display() -> "rich.progress.Progress":
-    from rich import console, progress
 
     return progress.Progress(
         progress.TextColumn("{task.description}", markup=False),

@@ -8,6 +8,7 @@ import click
 from agentpack.cli.streams import is_terminal
 from agentpack.core.atomic import write_atomically
 from agentpack.core.errors import CheckFailed, UsageError
+from agentpack.trust.policy import user_policy_path
 
 NOTICE = """\
 Keyless signing writes to Sigstore's public logs. Anyone can read them, and nothing can be removed.
@@ -21,7 +22,6 @@ def has_terminal() -> bool:
 
 
 def require_consent(*, yes: bool) -> None:
-    from agentpack.trust.policy import user_policy_path
 
     remembered = user_policy_path().with_name("public-log-accepted")
     if remembered.is_file():

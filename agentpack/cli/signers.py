@@ -1,15 +1,17 @@
 """The options that say who signs, and the signer that they come to."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
 import click
 
 from agentpack.cli import options
 from agentpack.cli.passwords import unlock
-
-if TYPE_CHECKING:
-    from agentpack.trust.methods.interfaces import Signer
+from agentpack.cli.public_log import has_terminal, require_consent
+from agentpack.trust.methods.interfaces import Signer
+from agentpack.trust.methods.key import KeySigner
+from agentpack.trust.methods.keyless import KeylessSigner
+from agentpack.trust.sigstore_instance import choose_instance
 
 
 class SignerFlags(TypedDict):
@@ -32,7 +34,6 @@ signer_options = options.options(
 
 
 def open_signer(**flags: Unpack[SignerFlags]) -> "Signer":
-    from agentpack.trust.methods.key import KeySigner
 
     key = flags["key"]
     if flags["keyless"] == (key is not None):
@@ -45,9 +46,6 @@ def open_signer(**flags: Unpack[SignerFlags]) -> "Signer":
 
 
 def _open_keyless(flags: SignerFlags) -> "Signer":
-    from agentpack.cli.public_log import has_terminal, require_consent
-    from agentpack.trust.methods.keyless import KeylessSigner
-    from agentpack.trust.sigstore_instance import choose_instance
 
     instance = choose_instance(flags["sigstore_config"])
     if instance.is_public:

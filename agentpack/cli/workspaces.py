@@ -4,7 +4,7 @@ import posixpath
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from agentpack.builder.parallel import Attempt
 from agentpack.builder.workspace import Member, Workspace
@@ -14,7 +14,6 @@ from agentpack.cli.output import redacted
 from agentpack.core.findings import Finding, has_errors
 from agentpack.core.results import Release
 from agentpack.core.text import counted, shortened
-from agentpack.core.tuples import NamedTuple
 
 _Result = TypeVar("_Result")
 # The codes whose path is not in the member's folder.

@@ -1,12 +1,11 @@
 """SHA-256 digests in their OCI spelling, `sha256:<hex>`."""
 
 import hashlib
+import re
 from collections.abc import Iterable
 from typing import TypeGuard
 
-from agentpack.core.patterns import regex
-
-_DIGEST = regex(r"sha256:[0-9a-f]{64}")
+_DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 
 
 def digest_of(data: bytes) -> str:

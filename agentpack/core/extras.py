@@ -1,8 +1,13 @@
 """The optional dependencies. A plain install has none of them."""
 
+import importlib.metadata
+import importlib.util
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from packaging.requirements import Requirement
 
 from agentpack.core.errors import UsageError
 
@@ -25,8 +30,6 @@ def _hint(extra: str) -> str:
 
 
 def _installer() -> str:
-    import importlib.util
-    import shutil
 
     if importlib.util.find_spec("pip") is not None:
         return f'"{sys.executable}" -m pip install'
@@ -36,9 +39,6 @@ def _installer() -> str:
 
 
 def _requirements(extra: str) -> list[str]:
-    import importlib.metadata
-
-    from packaging.requirements import Requirement
 
     try:
         declared = importlib.metadata.requires("agentpack") or []

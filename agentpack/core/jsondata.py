@@ -5,6 +5,8 @@ import math
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
+import rfc8785
+
 from agentpack.core import limits
 
 JsonObject = dict[str, Any]
@@ -30,7 +32,6 @@ def parse_object(data: bytes) -> JsonObject:
 
 def canonical(value: Any) -> bytes:
     """The RFC 8785 form. A value that has none, such as a huge integer, raises `ValueError`."""
-    import rfc8785
 
     return rfc8785.dumps(value)
 

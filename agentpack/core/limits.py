@@ -1,9 +1,9 @@
 """Limits on input. Only the environment raises one, so a bundle can never raise its own."""
 
 import os
+from typing import NamedTuple
 
 from agentpack.core.errors import CheckFailed, UsageError
-from agentpack.core.tuples import NamedTuple
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 

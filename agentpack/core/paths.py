@@ -9,17 +9,16 @@ from pathlib import Path
 from agentpack.core import limits
 from agentpack.core.about import LOCK_PATH, STATE_FOLDER
 from agentpack.core.findings import Finding, error
-from agentpack.core.patterns import regex
 
-_UNPRINTABLE = regex(r"[\x00-\x1f\x7f\ud800-\udfff]")
-_DRIVE = regex(r"[A-Za-z]:")
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
+_DRIVE = re.compile(r"[A-Za-z]:")
 # The older of its file systems, HFS+, skips these when it compares names.
-_IGNORED_BY_MACOS = regex(r"[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
+_IGNORED_BY_MACOS = re.compile(r"[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 _NAME_BYTES = 255
 # Most paths: in a folder, and every name starts with an ASCII letter or digit.
-_PLAINLY_SAFE = regex(r"[A-Za-z0-9][\w-]{0,200}(?:/[A-Za-z0-9][\w.-]{0,200})+", re.ASCII)
-_APPLICATION_ID = regex(r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,126}[A-Za-z0-9])?")
-_VERSION = regex(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,63}")
+_PLAINLY_SAFE = re.compile(r"[A-Za-z0-9][\w-]{0,200}(?:/[A-Za-z0-9][\w.-]{0,200})+", re.ASCII)
+_APPLICATION_ID = re.compile(r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,126}[A-Za-z0-9])?")
+_VERSION = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,63}")
 
 
 def is_safe_id(value: object) -> bool:

@@ -3,9 +3,8 @@
 import operator
 import re
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
-from agentpack.core.patterns import regex
-from agentpack.core.tuples import NamedTuple
 from agentpack.core.versions import Version, in_order, is_long_number, is_version, tag_for, tag_names
 
 LATEST = "latest"
@@ -14,13 +13,13 @@ _MOST_CONFIRMED_TAGS = 8
 
 _NUMBER = r"(?:[0-9]{1,30}|[xX*])"
 _IDENTIFIERS = r"[0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)*"
-_TERM = regex(
+_TERM = re.compile(
     rf"""(?P<operator>[<>]=?|~>?|\^|) =?v?
     (?P<numbers>{_NUMBER}(?:\.{_NUMBER}){{0,2}})
     (?:-(?P<prerelease>{_IDENTIFIERS}))? (?:\+{_IDENTIFIERS})?""",
     re.VERBOSE,
 )
-_TAG_NAME = regex(r"[\w@][\w.+/@-]*")
+_TAG_NAME = re.compile(r"[\w@][\w.+/@-]*")
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 

@@ -1,18 +1,18 @@
 """Checks a document against a JSON Schema, in words that say how to fix it and never repeat a value."""
 
+import difflib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from unicodedata import normalize
+
+from jsonschema import Draft202012Validator, ValidationError, validators
 
 from agentpack.core.documents import Document
 from agentpack.core.findings import Finding
 from agentpack.core.jsondata import JsonObject, dotted
 from agentpack.core.schema_shortcut import URI_PATTERN, is_plainly_valid
-
-if TYPE_CHECKING:
-    from jsonschema import ValidationError
 
 STRING: JsonObject = {"type": "string"}
 TEXT: JsonObject = {"type": "string", "minLength": 1}
@@ -78,7 +78,6 @@ def check_schema(document: Document, schema: JsonObject, code: str) -> list[Find
 
 
 def suggestion(word: object, choices: Iterable[str]) -> str | None:
-    import difflib  # Needed only for a mistake.
 
     close = (
         difflib.get_close_matches(normalize("NFKC", word[:80]).lower(), list(choices), 1)
@@ -94,7 +93,6 @@ def _first(problems: "Iterator[ValidationError]") -> "list[ValidationError]":
 
 @cache
 def _validator_class() -> Any:
-    from jsonschema import Draft202012Validator, ValidationError, validators
 
     def pattern(_validator: Any, wanted: str, value: Any, _schema: Any) -> Iterator[ValidationError]:
         # Python's `$` also matches before a final line break; JSON Schema's does not.

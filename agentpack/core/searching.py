@@ -1,11 +1,10 @@
 """Finds many fixed strings in one pass. Hyperscan does that at gigabytes a second, and lets other threads run."""
 
+import re
 import threading
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
-
-from agentpack.core.patterns import regex
 
 # Searching this much without Hyperscan takes as long as loading it, which most commands thus never do.
 _WORTH_LOADING = 200_000
@@ -91,7 +90,7 @@ class Patterns:
     """Regular expressions that match a fixed length, so that `re` too takes linear time."""
 
     def __init__(self, patterns: Sequence[bytes]) -> None:
-        self._patterns = [regex(pattern) for pattern in patterns]
+        self._patterns = [re.compile(pattern) for pattern in patterns]
         self._hyperscan = _Hyperscan(patterns, are_literal=False)
 
     def occurring(self, data: bytes) -> list[int]:

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import stat
 import sys
 import time
@@ -10,13 +11,11 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import ParamSpec
 
-from agentpack.core.patterns import regex
-
 _P = ParamSpec("_P")
 # Read it as `system.IS_WINDOWS`, so that a test on Linux can set it.
 IS_WINDOWS = sys.platform == "win32"
 _JUNCTION = 0xA0000003
-_BAD_ON_WINDOWS = regex(
+_BAD_ON_WINDOWS = re.compile(
     r'[<>:"|?*]|[. ]/'
     r"|/(?:con|conin\$|conout\$|prn|aux|nul|com[1-9¹²³]|lpt[1-9¹²³]) *[./]"
     # The shape of a short name, by which `GIT~1` opens `.git`.

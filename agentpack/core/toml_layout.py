@@ -3,14 +3,12 @@
 import re
 import tomllib
 from collections.abc import Iterator
-
-from agentpack.core.patterns import regex
-from agentpack.core.tuples import NamedTuple
+from typing import NamedTuple
 
 Key = tuple[str, ...]
 
 _STRING = r'''"""(?:[^\\]|\\.)*?"{3,5}|\'\'\'.*?'{3,5}|"(?:[^"\\]|\\.)*+"|'[^']*+\''''
-_TOKEN = regex(rf"{_STRING}|#[^\n]*+|[\w-]++|[^ \t\r]", re.DOTALL)
+_TOKEN = re.compile(rf"{_STRING}|#[^\n]*+|[\w-]++|[^ \t\r]", re.DOTALL)
 
 
 class Statement(NamedTuple):

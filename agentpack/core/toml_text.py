@@ -5,12 +5,12 @@ All text here is empty or ends with a line end.
 """
 
 import json
+import re
 
 from agentpack.core.jsondata import JsonObject
-from agentpack.core.patterns import regex
 from agentpack.core.toml_layout import Key, Statement, array_items, inline_members, statements
 
-_BARE = regex(r"[A-Za-z0-9_-]+")
+_BARE = re.compile(r"[A-Za-z0-9_-]+")
 
 
 def set_entry(text: str, key: Key, value: object) -> str:

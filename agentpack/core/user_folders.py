@@ -4,13 +4,14 @@ import os
 import sys
 from pathlib import Path
 
+from platformdirs import user_cache_path, user_config_path
+
 _NAME = "agentpack"
 
 
 def config_folder() -> Path:
     if _is_usual("XDG_CONFIG_HOME"):
         return Path(os.path.expanduser("~/.config"), _NAME)
-    from platformdirs import user_config_path
 
     return user_config_path(_NAME, appauthor=False)
 
@@ -18,7 +19,6 @@ def config_folder() -> Path:
 def cache_folder() -> Path:
     if _is_usual("XDG_CACHE_HOME"):
         return Path(os.path.expanduser("~/.cache"), _NAME)
-    from platformdirs import user_cache_path
 
     return user_cache_path(_NAME, appauthor=False)
 

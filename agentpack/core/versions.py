@@ -5,10 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import total_ordering
 
-from agentpack.core.patterns import regex
-
 # Wider than Semantic Versioning, and it must stay so: a tag that parses has to name its release's version.
-_VERSION = regex(
+_VERSION = re.compile(
     r"""v?(?:
         (?P<numbers>[0-9]{1,30}(?:\.[0-9]{1,30})+) [-.]?(?P<prerelease>[0-9A-Za-z.-]*) (?:[+_].*)?
         | (?P<number>[0-9]{1,30})
@@ -16,7 +14,7 @@ _VERSION = regex(
     re.VERBOSE,
 )
 # As long as git's short commit hashes, of which about one in thirty has no letter.
-_LONG_NUMBER = regex(r"[0-9]{7,}")
+_LONG_NUMBER = re.compile(r"[0-9]{7,}")
 
 
 @total_ordering

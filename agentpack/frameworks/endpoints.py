@@ -4,29 +4,30 @@ import re
 from collections.abc import Iterable, Iterator
 
 from agentpack.core.jsondata import JsonObject, leaves, select_texts, texts_in
-from agentpack.core.patterns import regex
 from agentpack.frameworks.grants import UNKNOWN_HOST
 
 _PORTS = {"https": "443", "wss": "443", "http": "80", "ws": "80"}
-_URL_IN_TEXT = regex(r"""(?i)\b([a-z][a-z0-9]{0,31})://([^\s"'`<>|;,)]*)(?=([^\s/]*))""")
+_URL_IN_TEXT = re.compile(r"""(?i)\b([a-z][a-z0-9]{0,31})://([^\s"'`<>|;,)]*)(?=([^\s/]*))""")
 # What follows the place where a URL seems to end, and may still be part of its host.
-_HOST_GOES_ON = regex(r""".*@|["'`]+[\w.$-]""")
+_HOST_GOES_ON = re.compile(r""".*@|["'`]+[\w.$-]""")
 # These name a file or an entry in a password manager.
 _LOCAL_SCHEMES = ("file", "unix", "npipe", "sqlite", "sqlite3", "op")
-_LOOPBACK_WITH_VARIABLE_PORT = regex(
+_LOOPBACK_WITH_VARIABLE_PORT = re.compile(
     r"(?ai)\w+://(localhost|127\.0\.0\.1|\[::1\]):(?:\$\{(?:env:)?\w+\}|\{env:\w+\}|\$\w+)(?:[/?#].*)?"
 )
 # Only what every URL parser reads the same way.
-_PLAIN_URL = regex(
+_PLAIN_URL = re.compile(
     r"(?ai)([a-z][a-z0-9]*)://(?:[\w.~%:${}-]*@)?([a-z0-9_.-]+|\[[0-9a-f:]+\])(?::([0-9]{1,5}))?(?:[/?#].*)?"
 )
-_DEFAULT = regex(r"\$\{\w+:-([^}]*)\}")
+_DEFAULT = re.compile(r"\$\{\w+:-([^}]*)\}")
 # `${V}`, `${env:V}`, `${V:-default}`, `{env:V}` and `$V`.
-_VARIABLE = regex(r"\$\{(?:env:)?(\w+)(:-[^}]*)?\}|\{env:(\w+)\}|\$([A-Z_][A-Z0-9_]*)", re.ASCII)
+_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(:-[^}]*)?\}|\{env:(\w+)\}|\$([A-Z_][A-Z0-9_]*)", re.ASCII)
 _VARIABLE_LISTS = ("env_keys.*", "env_vars.*", "bearer_token_env_var", "env_http_headers.*")
-_SECRET_NAME = regex(r"(?:^|_)(?:\w*(?:KEY|TOKEN|SECRET|PASSWORD)S?|PASS(?:WD)?|PAT|CREDENTIALS?|AUTH|DSN)(?:_|$)")
-_PLAIN_NAME = regex(r"_(?:HOST|PORT|URL|URI|PATH|FILE|DIR|REGION|MODE|TYPE|LIMIT)$|(?:^|_)MAX_|PUBLIC_|PUBLISHABLE")
-_CONNECTION_STRING = regex(r"(?:DATABASE|POSTGRES\w*|MONGO\w*|REDIS|WEBHOOK)_UR[LI]$")
+_SECRET_NAME = re.compile(r"(?:^|_)(?:\w*(?:KEY|TOKEN|SECRET|PASSWORD)S?|PASS(?:WD)?|PAT|CREDENTIALS?|AUTH|DSN)(?:_|$)")
+_PLAIN_NAME = re.compile(
+    r"_(?:HOST|PORT|URL|URI|PATH|FILE|DIR|REGION|MODE|TYPE|LIMIT)$|(?:^|_)MAX_|PUBLIC_|PUBLISHABLE"
+)
+_CONNECTION_STRING = re.compile(r"(?:DATABASE|POSTGRES\w*|MONGO\w*|REDIS|WEBHOOK)_UR[LI]$")
 
 
 def endpoint_of(url: str) -> str:

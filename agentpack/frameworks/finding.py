@@ -1,9 +1,9 @@
 """Finds every grant in a tree: by where a file lies, and by what points to it."""
 
+import re
 from collections import deque
 from functools import cache
 
-from agentpack.core.patterns import regex
 from agentpack.frameworks.grants import Granted
 from agentpack.frameworks.links import with_named_subagents
 from agentpack.frameworks.mentions import Mentions
@@ -13,7 +13,7 @@ from agentpack.frameworks.reading import Reader, Reading
 from agentpack.frameworks.table import FRAMEWORKS
 
 # Marketplaces keep their plugins here, and a plugin needs no manifest.
-_USUAL_PLUGIN_ROOT = regex(r"(?:.*/)?(?:external_)?plugins/[^/]+/")
+_USUAL_PLUGIN_ROOT = re.compile(r"(?:.*/)?(?:external_)?plugins/[^/]+/")
 
 
 def find_grants(files: NativeFiles) -> Granted:

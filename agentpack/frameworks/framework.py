@@ -3,9 +3,8 @@
 from collections.abc import Callable, Mapping
 from enum import IntEnum
 from types import MappingProxyType
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.native import NativeFiles
 from agentpack.frameworks.reading import Reader
 

@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from agentpack.core.patterns import regex
 from agentpack.core.tree import Tree
 
-_CHOICES = regex(r"\{([^}]*)\}")
+_CHOICES = re.compile(r"\{([^}]*)\}")
 
 
 def find(tree: Tree, root: str, glob: str) -> list[str]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from agentpack.core.jsondata import JsonObject, Pointer, dotted
 from agentpack.core.text import shortened
-from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.effects import Effect, Judge
+from agentpack.frameworks.masking import in_words, masked, masked_command, masked_text, without_login
 
 GrantType = Literal[
     "hook",
@@ -63,7 +63,6 @@ class Grant(NamedTuple):
     def summary(self) -> str:
         """What it runs, reaches or sets, on one line and without secrets."""
         # Every build loads this module and shows no grant, and masking has many patterns to compile.
-        from agentpack.frameworks.masking import in_words, masked, masked_command, masked_text, without_login
 
         targets = [" ".join(masked_command(words)) for words in self.commands]
         targets += [masked_text(without_login(url)) for url in self.urls]

@@ -1,8 +1,8 @@
 """`@path` in a prompt puts that file's text before the model. A file from outside the release may be private."""
 
 import posixpath
+import re
 
-from agentpack.core.patterns import regex
 from agentpack.frameworks.effects import allow_list
 from agentpack.frameworks.reading import Member, Reading
 
@@ -10,8 +10,8 @@ from agentpack.frameworks.reading import Member, Reading
 _SPACED = r"@(?<!\S@)([^\s`]+)"
 # OpenCode also takes one that follows a quote or a bracket.
 _GLUED = r"@(?<![\w`]@)([^\s`]+)"
-_ABSOLUTE = regex(r"[/~$]|[A-Za-z]:/")
-_HIDDEN = regex(r"(?:^|/)\.\w")
+_ABSOLUTE = re.compile(r"[/~$]|[A-Za-z]:/")
+_HIDDEN = re.compile(r"(?:^|/)\.\w")
 _NAME = "imported files"
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from agentpack.bundle.claims import ComponentPart, FilePart, Parts
 from agentpack.bundle.lock import Lock
@@ -9,8 +10,6 @@ from agentpack.core.documents import Document
 from agentpack.core.findings import Finding, by_place
 from agentpack.core.jsondata import as_object, dig, select, select_texts, texts_in
 from agentpack.core.paths import normalise, parents
-from agentpack.core.patterns import regex
-from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.globs import find
 from agentpack.frameworks.mcp import Server, find_servers, is_bare_list
 from agentpack.frameworks.native import NativeFiles
@@ -23,10 +22,10 @@ _SKILL_FILE = "SKILL.md"
 _FOLDER_INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
 _CONFIG_SUFFIXES = (".json", ".jsonc", ".toml", ".yaml", ".yml")
 # A folder that holds one of these is laid out like a project of its own.
-_NESTED_ROOT = regex(
+_NESTED_ROOT = re.compile(
     r"(.+?/)(?:\.(?:claude|codex|opencode|gemini|goose)(?:-plugin)?/|\.mcp\.json$|gemini-extension\.json$)"
 )
-_NOT_TOOLS = regex(r"\..*|readme(\..*)?|__init__\.py|(__)?tests?(__)?|test_.*|.*[._](test|spec)\.\w+", re.I)
+_NOT_TOOLS = re.compile(r"\..*|readme(\..*)?|__init__\.py|(__)?tests?(__)?|test_.*|.*[._](test|spec)\.\w+", re.I)
 _PACKAGE_MANIFESTS = frozenset(
     (
         *("package.json", "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb"),

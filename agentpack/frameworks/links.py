@@ -4,11 +4,10 @@ import re
 from collections.abc import Sequence
 
 from agentpack.core.jsondata import as_object, leaves
-from agentpack.core.patterns import regex
 from agentpack.frameworks.endpoints import endpoint_of, endpoints_in
 from agentpack.frameworks.grants import UNKNOWN_HOST, Grant
 
-_VARIABLE = regex(r"\$\{(?:env:)?(\w+)(?::-[^{}]*)?\}|\{env:(\w+)\}|\$(\w+)")
+_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-[^{}]*)?\}|\{env:(\w+)\}|\$(\w+)")
 _ENVIRONMENTS = ("env", "envs", "environment", "set")
 
 

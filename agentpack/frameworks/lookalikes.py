@@ -3,14 +3,13 @@
 import re
 
 from agentpack.core.jsondata import leaves
-from agentpack.core.patterns import regex
 from agentpack.frameworks.grants import GrantType
 
 _KEYS: dict[GrantType, re.Pattern[str]] = {
-    "mcp-server": regex(r"(?i)(?:mcp|(?:mcp|context)[_-]?servers?)$"),
-    "hook": regex(r"(?i)(?<!web)hooks?$"),
+    "mcp-server": re.compile(r"(?i)(?:mcp|(?:mcp|context)[_-]?servers?)$"),
+    "hook": re.compile(r"(?i)(?<!web)hooks?$"),
 }
-_STARTS_OR_CONNECTS = regex(r"(?i)(?:command|cmd|bash|powershell|script|exec|ur[li]|endpoint)s?$")
+_STARTS_OR_CONNECTS = re.compile(r"(?i)(?:command|cmd|bash|powershell|script|exec|ur[li]|endpoint)s?$")
 _LONGEST_ENDING = 24
 
 

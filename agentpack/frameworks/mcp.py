@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from agentpack.core.documents import Document
 from agentpack.core.findings import Finding, warning
 from agentpack.core.hosts import HostPatterns, host_of, is_loopback
 from agentpack.core.jsondata import JsonObject, Pointer, dig, leaves, select, select_texts, texts_in
-from agentpack.core.patterns import regex
-from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.endpoints import secrets_in
 
 # Where a config file lists servers. The top-level members among these are not settings.
@@ -17,7 +16,7 @@ SERVER_LISTS = ("mcpServers", "mcp_servers", "mcp.servers", "mcp", "extensions",
 _URL_KEYS = ("url", "uri", "httpUrl", "serverUrl", "mcp_server_url")
 _COMMAND_KEYS = ("command", "cmd")
 _BARE_LISTS = (".mcp.json", "mcp.json")
-_PASSWORD_IN_URL = regex(r"://[^/:@\s]*:[^/@\s${<][^/@\s{<]*@")
+_PASSWORD_IN_URL = re.compile(r"://[^/:@\s]*:[^/@\s${<][^/@\s{<]*@")
 
 
 class Server(NamedTuple):

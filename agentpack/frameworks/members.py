@@ -1,15 +1,15 @@
 """Handlers for the kinds of member that many tools have."""
 
+import re
 from collections.abc import Iterable
 
 from agentpack.core.jsondata import as_list, texts_in
-from agentpack.core.patterns import regex
 from agentpack.frameworks.effects import Effect, Judge, any_change
 from agentpack.frameworks.grants import ANY_GRANT, GrantType
 from agentpack.frameworks.reading import Handler, Member, Reader, Reading, Shape, command_line
 
 _TOOL_NAME = r"((?:[^\s,(]++|\([^()]*+\)|\()++)"
-_FETCH_RULE = regex(r"WebFetch\(domain:([^()]+)\)")
+_FETCH_RULE = re.compile(r"WebFetch\(domain:([^()]+)\)")
 
 
 def harmless(member: Member) -> None:

@@ -8,13 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from agentpack.core.paths import parents
-from agentpack.core.patterns import regex
 from agentpack.core.tree import Tree
 
 _VARIABLE = r"(?:\$\{[^{}\n]{0,200}\}|\$\w+|\{\{[^{}\n]{0,200}\}\}|%\w+%|%~\w*0)"
-_VARIABLE_INSIDE = regex(rf"(?<=[\w/]){_VARIABLE}")
-_WORD = regex(r"""[^\s"'`;|&()<>=,:\[\]{}]++""")
-_QUOTED = regex(r""""([^"\n]{1,300})"|'([^'\n]{1,300})'""")
+_VARIABLE_INSIDE = re.compile(rf"(?<=[\w/]){_VARIABLE}")
+_WORD = re.compile(r"""[^\s"'`;|&()<>=,:\[\]{}]++""")
+_QUOTED = re.compile(r""""([^"\n]{1,300})"|'([^'\n]{1,300})'""")
 _LONGEST_WORD = 1024
 # What an interpreter adds to a module's name.
 _MODULE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".tsx", ".sh", ".rb", ".so", ".node", ".cmd", ".ps1")

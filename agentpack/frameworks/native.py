@@ -8,16 +8,16 @@ from agentpack.core import limits
 from agentpack.core.documents import Document, decode, read_document
 from agentpack.core.documents.document import UNQUOTED_TEXT
 from agentpack.core.documents.encoding import wide_encoding
+from agentpack.core.documents.frontmatter import read_frontmatter, recover_yaml
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding
 from agentpack.core.jsondata import JsonObject, as_object, dig, parse_object, select_texts
 from agentpack.core.paths import normalise
-from agentpack.core.patterns import regex
 from agentpack.core.tree import Tree
 
-_RECIPE_KEYS = [regex(rf"""(?m)(?:^[ \t]*+|")(?:{key})["']?\s*:""") for key in ("title", "instructions|prompt")]
+_RECIPE_KEYS = [re.compile(rf"""(?m)(?:^[ \t]*+|")(?:{key})["']?\s*:""") for key in ("title", "instructions|prompt")]
 # A test case often has a title, a description and a prompt too.
-_NO_RECIPES = regex(r"^knowledge/|(?:^|/)(?:evals?|tests?|fixtures?)/")
+_NO_RECIPES = re.compile(r"^knowledge/|(?:^|/)(?:evals?|tests?|fixtures?)/")
 # What a value costs besides its text, and how much less a byte costs that is read but not kept.
 _VALUE_BYTES, _PASSING_SHARE = 128, 16
 
@@ -162,8 +162,6 @@ def _syntax_of(path: str) -> str:
 def _parse(path: str, content: bytes, syntax: str) -> Document:
     if syntax not in ("md", "yaml", "yml"):
         return read_document(path, content, syntax)
-    # Every command loads this module, and most read no YAML.
-    from agentpack.core.documents.frontmatter import read_frontmatter, recover_yaml
 
     findings: list[Finding] = []
     try:

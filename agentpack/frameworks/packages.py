@@ -7,7 +7,6 @@ from agentpack.core.digests import digest_of
 from agentpack.core.documents import read_document
 from agentpack.core.errors import CheckFailed
 from agentpack.core.jsondata import JsonObject, as_object, dig, objects_in, parse_object, pick
-from agentpack.core.patterns import regex
 from agentpack.frameworks.effects import Effect, any_change, fingerprint
 from agentpack.frameworks.grants import GrantType
 from agentpack.frameworks.mentions import folders_above
@@ -27,7 +26,7 @@ _DESCRIPTIVE = (
 _ENTRY_POINTS = ("main", "module", "exports", "bin")
 _INSTALL_SCRIPTS = ("preinstall", "install", "postinstall", "prepare")
 # No tool installs the packages of a plugin's own tests and examples.
-_SAMPLE_FOLDER = regex(r"(?:^|/)(?:tests?|docs?|examples?|fixtures?|templates?|assets)/")
+_SAMPLE_FOLDER = re.compile(r"(?:^|/)(?:tests?|docs?|examples?|fixtures?|templates?|assets)/")
 _LARGEST_SHOWN = 65536
 
 

@@ -1,8 +1,8 @@
 """What an agent tool needs, so that it loads a package from the store. Every path starts at the scope's root."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
-from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.grants import Granted
 from agentpack.frameworks.native import NativeFiles
 from agentpack.manifests.model import Manifest

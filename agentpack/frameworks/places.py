@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
+from typing import NamedTuple
 
-from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.framework import Place
 from agentpack.frameworks.globs import alternatives
 

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from agentpack.core.errors import UsageError
 from agentpack.frameworks.placement import Offer, Placement, Site
-
-if TYPE_CHECKING:
-    from agentpack.frameworks.placers.placer import Placer
+from agentpack.frameworks.placers.draft import Draft
+from agentpack.frameworks.placers.parts import find_parts
+from agentpack.frameworks.placers.placer import Placer
+from agentpack.frameworks.table import FRAMEWORKS
 
 TOOLS: tuple[str, ...] = ("claude-code", "codex", "gemini-cli", "opencode", "copilot", "goose", "cursor")
 
@@ -22,8 +22,6 @@ def tools_shown(site: Site) -> tuple[str, ...]:
 
 def place(offers: Sequence[tuple[Offer, Sequence[str]]], site: Site) -> list[Placement]:
     """One placement for each offer in each of its tools. Raises `CheckFailed` for a skill that a package lacks."""
-    from agentpack.frameworks.placers.draft import Draft
-    from agentpack.frameworks.placers.parts import find_parts
 
     drafts = []
     for offer, tools in offers:
@@ -54,8 +52,6 @@ def settings_places(*, is_user: bool) -> Mapping[str, frozenset[tuple[str, ...]]
 
 @cache
 def _placer(tool: str) -> "Placer":
-    # The command line imports `TOOLS` at start-up, and most commands place nothing.
-    from agentpack.frameworks.table import FRAMEWORKS
 
     for framework in FRAMEWORKS:
         if framework.name == tool and framework.placer is not None:

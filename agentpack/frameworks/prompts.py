@@ -7,7 +7,6 @@ from agentpack.core.digests import digest_of
 from agentpack.core.documents import Document
 from agentpack.core.documents.document import UNQUOTED_TEXT
 from agentpack.core.jsondata import as_object
-from agentpack.core.patterns import regex
 from agentpack.frameworks.effects import Effect, allow_list, deny_list, only_list, scale
 from agentpack.frameworks.grants import ANY_GRANT, GrantType
 from agentpack.frameworks.hooks import hooks
@@ -18,21 +17,21 @@ from agentpack.frameworks.remote import agent_card_json, agent_card_url, agent_l
 from agentpack.frameworks.servers import servers
 
 # The layout that every tool's parser reads alike. Some end the block at the first "---", wherever it stands.
-_REGULAR_BLOCK = regex(r"---[ \t]*\n((?:(?!---|\.\.\.)(?:[^-\n]|-(?!--))*+\n)*+)---[ \t]*(?:\n|\Z)")
+_REGULAR_BLOCK = re.compile(r"---[ \t]*\n((?:(?!---|\.\.\.)(?:[^-\n]|-(?!--))*+\n)*+)---[ \t]*(?:\n|\Z)")
 # What some parser may take for the block. One that starts `---js` is run as JavaScript by gray-matter.
-_ANY_BLOCK = regex(r"\s*+(?:---(?!-)|\+\+\+\n).*?(?:\n(?:---|\+\+\+)[ \t]*(?:\n|\Z)|\Z)", re.DOTALL)
+_ANY_BLOCK = re.compile(r"\s*+(?:---(?!-)|\+\+\+\n).*?(?:\n(?:---|\+\+\+)[ \t]*(?:\n|\Z)|\Z)", re.DOTALL)
 # Claude Code needs a space before the "!", and OpenCode does not.
 # Each starts with its fixed text, which the search can skip ahead to.
 _SPACED_SHELL = r"!`(?<!\S!`)([^`]+)"
 _GLUED_SHELL = r"!`(?<=\S!`)([^`]+)`"
 _FENCED_SHELL = r"(?s)```!(.+?)(?:```|\Z)"
 # Each of those, and each `!{`, has one of these.
-_ANY_SHELL = regex(r"!(?:[`{]|(?<=`!))")
-_BRACES = regex(r"!\{|[{}]")
+_ANY_SHELL = re.compile(r"!(?:[`{]|(?<=`!))")
+_BRACES = re.compile(r"!\{|[{}]")
 # Elsewhere, a `!{` at the end of a word is a Rust macro.
-_COMMAND_FOLDER = regex(r"(?i)(?:^|/)(?:commands?|prompts)/")
+_COMMAND_FOLDER = re.compile(r"(?i)(?:^|/)(?:commands?|prompts)/")
 # Frontmatter that spells none of these, even by an escape, defines no hook, server or remote agent.
-_MAY_START_SOMETHING = regex(r"(?im)hook|mcp|agent_card|\\[xuU]|\\$")
+_MAY_START_SOMETHING = re.compile(r"(?im)hook|mcp|agent_card|\\[xuU]|\\$")
 _ONLY_PERMISSIONS: frozenset[GrantType] = frozenset(("permission",))
 # An example in a description that is not quoted reads as these keys.
 _DIALOGUE = ("Context", "user", "assistant", "User", "Assistant")

@@ -1,16 +1,15 @@
 """Reads one file by a table of its members. Whatever no handler takes is unknown, so nothing is ever skipped."""
 
 import posixpath
+import re
 import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from agentpack.core.jsondata import JsonObject, Pointer, dig, dotted, leaves, texts_in
 from agentpack.core.paths import normalise
-from agentpack.core.patterns import regex
-from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.effects import Effect, Judge
 from agentpack.frameworks.endpoints import endpoint_of, endpoints_in, secrets_in
 from agentpack.frameworks.grants import ANY_GRANT, Grant, GrantType, Load, Unknown
@@ -18,11 +17,11 @@ from agentpack.frameworks.lookalikes import resembled_grants
 from agentpack.frameworks.mentions import Mentions, folders_above, names_own_root, words_in
 from agentpack.frameworks.native import NativeFiles, Unreadable, as_tools_read
 
-_OWN_ROOT = regex(r"^\$\{(?:\w*PLUGIN_ROOT|extensionPath)\}")
+_OWN_ROOT = re.compile(r"^\$\{(?:\w*PLUGIN_ROOT|extensionPath)\}")
 # A relative path that every tool reads the same way.
-_PLAIN_PATH = regex(r"(?![/~])[^$%{}*?:\\\0]{0,1024}")
+_PLAIN_PATH = re.compile(r"(?![/~])[^$%{}*?:\\\0]{0,1024}")
 # Without shell syntax, which splitting would hide.
-_PLAIN_COMMAND = regex(r"[^;|&<>()`#\n\\]{1,4096}")
+_PLAIN_COMMAND = re.compile(r"[^;|&<>()`#\n\\]{1,4096}")
 
 
 class Reading:

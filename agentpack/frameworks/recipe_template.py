@@ -7,26 +7,25 @@ prose. Any other Jinja makes the recipe inexact.
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import NamedTuple
 
 from agentpack.core.documents import Document, read_document
 from agentpack.core.errors import CheckFailed
 from agentpack.core.jsondata import Pointer, as_object, objects_in, parse_object
-from agentpack.core.patterns import regex
-from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.native import NativeFiles, recipe_in
 
 PROSE = ("instructions", "prompt")
 
-_PLACEHOLDER = regex(r"\{\{ *+([A-Za-z_]\w*+) *+(?:\| *+indent\(([0-9]{1,2})\) *+)?\}\}", re.ASCII)
-_CONDITION = regex(r"""\{% *+(if|elif|else|endif)\b(?:[\w .,=!<>()|]|"[\w ./-]*+"|'[\w ./-]*+')*+%\}""", re.ASCII)
-_OPENING = regex(r"\{[{%#]")
-_BLOCK_TEXT = regex(r" *(?:instructions|prompt): +[|>][+-]? *\r?")
+_PLACEHOLDER = re.compile(r"\{\{ *+([A-Za-z_]\w*+) *+(?:\| *+indent\(([0-9]{1,2})\) *+)?\}\}", re.ASCII)
+_CONDITION = re.compile(r"""\{% *+(if|elif|else|endif)\b(?:[\w .,=!<>()|]|"[\w ./-]*+"|'[\w ./-]*+')*+%\}""", re.ASCII)
+_OPENING = re.compile(r"\{[{%#]")
+_BLOCK_TEXT = re.compile(r" *(?:instructions|prompt): +[|>][+-]? *\r?")
 # With one of these, Goose renders the file before it first looks at it.
-_INHERITS = regex(r"\{%-?\s*+(?:extends|include)")
-_LOADS = regex(r"""\{%[-+]?\s*+(?:extends|include|import|from)\b\s*+(?:["']([\w./-]++)["']\s*+-?%\})?""")
+_INHERITS = re.compile(r"\{%-?\s*+(?:extends|include)")
+_LOADS = re.compile(r"""\{%[-+]?\s*+(?:extends|include|import|from)\b\s*+(?:["']([\w./-]++)["']\s*+-?%\})?""")
 # An escape that spells a letter, or joins two lines, can hide a member's name.
-_ESCAPE = regex(r"\\(?:x|u00|U000000)[67]|[a-z]\\\r?\n")
-_KEYS = [regex(rf"""(?:{key})["']?\s*+:""") for key in ("title", "description", "instructions|prompt|extensions")]
+_ESCAPE = re.compile(r"\\(?:x|u00|U000000)[67]|[a-z]\\\r?\n")
+_KEYS = [re.compile(rf"""(?:{key})["']?\s*+:""") for key in ("title", "description", "instructions|prompt|extensions")]
 _ACTIVE = (*PROSE, "extensions", "retry", "sub_recipes")
 
 

@@ -1,14 +1,15 @@
 """Handlers for members that name something outside the release: a service, a package or a remote agent."""
 
+import re
+
 from agentpack.core.jsondata import as_object, leaves, parse_object, texts_in
-from agentpack.core.patterns import regex
 from agentpack.frameworks.endpoints import endpoint_of
 from agentpack.frameworks.grants import UNKNOWN_HOST
 from agentpack.frameworks.reading import Member
 
-_ADDRESS_MEMBER = regex(r"(?i)(?:urls?|endpoint|proxy|^api)$")
+_ADDRESS_MEMBER = re.compile(r"(?i)(?:urls?|endpoint|proxy|^api)$")
 # No home folder, no drive, no variable and no URL.
-_INSIDE = regex(r"(?![/~])[^$%:\\]*")
+_INSIDE = re.compile(r"(?![/~])[^$%:\\]*")
 _PROSE = (".md", ".mdc", ".markdown", ".txt")
 
 

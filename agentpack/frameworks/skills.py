@@ -1,12 +1,12 @@
 """The Agent Skills rules. Real skills often break them, so they only warn."""
 
+import re
 from collections.abc import Iterator
 
 from agentpack.core.documents import Document
 from agentpack.core.findings import Finding
-from agentpack.core.patterns import regex
 
-_NAME = regex(r"[a-z0-9]+(-[a-z0-9]+)*")
+_NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 _LONGEST_NAME, _LONGEST_DESCRIPTION = 64, 1024
 
 

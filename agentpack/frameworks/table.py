@@ -1,6 +1,7 @@
 """The agent frameworks, and which of them a folder is laid out for."""
 
-from agentpack.core.tuples import NamedTuple
+from typing import NamedTuple
+
 from agentpack.frameworks.framework import Strength
 from agentpack.frameworks.globs import find
 from agentpack.frameworks.native import NativeFiles

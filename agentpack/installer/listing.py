@@ -1,8 +1,8 @@
 """Everything beneath a folder, without recursion, and without following a link or entering a mount."""
 
 import errno
+from typing import NamedTuple
 
-from agentpack.core.tuples import NamedTuple
 from agentpack.installer.directory import Directory, is_folder
 
 MOUNTED = "this is a mount, and agentpack never changes anything on one"

@@ -3,10 +3,8 @@
 import os
 import re
 
-from agentpack.core.patterns import regex
-
 _DESCRIPTOR_INFO = "/proc/self/fdinfo"
-_MOUNT_ID = regex(rb"^mnt_id:\s*(\d+)", re.MULTILINE)
+_MOUNT_ID = re.compile(rb"^mnt_id:\s*(\d+)", re.MULTILINE)
 # Opens a file of any type and mode, without reading it. `None` on other systems than Linux.
 _PATH_ONLY: int | None = getattr(os, "O_PATH", None)
 

@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable, Collection, Mapping
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.bundle.lock import Entry
 from agentpack.core.about import INSTALLING_PATH
 from agentpack.core.findings import Finding, by_place, error
 from agentpack.core.paths import parents
-from agentpack.core.tuples import NamedTuple
 from agentpack.installer.directory import Directory, is_folder, is_plain_name
 from agentpack.installer.listing import MOUNTED, list_beneath
 from agentpack.installer.survey import Obstacle, Spot, Survey

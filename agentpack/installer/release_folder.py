@@ -1,10 +1,12 @@
 """A folder that holds one release, with its record, lock and signatures, and whatever its user has added."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.bundle.contents import Contents
 from agentpack.bundle.folder import OWN_FILES, is_cache, is_unpacked
@@ -18,9 +20,7 @@ from agentpack.core.digests import digest_of
 from agentpack.core.errors import AgentpackError, CheckFailed, raise_on_errors
 from agentpack.core.findings import Finding, info, warning
 from agentpack.core.paths import parents, path_problem
-from agentpack.core.patterns import regex
 from agentpack.core.text import counted
-from agentpack.core.tuples import NamedTuple
 from agentpack.installer.backups import Backups
 from agentpack.installer.directory import Directory
 from agentpack.installer.leftovers import settle_swap, temporary_beside
@@ -31,7 +31,7 @@ from agentpack.installer.upgrade_rules import Consent, check_first_install, chec
 from agentpack.installer.work_folder import WorkFolder
 from agentpack.trust.signature_file import as_file
 
-_CACHE_FOLDER = regex(r"(.*/)?__pycache__|\.(pytest|mypy|ruff)_cache(/.*)?")
+_CACHE_FOLDER = re.compile(r"(.*/)?__pycache__|\.(pytest|mypy|ruff)_cache(/.*)?")
 # A new volume is not quite empty.
 _MADE_BY_MKFS = "lost+found"
 

@@ -2,9 +2,9 @@
 
 import os
 import stat
+from typing import NamedTuple
 
 from agentpack.bundle.lock import Entry
-from agentpack.core.tuples import NamedTuple
 from agentpack.installer.directory import Directory
 from agentpack.installer.listing import MOUNTED
 

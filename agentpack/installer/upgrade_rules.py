@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.authority.changes import Change, stops_at
 from agentpack.authority.diff import Diff, compare
@@ -18,7 +19,6 @@ from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, Summary, error, info, summarised, warning
 from agentpack.core.text import counted
 from agentpack.core.tree import Tree
-from agentpack.core.tuples import NamedTuple
 from agentpack.core.versions import is_older
 from agentpack.manifests.descriptor import load_descriptor
 from agentpack.manifests.formats import load_manifest

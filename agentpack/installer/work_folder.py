@@ -8,13 +8,13 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.core import limits
 from agentpack.core.about import STATE_FOLDER
 from agentpack.core.atomic import write_atomically
 from agentpack.core.errors import CheckFailed, raise_on_errors
 from agentpack.core.reading import read_limited
-from agentpack.core.tuples import NamedTuple
 from agentpack.installer.apply import Application
 from agentpack.installer.backups import Backups
 from agentpack.installer.directory import Directory

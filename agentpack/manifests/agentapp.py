@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from importlib.resources import files
 
 from agentpack.core.documents import Document, read_document
 from agentpack.core.findings import Finding, has_errors
@@ -124,7 +125,6 @@ def _schedules(document: Document) -> Iterator[Finding]:
 
 
 def _is_time_zone(name: str) -> bool:
-    from importlib.resources import files
 
     # The package's list is the same on every machine; the system's folder is not.
     return name in files("tzdata").joinpath("zones").read_text("ascii").split()

@@ -2,6 +2,10 @@
 
 import base64
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from agentpack.core.about import DESCRIPTOR_PATH
 from agentpack.core.digests import digest_of
@@ -11,7 +15,6 @@ from agentpack.core.findings import Finding, has_errors
 from agentpack.core.jsondata import JsonObject, canonical, dig, without_none
 from agentpack.core.schema import OBJECT, STRING, TEXT, check_schema, list_of, members
 from agentpack.core.tree import Tree
-from agentpack.core.tuples import NamedTuple
 from agentpack.manifests.descriptor_rules import check_members
 from agentpack.manifests.nkeys import parse_nkey, spell_nkey
 
@@ -114,8 +117,6 @@ def _check_binding(document: Document) -> Iterator[Finding]:
 
 
 def _holds(key: bytes, signature: object, data: JsonObject) -> bool:
-    from cryptography.exceptions import InvalidSignature
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
     try:
         Ed25519PublicKey.from_public_bytes(key).verify(base64.urlsafe_b64decode(f"{signature}=="), _signed_bytes(data))

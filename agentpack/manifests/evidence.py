@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from agentpack.core.about import SETTINGS_PATH
 from agentpack.core.digests import digest_of
 from agentpack.core.findings import Finding, error, warning
 from agentpack.core.jsondata import JsonObject, as_list, canonical, dig
-from agentpack.core.tuples import NamedTuple
 from agentpack.manifests import gamestage
 from agentpack.manifests.claims import STAGES, STATUSES, provenance_kinds, stage_name, unsupported_status
 from agentpack.manifests.model import EvidenceClaims, Manifest

@@ -7,8 +7,8 @@ from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import error
 from agentpack.core.jsondata import canonical
 from agentpack.core.tree import Tree
-from agentpack.manifests import agentapp
-from agentpack.manifests.app_md import pack
+from agentpack.manifests import agentapp, gamestage
+from agentpack.manifests.app_md import pack, validation
 from agentpack.manifests.model import Manifest, Request, Validation
 
 # In order of precedence.
@@ -65,11 +65,7 @@ def load_manifest(tree: Tree) -> Manifest:
 def _validator(filename: str) -> Callable[[Tree, str, Request], Validation]:
     """The rarer formats are loaded only for a project that uses them."""
     if filename == pack.FILENAME:
-        from agentpack.manifests.app_md import validation
-
         return validation.validate
     if filename == GAMESTAGE_PATH:
-        from agentpack.manifests import gamestage
-
         return gamestage.validate
     return agentapp.validate

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from packaging.licenses import canonicalize_license_expression
+
 from agentpack.core.documents import Document
 from agentpack.core.findings import Finding
 from agentpack.core.jsondata import select_texts
@@ -21,7 +23,6 @@ def check_identity(document: Document, id_at: str, version_at: str | None = None
 
 
 def is_spdx(expression: str) -> bool:
-    from packaging.licenses import canonicalize_license_expression
 
     try:
         canonicalize_license_expression(expression)

@@ -1,11 +1,10 @@
 """The one model that every manifest format loads into."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from agentpack.core.findings import Finding
 from agentpack.core.jsondata import JsonObject
-from agentpack.core.tuples import NamedTuple
 
 COMPONENT_TYPES = (
     "instructions",

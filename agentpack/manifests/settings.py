@@ -1,12 +1,13 @@
 """`agentpack.toml`: build settings, allowed findings, the evidence behind each section, and packages to install."""
 
+from typing import NamedTuple
+
 from agentpack.core.about import SETTINGS_PATH
 from agentpack.core.documents import read_document
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, has_errors
 from agentpack.core.paths import normalise
 from agentpack.core.schema import FLAG, TEXT, check_schema, closed, list_of, map_of, one_of, shaped
-from agentpack.core.tuples import NamedTuple
 from agentpack.manifests.claims import SECTION_MEMBERS, STAGES, check_statuses, read_assurance
 from agentpack.manifests.model import EvidenceClaims
 

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.core import system
 from agentpack.core.context import PathLike
 from agentpack.core.errors import UsageError
 from agentpack.core.findings import Finding, warning
 from agentpack.core.ranges import InvalidRange, parse_wanted, satisfies
-from agentpack.core.tuples import NamedTuple
 from agentpack.core.versions import is_version, version_in
 from agentpack.frameworks.placing import TOOLS
 from agentpack.packages.lock import LockedPackage
@@ -18,6 +18,7 @@ from agentpack.packages.scope import Scope
 from agentpack.packages.wanted import Wanted, WantedPackage, check_name
 from agentpack.registry.reference import Reference, parse_reference
 from agentpack.trust.keys import load_public_key
+from agentpack.trust.trusted_roots import load_given_root
 
 
 class Addition(NamedTuple):
@@ -74,8 +75,6 @@ class Addition(NamedTuple):
         if self.key is not None or self.identity is None or self.issuer is None:
             raise UsageError.of("usage", "give either --key, or both --identity and --issuer")
         if self.trusted_root is not None:
-            from agentpack.trust.trusted_roots import load_given_root
-
             package = package._replace(trusted_root=load_given_root(Path(self.trusted_root)))
         return package._replace(identity=self.identity, issuer=self.issuer)
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from agentpack.builder.git import GitFailed, run_git
 from agentpack.bundle.contents import Contents
 from agentpack.core import system
 from agentpack.core.digests import digest_of
@@ -102,7 +103,6 @@ def _located_links(places: Places, placements: Sequence[Placement]) -> Iterator[
 
 
 def _is_committed(path: Path) -> bool:
-    from agentpack.builder.git import GitFailed, run_git
 
     try:
         run_git(path.parent, "cat-file", "-e", f"HEAD:./{path.name}")

@@ -5,6 +5,7 @@ import os
 import stat
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.bundle.contents import Contents
 from agentpack.bundle.folder import is_cache
@@ -14,7 +15,6 @@ from agentpack.core.digests import digest_of, digest_of_files, spell
 from agentpack.core.errors import CheckFailed
 from agentpack.core.paths import from_disk, name_on_disk, on_disk
 from agentpack.core.reading import digest_chunks, hashing, read_range
-from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.placement import Placement
 from agentpack.packages.swapping import is_link, is_real_folder
 

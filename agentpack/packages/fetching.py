@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.bundle.facts import Pin
 from agentpack.bundle.sinks import Extractor, Sink
@@ -18,7 +19,6 @@ from agentpack.core.errors import AgentpackError, CheckFailed, StorageError, Usa
 from agentpack.core.findings import Finding
 from agentpack.core.ranges import InvalidRange, parse_wanted, resolve_tag, satisfies
 from agentpack.core.tree import Tree
-from agentpack.core.tuples import NamedTuple
 from agentpack.core.versions import (
     Version,
     in_order,
@@ -31,6 +31,7 @@ from agentpack.core.versions import (
 )
 from agentpack.packages.cache import Cache, cache_folder, not_cached
 from agentpack.packages.cached_source import CachedSource
+from agentpack.packages.git_plugins import build_plugin
 from agentpack.packages.lock import LockedPackage
 from agentpack.packages.package_policy import policy_for_plugins
 from agentpack.registry import signatures
@@ -201,8 +202,6 @@ class Fetcher:
 
     @contextmanager
     def _open_commit(self, pin: Pin, policy: Policy, sink: Sink | None) -> Iterator[Intact]:
-        # Few releases pin a commit, and the builder is slow to load.
-        from agentpack.packages.git_plugins import build_plugin
 
         with ExitStack() as stack:
             bundle = build_plugin(pin, self._cache, self._context, stack, offline=self._offline)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from agentpack.authority.changes import Change, stops_at
 from agentpack.authority.diff import Diff, compare
@@ -10,7 +11,6 @@ from agentpack.authority.reach import Exposure, compare_exposed
 from agentpack.authority.snapshot import Snapshot, Verdict
 from agentpack.core.findings import Finding, Summary, error, summarised, warning
 from agentpack.core.text import counted, visible
-from agentpack.core.tuples import NamedTuple
 from agentpack.core.versions import is_older
 from agentpack.frameworks.placement import Placement
 from agentpack.installer.upgrade_rules import in_words, passed_by_approval, passed_by_level

@@ -21,15 +21,14 @@ from agentpack.core.about import LOCK_PATH, STATE_FOLDER
 from agentpack.core.digests import digest_of_files
 from agentpack.core.errors import CheckFailed, StorageError, raise_on_errors
 from agentpack.core.paths import check_paths
-from agentpack.core.patterns import regex
 from agentpack.core.reading import CHUNK, digest_chunks, open_regular
 from agentpack.core.secrets import redact
 
 # Neither the user nor the host starts with "-", which ssh would take for an option.
 _USER, _HOST = r"\w[\w.-]*@", r"[A-Za-z0-9][A-Za-z0-9.-]*"
 _PATH = r"[\w~/][\w.~/+%@-]*"
-_SAFE_URL = regex(rf"(?:https|ssh)://(?:{_USER})?{_HOST}(?::[0-9]+)?/{_PATH}|{_USER}{_HOST}:{_PATH}", re.ASCII)
-_REVISION = regex(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_SAFE_URL = re.compile(rf"(?:https|ssh)://(?:{_USER})?{_HOST}(?::[0-9]+)?/{_PATH}|{_USER}{_HOST}:{_PATH}", re.ASCII)
+_REVISION = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _EXECUTABLE = 0o755
 _SETTINGS = (
     *("protocol.allow=never", "protocol.https.allow=always", "protocol.ssh.allow=always"),

@@ -1,17 +1,17 @@
 """The block in a project's .gitignore that hides the store and each link from git."""
 
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from agentpack.core.about import STORE_PATH
 from agentpack.core.errors import CheckFailed
-from agentpack.core.patterns import regex
 from agentpack.frameworks.placement import Placement
 from agentpack.frameworks.placing import link_folders
 from agentpack.packages.places import Places
 
-_SPECIAL = regex(r"[\\*?\[]| \Z")
-_UNWRITABLE = regex(r"[\x00-\x1f\ud800-\udfff]")
+_SPECIAL = re.compile(r"[\\*?\[]| \Z")
+_UNWRITABLE = re.compile(r"[\x00-\x1f\ud800-\udfff]")
 
 
 def link_paths(placements: Sequence[Placement]) -> list[str]:

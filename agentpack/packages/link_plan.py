@@ -3,13 +3,13 @@
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.bundle.contents import Contents
 from agentpack.core.about import STORE_PATH
 from agentpack.core.digests import digest_of
 from agentpack.core.findings import Finding, error, warning
 from agentpack.core.paths import path_problem
-from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.placement import Generated, Link, Placement
 from agentpack.packages.copies import (
     Catalogue,

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Mapping
+from typing import NamedTuple
 
+from agentpack.builder.git import GitFailed, run_git
 from agentpack.core.about import PACKAGE_LOCK_PATH
 from agentpack.core.errors import CheckFailed, disk_errors, raise_on_errors
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.schema import TEXT, check_schema, closed, list_of, map_of, one_of, shaped
-from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.placing import TOOLS
 from agentpack.manifests.settings import PACKAGE_NAME, PACKAGE_SOURCE
 from agentpack.packages.scope import Scope
@@ -51,7 +52,6 @@ def read_lock(scope: Scope) -> dict[str, LockedPackage]:
 
 def read_committed_lock(scope: Scope) -> dict[str, LockedPackage]:
     """As git's last commit has it. Empty if there is none that can be read."""
-    from agentpack.builder.git import GitFailed, run_git
 
     if scope.is_user:
         return {}

@@ -4,9 +4,11 @@ from functools import partial
 
 from agentpack.packages.wanted import WantedPackage
 from agentpack.trust.keys import parse_public_key
+from agentpack.trust.methods.identity import IdentityVerifier
 from agentpack.trust.methods.key import KeyVerifier
 from agentpack.trust.policy import Policy, revocations_only, user_policy_path
 from agentpack.trust.policy_file import Trusted
+from agentpack.trust.trusted_roots import read_public_root
 
 
 def policy_for(package: WantedPackage, policy: Policy) -> Policy:
@@ -30,8 +32,6 @@ def policy_for_plugins(policy: Policy) -> Policy:
 
 def _identity(package: WantedPackage, pattern: str, issuer: str, policy: Policy) -> tuple[Trusted, ...]:
     """Under the recorded root. Without one, under those that the policy has for that issuer, or else the public one."""
-    from agentpack.trust.methods.identity import IdentityVerifier
-    from agentpack.trust.trusted_roots import read_public_root
 
     verifiers = [signer.verifier for signer in policy.signers]
     roots = [known.root for known in verifiers if isinstance(known, IdentityVerifier) and known.issuer == issuer]

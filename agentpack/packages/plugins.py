@@ -1,12 +1,12 @@
 """The plugins that a release pins, and those that they pin in turn."""
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from agentpack.bundle.facts import Pin
 from agentpack.core.errors import AgentpackError, CheckFailed
 from agentpack.core.text import shortened
 from agentpack.core.tree import Tree
-from agentpack.core.tuples import NamedTuple
 from agentpack.packages.wanted import check_name
 from agentpack.trust.verification import Intact
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from agentpack.bundle.facts import Pin
 from agentpack.bundle.sinks import Extractor, Sink
@@ -14,7 +15,6 @@ from agentpack.core.errors import AgentpackError, CheckFailed, disk_errors
 from agentpack.core.findings import Finding
 from agentpack.core.ranges import parse_wanted, satisfies
 from agentpack.core.tree import Tree
-from agentpack.core.tuples import NamedTuple
 from agentpack.packages.fetching import Fetcher, Resolved
 from agentpack.packages.lock import LockedPackage
 from agentpack.packages.package_policy import policy_for

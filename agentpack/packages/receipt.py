@@ -1,8 +1,9 @@
 """The receipt: what agentpack owns in a scope. It is a stored format, and a cloned project may bring a forged one."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from agentpack.core import limits
 from agentpack.core.about import RECEIPT_PATH, STATE_FOLDER, STORE_PATH, TEMP_PREFIX
@@ -10,16 +11,14 @@ from agentpack.core.digests import is_digest
 from agentpack.core.errors import CheckFailed, disk_errors
 from agentpack.core.jsondata import JsonObject, parse_object, pretty
 from agentpack.core.paths import parents, path_problem
-from agentpack.core.patterns import regex
 from agentpack.core.reading import read_limited
-from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.placing import link_folders, settings_places
 from agentpack.packages.scope import Scope
 
 RECEIPT_VERSION = 1
 _RECEIPT_NAME = RECEIPT_PATH.rpartition("/")[2]
 _NAME = r"[a-z0-9]+(?:[._-]+[a-z0-9]+)*"
-_STORED_NAME = regex(rf"{_NAME}(?:\+[^/:]+)?")
+_STORED_NAME = re.compile(rf"{_NAME}(?:\+[^/:]+)?")
 _Owned = TypeVar("_Owned")
 
 

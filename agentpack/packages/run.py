@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from agentpack.core.about import PACKAGE_LOCK_PATH, SETTINGS_PATH
 from agentpack.core.context import Context
 from agentpack.core.errors import AgentpackError, CheckFailed, UsageError
-from agentpack.core.tuples import NamedTuple
 from agentpack.packages.fetching import Fetcher
 from agentpack.packages.gate import Review
 from agentpack.packages.lock import read_lock

@@ -1,11 +1,11 @@
 """Whose packages these are: a project's, or the user's own."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.core.about import PACKAGE_LOCK_PATH, SETTINGS_PATH, STORE_PATH
 from agentpack.core.context import PathLike
 from agentpack.core.errors import CheckFailed, UsageError
-from agentpack.core.tuples import NamedTuple
 from agentpack.trust.policy import user_policy_path
 
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Collection, Iterable
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.core import limits
 from agentpack.core.digests import digest_of
@@ -12,7 +13,6 @@ from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, error
 from agentpack.core.jsondata import as_object, dotted, texts_in
 from agentpack.core.reading import read_limited
-from agentpack.core.tuples import NamedTuple
 from agentpack.packages.editing import is_blank, move_lines_out, read_entry, remove_entry, set_entry
 from agentpack.packages.ignore_block import ignore_lines
 from agentpack.packages.places import Places, blocked, changed_meanwhile, clash, diverted, drifted, edited, folded

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.bundle.folder import OWN_FILES, Folder, is_cache, is_unpacked
 from agentpack.bundle.link_copies import as_installed
@@ -18,9 +19,7 @@ from agentpack.core.context import Context
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, error, info, warning
 from agentpack.core.paths import parents
-from agentpack.core.patterns import regex
 from agentpack.core.text import counted
-from agentpack.core.tuples import NamedTuple
 from agentpack.installer.backups import Backups
 from agentpack.installer.directory import is_folder
 from agentpack.installer.plan import Plan, make_plan
@@ -42,7 +41,7 @@ _MOST_NAMED = 5
 # For a folder that outlives the project's .gitignore block.
 _IGNORE_ALL = b"*\n"
 # What a package's own server may install when it first starts.
-_DEPENDENCIES = regex(r"(.*/)?(node_modules|\.venv)/.*", re.DOTALL)
+_DEPENDENCIES = re.compile(r"(.*/)?(node_modules|\.venv)/.*", re.DOTALL)
 _UNSIGNED = "this file was added to the package, and an agent tool could load it although nobody signed it"
 
 

@@ -1,18 +1,18 @@
 """What `agentpack.toml` and `agentpack.lock` have in common: a team commits them, and neither is trusted."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from agentpack.core.documents import Document, decode, read_document
 from agentpack.core.errors import CheckFailed, UsageError
 from agentpack.core.findings import Finding
-from agentpack.core.patterns import regex
 from agentpack.core.reading import read_limited
 from agentpack.packages.scope import Scope
 from agentpack.packages.swapping import write_file
 from agentpack.registry.reference import parse_reference
 
-_CONFLICT_MARKER = regex(r"(?m)^(?:<{7}|>{7})(?: |$)")
+_CONFLICT_MARKER = re.compile(r"(?m)^(?:<{7}|>{7})(?: |$)")
 
 
 def shown_path(scope: Scope, name: str) -> str:

@@ -4,6 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from agentpack.core.about import SETTINGS_PATH
 from agentpack.core.documents import Document
@@ -14,11 +15,11 @@ from agentpack.core.jsondata import JsonObject, dig
 from agentpack.core.ranges import InvalidRange, parse_wanted
 from agentpack.core.schema import check_schema, suggestion
 from agentpack.core.toml_edit import set_table
-from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.placing import TOOLS
 from agentpack.manifests.settings import INSTALLING_SCHEMA, PACKAGE_NAME
 from agentpack.packages.scope import Scope
 from agentpack.packages.team_files import check_source, parse_toml, read_if_there, save, shown_path
+from agentpack.trust.identity_patterns import check_issuer, check_pattern
 from agentpack.trust.keys import parse_public_key
 
 _INVALID = "settings-invalid"
@@ -163,7 +164,6 @@ def _check_identity(document: Document, name: str) -> Iterator[Finding]:
     table = document.data["packages"][name]
     if table.keys().isdisjoint(("identity", "issuer", "trusted_root")):
         return
-    from agentpack.trust.identity_patterns import check_issuer, check_pattern
 
     if "public_key" in table or "identity" not in table or "issuer" not in table:
         message = f"packages.{name} needs either a public_key, or both an identity and an issuer"

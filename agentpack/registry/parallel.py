@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import TypeVar
 
 from agentpack.core.progress import Meter
@@ -21,7 +22,6 @@ class _Stopped(Exception):
 
 def together(first: Callable[[], _First], second: Callable[[], _Second]) -> tuple[_First, _Second]:
     """`first` runs in this thread, where Ctrl-C arrives, so it should be the longer one."""
-    from concurrent.futures import ThreadPoolExecutor  # Slow to load.
 
     with ThreadPoolExecutor(1) as worker:
         pending = worker.submit(second)
@@ -38,7 +38,6 @@ class Transfers:
         """The sum of what each transfer returns."""
         if len(items) < 2:
             return sum(map(transfer, items))
-        from concurrent.futures import ThreadPoolExecutor, as_completed  # Slow to load.
 
         workers = ThreadPoolExecutor(self._at_once)
         try:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from agentpack.bundle.claims import ListedLayer
 from agentpack.bundle.oci import CONFIG_TYPE, Layer, laid_out
@@ -10,7 +11,6 @@ from agentpack.core.digests import digest_of, is_digest
 from agentpack.core.errors import CheckFailed, StorageError
 from agentpack.core.jsondata import JsonObject, as_list, dig, parse_object
 from agentpack.core.ranges import LATEST, resolve_tag
-from agentpack.core.tuples import NamedTuple
 from agentpack.core.versions import in_order
 from agentpack.registry.reference import Reference
 from agentpack.registry.store import Blob, Store

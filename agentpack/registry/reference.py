@@ -1,19 +1,18 @@
 """`[oci://]host[:port]/repo[:tag|@digest]` and `oci-layout:DIR[:tag|@digest]`. There is no default host."""
 
 import re
+from typing import NamedTuple
 
 from agentpack.core.digests import is_digest
 from agentpack.core.errors import UsageError
-from agentpack.core.patterns import regex
 from agentpack.core.secrets import redact
-from agentpack.core.tuples import NamedTuple
 from agentpack.core.versions import tag_for
 
 _LAYOUT = "oci-layout:"
-_HOST = regex(r"(?:[A-Za-z0-9](?:[A-Za-z0-9.-]{0,251}[A-Za-z0-9])?|\[[0-9A-Fa-f:]{2,39}\])(?::([0-9]{1,5}))?")
+_HOST = re.compile(r"(?:[A-Za-z0-9](?:[A-Za-z0-9.-]{0,251}[A-Za-z0-9])?|\[[0-9A-Fa-f:]{2,39}\])(?::([0-9]{1,5}))?")
 _NAME = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
-_REPOSITORY = regex(rf"{_NAME}(?:/{_NAME})*")
-_TAG = regex(r"[A-Za-z0-9_][A-Za-z0-9._-]{0,127}")
+_REPOSITORY = re.compile(rf"{_NAME}(?:/{_NAME})*")
+_TAG = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]{0,127}")
 _FORMS = "write host[:port]/repository[:tag] or oci-layout:DIR[:tag]"
 
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import requests.certs
+import truststore
 
 from agentpack.core.context import PathLike
 from agentpack.core.errors import StorageError
@@ -40,8 +41,6 @@ class TlsSettings:
     def context(self) -> ssl.SSLContext:
         """For one new connection."""
         if _HAS_NATIVE_STORE and not self._ca_file:
-            import truststore
-
             # One of these shakes hands on one connection at a time, so it is not shared.
             return self._filled(truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
         with self._lock:

@@ -1,17 +1,17 @@
 """One side of a patch: a file's lines as they are compared, and as they may be shown."""
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Any
 
 from agentpack.core.documents import Document
-from agentpack.core.patterns import regex
 from agentpack.core.secrets import REDACTED, redact
 from agentpack.core.secrets.commands import variables_run_in
 from agentpack.frameworks.masking import masked
 
 _NO_LINE_END = "\n\\ No newline at end of file"
-_FRONTMATTER = regex(r"(?ms)\A\ufeff?\s*+---.*?^(?:---|\.\.\.)[ \t]*\r?$\n?")
+_FRONTMATTER = re.compile(r"(?ms)\A\ufeff?\s*+---.*?^(?:---|\.\.\.)[ \t]*\r?$\n?")
 
 
 @dataclass(frozen=True)

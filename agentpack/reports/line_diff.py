@@ -3,8 +3,7 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
-
-from agentpack.core.tuples import NamedTuple
+from typing import NamedTuple
 
 _CONTEXT = 3
 _STEPS_A_LINE, _STEPS_A_FILE = 20, 2000

@@ -1,15 +1,12 @@
 """What `inspect` and `diff` show, in a form that each output format renders its own way."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from agentpack.authority.snapshot import Snapshot
 from agentpack.core.secrets import redact
 from agentpack.core.text import shortened, visible
-from agentpack.core.tuples import NamedTuple
-
-if TYPE_CHECKING:
-    from agentpack.reports.patches import Patch
+from agentpack.reports.patches import Patch
 
 Row = tuple[str, ...]
 LONGEST_CELL, LONGEST_HEAD_LINE = 10_000, 300

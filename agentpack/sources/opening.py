@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
+from agentpack.authority.ceilings import check_grants
 from agentpack.bundle.sinks import Sink, Spool
 from agentpack.core import limits
 from agentpack.core.errors import raise_on_errors
@@ -104,7 +105,6 @@ def _check_grants(release: Intact, policy: Policy) -> None:
     if not policy.limits_grants:
         return
     # Imported here, so that no framework's code takes part in a verification that does not need it.
-    from agentpack.authority.ceilings import check_grants
 
     raise_on_errors(check_grants(policy, release.contents))
 

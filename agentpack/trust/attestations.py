@@ -1,11 +1,11 @@
 """Sorts a release's signatures into publishers', reviewers' and those that do not count, with the reason for each."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from agentpack.core.errors import AgentpackError
 from agentpack.core.findings import Finding
 from agentpack.core.signer import Signer
-from agentpack.core.tuples import NamedTuple
 from agentpack.trust import refusals
 from agentpack.trust.envelope import Envelope, Statement, parse_envelope
 from agentpack.trust.methods.interfaces import Party, Rejected

@@ -1,8 +1,8 @@
 """What a signing certificate says about its holder. Reading it proves nothing."""
 
-from cryptography import x509
+from typing import NamedTuple
 
-from agentpack.core.tuples import NamedTuple
+from cryptography import x509
 
 # Fulcio's extensions. The first issuer is bare text; the others are DER strings.
 _FIRST_ISSUER = "1.3.6.1.4.1.57264.1.1"

@@ -6,15 +6,13 @@ A `*` stands only for a plain name, so that it cannot choose another program, pa
 import re
 from collections.abc import Sequence
 
-from agentpack.core.patterns import regex
-
 _NAME = r"[A-Za-z0-9._-]*"
 # Without `:` and `/`, which would make it an alias, a URL or a git repository.
 _VERSION = r"(?:(?:@|==)(?:[~^]?[0-9][A-Za-z0-9.+-]*|latest|next|beta))?"
 _STAR = f"{_NAME}{_VERSION}"
-_PLAIN_ARGUMENT = regex(rf"(?:--?[A-Za-z0-9-]+=)?(?:(?:@{_NAME}/)?{_STAR}|\.?/[A-Za-z0-9._/-]*|[A-Za-z0-9._,-]+)")
+_PLAIN_ARGUMENT = re.compile(rf"(?:--?[A-Za-z0-9-]+=)?(?:(?:@{_NAME}/)?{_STAR}|\.?/[A-Za-z0-9._/-]*|[A-Za-z0-9._,-]+)")
 # A parent folder, or a local folder or archive where a package's name or version belongs.
-_ELSEWHERE = regex(r"\.\.|@\.|\.(?:tgz|tar|gz|zip|whl)$", re.IGNORECASE)
+_ELSEWHERE = re.compile(r"\.\.|@\.|\.(?:tgz|tar|gz|zip|whl)$", re.IGNORECASE)
 # Keeps the cost of backtracking small. No package's name is as long.
 _LONGEST_WORD = 256
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.core.atomic import (
     copy_access,
@@ -19,7 +20,6 @@ from agentpack.core.errors import CheckFailed, UsageError
 from agentpack.core.jsondata import JsonObject, pick
 from agentpack.core.reading import is_stream, read_limited
 from agentpack.core.toml_edit import set_table
-from agentpack.core.tuples import NamedTuple
 from agentpack.trust.identity_patterns import check_issuer, check_pattern
 from agentpack.trust.keys import PublicKey, load_public_key
 from agentpack.trust.methods.interfaces import Party

@@ -1,11 +1,11 @@
 """One signature: a Sigstore bundle v0.3, around a DSSE envelope, around an in-toto Statement."""
 
 import base64
+from typing import NamedTuple
 
 from agentpack.bundle.facts import Application
 from agentpack.core.digests import hex_of, is_digest
 from agentpack.core.jsondata import JsonObject, as_list, canonical, dig, parse_object
-from agentpack.core.tuples import NamedTuple
 from agentpack.trust.keys import PublicKey, SigningKey
 
 BUNDLE_TYPE = "application/vnd.dev.sigstore.bundle.v0.3+json"

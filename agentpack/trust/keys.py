@@ -5,20 +5,17 @@ import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
-from cryptography.hazmat.primitives.asymmetric import ed25519
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from agentpack.core.digests import digest_of
 from agentpack.core.documents import decode
 from agentpack.core.errors import UsageError
-from agentpack.core.patterns import regex
 from agentpack.core.reading import is_stream, read_given
-
-if TYPE_CHECKING:
-    # Slow to load, and most keys are Ed25519.
-    from cryptography.hazmat.primitives.asymmetric import ec
 
 KeySource = str | os.PathLike[str]
 """A file, a pipe, or `env:NAME`."""
@@ -28,7 +25,7 @@ SUPPORTED = "agentpack takes Ed25519 and P-256 keys, in PEM or OpenSSH form; `ag
 # In DER, every Ed25519 key is these bytes and then its own 32 (RFC 8410). Knowing that spares most verifications the
 # library's parsers, which take longer to load than the signature takes to check. A test holds the two together.
 _ED25519_START = bytes.fromhex("302a300506032b6570032100")
-_ED25519_PEM = regex(
+_ED25519_PEM = re.compile(
     r"-----BEGIN PUBLIC KEY-----\n(MCowBQYDK2VwAyEA[A-Za-z0-9+/]{42}[AEIMQUYcgkosw048]=)\n-----END PUBLIC KEY-----\n?"
 )
 _PEM_LINE = 64
@@ -55,7 +52,6 @@ class PublicKey:
     def _der(self) -> bytes:
         if isinstance(self.key, ed25519.Ed25519PublicKey):
             return _ED25519_START + self.key.public_bytes_raw()
-        from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
         return self.key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
 
@@ -95,8 +91,6 @@ def parse_public_key(name: str, text: str) -> PublicKey:
     if found := _ED25519_PEM.fullmatch(text):
         raw = base64.b64decode(found[1]).removeprefix(_ED25519_START)
         return PublicKey(ed25519.Ed25519PublicKey.from_public_bytes(raw))
-    from cryptography.hazmat.primitives import serialization
-    from cryptography.hazmat.primitives.asymmetric import ec
 
     load = serialization.load_pem_public_key if "-----BEGIN" in text else serialization.load_ssh_public_key
     try:
@@ -143,13 +137,10 @@ def read_key_text(source: KeySource) -> tuple[str, str]:
 
 
 def is_p256(key: "ec.EllipticCurvePublicKey | ec.EllipticCurvePrivateKey") -> bool:
-    from cryptography.hazmat.primitives.asymmetric import ec
 
     return isinstance(key.curve, ec.SECP256R1)
 
 
 def ecdsa() -> "ec.ECDSA":
-    from cryptography.hazmat.primitives import hashes
-    from cryptography.hazmat.primitives.asymmetric import ec
 
     return ec.ECDSA(hashes.SHA256())

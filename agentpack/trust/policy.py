@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from agentpack.core import user_folders
 from agentpack.core.context import PathLike
@@ -10,7 +11,6 @@ from agentpack.core.documents import Document
 from agentpack.core.errors import UsageError
 from agentpack.core.paths import is_safe_id
 from agentpack.core.reading import read_given, read_limited
-from agentpack.core.tuples import NamedTuple
 from agentpack.trust.keys import KeySource, load_public_key
 from agentpack.trust.methods.key import KeyVerifier
 from agentpack.trust.policy_file import Layer, Trusted, parse_layer

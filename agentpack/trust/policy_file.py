@@ -4,18 +4,21 @@ from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from functools import cache, partial
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from agentpack.core.documents import Document, read_document
 from agentpack.core.errors import CheckFailed, UsageError, raise_on_errors
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.schema import AMOUNT, FLAG, TEXT, check_schema, closed, list_of, map_of, one_of, shaped
-from agentpack.core.tuples import NamedTuple
 from agentpack.manifests.agentapp_schema import CURRENCY, EVALUATION_KINDS, HOST
 from agentpack.manifests.claims import STAGES
+from agentpack.trust.identity_patterns import check_issuer, check_pattern
 from agentpack.trust.keys import parse_public_key
+from agentpack.trust.methods.identity import IdentityVerifier
 from agentpack.trust.methods.interfaces import Verifier
 from agentpack.trust.methods.key import KeyVerifier
+from agentpack.trust.server_patterns import ServerPatterns
+from agentpack.trust.trusted_roots import load_root, read_public_root
 
 POLICY_VERSION = 1
 FINGERPRINT_PATTERN = r"sha256:[0-9a-f]{64}"
@@ -137,8 +140,6 @@ def _keys(document: Document) -> Iterator[Trusted]:
 def _identities(document: Document) -> Iterator[Trusted]:
     for name, table in document.data.get("identities", {}).items():
         # Loaded only for a policy that has identities.
-        from agentpack.trust.identity_patterns import check_issuer, check_pattern
-        from agentpack.trust.methods.identity import IdentityVerifier
 
         if name in document.data.get("keys", ()):
             message = f'"{name}" is the name of both a key and an identity'
@@ -155,7 +156,6 @@ def _trusted(name: str, verifier: Verifier, table: JsonObject, document: Documen
 
 
 def _read_root(policy_file: Path, name: str | None) -> str:
-    from agentpack.trust.trusted_roots import load_root, read_public_root
 
     folder = policy_file.resolve().parent
     if name is None:
@@ -166,8 +166,6 @@ def _read_root(policy_file: Path, name: str | None) -> str:
 def _check_revoked_identities(document: Document) -> None:
     """A revocation with an issuer that no certificate can have would revoke nobody."""
     for index, table in enumerate(document.data.get("revoked", {}).get("identities", ())):
-        from agentpack.trust.identity_patterns import check_issuer
-
         _require(check_issuer, table["issuer"], document, "revoked", "identities", index, "issuer")
 
 
@@ -181,8 +179,6 @@ def _require(check: Callable[[str], None], value: str, document: Document, *poin
 
 def _check_server_patterns(document: Document) -> None:
     for number, pattern in enumerate(document.data.get("ceilings", {}).get("mcp_servers", ()), 1):
-        from agentpack.trust.server_patterns import ServerPatterns
-
         try:
             ServerPatterns([pattern])
         except ValueError as cause:

@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 
 from agentpack.core.errors import CheckFailed, UsageError
-from agentpack.core.tuples import NamedTuple
 from agentpack.trust.keys import SUPPORTED, KeySource, PublicKey, ecdsa, is_p256, parse_public_key, read_key_text
 
 PASSWORD_VARIABLE = "AGENTPACK_KEY_PASSWORD"

@@ -2,14 +2,13 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from agentpack.core.errors import StorageError, UsageError, disk_errors
 from agentpack.core.extras import needing_extra
 from agentpack.core.jsondata import leaves, parse_object
 from agentpack.core.reading import read_given
 from agentpack.core.text import shortened
-from agentpack.core.tuples import NamedTuple
 from agentpack.trust.trusted_roots import PUBLIC_REPOSITORY, root_text
 
 if TYPE_CHECKING:

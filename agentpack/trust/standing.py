@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from agentpack.core.findings import Finding
-from agentpack.core.tuples import NamedTuple
 from agentpack.trust import refusals
 from agentpack.trust.methods.interfaces import Party
 from agentpack.trust.policy import Policy

@@ -7,6 +7,7 @@ from pathlib import Path
 from agentpack.core.errors import AgentpackError, CheckFailed, disk_errors
 from agentpack.core.findings import Finding, error
 from agentpack.core.reading import read_limited
+from agentpack.trust.methods.identity import IdentityVerifier
 from agentpack.trust.policy_file import Layer, parse_layer
 
 _VARIABLE = "AGENTPACK_SYSTEM_POLICY"
@@ -65,8 +66,6 @@ def _read_roots(layer: Layer) -> None:
     """Each verifier keeps what it has read, so it later uses the root that was checked here."""
     for signer in layer.signers:
         if "trusted_root" in layer.table("identities").get(signer.name, ()):
-            from agentpack.trust.methods.identity import IdentityVerifier
-
             assert isinstance(signer.verifier, IdentityVerifier)
             signer.verifier.root()
 

@@ -5,13 +5,11 @@ Only a URL that every client reads the same way is parsed. Any other matches not
 
 import re
 from fnmatch import fnmatchcase
-
-from agentpack.core.patterns import regex
-from agentpack.core.tuples import NamedTuple
+from typing import NamedTuple
 
 _DEFAULT_PORTS = {"http": "80", "https": "443", "ws": "80", "wss": "443"}
 _LABEL = r"[a-z0-9_*-]+"
-_URL = regex(
+_URL = re.compile(
     r"(?P<scheme>https?|wss?)://"
     rf"(?P<host>{_LABEL}(?:\.{_LABEL})*|\[[0-9a-f:]+\])"
     r"(?::(?P<port>[1-9][0-9]{0,4}|\*))?"
@@ -21,7 +19,7 @@ _URL = regex(
     re.ASCII | re.IGNORECASE,
 )
 # A dot segment, or an escaped `%`, `.`, `/` or `\`, which a server may decode into one.
-_MAY_CLIMB = regex(r"/\.\.?(?:/|$)|%(?:25|2e|2f|5c)|\.\.%", re.IGNORECASE)
+_MAY_CLIMB = re.compile(r"/\.\.?(?:/|$)|%(?:25|2e|2f|5c)|\.\.%", re.IGNORECASE)
 
 
 class Url(NamedTuple):

@@ -17,6 +17,7 @@ Trust comes only from the `Policy` argument, never from the thing being checked.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from agentpack.bundle.contents import Contents, open_tree
 from agentpack.bundle.facts import Facts, LockFacts, facts_in_files
@@ -32,7 +33,6 @@ from agentpack.core.findings import Finding, error
 from agentpack.core.jsondata import JsonObject, canonical
 from agentpack.core.paths import check_paths
 from agentpack.core.signer import Signer
-from agentpack.core.tuples import NamedTuple
 from agentpack.core.versions import tag_misnames
 from agentpack.manifests.descriptor import load_descriptor
 from agentpack.manifests.formats import load_manifest

@@ -2,14 +2,14 @@
 
 from agentpack.core.context import Context
 from agentpack.registry.credentials import Credentials, erase_credentials, store_credentials
+from agentpack.registry.host import Host
 from agentpack.registry.login_files import bare_host
 from agentpack.registry.reference import parse_host
+from agentpack.registry.transport import Transport
 
 
 def login(registry: str, credentials: Credentials, context: Context) -> tuple[str, str, bool]:
     """Stores only what the registry accepts. Returns the host, where they went, and whether it asked for any."""
-    from agentpack.registry.host import Host
-    from agentpack.registry.transport import Transport
 
     host = parse_host(bare_host(registry))
     transport = Transport(Host(host, context, lambda: credentials), [])

@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import NamedTuple
 
 from agentpack.bundle.facts import Pin
 from agentpack.bundle.sinks import Spool
@@ -13,7 +14,6 @@ from agentpack.core.errors import CheckFailed, UsageError, raise_on_errors
 from agentpack.core.findings import Finding, error, warning
 from agentpack.core.results import Release
 from agentpack.core.tree import Tree
-from agentpack.core.tuples import NamedTuple
 from agentpack.packages.fetching import Fetcher
 from agentpack.packages.gate import Review, compare_with_plugins
 from agentpack.packages.plugins import Plugin, walk_plugins

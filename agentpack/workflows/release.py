@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from agentpack.builder.derivation import ChosenVersion
 from agentpack.builder.pipeline import BuildOptions, Built, Identity, build_project
@@ -10,7 +10,6 @@ from agentpack.core.context import Context, PathLike
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, info
 from agentpack.core.results import Release
-from agentpack.core.tuples import NamedTuple
 from agentpack.core.versions import is_older, version_in
 from agentpack.registry.reference import Reference
 from agentpack.sources.local_bundle import open_bundle

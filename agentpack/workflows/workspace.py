@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from agentpack.builder.parallel import Attempt, Workers, each_member
 from agentpack.builder.pipeline import BuildOptions, Built, Identity, build_project, identify, output_folder
@@ -13,10 +12,8 @@ from agentpack.builder.validation import Validated, validate_project
 from agentpack.builder.workspace import Member, Workspace
 from agentpack.core.context import Context, PathLike
 from agentpack.core.errors import UsageError
-
-if TYPE_CHECKING:
-    from agentpack.registry.reference import Reference
-    from agentpack.workflows.release import Publisher, Released
+from agentpack.registry.reference import Reference
+from agentpack.workflows.release import Publisher, Released
 
 
 def validate_workspace(

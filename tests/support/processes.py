@@ -12,7 +12,7 @@ _AS_A_USER_HAS_IT = "import sys; sys.modules['rfc3987_syntax'] = None"
 
 def command(*arguments, prelude=""):
     """`prelude` is Python that runs first, to set a limit or plant a fault."""
-    program = f"{_AS_A_USER_HAS_IT}\n{prelude}\nfrom agentpack.cli.process import run\nrun()"
+    program = f"{_AS_A_USER_HAS_IT}\n{prelude}\nfrom agentpack.cli.process import run\nraise SystemExit(run())"
     return [sys.executable, "-c", program, *map(str, arguments)]
 
 

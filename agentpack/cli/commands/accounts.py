@@ -13,6 +13,9 @@ from agentpack.core import limits
 from agentpack.core.context import Context
 from agentpack.core.errors import UsageError
 from agentpack.core.findings import warning
+from agentpack.registry.credentials import Credentials
+from agentpack.workflows.accounts import login as run_login
+from agentpack.workflows.accounts import logout as run_logout
 
 
 @command("login")
@@ -22,8 +25,6 @@ from agentpack.core.findings import warning
 @options.registry_options
 def login(registry: str, username: str | None, password_stdin: bool, plain_http: bool, ca_file: Path | None) -> Outcome:
     """Check registry credentials, then store them as Docker does."""
-    from agentpack.registry.credentials import Credentials
-    from agentpack.workflows.accounts import login as run
 
     password = None
     if not username and not password_stdin:
@@ -38,7 +39,7 @@ def login(registry: str, username: str | None, password_stdin: bool, plain_http:
         raise UsageError.of(
             "usage", "a username and a password are needed", hint="pass --username and --password-stdin"
         )
-    host, place, was_asked = run(
+    host, place, was_asked = run_login(
         registry, Credentials(username, password), Context(plain_http=plain_http, ca_file=ca_file)
     )
     findings = [] if was_asked else [warning("login-unchecked", "the registry asked for no login, so it checked none")]
@@ -49,9 +50,8 @@ def login(registry: str, username: str | None, password_stdin: bool, plain_http:
 @click.argument("registry", metavar="HOST")
 def logout(registry: str) -> Outcome:
     """Forget a registry's credentials."""
-    from agentpack.workflows.accounts import logout as run
 
-    host, removed = run(registry)
+    host, removed = run_logout(registry)
     return Outcome(
         [f"logged out of {host}" if removed else f"not logged in to {host}"], {"registry": host, "removed": removed}
     )

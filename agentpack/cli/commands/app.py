@@ -8,6 +8,8 @@ import click
 
 from agentpack.cli import options
 from agentpack.cli.frame import Outcome, command, group
+from agentpack.manifests.app_md import migration, projections
+from agentpack.workflows.agent_app import open_pack
 
 app = group("app", "The tool set for APP.md packs.")
 _folder_argument = click.argument("folder", metavar="[DIR]", type=options.EXISTING_FOLDER, default=".")
@@ -18,8 +20,6 @@ _target_option = click.option("--target", default="0.8.0", show_default=True, me
 @_folder_argument
 def to_catalog(folder: Path) -> Outcome:
     """Print the pack's catalog entry."""
-    from agentpack.manifests.app_md import projections
-    from agentpack.workflows.agent_app import open_pack
 
     return _printed(projections.to_catalog(open_pack(folder)))
 
@@ -28,8 +28,6 @@ def to_catalog(folder: Path) -> Outcome:
 @_folder_argument
 def project(folder: Path) -> Outcome:
     """Print the pack as a host sees it, with provenance."""
-    from agentpack.manifests.app_md import projections
-    from agentpack.workflows.agent_app import open_pack
 
     return _printed(projections.project(open_pack(folder), folder))
 
@@ -39,8 +37,6 @@ def project(folder: Path) -> Outcome:
 @click.option("--workspace", type=click.Path(), help="The folder that the app will work in.")
 def readiness(folder: Path, workspace: str | None) -> Outcome:
     """Print what a host must provide before the app can run."""
-    from agentpack.manifests.app_md import projections
-    from agentpack.workflows.agent_app import open_pack
 
     return _printed(projections.readiness(open_pack(folder), workspace))
 
@@ -50,8 +46,6 @@ def readiness(folder: Path, workspace: str | None) -> Outcome:
 @_target_option
 def migrate_check(folder: Path, target: str) -> Outcome:
     """Print what the pack lacks for a version of the standard."""
-    from agentpack.manifests.app_md import migration
-    from agentpack.workflows.agent_app import open_pack
 
     return _printed(migration.migrate_check(open_pack(folder), target))
 
@@ -61,8 +55,6 @@ def migrate_check(folder: Path, target: str) -> Outcome:
 @_target_option
 def migrate_generate(folder: Path, target: str) -> Outcome:
     """Print starting points for the files of a version of the standard."""
-    from agentpack.manifests.app_md import migration
-    from agentpack.workflows.agent_app import open_pack
 
     return _printed(migration.migrate_generate(open_pack(folder), target))
 

@@ -1,22 +1,27 @@
 """`agentpack approve`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 import click
 
 from agentpack.cli import options
+from agentpack.cli.consent import ask
 from agentpack.cli.frame import Outcome, command
+from agentpack.cli.installations import diffs_json
 from agentpack.cli.outcomes import release_outcome
 from agentpack.cli.signers import SignerFlags, open_signer, signer_line, signer_options
 from agentpack.cli.streams import can_show_and_ask
 from agentpack.core.context import Context
 from agentpack.core.findings import error
+from agentpack.core.jsondata import JsonObject
 from agentpack.core.text import visible
-
-if TYPE_CHECKING:
-    from agentpack.core.jsondata import JsonObject
-    from agentpack.workflows.approve import Candidate
+from agentpack.reports.comparison import comparison
+from agentpack.reports.patches import make_patches, with_patches
+from agentpack.reports.render import RENDERERS
+from agentpack.reports.report import inert
+from agentpack.trust.policy import choose_policy
+from agentpack.workflows.approve import Candidate, open_candidate
 
 
 @command("approve")
@@ -37,8 +42,6 @@ def approve(
 
     TARGET is a tarball or a reference.
     """
-    from agentpack.trust.policy import choose_policy
-    from agentpack.workflows.approve import open_candidate
 
     # With no progress bar, as one would run through the question.
     context = Context(plain_http=plain_http, ca_file=ca_file)
@@ -60,11 +63,6 @@ def approve(
 
 def _review(candidate: "Candidate") -> tuple[str, list[str], "JsonObject"]:
     """As text for a terminal, whole and in short, and as members of the JSON result."""
-    from agentpack.cli.installations import diffs_json
-    from agentpack.reports.comparison import comparison
-    from agentpack.reports.patches import make_patches, with_patches
-    from agentpack.reports.render import RENDERERS
-    from agentpack.reports.report import inert
 
     texts, diffs = [], {}
     ending: list[str] = []
@@ -84,6 +82,5 @@ def _review(candidate: "Candidate") -> tuple[str, list[str], "JsonObject"]:
 
 
 def _confirm(summary: list[str], review: str, candidate: "Candidate") -> bool:
-    from agentpack.cli.consent import ask
 
     return ask(f"Approve {candidate.release.contents.record.facts.application}?", summary, lambda: review)

@@ -1,17 +1,18 @@
 """`agentpack build`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from agentpack.builder.derivation import Naming
+from agentpack.builder.pipeline import BuildOptions, build_project
+from agentpack.builder.workspace import find_workspace
 from agentpack.cli import options
 from agentpack.cli.frame import Outcome, command
 from agentpack.cli.outcomes import release_outcome
 from agentpack.cli.progress import running
+from agentpack.cli.workspaces import release_row, workspace_outcome
 from agentpack.core.context import Context
 from agentpack.core.text import counted, human_size
-
-if TYPE_CHECKING:
-    from agentpack.builder.pipeline import BuildOptions
+from agentpack.workflows.workspace import build_workspace
 
 
 @command("build")
@@ -33,8 +34,6 @@ def build(
     ca_file: Path | None,
 ) -> Outcome:
     """Write the release tarball. A manifest is optional."""
-    from agentpack.builder.derivation import Naming
-    from agentpack.builder.pipeline import BuildOptions, build_project
 
     flags = BuildOptions(
         output_dir=output_dir,
@@ -57,9 +56,6 @@ def build(
 
 
 def _build_workspace(root: Path, flags: "BuildOptions", context: Context) -> Outcome:
-    from agentpack.builder.workspace import find_workspace
-    from agentpack.cli.workspaces import release_row, workspace_outcome
-    from agentpack.workflows.workspace import build_workspace
 
     found = find_workspace(root)
     return workspace_outcome(

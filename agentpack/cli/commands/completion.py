@@ -1,6 +1,7 @@
 """`agentpack completion`."""
 
 import click
+from click.shell_completion import get_completion_class
 
 from agentpack.cli.frame import Outcome, command
 
@@ -12,7 +13,6 @@ def completion(shell: str) -> Outcome:
 
     In ~/.bashrc: eval "$(agentpack completion bash)"
     """
-    from click.shell_completion import get_completion_class
 
     completer = get_completion_class(shell)
     assert completer is not None

@@ -8,6 +8,8 @@ import click
 from agentpack.cli import options
 from agentpack.cli.frame import Outcome, command, group
 from agentpack.cli.passwords import unlock
+from agentpack.workflows.descriptor import bind as run_bind
+from agentpack.workflows.descriptor import card as run_card
 
 descriptor = group("descriptor", "Bind an Agent Descriptor, or project an A2A card from it.")
 _path_argument = click.argument("path", type=options.EXISTING_PATH, default=".")
@@ -19,9 +21,8 @@ _path_argument = click.argument("path", type=options.EXISTING_PATH, default=".")
 @click.option("--handle", help="The agent's handle.")
 def bind(path: Path, key: str, handle: str | None) -> Outcome:
     """Make an Ed25519 key the descriptor's subject, and sign it with that key."""
-    from agentpack.workflows.descriptor import bind as run
 
-    bound = run(path, unlock(key), handle)
+    bound = run_bind(path, unlock(key), handle)
     subject = bound.data["subject"]
     return Outcome(
         [f"bound {bound.path} to {subject['id']}"], {"path": bound.path, "digest": bound.digest, "subject": subject}
@@ -34,7 +35,6 @@ def bind(path: Path, key: str, handle: str | None) -> Outcome:
 @click.option("--name", help="The card's name. Default: the application's.")
 def card(path: Path, url: str, name: str | None) -> Outcome:
     """Print an A2A 1.0 Agent Card."""
-    from agentpack.workflows.descriptor import card as run
 
-    projected, findings = run(path, url, name)
+    projected, findings = run_card(path, url, name)
     return Outcome(data={"card": projected}, findings=findings, document=json.dumps(projected, indent=2))

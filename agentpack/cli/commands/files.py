@@ -2,17 +2,18 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from agentpack.builder.ignore import IgnoreRule
+from agentpack.builder.project import files_to_ship
+from agentpack.builder.selection import Selection
 from agentpack.cli import options
 from agentpack.cli.frame import Outcome, command
 from agentpack.core.errors import UsageError
-
-if TYPE_CHECKING:
-    from agentpack.builder.ignore import IgnoreRule
-    from agentpack.builder.selection import Selection
+from agentpack.core.paths import from_disk, normalise
+from agentpack.core.system import relative_if_possible
 
 
 @command("files")
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 @click.option("--why", metavar="PATH", type=click.Path(), help="Say why this path ships or does not.")
 def files(project: Path, why: str | None) -> Outcome:
     """List the files that would ship."""
-    from agentpack.builder.project import files_to_ship
 
     selection = files_to_ship(project)
     if why is not None:
@@ -31,8 +31,6 @@ def files(project: Path, why: str | None) -> Outcome:
 
 
 def _explain(selection: "Selection", given: str) -> Outcome:
-    from agentpack.core.paths import from_disk, normalise
-    from agentpack.core.system import relative_if_possible
 
     # Relative to the project, or else to where the user stands.
     relative = given

@@ -6,6 +6,7 @@ import click
 
 from agentpack.cli import options
 from agentpack.cli.frame import Outcome, command
+from agentpack.workflows.init import init as run
 
 
 @command("init")
@@ -18,7 +19,6 @@ def init(
     folder: Path, app_id: str | None, namespace: str | None, framework: str | None, template: str | None
 ) -> Outcome:
     """Write a manifest, a draft descriptor and agentpack.toml."""
-    from agentpack.workflows.init import init as run
 
     result = run(folder, app_id=app_id, namespace=namespace, framework=framework, template=template)
     found = [{"name": name, "evidence": evidence} for name, _, evidence in result.detections]

@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, NotRequired, TypedDict, Unpack
+from typing import NotRequired, TypedDict, Unpack
 
 import click
 
+from agentpack.cli.consent import ask_about_package
 from agentpack.cli.frame import Outcome, command
+from agentpack.cli.installations import check_outcome, installation_outcome, list_outcome, review_outcome
 from agentpack.cli.options import (
     EXISTING_FOLDER,
     flag,
@@ -19,10 +21,12 @@ from agentpack.cli.options import (
 from agentpack.cli.progress import running
 from agentpack.cli.streams import can_show_and_ask
 from agentpack.core.errors import UsageError
-
-if TYPE_CHECKING:
-    from agentpack.packages.gate import Review
-    from agentpack.packages.run import Options
+from agentpack.packages import verbs
+from agentpack.packages.adding import Addition
+from agentpack.packages.gate import Review
+from agentpack.packages.run import Options
+from agentpack.packages.scope import choose_scope
+from agentpack.trust.policy import choose_policy
 
 
 class _Shared(TypedDict):
@@ -81,9 +85,6 @@ def add(
     **shared: Unpack[_Shared],
 ) -> Outcome:
     """Verify a package, record it, and install it into your agent tools."""
-    from agentpack.cli.installations import installation_outcome
-    from agentpack.packages import verbs
-    from agentpack.packages.adding import Addition
 
     with _options(**shared) as chosen:
         result = verbs.add(
@@ -99,8 +100,6 @@ def add(
 @_gated_options
 def install(locked: bool, check: bool, **shared: Unpack[_Shared]) -> Outcome:
     """Make the project match agentpack.lock."""
-    from agentpack.cli.installations import check_outcome, installation_outcome
-    from agentpack.packages import verbs
 
     with _options(**shared) as chosen:
         result = verbs.install(chosen, locked=locked, check=check)
@@ -114,8 +113,6 @@ def install(locked: bool, check: bool, **shared: Unpack[_Shared]) -> Outcome:
 @_gated_options
 def update(names: tuple[str, ...], dry_run: bool, form: str | None, **shared: Unpack[_Shared]) -> Outcome:
     """Move packages to the newest version in range, through the gate."""
-    from agentpack.cli.installations import installation_outcome, review_outcome
-    from agentpack.packages import verbs
 
     if form is not None and not dry_run:
         raise UsageError.of("usage", "--format needs --dry-run", hint="add --dry-run, or leave it out")
@@ -130,8 +127,6 @@ def update(names: tuple[str, ...], dry_run: bool, form: str | None, **shared: Un
 @_changing_options
 def remove(names: tuple[str, ...], **shared: Unpack[_Shared]) -> Outcome:
     """Take out exactly what was put in for a package."""
-    from agentpack.cli.installations import installation_outcome
-    from agentpack.packages import verbs
 
     with _options(**shared) as chosen:
         return installation_outcome(verbs.remove(names, chosen))
@@ -142,8 +137,6 @@ def remove(names: tuple[str, ...], **shared: Unpack[_Shared]) -> Outcome:
 @_scope_options
 def list(outdated: bool, **shared: Unpack[_Shared]) -> Outcome:
     """Show the packages that agentpack.lock pins."""
-    from agentpack.cli.installations import list_outcome
-    from agentpack.packages import verbs
 
     with _options(**shared) as chosen:
         return list_outcome(verbs.list_packages(chosen, outdated=outdated), outdated=outdated)
@@ -161,10 +154,6 @@ def _options(
     accept_authority: bool = False,
     backup_conflicts: bool = False,
 ) -> Iterator["Options"]:
-    from agentpack.cli.consent import ask_about_package
-    from agentpack.packages.run import Options
-    from agentpack.packages.scope import choose_scope
-    from agentpack.trust.policy import choose_policy
 
     with ExitStack() as bars:
 

@@ -4,6 +4,7 @@ import click
 
 from agentpack.cli.frame import Outcome, command
 from agentpack.cli.passwords import ask_key_password
+from agentpack.trust.methods.opening import open_public_key
 
 
 @command("public-key")
@@ -13,7 +14,6 @@ def public_key(key: str) -> Outcome:
 
     KEY is a public or private key file, env:NAME, or the URI of a key in Vault, a KMS or a PKCS#11 device.
     """
-    from agentpack.trust.methods.opening import open_public_key
 
     public = open_public_key(key, ask_key_password)
     pem = public.pem().decode()

@@ -9,6 +9,11 @@ from agentpack.cli.frame import Outcome, command
 from agentpack.cli.options import flag
 from agentpack.cli.outcomes import release_outcome
 from agentpack.cli.progress import progress_bars, running
+from agentpack.registry.connect import open_store
+from agentpack.registry.published import release_tags
+from agentpack.registry.reference import parse_reference
+from agentpack.workflows.copy import copy as run_copy
+from agentpack.workflows.push import push as run_push
 
 
 @command("push")
@@ -24,10 +29,9 @@ def push(
 
     REF is host[:port]/repository[:tag] or oci-layout:DIR[:tag]. The tag defaults to the version.
     """
-    from agentpack.workflows.push import push as run
 
     with progress_bars() as progress:
-        release = run(
+        release = run_push(
             bundle,
             reference,
             force=force,
@@ -46,10 +50,9 @@ def push(
 @options.registry_options
 def copy(source: str, destination: str, force: bool, plain_http: bool, ca_file: Path | None) -> Outcome:
     """Copy a release and its signatures between registries and layouts."""
-    from agentpack.workflows.copy import copy as run
 
     with running(plain_http, ca_file) as context:
-        release = run(source, destination, context, force=force)
+        release = run_copy(source, destination, context, force=force)
     return release_outcome(release, "copied")
 
 
@@ -58,9 +61,6 @@ def copy(source: str, destination: str, force: bool, plain_http: bool, ca_file: 
 @options.registry_options
 def tags(reference: str, plain_http: bool, ca_file: Path | None) -> Outcome:
     """List a repository's tags in version order."""
-    from agentpack.registry.connect import open_store
-    from agentpack.registry.published import release_tags
-    from agentpack.registry.reference import parse_reference
 
     with running(plain_http, ca_file) as context:
         found = release_tags(open_store(parse_reference(reference), context))

@@ -9,6 +9,9 @@ from agentpack.cli.frame import Outcome, command
 from agentpack.cli.options import flag
 from agentpack.cli.outcomes import checked_outcome
 from agentpack.cli.progress import progress_bars
+from agentpack.workflows.pull import pull as run_pull
+from agentpack.workflows.unpack import unpack as run_unpack
+from agentpack.workflows.verify import verify as run_verify
 
 _checking_options = options.options(
     options.trust_options,
@@ -35,10 +38,9 @@ def pull(
     ca_file: Path | None,
 ) -> Outcome:
     """Download a release and verify it."""
-    from agentpack.workflows.pull import pull as run
 
     with progress_bars() as progress:
-        release = run(
+        release = run_pull(
             reference,
             output_dir=output_dir,
             force=force,
@@ -69,10 +71,9 @@ def verify(
 
     TARGET is a tarball, an unpacked folder or a reference.
     """
-    from agentpack.workflows.verify import verify as run
 
     with progress_bars() as progress:
-        release = run(
+        release = run_verify(
             target,
             keys=keys,
             policy=policy,
@@ -106,10 +107,9 @@ def unpack(
     ca_file: Path | None,
 ) -> Outcome:
     """Verify a release, then install or upgrade DEST."""
-    from agentpack.workflows.unpack import unpack as run
 
     with progress_bars() as progress:
-        release = run(
+        release = run_unpack(
             target,
             destination,
             accept_authority=accept_authority,

@@ -5,11 +5,19 @@ from typing import Unpack
 
 import click
 
+from agentpack.builder.derivation import Naming
+from agentpack.builder.pipeline import BuildOptions
+from agentpack.builder.workspace import find_workspace
 from agentpack.cli import options
 from agentpack.cli.frame import Outcome, command
 from agentpack.cli.outcomes import release_outcome
 from agentpack.cli.progress import running
 from agentpack.cli.signers import SignerFlags, open_signer, signer_line, signer_options
+from agentpack.cli.workspaces import release_row, workspace_outcome
+from agentpack.registry.reference import parse_prefix, parse_reference
+from agentpack.workflows.release import Publisher
+from agentpack.workflows.release import release as run
+from agentpack.workflows.workspace import release_workspace
 
 
 @command("release")
@@ -43,14 +51,6 @@ def release(
     **signer_flags: Unpack[SignerFlags],
 ) -> Outcome:
     """Build, sign and push. Content that is published already is left alone."""
-    from agentpack.builder.derivation import Naming
-    from agentpack.builder.pipeline import BuildOptions
-    from agentpack.builder.workspace import find_workspace
-    from agentpack.cli.workspaces import release_row, workspace_outcome
-    from agentpack.registry.reference import parse_prefix, parse_reference
-    from agentpack.workflows.release import Publisher
-    from agentpack.workflows.release import release as run
-    from agentpack.workflows.workspace import release_workspace
 
     # A wrong reference or password should not cost a build.
     destination = parse_prefix(reference) if workspace else parse_reference(reference)

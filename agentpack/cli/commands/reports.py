@@ -2,19 +2,31 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from agentpack.authority.changes import stops_at
+from agentpack.authority.diff import compare
+from agentpack.builder.derivation import Naming
+from agentpack.builder.workspace import find_workspace
 from agentpack.cli import options
 from agentpack.cli.frame import Outcome, command
 from agentpack.cli.progress import running
+from agentpack.cli.workspace_diff import workspace_diff_outcome
 from agentpack.core.context import Context
 from agentpack.core.errors import UsageError
 from agentpack.core.findings import error
-
-if TYPE_CHECKING:
-    from agentpack.trust.policy import Policy
+from agentpack.registry.reference import parse_prefix
+from agentpack.reports.abilities import shown_grants
+from agentpack.reports.comparison import comparison
+from agentpack.reports.inspection import inspection
+from agentpack.reports.json_data import diff_json, side_json, snapshot_json
+from agentpack.reports.patches import make_patches, with_patches
+from agentpack.reports.render import RENDERERS
+from agentpack.reports.sbom import cyclonedx
+from agentpack.reports.viewing import view_both, view_for_inspection
+from agentpack.trust.policy import Policy, choose_policy
+from agentpack.workflows.diff_workspace import diff_workspace, removed_members
 
 _FORMATS = ["text", "markdown", "html"]
 
@@ -28,13 +40,6 @@ def inspect(
     target: str, form: str, keys: tuple[str, ...], policy: Path | None, plain_http: bool, ca_file: Path | None
 ) -> Outcome:
     """Show what a release can do, and what it holds."""
-    from agentpack.reports.abilities import shown_grants
-    from agentpack.reports.inspection import inspection
-    from agentpack.reports.json_data import snapshot_json
-    from agentpack.reports.render import RENDERERS
-    from agentpack.reports.sbom import cyclonedx
-    from agentpack.reports.viewing import view_for_inspection
-    from agentpack.trust.policy import choose_policy
 
     trust = choose_policy(keys, policy)
     with running(plain_http, ca_file) as context, view_for_inspection(target, trust, context) as snapshot:
@@ -81,14 +86,6 @@ def diff(
 
     Each side is a tarball, an unpacked folder, a project folder or a reference.
     """
-    from agentpack.authority.changes import stops_at
-    from agentpack.authority.diff import compare
-    from agentpack.reports.comparison import comparison
-    from agentpack.reports.json_data import diff_json, side_json
-    from agentpack.reports.patches import make_patches, with_patches
-    from agentpack.reports.render import RENDERERS
-    from agentpack.reports.viewing import view_both
-    from agentpack.trust.policy import choose_policy
 
     trust = choose_policy(keys, policy)
     if workspace:
@@ -115,11 +112,6 @@ def diff(
 def _diff_workspace(
     prefix: str, root: Path, namespace: str | None, form: str, fail_on: str | None, trust: "Policy", context: Context
 ) -> Outcome:
-    from agentpack.builder.derivation import Naming
-    from agentpack.builder.workspace import find_workspace
-    from agentpack.cli.workspace_diff import workspace_diff_outcome
-    from agentpack.registry.reference import parse_prefix
-    from agentpack.workflows.diff_workspace import diff_workspace, removed_members
 
     place = parse_prefix(prefix)
     if not root.is_dir():

@@ -7,6 +7,8 @@ import click
 from agentpack.cli import options
 from agentpack.cli.frame import Outcome, command
 from agentpack.core.errors import UsageError
+from agentpack.core.paths import from_disk
+from agentpack.workflows.review import review as run
 
 
 @command("review")
@@ -21,8 +23,6 @@ def review(
     section: str, status: str, owner: str, files: list[str], platforms: list[str], suppliers: list[str], folder: Path
 ) -> Outcome:
     """Record a person's decision about a manifest section."""
-    from agentpack.core.paths import from_disk
-    from agentpack.workflows.review import review as run
 
     records = [platform.partition(":") for platform in platforms]
     if not all([*files, *suppliers, *(system and name for system, _, name in records)]):

@@ -12,6 +12,9 @@ from agentpack.cli.outcomes import release_outcome
 from agentpack.cli.passwords import new_key_password
 from agentpack.cli.progress import running
 from agentpack.cli.signers import SignerFlags, open_signer, signer_line, signer_options
+from agentpack.sources.local_bundle import open_bundle
+from agentpack.workflows.keygen import keygen as run
+from agentpack.workflows.sign import sign_bundle
 
 
 @command("keygen")
@@ -22,7 +25,6 @@ from agentpack.cli.signers import SignerFlags, open_signer, signer_line, signer_
 @flag("--no-password", "Leave the private key unencrypted.")
 def keygen(prefix: str, algorithm: str, no_password: bool) -> Outcome:
     """Make a key pair for signing releases."""
-    from agentpack.workflows.keygen import keygen as run
 
     private, public, fingerprint = run(prefix, algorithm, lambda: None if no_password else new_key_password())
     lines = [f"private key: {private} (keep it secret)", f"public key:  {public}", f"fingerprint: {fingerprint}"]
@@ -35,8 +37,6 @@ def keygen(prefix: str, algorithm: str, no_password: bool) -> Outcome:
 @options.unevaluated_option
 def sign(bundle: Path, allow_unevaluated: bool, **signer_flags: Unpack[SignerFlags]) -> Outcome:
     """Check a bundle, then add a signature beside it."""
-    from agentpack.sources.local_bundle import open_bundle
-    from agentpack.workflows.sign import sign_bundle
 
     signer = open_signer(**signer_flags)
     with running() as context:

@@ -1,16 +1,22 @@
 """`agentpack trust`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from agentpack.cli import options
 from agentpack.cli.frame import Outcome, command, group
+from agentpack.cli.policies import policy_outcome
+from agentpack.core.atomic import share_as
 from agentpack.core.errors import UsageError
-
-if TYPE_CHECKING:
-    from agentpack.trust.policy_file import Layer
+from agentpack.packages.release_names import release_by_id
+from agentpack.trust.editing import Entry, Revocation, add_identity, add_key, remove_signer
+from agentpack.trust.editing import revoke as run
+from agentpack.trust.keys import load_public_key
+from agentpack.trust.policy import Policy, choose_policy, user_policy_path
+from agentpack.trust.policy_file import Layer
+from agentpack.trust.system_policy import system_layers_if_readable
+from agentpack.trust.trusted_roots import load_given_root, refresh_public_root
 
 trust = group("trust", "Edit the trust policy.")
 _policy_option = click.option("--policy", type=options.FILE, help="Use this policy file instead of yours.")
@@ -36,9 +42,6 @@ def add(
     policy: Path | None,
 ) -> Outcome:
     """Trust a public key, or a keyless identity."""
-    from agentpack.trust.editing import Entry, add_identity, add_key
-    from agentpack.trust.keys import load_public_key
-    from agentpack.trust.trusted_roots import load_given_root
 
     entry = Entry(name, applications, role)
     if key is not None and (identity, issuer, trusted_root) == (None, None, None):
@@ -53,8 +56,6 @@ def add(
 @_policy_option
 def list_(policy: Path | None) -> Outcome:
     """Show the system's policy and yours, and where each rule comes from."""
-    from agentpack.cli.policies import policy_outcome
-    from agentpack.trust.policy import choose_policy
 
     return policy_outcome(choose_policy((), policy), _path(policy))
 
@@ -64,7 +65,6 @@ def list_(policy: Path | None) -> Outcome:
 @_policy_option
 def remove(name: str, policy: Path | None) -> Outcome:
     """Stop trusting a key or an identity."""
-    from agentpack.trust.editing import remove_signer
 
     return _edited(remove_signer(_path(policy), name), policy)
 
@@ -88,9 +88,6 @@ def revoke(
 
     KEY is a signer's name in the policy, a fingerprint or a public key's file.
     """
-    from agentpack.packages.release_names import release_by_id
-    from agentpack.trust.editing import Revocation
-    from agentpack.trust.editing import revoke as run
 
     release, approval = (None if typed is None else release_by_id(typed, Path()) for typed in (release, approval))
     revocation = Revocation(key, identity, issuer, release, approval)
@@ -105,8 +102,6 @@ def revoke(
 @_policy_option
 def refresh(policy: Path | None) -> Outcome:
     """Download the public Sigstore instance's trusted root, and keep it beside the policy."""
-    from agentpack.core.atomic import share_as
-    from agentpack.trust.trusted_roots import refresh_public_root
 
     file = refresh_public_root(_path(policy).resolve().parent)
     share_as(_path(policy), file.parent, file)
@@ -114,15 +109,11 @@ def refresh(policy: Path | None) -> Outcome:
 
 
 def _path(policy: Path | None) -> Path:
-    from agentpack.trust.policy import user_policy_path
 
     return policy or user_policy_path()
 
 
 def _edited(layer: "Layer", given: Path | None) -> Outcome:
-    from agentpack.cli.policies import policy_outcome
-    from agentpack.trust.policy import Policy
-    from agentpack.trust.system_policy import system_layers_if_readable
 
     edited = Path(layer.document.path)
     others = [other for other in system_layers_if_readable() if Path(other.document.path).resolve() != edited]

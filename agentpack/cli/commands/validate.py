@@ -1,21 +1,24 @@
 """`agentpack validate`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from agentpack.builder.validation import Validated
+from agentpack.builder.workspace import find_workspace
 from agentpack.cli import options
 from agentpack.cli.frame import Outcome, command
 from agentpack.cli.options import flag
 from agentpack.cli.progress import running
+from agentpack.cli.workspaces import Row, workspace_outcome
 from agentpack.core.context import Context
 from agentpack.core.errors import UsageError
 from agentpack.core.findings import has_errors
+from agentpack.core.jsondata import pick
 from agentpack.core.text import counted
-
-if TYPE_CHECKING:
-    from agentpack.builder.validation import Validated
+from agentpack.manifests.claims import stage_name
+from agentpack.workflows.validate import validate as run
+from agentpack.workflows.workspace import validate_workspace
 
 
 @command("validate")
@@ -31,7 +34,6 @@ def validate(
     path: Path, workspace: bool, strict: bool, level: str | None, format_version: str | None, run_evals: bool
 ) -> Outcome:
     """Report every finding in a project, or in one of its files."""
-    from agentpack.workflows.validate import validate as run
 
     if workspace and (format_version or not path.is_dir()):
         raise UsageError.of("usage", "--workspace takes a folder, and no --version")
@@ -43,9 +45,6 @@ def validate(
 
 
 def _validate_workspace(root: Path, context: Context, *, strict: bool, level: str | None, run_evals: bool) -> Outcome:
-    from agentpack.builder.workspace import find_workspace
-    from agentpack.cli.workspaces import Row, workspace_outcome
-    from agentpack.workflows.workspace import validate_workspace
 
     def as_row(result: "Validated") -> Row:
         warnings = sum(finding.severity == "warning" for finding in result.findings)
@@ -59,8 +58,6 @@ def _validate_workspace(root: Path, context: Context, *, strict: bool, level: st
 
 
 def _outcome(result: "Validated", path: Path) -> Outcome:
-    from agentpack.core.jsondata import pick
-    from agentpack.manifests.claims import stage_name
 
     errors, warnings = (sum(item.severity == severity for item in result.findings) for severity in ("error", "warning"))
     subject = "{id} {version}".format_map(result.application) if result.application else str(path)

@@ -5,6 +5,10 @@ from dataclasses import replace
 from agentpack.core import limits
 from agentpack.core.documents.document import Document
 from agentpack.core.documents.encoding import decode
+from agentpack.core.documents.frontmatter import read_frontmatter
+from agentpack.core.documents.json_reader import read_json
+from agentpack.core.documents.toml_reader import read_toml
+from agentpack.core.documents.yaml_reader import read_yaml
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding
 
@@ -39,18 +43,10 @@ def _parse(path: str, text: str, syntax: str) -> Document:
     # Imported as needed: most projects have no YAML manifest, and verification reads no TOML.
     match syntax:
         case "yaml" | "yml":
-            from agentpack.core.documents.yaml_reader import read_yaml
-
             return read_yaml(path, text)
         case "md":
-            from agentpack.core.documents.frontmatter import read_frontmatter
-
             return read_frontmatter(path, text)
         case "toml":
-            from agentpack.core.documents.toml_reader import read_toml
-
             return read_toml(path, text)
         case _:
-            from agentpack.core.documents.json_reader import read_json
-
             return read_json(path, text)

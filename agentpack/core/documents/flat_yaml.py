@@ -3,19 +3,19 @@
 A property test holds this against `yaml_reader.py`, which reads everything else.
 """
 
+import re
 from typing import Any
 
 from agentpack.core.documents.document import Document, Recorder
-from agentpack.core.patterns import regex
 
 _CONSTANTS = {
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
 }
-_NUMBER = regex(r"-?[0-9]{1,15}(\.[0-9]{1,15})?")
+_NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]{1,15})?")
 # A value is in double quotes with no escape, or starts with a letter or a digit.
-_LINE = regex(r'([A-Za-z][A-Za-z0-9_-]{0,63}): (?:"([^"\\]*)"|([A-Za-z0-9].*))')
+_LINE = re.compile(r'([A-Za-z][A-Za-z0-9_-]{0,63}): (?:"([^"\\]*)"|([A-Za-z0-9].*))')
 
 
 def read_flat_yaml(path: str, text: str, first_line: int) -> Document | None:

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from agentpack.core.documents.document import UNQUOTED_TEXT, Document, syntax_error
 from agentpack.core.documents.flat_yaml import read_flat_yaml
+from agentpack.core.documents.yaml_reader import read_yaml
 from agentpack.core.errors import CheckFailed
-from agentpack.core.patterns import regex
 
-_OPENING = regex(r"\s*+^---[ \t]*\n", re.MULTILINE)
-_CLOSING = regex(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
-_TOP_LEVEL_KEY = regex(r"^([A-Za-z_][\w-]*):", re.MULTILINE)
+_OPENING = re.compile(r"\s*+^---[ \t]*\n", re.MULTILINE)
+_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
+_TOP_LEVEL_KEY = re.compile(r"^([A-Za-z_][\w-]*):", re.MULTILINE)
 _MOST_RECOVERED_KEYS = 64
 
 
@@ -58,6 +58,5 @@ def _read_yaml(path: str, text: str, first_line: int) -> Document:
     flat = read_flat_yaml(path, text, first_line)
     if flat is not None:
         return flat
-    from agentpack.core.documents.yaml_reader import read_yaml  # PyYAML is slow to load.
 
     return read_yaml(path, text, first_line)

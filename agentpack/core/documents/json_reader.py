@@ -8,10 +8,9 @@ from typing import Any
 from agentpack.core.documents.document import Document, Recorder, syntax_error
 from agentpack.core.errors import CheckFailed
 from agentpack.core.jsondata import Pointer
-from agentpack.core.patterns import regex
 
-_GAP = regex(r"(?:\s++|//[^\n]*+|/\*.*?\*/)*+", re.DOTALL)
-_SCALAR = regex(r'"(?:[^"\\\n]++|\\.)*+"|-?[0-9][0-9.eE+-]*+|true|false|null')
+_GAP = re.compile(r"(?:\s++|//[^\n]*+|/\*.*?\*/)*+", re.DOTALL)
+_SCALAR = re.compile(r'"(?:[^"\\\n]++|\\.)*+"|-?[0-9][0-9.eE+-]*+|true|false|null')
 _ADVICE = {
     "'": "JSON needs double quotes",
     "\u201c": "replace the typographic quotes with plain ones",

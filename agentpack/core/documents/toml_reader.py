@@ -10,12 +10,11 @@ from typing import Any
 from agentpack.core import limits
 from agentpack.core.documents.document import Document, Recorder, syntax_error
 from agentpack.core.jsondata import Pointer
-from agentpack.core.patterns import regex
 
 _PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
 _KEY = rf"{_PART}(?:[ \t]*+\.[ \t]*+{_PART})*+"
-_HEADER = regex(rf"\s*\[\[?\s*({_KEY})\s*\]\]?\s*(?:#.*)?")
-_ASSIGNMENT = regex(rf"\s*({_KEY})\s*=")
+_HEADER = re.compile(rf"\s*\[\[?\s*({_KEY})\s*\]\]?\s*(?:#.*)?")
+_ASSIGNMENT = re.compile(rf"\s*({_KEY})\s*=")
 
 
 def read_toml(path: str, text: str) -> Document:

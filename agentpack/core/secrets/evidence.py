@@ -1,19 +1,18 @@
 """What all readers go by: where a word ends, and whether text looks random or made up."""
 
+import re
 from collections.abc import Callable
+from typing import NamedTuple
 
-from agentpack.core.patterns import regex
-from agentpack.core.tuples import NamedTuple
-
-PLACEHOLDER = regex(
+PLACEHOLDER = re.compile(
     rb"(?i)x{8}|0{12}|example|placeholder|redacted|changeme|(?:your|replace|insert)[-_]|your(?:api|key|token)"
 )
 # Lower-case words, or a seed's length of capitals, are prose or a protein rather than random.
-_PROSE = regex(rb"(?:[a-z]+[-_]){3,}[a-z]+|S[A-Z]+")
+_PROSE = re.compile(rb"(?:[a-z]+[-_]){3,}[a-z]+|S[A-Z]+")
 # These end in a letter or a digit, but not in a word: an escape, a terminal colour, a length in a binary file, and a
 # character of a double-byte code page.
-_NO_WORD = regex(rb"(?:[\\`][nrt]|(?:%(?:25)?|\\x|\\u00)[0-9A-Fa-f]{2}|=3D|\[[0-9;]*[mK]|\x1b\(B|[^\t\n\r -~].)\Z")
-_LOWER_CASE = regex(rb"[a-z]+")
+_NO_WORD = re.compile(rb"(?:[\\`][nrt]|(?:%(?:25)?|\\x|\\u00)[0-9A-Fa-f]{2}|=3D|\[[0-9;]*[mK]|\x1b\(B|[^\t\n\r -~].)\Z")
+_LOWER_CASE = re.compile(rb"[a-z]+")
 
 
 class Secret(NamedTuple):

@@ -1,9 +1,9 @@
 """Finds tokens and keys of known shapes. A fixed marker picks the places, and a reader decides at each one."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 
-from agentpack.core.patterns import regex
 from agentpack.core.searching import Literals
 from agentpack.core.secrets.evidence import Reader, Secret
 from agentpack.core.secrets.private_keys import private_key_readers
@@ -12,7 +12,7 @@ from agentpack.core.secrets.tokens import token_readers
 # Every secret holds this many of these characters in a row.
 RUN_CHARACTER, RUN_LENGTH = "[A-Za-z0-9+/_-]", 16
 
-_RUN = regex(f"{RUN_CHARACTER}{{{RUN_LENGTH}}}".encode())
+_RUN = re.compile(f"{RUN_CHARACTER}{{{RUN_LENGTH}}}".encode())
 
 
 def secret_in(text: str) -> str | None:

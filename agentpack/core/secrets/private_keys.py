@@ -1,37 +1,37 @@
 """Reads private keys: PEM, whole or in pieces, and JSON Web Keys."""
 
+import re
 from collections.abc import Iterator
 
-from agentpack.core.patterns import regex
 from agentpack.core.secrets.evidence import PLACEHOLDER, Reader, Secret, is_made_up, looks_random
 from agentpack.core.secrets.shapes import ESCAPED_BASE64
 
-_PEM_HEADER = regex(rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----")
+_PEM_HEADER = re.compile(rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----")
 # Between a PEM header and its body: line ends in any quoting, and the headers of an encrypted key.
-_PEM_BODY = regex(rb"""(?:[\s"',+#>*;/]|\\+[rn]|[A-Za-z-]+: [^\n\\]*)*+([A-Za-z0-9+/]{40,})""")
+_PEM_BODY = re.compile(rb"""(?:[\s"',+#>*;/]|\\+[rn]|[A-Za-z-]+: [^\n\\]*)*+([A-Za-z0-9+/]{40,})""")
 # An escaped + or / does not end a piece, or a short key would fall into crumbs.
 _PEM_CHARACTER = rf"(?:{ESCAPED_BASE64}|\\{{2,3}}(?:/|u002[BbFf])|&#(?:4[37]|x2[BbFf]);)"
-_PEM_PIECE = regex(rf"({_PEM_CHARACTER}{{16,}})|\\[rn]|%[0-9A-Fa-f]{{2}}".encode())
+_PEM_PIECE = re.compile(rf"({_PEM_CHARACTER}{{16,}})|\\[rn]|%[0-9A-Fa-f]{{2}}".encode())
 _PEM_REACH = 1024
 _PEM_LEAST = 48
 # Names in code that parses keys, such as PKCS8EncodedKeySpec, look random too.
-_NAME_IN_CODE = regex(rb"PKCS[0-9]|X509|[Bb]ase64|KeySpec|[Pp]rivate")
+_NAME_IN_CODE = re.compile(rb"PKCS[0-9]|X509|[Bb]ase64|KeySpec|[Pp]rivate")
 # Docs show an RSA or OpenSSH key's first line, which holds nothing private, and then dots.
-_PEM_STUB = regex(rb"(?:MII|b3Blbn)[A-Za-z0-9+/]{0,73}+(?:[\s\[]|\\[rn]){0,24}(?:\.[.\s]|\xe2\x80\xa6)")
+_PEM_STUB = re.compile(rb"(?:MII|b3Blbn)[A-Za-z0-9+/]{0,73}+(?:[\s\[]|\\[rn]){0,24}(?:\.[.\s]|\xe2\x80\xa6)")
 # The last is for SSH2's keys, and the two before it for URLs.
 _PEM_ENDINGS = (
     *(b"PRIVATE KEY-----", b"PRIVATE KEY BLOCK-----"),
     *(b"PRIVATE%20KEY-----", b"PRIVATE+KEY-----", b"PRIVATE KEY ----"),
 )
-_DASHES = regex(rb"-{4,5}")
+_DASHES = re.compile(rb"-{4,5}")
 
 # In JSON, in a string that holds JSON, in JavaScript and in YAML.
-_JWK_TYPE = regex(rb"""\bkty[\\"']{0,2} ?:""")
-_JWK_PRIVATE_PART = regex(rb"""(?<![\w-])d[\\"']{0,2} ?:\s{0,40}[\\"']{0,2}([A-Za-z0-9_-]{43,})""")
+_JWK_TYPE = re.compile(rb"""\bkty[\\"']{0,2} ?:""")
+_JWK_PRIVATE_PART = re.compile(rb"""(?<![\w-])d[\\"']{0,2} ?:\s{0,40}[\\"']{0,2}([A-Za-z0-9_-]{43,})""")
 _JWK_REACH = 4096
 
-_PEM_BLOCK = regex(rb"(?s)-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)?-----(.*?)(?=-----(?:END|BEGIN) |\Z)")
-_BASE64_RUN = regex(rb"(?:(?<=\\[nr])|(?<![A-Za-z0-9+/\\]))[A-Za-z0-9+/]++={0,2}")
+_PEM_BLOCK = re.compile(rb"(?s)-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)?-----(.*?)(?=-----(?:END|BEGIN) |\Z)")
+_BASE64_RUN = re.compile(rb"(?:(?<=\\[nr])|(?<![A-Za-z0-9+/\\]))[A-Za-z0-9+/]++={0,2}")
 _PEM_LINE, _LONGEST_PEM_GAP = 40, 16
 
 

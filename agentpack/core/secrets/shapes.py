@@ -4,7 +4,7 @@ A fingerprint in an `[[allow]]` is the hash of what a row matches, so a row may 
 bytes of the same token. To keep the search linear, an open-ended repeat that could run over its own prefix comes last.
 """
 
-from agentpack.core.tuples import NamedTuple
+from typing import NamedTuple
 
 _WORD = "[A-Za-z0-9]"
 _URLSAFE = "[A-Za-z0-9_-]"

@@ -1,10 +1,10 @@
 """Reads the tokens of known shapes, JWTs, and AWS secret keys."""
 
+import base64
 import re
 from collections.abc import Iterator
 from functools import partial
 
-from agentpack.core.patterns import regex
 from agentpack.core.secrets.evidence import (
     PLACEHOLDER,
     Reader,
@@ -17,42 +17,42 @@ from agentpack.core.secrets.evidence import (
 )
 from agentpack.core.secrets.shapes import ASSIGNED, ESCAPED_BASE64, NAMED_SHAPES, SHAPES, Shape
 
-_TOKEN_TEXT = regex(rb"[A-Za-z0-9_~.-]*")
+_TOKEN_TEXT = re.compile(rb"[A-Za-z0-9_~.-]*")
 # A shorter prefix turns up inside too many words, unless it ends in "_".
 _DISTINCT_PREFIX = 4
 # A prefix this long does not turn up in base64 by chance.
 _UNIQUE_PREFIX = 7
-_SEPARATOR = regex(rb"[-_.]")
+_SEPARATOR = re.compile(rb"[-_.]")
 _FEWEST_RANDOM_CHARACTERS = 12
 # A hash that is longer than git's or a page's id, or hex and nothing else.
-_HEX_TOKEN = regex(rb"[0-9a-f]{48}|\A[0-9a-f_-]+\Z")
+_HEX_TOKEN = re.compile(rb"[0-9a-f]{48}|\A[0-9a-f_-]+\Z")
 _FEWEST_HEX_DIGITS = 8
 # With this much base64 on one side, a match is chance.
 _ENCODED_REACH = 24
-_ENCODED = regex(rb"[A-Za-z0-9+/_\r\n-]{%d}" % _ENCODED_REACH)
-_DIGIT = regex(rb"[0-9]")
-_COUNTING = regex(rb"(?i)12345678|abcdefgh|a1b2c3d4")
+_ENCODED = re.compile(rb"[A-Za-z0-9+/_\r\n-]{%d}" % _ENCODED_REACH)
+_DIGIT = re.compile(rb"[0-9]")
+_COUNTING = re.compile(rb"(?i)12345678|abcdefgh|a1b2c3d4")
 _SHORTEST_IDENTIFIER = 28
-_CAMEL_WORD = regex(rb"[A-Z][a-z]*|[a-z]+")
-_VOWEL = regex(rb"(?i)[aeiou]")
+_CAMEL_WORD = re.compile(rb"[A-Z][a-z]*|[a-z]+")
+_VOWEL = re.compile(rb"(?i)[aeiou]")
 
-_AWS_NAME = regex(rb"(?i)secret[ _.-]?access[ _.-]?key|(?:(?<=aws)|(?<=aws[_.-]))secret")
-_AWS_PLAIN = regex(rb"(?i:(?:aws_)?secret_?access_?key)[\"']?[ \t]*[=:][ \t]*[\"']?[A-Za-z0-9/+]{40}")
-_AWS_VALUE = regex(f"(?<![A-Za-z0-9/+]){ESCAPED_BASE64}{{40}}(?![A-Za-z0-9/+=])".encode())
+_AWS_NAME = re.compile(rb"(?i)secret[ _.-]?access[ _.-]?key|(?:(?<=aws)|(?<=aws[_.-]))secret")
+_AWS_PLAIN = re.compile(rb"(?i:(?:aws_)?secret_?access_?key)[\"']?[ \t]*[=:][ \t]*[\"']?[A-Za-z0-9/+]{40}")
+_AWS_VALUE = re.compile(f"(?<![A-Za-z0-9/+]){ESCAPED_BASE64}{{40}}(?![A-Za-z0-9/+=])".encode())
 # This name is common, so only the signs of an assignment, and a type, may stand before the value.
-_SHORT_AWS_NAME = regex(f"(?i)secret[_.-]?key{ASSIGNED}".encode())
-_VALUE_BEFORE_NAME = regex(
+_SHORT_AWS_NAME = re.compile(f"(?i)secret[_.-]?key{ASSIGNED}".encode())
+_VALUE_BEFORE_NAME = re.compile(
     rb"""["']?value["']?: ?["']([A-Za-z0-9/+]{40})["'],?\s{0,40}["']?name["']?: ?["']?\w{0,40}\Z"""
 )
 # Room for a type, a call or the next line of YAML between a name and its value.
 _AWS_REACH = 160
 
-_JWT = regex(rb"([A-Za-z0-9_-]+)(?:\.([A-Za-z0-9_-]+)(?:\.([A-Za-z0-9_-]+))?)?")
-_JWT_HEADER = regex(rb"[A-Za-z0-9_-]{8,512}+(?=\.)")
+_JWT = re.compile(rb"([A-Za-z0-9_-]+)(?:\.([A-Za-z0-9_-]+)(?:\.([A-Za-z0-9_-]+))?)?")
+_JWT_HEADER = re.compile(rb"[A-Za-z0-9_-]{8,512}+(?=\.)")
 _SHORTEST_SIGNATURE = 43
-_SIGNED = regex(rb'"alg"\s*:\s*"(?!(?i:none)")')
+_SIGNED = re.compile(rb'"alg"\s*:\s*"(?!(?i:none)")')
 # The samples of jwt.io, of the RFCs, of Supabase's local set-up and of PyJWT.
-_SAMPLE_CLAIMS = regex(
+_SAMPLE_CLAIMS = re.compile(
     rb'"sub": ?"1234567890",\s*"name": ?"John Doe"|"iss": ?"joe",\s*"exp": ?1300819380'
     rb'|"iss": ?"supabase-demo"|\A\{"some": ?"payload"\}'
 )
@@ -66,11 +66,11 @@ def token_readers() -> Iterator[tuple[bytes, Reader]]:
     for word in _spellings("secret"):
         yield word, _read_aws_secret
     for shape in SHAPES:
-        pattern = regex(shape.rest.encode())
+        pattern = re.compile(shape.rest.encode())
         for prefix in shape.prefixes.encode().split():
             yield prefix, partial(_read_token, shape, prefix, pattern)
     for named in NAMED_SHAPES:
-        pattern = regex(f"(?i:{named.provider}{named.lead})({named.token})".encode())
+        pattern = re.compile(f"(?i:{named.provider}{named.lead})({named.token})".encode())
         for word in _spellings(named.provider):
             yield word, partial(_read_named_token, named.kind, pattern)
 
@@ -189,7 +189,6 @@ def _is_identifier(run: bytes) -> bool:
 
 
 def _decoded(part: bytes) -> bytes:
-    import base64
 
     # Unlike "=", this completes the last group whatever its length.
     return base64.urlsafe_b64decode(part + b"A" * (-len(part) % 4))

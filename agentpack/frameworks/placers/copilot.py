@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from agentpack.core.about import STORE_PATH
 from agentpack.core.digests import digest_of
 from agentpack.core.jsondata import JsonObject, pretty
-from agentpack.core.patterns import regex
 from agentpack.frameworks.placement import Generated, Setting
 from agentpack.frameworks.placers.draft import Draft, ServerList
 from agentpack.frameworks.placers.entries import Writer
@@ -19,7 +18,7 @@ _MARKETPLACE_FILE = f"{STORE_PATH}/.claude-plugin/marketplace.json"
 _PROJECT_SETTINGS, _USER_SETTINGS = ".github/copilot/settings.json", ".copilot/settings.json"
 _MARKETPLACES, _PLUGINS = "extraKnownMarketplaces", "enabledPlugins"
 _PROJECT_SERVERS, _USER_SERVERS, _KEY = ".github/mcp.json", ".copilot/mcp-config.json", "mcpServers"
-_PLUGIN_NAME = regex(r"(?=.{1,64}$)[a-z0-9]+(?:-[a-z0-9]+)*")
+_PLUGIN_NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(?:-[a-z0-9]+)*")
 _SIGNS = (
     *(".github/copilot", ".github/copilot-instructions.md", ".github/instructions"),
     *(".github/agents", ".github/skills", _PROJECT_SERVERS),

@@ -1,10 +1,10 @@
 """Collects one package's placement in one tool. It has the steps that the tools share."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.text import counted
-from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.grants import Grant
 from agentpack.frameworks.placement import Generated, Link, Placement, Setting, Site
 from agentpack.frameworks.placers.entries import Writer

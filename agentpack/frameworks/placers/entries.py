@@ -1,9 +1,9 @@
 """Writes an MCP server's values as one tool spells them."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from agentpack.core.jsondata import JsonObject
-from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.placers.server import Server
 from agentpack.frameworks.placers.variables import Syntax, Text, Untranslatable, sole_variable, write_text
 

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from agentpack.core.errors import CheckFailed
 from agentpack.core.jsondata import dig, texts_in
 from agentpack.core.paths import normalise
-from agentpack.core.patterns import regex
 from agentpack.core.text import counted, shortened, visible
 from agentpack.frameworks.finding import find_grants
 from agentpack.frameworks.globs import find
@@ -42,7 +41,7 @@ _NOUNS = {
 _INSTRUCTIONS = "{AGENTS,CLAUDE,GEMINI,.claude/CLAUDE}.md"
 _OTHER_COMMANDS = "{commands/**/*.toml,.gemini/commands/**/*.toml,.cursor/commands/**/*.md,.opencode/command*/**/*.md}"
 # One path part that means the same on every system. Windows keeps the names of its devices for itself.
-_SAFE_NAME = regex(
+_SAFE_NAME = re.compile(
     r"(?!(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$))[a-z0-9_][a-z0-9._+-]{0,127}(?<!\.)", re.ASCII | re.IGNORECASE
 )
 

@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
-from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.placers.draft import Draft
 
 # Every tool but Claude Code looks here, so they share one link for each skill.

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from typing import Literal
 
 from agentpack.core.jsondata import JsonObject
-from agentpack.core.patterns import regex
 from agentpack.frameworks.grants import Grant
 from agentpack.frameworks.placers import variables
 from agentpack.frameworks.placers.parts import AGENT_MANIFEST, Parts, quoted
@@ -36,8 +35,8 @@ _REMOTE_MEMBERS = ("url", "httpUrl", "headers", "http_headers", "env_http_header
 _APPROVALS = ("trust", "autoApprove", "alwaysAllow")
 _TUNING = ("timeout", "startup_timeout_sec", "tool_timeout_sec", "oauth_resource")
 _DEFAULTS: JsonObject = {"enabled": True, "disabled": False, "tools": ["*"]}
-_SERVER_NAME = regex(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
-_HEADER_NAME = regex(r"[A-Za-z0-9][A-Za-z0-9_-]{0,127}")
+_SERVER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+_HEADER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,127}")
 _ALWAYS_SET = ("HOME", "PATH", "PWD", "USER", "TMPDIR")
 
 

@@ -1,15 +1,15 @@
 """Which of a package's skill folders it offers, and under which names."""
 
+import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from agentpack.core.paths import parents
-from agentpack.core.patterns import regex
-from agentpack.core.tuples import NamedTuple
 from agentpack.frameworks.placement import Offer
 from agentpack.frameworks.skills import typed_text
 
 _TOOL_FOLDERS = (".agents", ".claude", ".codex", ".gemini", ".opencode", ".github", ".goose", ".cursor")
-_SAMPLES = regex(r"(?i)(?:^|/)(?:tests?|fixtures?|evals?|examples?|templates?|node_modules)/")
+_SAMPLES = re.compile(r"(?i)(?:^|/)(?:tests?|fixtures?|evals?|examples?|templates?|node_modules)/")
 
 
 class Part(NamedTuple):

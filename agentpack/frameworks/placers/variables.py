@@ -1,9 +1,7 @@
 """Reads and writes references to variables, as each tool spells them. No variable's value is ever looked up."""
 
 import re
-
-from agentpack.core.patterns import regex
-from agentpack.core.tuples import NamedTuple
+from typing import NamedTuple
 
 
 class Untranslatable(Exception):
@@ -32,22 +30,22 @@ class Syntax(NamedTuple):
     with_default: str | None = None
 
 
-VARIABLE_NAME = regex(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
+VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
 _NAME = rf"(?P<name>{VARIABLE_NAME.pattern})"
-_BRACED = regex(rf"\$\{{{_NAME}(?::-(?P<default>[^${{}}]*))?\}}")
+_BRACED = re.compile(rf"\$\{{{_NAME}(?::-(?P<default>[^${{}}]*))?\}}")
 _ANY_BRACED = r"\$\{[^}]*\}?"
 
-NO_VARIABLES = Syntax(regex(r"(?!)"))
-BRACES = Syntax(regex(_ANY_BRACED), (_BRACED,), "${%s}", "${%s:-%s}")
-SHELL = Syntax(regex(rf"{_ANY_BRACED}|\$\w+"), (_BRACED, regex(rf"\${_NAME}")), "${%s}", "${%s:-%s}")
-EDITOR = Syntax(regex(_ANY_BRACED), (regex(rf"\$\{{env:{_NAME}\}}"),), "${env:%s}")
-OPENCODE = Syntax(regex(r"\{(?:env|file):[^}]*\}?"), (regex(rf"\{{env:{_NAME}\}}"),), "{env:%s}")
+NO_VARIABLES = Syntax(re.compile(r"(?!)"))
+BRACES = Syntax(re.compile(_ANY_BRACED), (_BRACED,), "${%s}", "${%s:-%s}")
+SHELL = Syntax(re.compile(rf"{_ANY_BRACED}|\$\w+"), (_BRACED, re.compile(rf"\${_NAME}")), "${%s}", "${%s:-%s}")
+EDITOR = Syntax(re.compile(_ANY_BRACED), (re.compile(rf"\$\{{env:{_NAME}\}}"),), "${env:%s}")
+OPENCODE = Syntax(re.compile(r"\{(?:env|file):[^}]*\}?"), (re.compile(rf"\{{env:{_NAME}\}}"),), "{env:%s}")
 
 _ROOTS = ("${CLAUDE_PLUGIN_ROOT}", "${PLUGIN_ROOT}", "${CURSOR_PLUGIN_ROOT}", "${extensionPath}")
 _SEPARATORS = ("${/}", "${pathSeparator}")
 # One tool sets these for its plugins. In another they would be empty.
-_TOOLS_OWN = regex(r"\w*PLUGIN_(?:ROOT|DATA)|\w+_PROJECT_DIR|CLAUDE_SKILL_DIR|extensionPath|workspace\w+|userHome")
-_UNWRITABLE = regex(r"[\x00\ud800-\udfff]")
+_TOOLS_OWN = re.compile(r"\w*PLUGIN_(?:ROOT|DATA)|\w+_PROJECT_DIR|CLAUDE_SKILL_DIR|extensionPath|workspace\w+|userHome")
+_UNWRITABLE = re.compile(r"[\x00\ud800-\udfff]")
 
 
 def read_text(value: object, syntax: Syntax) -> Text:

@@ -3,7 +3,6 @@
 import re
 
 from agentpack.core.jsondata import dig
-from agentpack.core.patterns import regex
 from agentpack.frameworks.framework import LOCAL_STATE, Framework, Marker, Place, Strength
 from agentpack.frameworks.globs import find
 from agentpack.frameworks.grants import UNKNOWN_HOST
@@ -15,9 +14,9 @@ from agentpack.frameworks.reading import Member, Reader, Reading
 
 _MODULE = "{ts,mts,cts,tsx,js,mjs,cjs}"
 _SLOTS = "tools,hooks,connections,channels,extensions,instructions,instrumentation,lib,memory,schedules,subagents"
-_IN_A_SLOT = regex(rf"(?i)(?:{_SLOTS.replace(',', '|')}|skills|sandbox)/|[^/]+$")
-_TEST = regex(r"\.(?:test|spec)\.\w+$")
-_SLOT_OF_MODULE = regex(r"(?:subagents/[^/]+/)*([^/.]+)")
+_IN_A_SLOT = re.compile(rf"(?i)(?:{_SLOTS.replace(',', '|')}|skills|sandbox)/|[^/]+$")
+_TEST = re.compile(r"\.(?:test|spec)\.\w+$")
+_SLOT_OF_MODULE = re.compile(r"(?:subagents/[^/]+/)*([^/.]+)")
 
 
 def _depends_on_eve(files: NativeFiles, root: str) -> bool:

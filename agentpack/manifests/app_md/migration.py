@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import yaml
+
 from agentpack.core.findings import info
 from agentpack.core.jsondata import JsonObject
 from agentpack.manifests.app_md.pack import FILENAME, Pack, full_version, is_from
@@ -51,7 +53,6 @@ def migrate_check(pack: Pack, version: str) -> JsonObject:
 
 
 def migrate_generate(pack: Pack, version: str) -> JsonObject:
-    import yaml
 
     target = full_version(version)
     first_entry = next((entry.get("key") for entry in pack.items("entries")), None)

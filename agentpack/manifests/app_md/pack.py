@@ -1,7 +1,7 @@
 """Reads `APP.md` and lays its layer files over it. Where the two disagree, the file wins."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from agentpack.core.digests import digest_of
 from agentpack.core.documents import Document, read_document
@@ -9,7 +9,6 @@ from agentpack.core.errors import CheckFailed, UsageError
 from agentpack.core.findings import Finding
 from agentpack.core.jsondata import JsonObject, as_list, as_object, dig, objects_in, select_texts, texts_in
 from agentpack.core.tree import Tree
-from agentpack.core.tuples import NamedTuple
 
 FILENAME = "APP.md"
 STANDARD_VERSION = "0.8.0"

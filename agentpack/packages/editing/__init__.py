@@ -14,7 +14,10 @@ from agentpack.core.errors import CheckFailed
 from agentpack.core.jsondata import JsonObject
 from agentpack.packages.editing.editor import Editor, Key, dotted, refusal
 from agentpack.packages.editing.gitignore_editor import GitignoreEditor
+from agentpack.packages.editing.json_editor import JsonEditor
 from agentpack.packages.editing.saved_text import SavedText
+from agentpack.packages.editing.toml_editor import TomlEditor
+from agentpack.packages.editing.yaml_editor import YamlEditor
 
 __all__ = ["is_blank", "move_lines_out", "read_entry", "remove_entry", "set_entry"]
 
@@ -75,19 +78,12 @@ def _with_comments(editor: Editor, before: str, after: str) -> str:
 
 
 def _editor(file: str) -> Editor:
-    # Imported as needed: the YAML and TOML libraries are slow to load.
     match file.rpartition(".")[2]:
         case "json" | "jsonc":
-            from agentpack.packages.editing.json_editor import JsonEditor
-
             return JsonEditor()
         case "toml":
-            from agentpack.packages.editing.toml_editor import TomlEditor
-
             return TomlEditor()
         case "yaml" | "yml":
-            from agentpack.packages.editing.yaml_editor import YamlEditor
-
             return YamlEditor()
         case "gitignore":
             return GitignoreEditor()

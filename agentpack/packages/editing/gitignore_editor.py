@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Collection
+from typing import NamedTuple
 
 from agentpack.core.jsondata import JsonObject
-from agentpack.core.tuples import NamedTuple
 from agentpack.packages.editing.editor import Key, line_number, refusal
 
 

@@ -1,18 +1,18 @@
 """Entries in JSON, also with comments and trailing commas. Each way of adding has a way of removing that undoes it."""
 
 import json
+import re
 
 from agentpack.core.jsondata import JsonObject
-from agentpack.core.patterns import regex
 from agentpack.packages.editing.editor import Key, line_start, nested, refusal
 from agentpack.packages.editing.json_layout import Member, Place, comments_in, read_layout
 
 # What is added to a file that has no value. The odd spaces tell it from a person's own `{}`, which has to stay.
 _ADDED_ROOT = "{}\t \t\n"
-_INDENT = regex(r"[ \t]*")
-_FIRST_INDENT = regex(r'\n([ \t]+)"')
-_LINE_END = regex(r"[ \t\r]*\n")
-_COMMA_AND_LINE_END = regex(r"[ \t]*,?[ \t\r]*\n")
+_INDENT = re.compile(r"[ \t]*")
+_FIRST_INDENT = re.compile(r'\n([ \t]+)"')
+_LINE_END = re.compile(r"[ \t\r]*\n")
+_COMMA_AND_LINE_END = re.compile(r"[ \t]*,?[ \t\r]*\n")
 
 
 class JsonEditor:

@@ -8,20 +8,18 @@ import json
 import re
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from agentpack.core.errors import CheckFailed
-from agentpack.core.patterns import regex
-from agentpack.core.tuples import NamedTuple
 from agentpack.packages.editing.editor import Key, line_number, parse, refusal, repeated
 
 # NaN is kept as text, as it would never equal itself.
 _DECODER = json.JSONDecoder(strict=False, parse_constant=str)
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
-_COMMENT = regex(rf"((?:[^\"/]++|{_STRING})*+)(//[^\r\n]*+|/\*(?s:.*?)\*/|)")
+_COMMENT = re.compile(rf"((?:[^\"/]++|{_STRING})*+)(//[^\r\n]*+|/\*(?s:.*?)\*/|)")
 # A comma straight after a bracket trails nothing, and stays for the parser to refuse.
-_TRAILING_COMMA = regex(rf"((?:[^\",\[{{]++|[\[{{](?:\s*+,)?|{_STRING}|,(?!\s*+[\]}}]))*+)(,?)")
-_SPACE = regex(r"[ \t\r\n]*+")
+_TRAILING_COMMA = re.compile(rf"((?:[^\",\[{{]++|[\[{{](?:\s*+,)?|{_STRING}|,(?!\s*+[\]}}]))*+)(,?)")
+_SPACE = re.compile(r"[ \t\r\n]*+")
 
 
 class Member(NamedTuple):

@@ -1,10 +1,9 @@
 """A file's text, apart from the way in which an editor saved it."""
 
-from typing import Self
+from typing import NamedTuple, Self
 
 from agentpack.core.documents.encoding import decode, wide_encoding
 from agentpack.core.errors import CheckFailed
-from agentpack.core.tuples import NamedTuple
 
 
 class SavedText(NamedTuple):

@@ -7,15 +7,14 @@ import sys
 import yaml
 
 from agentpack.core.jsondata import JsonObject
-from agentpack.core.patterns import regex
 from agentpack.packages.editing.editor import Key, line_start, nested, parse, refuse_odd_line_ends
 from agentpack.packages.editing.yaml_layout import Entry, Node, Place, find
 
 # `{}` or `null` cannot stand above entries. It becomes a comment, and comes back when the last entry goes.
 _WAS = "# was "
-_COMMENTED_OUT = regex(rf"{_WAS}(?=(?:\{{ *\}}|~|null|Null|NULL)(?:[ \t]+#.*)?[ \t\r]*$)", re.MULTILINE)
-_PLAIN = regex(r"(?!(?i:y|n|yes|no|on|off|true|false|null|nan|inf|infinity)\Z)[A-Za-z][A-Za-z0-9_./-]*")
-_FIRST_INDENT = regex(r"^[^\s#].*:[ \t\r]*\n( +)[^\s#-]", re.MULTILINE)
+_COMMENTED_OUT = re.compile(rf"{_WAS}(?=(?:\{{ *\}}|~|null|Null|NULL)(?:[ \t]+#.*)?[ \t\r]*$)", re.MULTILINE)
+_PLAIN = re.compile(r"(?!(?i:y|n|yes|no|on|off|true|false|null|nan|inf|infinity)\Z)[A-Za-z][A-Za-z0-9_./-]*")
+_FIRST_INDENT = re.compile(r"^[^\s#].*:[ \t\r]*\n( +)[^\s#-]", re.MULTILINE)
 
 _OUR_NOTE = re.compile(r"^# was (\{\s*\}|null|Null|NULL|~)\s*")
 _QUOTED_OR_COMMENT = re.compile(r"""(?<![^\s\[{,])(?:"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')|(?<!\S)(#[^\r\n]*)""")

@@ -1,11 +1,10 @@
 """Where the entries of a YAML block mapping lie in its text."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
-from agentpack.core.tuples import NamedTuple
 from agentpack.packages.editing.editor import Key, dotted, line_number, refusal, repeated
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)

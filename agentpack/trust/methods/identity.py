@@ -2,21 +2,22 @@
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
+
+from cryptography.hazmat.primitives.serialization import Encoding
+from cryptography.x509 import Certificate
 
 from agentpack.core.errors import UsageError
 from agentpack.core.extras import needing_extra
 from agentpack.core.text import shortened, visible
-from agentpack.core.tuples import NamedTuple
+from agentpack.trust.certificates import CertificateClaims, read_claims
 from agentpack.trust.envelope import Envelope
 from agentpack.trust.identity_patterns import matches
 from agentpack.trust.methods.interfaces import FETCH_AGAIN, Party, Rejected
 
 if TYPE_CHECKING:
-    from cryptography.x509 import Certificate
     from sigstore.verify import Verifier
 
-    from agentpack.trust.certificates import CertificateClaims
 
 _IF_YOU_TRUST_IT = "if its publisher confirms it, run `agentpack trust add NAME --identity IDENTITY --issuer URL`"
 
@@ -30,7 +31,6 @@ class IdentityVerifier(NamedTuple):
     def verify(self, envelope: Envelope) -> Party | None:
         if envelope.certificate is None:
             return None
-        from agentpack.trust.certificates import read_claims
 
         try:
             claims = read_claims(envelope.certificate)
@@ -71,7 +71,6 @@ class _SameCertificate(NamedTuple):
     der: bytes | None
 
     def verify(self, cert: "Certificate") -> None:
-        from cryptography.hazmat.primitives.serialization import Encoding
 
         if cert.public_bytes(Encoding.DER) != self.der:
             raise ValueError("the line can be read as holding two certificates")

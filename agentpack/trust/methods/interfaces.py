@@ -1,10 +1,9 @@
 """What every way of signing, and of checking a signature, has in common."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from agentpack.core.digests import digest_of
 from agentpack.core.jsondata import canonical
-from agentpack.core.tuples import NamedTuple
 from agentpack.trust.envelope import Envelope
 
 FETCH_AGAIN = "do not use it; get it again from its publisher"

@@ -1,7 +1,8 @@
 """Signing and verifying with a key pair, wherever its private half lives."""
 
+from typing import NamedTuple
+
 from agentpack.core.errors import CheckFailed
-from agentpack.core.tuples import NamedTuple
 from agentpack.trust.envelope import Envelope, make_line, parse_envelope
 from agentpack.trust.keys import PublicKey, SigningKey
 from agentpack.trust.methods.interfaces import FETCH_AGAIN, Party, Rejected

@@ -4,13 +4,17 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
+
+from cryptography.hazmat.primitives.serialization import Encoding
+from urllib3.exceptions import HTTPError
 
 from agentpack.core.errors import AgentpackError, CheckFailed, StorageError
 from agentpack.core.jsondata import canonical, parse_object
 from agentpack.core.text import shortened
-from agentpack.core.tuples import NamedTuple
+from agentpack.trust.certificates import CertificateClaims, read_claims
 from agentpack.trust.envelope import parse_envelope
+from agentpack.trust.identity_tokens import TokenSource
 from agentpack.trust.methods.identity import IdentityVerifier
 from agentpack.trust.methods.interfaces import Party, Rejected
 from agentpack.trust.sigstore_instance import Instance
@@ -18,7 +22,6 @@ from agentpack.trust.sigstore_instance import Instance
 if TYPE_CHECKING:
     import sigstore.sign
 
-    from agentpack.trust.certificates import CertificateClaims
 
 # The log must record a signature before its certificate ends, and the log can be slow.
 RENEWAL_MARGIN = timedelta(minutes=2)
@@ -37,7 +40,6 @@ class KeylessSigner:
     """Creating one gets a certificate, so that a wrong identity does not cost a build."""
 
     def __init__(self, instance: Instance, token: str | None = None, *, may_open_browser: bool = False) -> None:
-        from agentpack.trust.identity_tokens import TokenSource
 
         self._tokens = TokenSource(token, may_open_browser)
         self._config = instance.fetch_config()
@@ -75,10 +77,7 @@ class KeylessSigner:
             return self._certified.signer
 
     def _certify(self) -> _Certified:
-        from cryptography.hazmat.primitives.serialization import Encoding
         from sigstore.sign import Signer, SigningContext
-
-        from agentpack.trust.certificates import read_claims
 
         token = self._tokens.fetch(self._config)
         with _calling("certificate authority", refusal="token-refused", secret=str(token)):
@@ -117,7 +116,6 @@ def _calling(service: str, *, refusal: str, secret: str = "") -> Iterator[None]:
 
 def _failure(service: str, refusal: str, cause: Exception, secret: str) -> AgentpackError:
     from sigstore.errors import VerificationError
-    from urllib3.exceptions import HTTPError
 
     if isinstance(cause.__cause__ or cause.__context__, HTTPError):
         hint = "check the network and the Sigstore config, then try again"

@@ -4,6 +4,7 @@ import os
 
 from agentpack.core.extras import needing_extra
 from agentpack.trust.keys import KeySource, PublicKey, SigningKey, uri_scheme
+from agentpack.trust.methods.vault import VaultKey
 from agentpack.trust.private_keys import Password, load_private_key, load_public_half
 
 
@@ -12,8 +13,6 @@ def open_key(source: KeySource, password: Password = None) -> SigningKey:
     uri = os.fspath(source)
     match uri_scheme(uri):
         case "hashivault":
-            from agentpack.trust.methods.vault import VaultKey
-
             return VaultKey(uri)
         case "pkcs11":
             with needing_extra("pkcs11", "a key in a PKCS#11 device"):

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from cryptography.hazmat.primitives.asymmetric import ec, utils
 
 from agentpack.core import limits
 from agentpack.core.errors import AgentpackError, CheckFailed, StorageError, UsageError
-from agentpack.core.tuples import NamedTuple
 from agentpack.trust.keys import PublicKey
 
 _P256_NUMBER_BYTES = 32

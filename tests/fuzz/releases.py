@@ -18,7 +18,7 @@ from agentpack.manifests.formats import validate_manifest
 from agentpack.manifests.model import Request
 from agentpack.registry.reference import parse_reference
 from agentpack.trust.envelope import parse_envelope
-from fuzz.seeds import GOLDEN, ROOT, Targets, files
+from tests.fuzz.seeds import GOLDEN, ROOT, Targets, files
 
 
 def archive(data: bytes) -> None:

@@ -10,7 +10,7 @@ from agentpack.builder.marketplace import read_entries
 from agentpack.core.tree import Tree
 from agentpack.frameworks.finding import find_grants
 from agentpack.frameworks.native import NativeFiles
-from fuzz.seeds import Targets
+from tests.fuzz.seeds import Targets
 
 _MARKETPLACE = b"""{"metadata": {"pluginRoot": "./plugins"}, "plugins": [
 {"name": "a", "source": "./", "skills": ["./skills/a"], "hooks": "${CLAUDE_PLUGIN_ROOT}/hooks.json", "strict": false},

@@ -18,7 +18,7 @@ import coverage
 import pytest
 from _pytest.runner import runtestprotocol
 
-from mutation.mutants import Mutant
+from tests.mutation.mutants import Mutant
 
 _SURVIVED, _KILLED, _BROKEN = 0, 1, 2
 # A mutant that loops, waits or grows for ever is killed by these limits.

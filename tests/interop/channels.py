@@ -4,7 +4,7 @@ import json
 from itertools import count
 from subprocess import Popen
 
-from interop.sandbox import NoAnswer
+from tests.interop.sandbox import NoAnswer
 
 
 class JsonLines:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 GOLDEN = ROOT / "tests/golden/v1"
 
 # Name -> the target, and valid inputs to start from.

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from interop import sample
-from interop.sandbox import NoAnswer, Sandbox
-from interop.tools import ASK, trust_project
+from tests.interop import sample
+from tests.interop.sandbox import NoAnswer, Sandbox
+from tests.interop.tools import ASK, trust_project
 
 # The user's own skill. A tool that has stopped reading the project does not pass for one that sees nothing.
 _OWN = "own"

@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from interop.channels import ClaudeControl, JsonFrames, JsonLines
-from interop.sample import write
-from interop.sandbox import Sandbox
+from tests.interop.channels import ClaudeControl, JsonFrames, JsonLines
+from tests.interop.sample import write
+from tests.interop.sandbox import Sandbox
 
 
 class View(NamedTuple):

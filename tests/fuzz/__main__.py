@@ -1,4 +1,4 @@
-"""`python -m fuzz TARGET SECONDS` fuzzes one target. With no argument it lists them."""
+"""`python -m tests.fuzz TARGET SECONDS` fuzzes one target. With no argument it lists them."""
 
 import sys
 from pathlib import Path
@@ -13,7 +13,7 @@ with atheris.instrument_imports(include=["agentpack"]):
     import agentpack.packages.editing.toml_editor
     import agentpack.packages.editing.yaml_editor
     import agentpack.workflows.verify  # noqa: F401
-    from fuzz.targets import TARGETS
+    from tests.fuzz.targets import TARGETS
 
 if len(sys.argv) == 1:
     print(*TARGETS)

@@ -22,7 +22,7 @@ from agentpack.trust.policy_file import parse_layer
 from agentpack.trust.server_patterns import ServerPatterns
 from agentpack.trust.trusted_roots import read_public_root
 from agentpack.trust.url_patterns import parse_url
-from fuzz.seeds import GOLDEN, Targets, files
+from tests.fuzz.seeds import GOLDEN, Targets, files
 
 _WORKFLOW = "https://github.com/acme/agents/.github/workflows/release.yml@refs/tags/v1"
 _ISSUER = "https://issuer.example.com"

@@ -10,7 +10,7 @@ from agentpack.core.toml_edit import set_table
 from agentpack.packages import lock, wanted
 from agentpack.packages.editing import read_entry, remove_entry, set_entry
 from agentpack.packages.receipt import Bounds, parse_receipt
-from fuzz.seeds import ROOT, Targets, files
+from tests.fuzz.seeds import ROOT, Targets, files
 
 _GOLDEN = ROOT / "tests/golden/packages-v1"
 _BOUNDS = Bounds(is_user=False)

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from portability.git_relay import relaying_git
+from tests.portability.git_relay import relaying_git
 
-REPOSITORY = Path(__file__).resolve().parents[1]
+REPOSITORY = Path(__file__).resolve().parents[2]
 HOME = REPOSITORY / ".windows"
 PYTHON, PACKAGES, PREFIX = HOME / "python", HOME / "packages", HOME / "prefix"
-TESTS = REPOSITORY / "portability/windows-tests.txt"
+TESTS = REPOSITORY / "tests/portability/windows-tests.txt"
 
 # Newer builds of these need a part of Windows that Wine 8 lacks.
 _HELD_BACK = {"cryptography": "42.0.5", "bcrypt": "4.1.2", "rpds-py": "0.18.0"}
@@ -33,7 +33,7 @@ def main(arguments: list[str]) -> int:
     _install_python()
     _install_packages()
     # Wine gets a network of its own, with nothing on it but loopback.
-    command = ["unshare", "--map-root-user", "--net", sys.executable, "-m", "portability.windows", _OFFLINE]
+    command = ["unshare", "--map-root-user", "--net", sys.executable, "-m", "tests.portability.windows", _OFFLINE]
     return subprocess.run([*command, *arguments], cwd=REPOSITORY).returncode
 
 
@@ -101,7 +101,7 @@ def _wine_environment() -> dict[str, str]:
         # No Mono, no Gecko, no entries in the desktop's menu, and no debugger that waits after a crash.
         "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe,winedbg.exe=",
         "WINEPATH": _in_wine(HOME / "bin", PYTHON, PYTHON / "Library/bin"),
-        "PYTHONPATH": _in_wine(REPOSITORY, REPOSITORY / "portability/wine", PACKAGES),
+        "PYTHONPATH": _in_wine(REPOSITORY, REPOSITORY / "tests/portability/wine", PACKAGES),
     }
 
 

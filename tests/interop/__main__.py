@@ -4,9 +4,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from interop.sandbox import NoAnswer
-from interop.story import play
-from interop.tools import ASK
+from tests.interop.sandbox import NoAnswer
+from tests.interop.story import play
+from tests.interop.tools import ASK
 
 # Tools read each other's folders. So each gets a project to itself, where nothing placed for another can help it,
 # and all share one, where none may see anything twice.

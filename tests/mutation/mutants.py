@@ -13,7 +13,7 @@ from types import FunctionType
 import libcst
 from mutmut.mutation.file_mutation import create_mutations, deep_replace
 
-from mutation.wording import without_wording
+from tests.mutation.wording import without_wording
 
 
 @dataclass(frozen=True)

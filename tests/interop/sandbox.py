@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-PROGRAMS = Path(__file__).resolve().parent.parent / ".interop/tools/node_modules/.bin"
+PROGRAMS = Path(__file__).resolve().parents[2] / ".interop/tools/node_modules/.bin"
 
 _SECONDS = 180
 _NO_NETWORK = ("unshare", "--map-root-user", "--net")

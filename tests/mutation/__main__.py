@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from mutation.mutants import mutants_of
-from mutation.trials import Trials
+from tests.mutation.mutants import mutants_of
+from tests.mutation.trials import Trials
 
 _EQUIVALENT = Path(__file__).with_name("equivalent")
 _TESTS = ("test_reader_*.py", "test_verification_*.py", "test_installer_*.py", "test_policy.py", "test_refusals.py")
@@ -34,7 +34,7 @@ def listed_as_equivalent(only: str) -> set[tuple[str, str]]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m mutation", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m tests.mutation", description=__doc__)
     parser.add_argument("--only", default="", help="part of a dotted name, such as installer or bundle.tar.header")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("tests", nargs="*", help=f"test files; by default {', '.join(_TESTS)}")
@@ -62,7 +62,7 @@ def main() -> int:
     killed = len(mutants) - len(trials.survivors)
     print(f"{killed} killed, {len(trials.survivors) - len(unexplained)} equivalent, {len(unexplained)} survived")
     if unexplained:
-        print('Add a test for each survivor, or list its "now" line with a reason in mutation/equivalent/.')
+        print('Add a test for each survivor, or list its "now" line with a reason in tests/mutation/equivalent/.')
     return 1 if unexplained or stale else 0
 
 
