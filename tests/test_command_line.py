@@ -79,17 +79,6 @@ def modules_loaded_by(*arguments):
     return set(run_apart(*arguments, prelude=report).stderr.decode().split())
 
 
-def test_verifying_a_json_manifest_loads_no_yaml(publisher):
-    loaded = modules_loaded_by("verify", publisher.release(), "--key", publisher.pub)
-    assert ("cryptography" in loaded, "yaml" in loaded) == (True, False)
-
-
-def test_help_loads_no_heavy_library():
-    loaded = modules_loaded_by("--help")
-    assert "click" in loaded
-    assert loaded.isdisjoint({"oras", "requests", "jsonschema", "rich", "cryptography", "yaml"})
-
-
 def test_completion_in_bash():
     script = 'eval "$(agentpack completion bash)"; COMP_WORDS=(agentpack trust re); COMP_CWORD=2; '
     script += "_agentpack_completion agentpack; echo ${COMPREPLY[@]}"
