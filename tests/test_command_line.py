@@ -74,11 +74,6 @@ def test_progress_bars_appear_on_a_terminal_only(publisher):
     os.close(theirs)
 
 
-def modules_loaded_by(*arguments):
-    report = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
-    return set(run_apart(*arguments, prelude=report).stderr.decode().split())
-
-
 def test_completion_in_bash():
     script = 'eval "$(agentpack completion bash)"; COMP_WORDS=(agentpack trust re); COMP_CWORD=2; '
     script += "_agentpack_completion agentpack; echo ${COMPREPLY[@]}"
