@@ -11,8 +11,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import agentpack
-from agentpack.builder import git as builder_git
 from agentpack.builder.backlog import Backlog
+from agentpack.builder.checkout import find_checkout
 from agentpack.builder.globs import InvalidGlob, glob_to_regex
 from agentpack.builder.ignore import IgnoreFile, IgnoreRule
 from agentpack.builder.threads import in_order
@@ -74,11 +74,11 @@ def test_a_lock_of_many_chunks_is_plain_json(publisher):
 
 
 def test_git_listings_are_whole_wherever_a_chunk_ends(tmp_path, monkeypatch):
-    monkeypatch.setattr(builder_git, "_LISTING_CHUNK", 3)
+    monkeypatch.setattr("agentpack.core.git._LISTING_CHUNK", 3)
     commit_all(write_files(tmp_path, {"a/1": "", "a/b/é": "", "a/c": "", "ab": ""}))
     commit_all(write_files(tmp_path, {"a/c": "new"}))
     commit_all(write_files(tmp_path, {"ab": "new", "b": ""}))
-    checkout = builder_git.find_checkout(tmp_path)
+    checkout = find_checkout(tmp_path)
     assert sorted(checkout.modes) == ["a/1", "a/b/é", "a/c", "ab", "b"]
     for path in ("", "a", "a/1", "a/b", "a/b/é", "a/c", "ab", "b", "c"):
         expected = int(git(tmp_path, "rev-list", "--count", "HEAD", "--", path or "."))

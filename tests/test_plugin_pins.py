@@ -23,11 +23,20 @@ def pin(project, **options):
 
 @pytest.fixture
 def upstream(tmp_path):
+    git(tmp_path, "config", "--global", "protocol.file.allow", "always")
     folder = tmp_path / "upstream"
     for version in ("1.2.0", "1.10.0", "2.0.0"):
         commit_all(write_files(folder, {"plugin.json": {"version": version}}))
         git(folder, "tag", f"v{version}")
     return folder
+
+
+def test_git_uses_only_https_and_ssh_unless_the_user_allows_more(publisher, upstream):
+    project = wanting(publisher, source=f"file://{upstream}")
+    assert pin(project)["revision"] == git(upstream, "rev-parse", "HEAD").strip()
+    git(upstream, "config", "--global", "--unset", "protocol.file.allow")
+    with pytest.raises(agentpack.AgentpackError, match="transport 'file' not allowed"):
+        pin(project, update=True)
 
 
 def test_an_oci_plugin_takes_the_newest_tag_in_range_then_stays(publisher, simulated):

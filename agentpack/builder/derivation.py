@@ -5,13 +5,13 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from agentpack.builder.git import GitFailed
 from agentpack.builder.installed import without_installed_servers
 from agentpack.builder.marketplace import COMPONENT_MEMBERS, MARKETPLACES, NOTICES, Entry
 from agentpack.builder.proposal import Proposal, draft_descriptor, native_version, propose, slug
 from agentpack.builder.selection import Selection
 from agentpack.core.about import DESCRIPTOR_PATH
 from agentpack.core.errors import CheckFailed, UsageError
+from agentpack.core.git import GitFailed
 from agentpack.core.jsondata import JsonObject, pick, pretty, texts_in
 from agentpack.core.paths import is_safe_id, is_safe_version, parents
 from agentpack.core.reading import read_range

@@ -10,11 +10,11 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Generic, NamedTuple, TypeVar
 
-from agentpack.builder.git import GitFailed
 from agentpack.builder.workspace import Member, Workspace
 from agentpack.core import limits
 from agentpack.core.context import Context
 from agentpack.core.errors import AgentpackError, disk_errors
+from agentpack.core.git import GitFailed
 from agentpack.core.progress import MEMBERS_STAGE
 
 _Result = TypeVar("_Result")

@@ -2,21 +2,19 @@
 
 import os
 import re
-import subprocess
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from agentpack.builder import git
 from agentpack.builder.selection import Selection
-from agentpack.core import limits
+from agentpack.core import git, limits
 from agentpack.core.digests import digest_of_files
 from agentpack.core.errors import AgentpackError, CheckFailed, StorageError
 from agentpack.core.findings import Finding, error, warning
 from agentpack.core.jsondata import JsonObject, pick, without_none
 from agentpack.core.ranges import InvalidRange, parse_wanted, resolve_tag, satisfies
-from agentpack.core.reading import CHUNK, digest_chunks
+from agentpack.core.reading import digest_chunks
 from agentpack.core.secrets import redact
 from agentpack.core.versions import is_version
 from agentpack.frameworks.native import NativeFiles
@@ -128,7 +126,8 @@ class Pinner:
                 revision = git.run_git(clone, "rev-parse", "FETCH_HEAD^{commit}").strip()
                 digest = digest_of_files(_committed_files(clone, revision))
         except git.GitFailed as failure:
-            raise StorageError.of("plugin-unresolved", redact(str(failure))) from None
+            hint = "check that you can reach it over https or ssh, or allow its protocol in git's protocol.NAME.allow"
+            raise StorageError.of("plugin-unresolved", redact(str(failure)), hint=hint) from None
         version = wanted
         if ref and is_version(ref):
             version = ref.removeprefix("v")
@@ -164,26 +163,13 @@ def _still_fits(pin: JsonObject, plugin: PluginRequest) -> bool:
 def _committed_files(clone: Path, revision: str) -> Iterable[tuple[str, str, bool]]:
     """Straight from the objects, so that no attribute, filter or line-end setting changes the digest."""
     listing = git.run_git(clone, "ls-tree", "-r", "-z", revision).split("\0")[:-1]
-    command = git.git_command(clone, "cat-file", "--batch")
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=git.git_environment()) as batch:
+    with git.object_reader(clone) as read_object:
         for entry in listing:
             about, _, path = entry.partition("\t")
             mode, _, name = about.split()
             if mode == git.SUBMODULE:
                 yield path, f"commit:{name}", False
             elif mode == git.LINK:
-                yield path, "link:" + b"".join(object_chunks(batch, name)).decode(errors="replace"), False
+                yield path, "link:" + b"".join(read_object(name)).decode(errors="replace"), False
             else:
-                yield path, digest_chunks(object_chunks(batch, name)), mode == git.EXECUTABLE
-
-
-def object_chunks(batch: "subprocess.Popen[bytes]", name: str) -> Iterator[bytes]:
-    assert batch.stdin is not None
-    assert batch.stdout is not None
-    batch.stdin.write(f"{name}\n".encode())
-    batch.stdin.flush()
-    left = int(batch.stdout.readline().split()[2])
-    while left and (chunk := batch.stdout.read(min(left, CHUNK))):
-        left -= len(chunk)
-        yield chunk
-    batch.stdout.readline()
+                yield path, digest_chunks(read_object(name)), mode == git.EXECUTABLE

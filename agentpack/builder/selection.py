@@ -7,8 +7,8 @@ from functools import lru_cache, partial
 from operator import attrgetter
 from pathlib import Path
 
+from agentpack.builder.checkout import describe_source
 from agentpack.builder.defaults import FINAL_REASONS, default_rule
-from agentpack.builder.git import describe_source
 from agentpack.builder.ignore import IgnoreRule
 from agentpack.builder.source_file import ConvertedFile, SourceFile
 from agentpack.builder.walk import OWN_IGNORE_FILE, Surroundings, walk

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from agentpack.builder import git
+from agentpack.builder.checkout import Checkout, find_checkout, is_checkout_top
 from agentpack.builder.defaults import FINAL_REASONS, NEVER_LOADED, default_rule
 from agentpack.builder.ignore import IgnoreFile, IgnoreRule, read_rules
 from agentpack.builder.installed import Installed, installed_above, installed_rule
 from agentpack.builder.source_file import ConvertedFile, SourceFile, stamp_of
-from agentpack.core import limits, system
+from agentpack.core import git, limits, system
 from agentpack.core.findings import Finding, warning
 from agentpack.core.paths import from_disk, parents
 
@@ -34,7 +34,7 @@ class Walk:
     untracked: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     # Without its index, which only the walk reads.
-    checkout: git.Checkout | None = None
+    checkout: Checkout | None = None
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class _Scope:
 
     git_rules: tuple[IgnoreFile, ...] = ()
     own_rules: tuple[IgnoreFile, ...] = ()
-    checkout: git.Checkout | None = None
+    checkout: Checkout | None = None
     # The length of the project path at which the repository's own paths start.
     checkout_start: int = 0
     ignore_case: bool = False
@@ -60,7 +60,7 @@ class Surroundings(NamedTuple):
     """What lies around a project that is a member of a workspace."""
 
     root: Path
-    checkout: git.Checkout | None
+    checkout: Checkout | None
 
 
 def walk(
@@ -97,7 +97,7 @@ def hides_folder(top: Path, folder: Path, ignore_file: str = OWN_IGNORE_FILE) ->
 
 
 def _scope_at_root(root: Path, around: Surroundings | None, result: Walk) -> _Scope:
-    checkout = git.find_checkout(root, around.checkout if around else None)
+    checkout = find_checkout(root, around.checkout if around else None)
     # A member that is a submodule keeps the workspace's rules.
     tops = [place for place in (checkout.top if checkout else None, around.root if around else None) if place]
     top = min(tops, key=lambda place: len(place.parts), default=root)
@@ -128,7 +128,7 @@ def _as_files(
     )
 
 
-def _scope_in_git(checkout: git.Checkout, result: Walk) -> _Scope:
+def _scope_in_git(checkout: Checkout, result: Walk) -> _Scope:
     steps = checkout.folder.relative_to(checkout.top).parts
     scope = _entering(checkout, _Scope(), "", result)
     outer = [*_rules_above(checkout.top, steps, ".gitignore"), (_exclude_rules(checkout), 0)]
@@ -152,12 +152,12 @@ def _hiding_an_ancestor(outer: list[tuple[list[IgnoreRule], int]], steps: tuple[
     return None
 
 
-def _exclude_rules(checkout: git.Checkout) -> list[IgnoreRule]:
+def _exclude_rules(checkout: Checkout) -> list[IgnoreRule]:
     personal, local = checkout.exclude_files()
     return read_rules(personal, str(personal)) + read_rules(local, ".git/info/exclude")
 
 
-def _entering(checkout: git.Checkout, scope: _Scope, prefix: str, result: Walk) -> _Scope:
+def _entering(checkout: Checkout, scope: _Scope, prefix: str, result: Walk) -> _Scope:
     if checkout.problem:
         message = f"git could not be asked what it tracks ({checkout.problem}), so ignore files alone decide"
         hint = "install git, or mend what it reports"
@@ -229,8 +229,8 @@ def _with_rules_in(
         return (IgnoreFile(rules, below=prefix, ignore_case=scope.ignore_case),) if rules else ()
 
     nested = None
-    if prefix and ".git" in names and git.is_checkout_top(folder):
-        nested = git.find_checkout(folder)
+    if prefix and ".git" in names and is_checkout_top(folder):
+        nested = find_checkout(folder)
     if nested:
         scope = _entering(nested, scope, prefix, result)
         scope = replace(scope, git_rules=rule_sets(_exclude_rules(nested)) + scope.git_rules, hidden_by=None)
@@ -280,7 +280,7 @@ def _names(line: IgnoreRule, default: IgnoreRule) -> bool:
 
 def _other_checkout(path: str, disk_path: str, is_folder: bool, scope: _Scope) -> IgnoreRule | None:
     """Git would add none of the files in a worktree, or in a clone that is no submodule."""
-    if not is_folder or not scope.checkout or not git.is_checkout_top(Path(disk_path)):
+    if not is_folder or not scope.checkout or not is_checkout_top(Path(disk_path)):
         return None
     if _index_mode(path, scope) or path[scope.checkout_start :] in scope.checkout.tracked_folders:
         return None

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from agentpack.builder import git
+from agentpack.builder.checkout import find_checkout, find_outermost_top
 from agentpack.builder.installed import stores_around
 from agentpack.builder.marketplace import MARKETPLACES, NOTICES, Entry, read_entries
 from agentpack.builder.proposal import slug
@@ -97,7 +97,7 @@ class Workspace(NamedTuple):
 
 def find_workspace(root: Path) -> Workspace:
     real = root.resolve()
-    around = Surroundings(real, git.find_checkout(real))
+    around = Surroundings(real, find_checkout(real))
     settings = _root_settings(real)
     globs = settings.workspace.members if settings.workspace else None
     entries = read_entries(real)
@@ -146,7 +146,7 @@ def _why_ignored(around: Surroundings, subfolder: str) -> str | None:
 def member_at(folder: Path, *, has_manifest: bool) -> Member | None:
     """The place of a project that is built on its own, so that it comes out as it would with its workspace."""
     real = folder.resolve()
-    top = git.find_outermost_top(real)
+    top = find_outermost_top(real)
     levels = len(real.relative_to(top).parts) if top else _MOST_LEVELS_UP
     for root in (real, *real.parents[:levels]):
         subfolder = "/".join(real.relative_to(root).parts)

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from agentpack.builder.git import GitFailed, run_git
 from agentpack.bundle.contents import Contents
 from agentpack.core import system
 from agentpack.core.digests import digest_of
 from agentpack.core.errors import disk_errors
+from agentpack.core.git import GitFailed, run_git
 from agentpack.frameworks.placement import Link, Placement
 from agentpack.packages.copies import Catalogue, digest_on_disk, expected_digest
 from agentpack.packages.editing import read_entry

@@ -1,8 +1,6 @@
 """The files of a pinned commit, kept as a plain tar archive that can be held to the pin's digest without git."""
 
-import os
 import re
-import subprocess
 import tarfile
 import tempfile
 from collections.abc import Iterator
@@ -10,13 +8,12 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from agentpack.builder import git
-from agentpack.builder.pins import GIT_SOURCE, object_chunks
+from agentpack.builder.pins import GIT_SOURCE
 from agentpack.bundle.contents import open_tree
 from agentpack.bundle.facts import Pin
 from agentpack.bundle.lock import Entry, Lock
 from agentpack.bundle.sinks import Extractor
-from agentpack.core import limits
+from agentpack.core import git, limits
 from agentpack.core.about import LOCK_PATH, STATE_FOLDER
 from agentpack.core.digests import digest_of_files
 from agentpack.core.errors import CheckFailed, StorageError, raise_on_errors
@@ -30,10 +27,6 @@ _PATH = r"[\w~/][\w.~/+%@-]*"
 _SAFE_URL = re.compile(rf"(?:https|ssh)://(?:{_USER})?{_HOST}(?::[0-9]+)?/{_PATH}|{_USER}{_HOST}:{_PATH}", re.ASCII)
 _REVISION = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _EXECUTABLE = 0o755
-_SETTINGS = (
-    *("protocol.allow=never", "protocol.https.allow=always", "protocol.ssh.allow=always"),
-    *(f"core.hooksPath={os.devnull}", "gc.auto=0", "maintenance.auto=false"),
-)
 
 
 def remote_of(pin: Pin) -> tuple[str, str]:
@@ -54,12 +47,11 @@ def fetch_commit(pin: Pin, staging: Path) -> Path:
     url, revision = remote_of(pin)
     clone, archive = staging / "clone", staging / "commit.tar"
     clone.mkdir()
-    options = [part for setting in _SETTINGS for part in ("-c", setting)]
     object_format = "sha1" if len(revision) == 40 else "sha256"
     try:
         git.run_git(clone, "init", "--quiet", "--bare", "--template=", f"--object-format={object_format}")
         fetch = ("fetch", "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "--", url, revision)
-        git.run_git(clone, "--git-dir=.", *options, *fetch, timeout=5 * limits.TIMEOUT.value)
+        git.run_git(clone, "--git-dir=.", *fetch, timeout=5 * limits.TIMEOUT.value)
         _write_archive(clone, revision, archive)
     except git.GitFailed as failure:
         message = f'plugin "{pin.name}" cannot be fetched: {redact(str(failure))}'
@@ -121,10 +113,9 @@ def _pinned_entries(tar: tarfile.TarFile, pin: Pin) -> dict[tarfile.TarInfo, Ent
 def _write_archive(clone: Path, revision: str, archive: Path) -> None:
     listing = git.run_git(clone, "--git-dir=.", "ls-tree", "-r", "-l", "-z", revision).split("\0")[:-1]
     limits.FILES.check(len(listing))
-    command = git.git_command(clone, "--git-dir=.", "cat-file", "--batch")
     total = 0
     with (
-        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=git.git_environment()) as batch,
+        git.object_reader(clone) as read_object,
         tarfile.open(archive, "w", encoding="utf-8") as tar,
     ):
         for line in listing:
@@ -137,7 +128,7 @@ def _write_archive(clone: Path, revision: str, archive: Path) -> None:
             elif mode == git.LINK:
                 limits.PATH_BYTES.check(int(size), path)
                 member.type = tarfile.SYMTYPE
-                member.linkname = b"".join(object_chunks(batch, name)).decode(errors="replace")
+                member.linkname = b"".join(read_object(name)).decode(errors="replace")
                 tar.addfile(member)
             else:
                 member.size = int(size)
@@ -146,7 +137,7 @@ def _write_archive(clone: Path, revision: str, archive: Path) -> None:
                 if mode == git.EXECUTABLE:
                     member.mode = _EXECUTABLE
                 with tempfile.SpooledTemporaryFile(CHUNK, dir=str(archive.parent)) as content:
-                    for chunk in object_chunks(batch, name):
+                    for chunk in read_object(name):
                         content.write(chunk)
                     content.seek(0)
                     tar.addfile(member, content)

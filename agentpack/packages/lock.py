@@ -4,9 +4,9 @@ import json
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from agentpack.builder.git import GitFailed, run_git
 from agentpack.core.about import PACKAGE_LOCK_PATH
 from agentpack.core.errors import CheckFailed, disk_errors, raise_on_errors
+from agentpack.core.git import GitFailed, run_git
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.schema import TEXT, check_schema, closed, list_of, map_of, one_of, shaped
 from agentpack.frameworks.placing import TOOLS

@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 import sys
 import unicodedata
 from bisect import bisect_left
@@ -17,75 +16,9 @@ from typing import NamedTuple
 
 from agentpack.core import system
 from agentpack.core.errors import CheckFailed
+from agentpack.core.git import GitFailed, run_git, stream_records
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.paths import parents
-
-EXECUTABLE, LINK, SUBMODULE = "100755", "120000", "160000"
-
-# A hook sets these for its own repository, which need not be the one asked about.
-_LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
-_LISTING_CHUNK = 1 << 16
-
-
-class GitFailed(Exception):
-    """Git is missing or said no. The argument is its last line of explanation."""
-
-
-def git_command(folder: Path, *arguments: str) -> list[str]:
-    # A repository's settings can name a file monitor, which git would run.
-    options = ("--no-optional-locks", "-c", "core.fsmonitor=false", "-C", str(folder))
-    return [system.program_path("git"), *options, *arguments]
-
-
-def git_environment() -> dict[str, str]:
-    kept = {name: value for name, value in os.environ.items() if name not in _LOCATION_VARIABLES}
-    return kept | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
-
-
-def run_git(folder: Path, *arguments: str, timeout: float | None = None) -> str:
-
-    try:
-        result = subprocess.run(
-            git_command(folder, *arguments),
-            env=git_environment(),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=timeout,
-            start_new_session=timeout is not None,  # Keeps ssh from prompting on the terminal.
-        )
-    except FileNotFoundError:
-        raise GitFailed("git is not installed") from None
-    except subprocess.TimeoutExpired:
-        raise GitFailed("git did not answer in time") from None
-    if result.returncode:
-        lines = result.stderr.decode(errors="replace").splitlines()
-        raise GitFailed(next((line for line in lines if line.startswith("fatal:")), "git failed"))
-    return _as_text(result.stdout)
-
-
-def _records(folder: Path, *arguments: str) -> Iterator[str]:
-    """As `run_git`, for a listing with `-z` that is too long to hold in memory."""
-
-    try:
-        command, nothing = git_command(folder, *arguments), subprocess.DEVNULL
-        process = subprocess.Popen(
-            command, env=git_environment(), stdin=nothing, stdout=subprocess.PIPE, stderr=nothing
-        )
-    except FileNotFoundError:
-        raise GitFailed("git is not installed") from None
-    with process:
-        assert process.stdout is not None
-        rest = b""
-        while chunk := process.stdout.read(_LISTING_CHUNK):
-            whole, _, rest = (rest + chunk).rpartition(b"\0")
-            yield from filter(None, _as_text(whole).split("\0"))
-    if process.returncode:
-        run_git(folder, *arguments)  # Raises with git's own explanation.
-        raise GitFailed("git failed")
-
-
-def _as_text(output: bytes) -> str:
-    return unicodedata.normalize("NFC", output.decode(errors="surrogateescape"))
 
 
 class Status(NamedTuple):
@@ -207,7 +140,7 @@ def find_checkout(folder: Path, known: Checkout | None = None) -> Checkout | Non
         return known.part(folder)
     modes, unwatched = {}, []
     try:
-        for entry in _records(folder, "ls-files", "--stage", "-v", "-z"):
+        for entry in stream_records(folder, "ls-files", "--stage", "-v", "-z"):
             path = entry.partition("\t")[2]
             modes[path] = sys.intern(entry[2:8])
             if entry[0] in "Ssh":
@@ -248,7 +181,7 @@ def _as_git_spells(folder: Path) -> str:
 def _read_converted(checkout: Checkout) -> frozenset[str]:
     converts_all = checkout.setting("core.autocrlf", False)
     converted = set()
-    for record in _records(checkout.folder, "ls-files", "--eol", "-z"):
+    for record in stream_records(checkout.folder, "ls-files", "--eol", "-z"):
         about, _, path = record.partition("\t")
         in_index, on_disk, *attributes = about.replace("attr/", "").split()
         is_text = "-text" not in attributes and (converts_all or bool(attributes))
@@ -294,7 +227,7 @@ def _read_history(folder: Path) -> History:
     listing = ("--format=%x01", "--name-only", "--no-renames", "--full-history", "--root", "-c", "-z")
     folders: dict[str, set[int]] = defaultdict(set)
     names: dict[str, dict[int, str]] = defaultdict(dict)
-    touched_files = _touched_files(_records(folder, *settings, "log", *listing, "HEAD", "--", "."))
+    touched_files = _touched_files(stream_records(folder, *settings, "log", *listing, "HEAD", "--", "."))
     for (number, parent), files in groupby(touched_files, itemgetter(0, 1)):
         earlier = names[parent].get(number, "/")
         names[parent][number] = earlier + "".join(f"{name}/" for _, _, name in files)
