@@ -2,21 +2,12 @@
 
 import json
 
-import jsonschema
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from agentpack import CheckFailed
-from agentpack.bundle.reader import peek_record
-from agentpack.bundle.record import SCHEMA_FILE, record_schema
 from agentpack.core.documents import read_document
-from agentpack.core.documents.flat_yaml import read_flat_yaml
-from agentpack.core.documents.yaml_reader import read_yaml
-from agentpack.core.schema_shortcut import is_plainly_valid
-from agentpack.manifests.agentapp_schema import SCHEMA
-from tests.support.mutations import FULL_MANIFEST, changed, every_mutation, mutated
-from tests.support.tools import REPOSITORY
 
 SAMPLES = {
     "a.json": '// note\n{\n  "name": "café", /* why */\n  "list": [1, true,],\n}\n',
@@ -80,22 +71,6 @@ def test_plain_json_reads_as_the_standard_library_reads_it(value, indent):
     assert read_document("a.json", json.dumps(value, indent=indent).encode()).data == value
 
 
-@given(mutated(FULL_MANIFEST))
-def test_the_schema_shortcut_never_accepts_what_jsonschema_refuses(data):
-    assert is_plainly_valid(FULL_MANIFEST, SCHEMA)
-    assert not is_plainly_valid(data, SCHEMA) or jsonschema.Draft202012Validator(SCHEMA).is_valid(data)
-
-
-def test_the_shortcut_agrees_with_the_published_schema_of_records():
-    published = jsonschema.Draft202012Validator(json.loads(SCHEMA_FILE.read_text()))
-    record = json.loads(peek_record(REPOSITORY / "tests/golden/v1/com.example.inbox-assistant-1.0.0.tar.gz"))
-    assert is_plainly_valid(record, record_schema())
-    assert is_plainly_valid(record | {"source": None}, record_schema())
-    for mutation in every_mutation(record)[::7]:
-        data = changed(record, *mutation)
-        assert not is_plainly_valid(data, record_schema()) or published.is_valid(data), mutation
-
-
 @pytest.mark.parametrize(
     ("name", "text", "cause"),
     [
@@ -109,25 +84,3 @@ def test_what_pasting_leaves_behind_is_named(name, text, cause):
     with pytest.raises(CheckFailed) as refusal:
         read_document(name, text.encode())
     assert cause in f"{refusal.value} {refusal.value.findings[0].hint}"
-
-
-_YAML_TEXT = st.lists(
-    st.sampled_from([*"a1.-:#'\"\\ \t,[]{}&*!|>%@`?\x85\xa0\u2028\ufeffé", "true", "---", "<<"]) | st.text(max_size=1),
-    max_size=5,
-).map("".join)
-_YAML_VALUE = st.tuples(st.sampled_from(["a{}", "1{}", '"{}"', "{}"]), _YAML_TEXT).map(
-    lambda pair: pair[0].format(pair[1])
-)
-
-
-@settings(max_examples=1500)
-@given(st.lists(st.tuples(st.sampled_from(["a", "b-c", "null", "y_1"]), _YAML_VALUE), max_size=2))
-@example([("name", "notes"), ("description", '"Takes: notes # well"'), ("n", "1.10")])
-def test_the_flat_yaml_shortcut_agrees_with_the_full_reader(members):
-    text = "".join(f"{key}: {value}\n" for key, value in members)
-    flat = read_flat_yaml("f", text, 2)
-    assert flat is None or vars(flat) == vars(read_yaml("f", text, 2))
-
-
-def test_usual_frontmatter_takes_the_shortcut():
-    assert read_flat_yaml("f", 'name: a\ndescription: "b: c"\n', 2).data == {"name": "a", "description": "b: c"}

@@ -229,7 +229,8 @@ def test_the_golden_lock_opens_whole_and_is_written_back(scope):
         "notes": PINNED,
     }
     write_lock(scope, dict(reversed(packages.items())))
-    assert scope.lock_file.read_bytes() == (GOLDEN / "agentpack.lock").read_bytes()
+    assert scope.lock_file.read_bytes() == (GOLDEN.with_name("lock-as-written") / "agentpack.lock").read_bytes()
+    assert read_lock(scope) == packages
 
 
 def test_the_golden_settings_open_whole_and_are_written_back(scope):

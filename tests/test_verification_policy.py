@@ -9,7 +9,6 @@ import pytest
 
 from agentpack.bundle.reader import peek_record
 from agentpack.bundle.record import parse_record
-from agentpack.core import user_folders
 from agentpack.core.errors import StorageError, UsageError, disk_errors
 from agentpack.core.jsondata import canonical
 from agentpack.manifests.claims import stage_name
@@ -33,19 +32,8 @@ def test_the_users_policy_lies_in_their_settings_folder(monkeypatch):
     assert user_policy_path() == platformdirs.user_config_path() / "agentpack/trust.toml"
 
 
-@pytest.mark.parametrize("chosen", [None, "", "/elsewhere"])
-def test_the_users_folders_are_those_of_platformdirs(monkeypatch, chosen):
-    for variable in ("XDG_CONFIG_HOME", "XDG_CACHE_HOME"):
-        monkeypatch.delenv(variable, raising=False)
-        if chosen is not None:
-            monkeypatch.setenv(variable, chosen)
-    assert user_folders.config_folder() == platformdirs.user_config_path("agentpack", appauthor=False)
-    assert user_folders.cache_folder() == platformdirs.user_cache_path("agentpack", appauthor=False)
-
-
 def test_on_windows_that_folder_has_no_authors_name_in_it(monkeypatch):
     monkeypatch.delenv("AGENTPACK_HOME")
-    monkeypatch.setattr(user_folders, "_is_usual", lambda _: False)
     monkeypatch.setattr(platformdirs, "PlatformDirs", platformdirs.windows.Windows)
     monkeypatch.setattr(platformdirs.windows, "get_win_folder", lambda _: "/settings")
     assert user_policy_path() == Path("/settings/agentpack/trust.toml")

@@ -15,7 +15,6 @@ from agentpack.core.documents import Document
 from agentpack.core.errors import CheckFailed
 from agentpack.core.jsondata import JsonObject, canonical, parse_object
 from agentpack.core.schema import check_schema
-from agentpack.core.schema_shortcut import without_references
 
 FORMAT = "agentpack-release-v1"
 SCHEMA_FILE = Path(__file__).with_name("record.schema.json")
@@ -87,9 +86,7 @@ def parse_record(content: bytes) -> Record:
 
 @cache
 def record_schema() -> JsonObject:
-    """In the form that spares a sound record the loading of jsonschema."""
-    published = json.loads(SCHEMA_FILE.read_bytes())
-    schema: JsonObject = without_references(published, published["$defs"])
+    schema: JsonObject = json.loads(SCHEMA_FILE.read_bytes())
     return schema
 
 

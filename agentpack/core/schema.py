@@ -4,6 +4,7 @@ import difflib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from itertools import islice
 from typing import Any
 from unicodedata import normalize
 
@@ -12,7 +13,6 @@ from jsonschema import Draft202012Validator, ValidationError, validators
 from agentpack.core.documents import Document
 from agentpack.core.findings import Finding
 from agentpack.core.jsondata import JsonObject, dotted
-from agentpack.core.schema_shortcut import URI_PATTERN, is_plainly_valid
 
 STRING: JsonObject = {"type": "string"}
 TEXT: JsonObject = {"type": "string", "minLength": 1}
@@ -32,6 +32,7 @@ _TYPE_NAMES = {
 }
 _YAML_FLAGS = {"yes": True, "on": True, "no": False, "off": False}
 _MOST_FINDINGS = 500
+_URI_PATTERN = r"[A-Za-z][A-Za-z0-9+.-]*:(?:[A-Za-z0-9._~:/?#\[\]@!$&'()*+,;=-]|%[0-9A-Fa-f]{2})+"
 
 
 def closed(required: JsonObject | None = None, /, **optional: JsonObject) -> JsonObject:
@@ -67,8 +68,6 @@ def when(member: str, values: Sequence[str], then: JsonObject) -> JsonObject:
 
 def check_schema(document: Document, schema: JsonObject, code: str) -> list[Finding]:
     """Every violation. First gives each unquoted YAML scalar the type that the schema wants there."""
-    if is_plainly_valid(document.data, schema):
-        return []
     validator = _validator_class()(schema)
     problems = _first(validator.iter_errors(document.data))
     if sum(_retype(document, problem) for problem in problems):
@@ -78,17 +77,14 @@ def check_schema(document: Document, schema: JsonObject, code: str) -> list[Find
 
 
 def suggestion(word: object, choices: Iterable[str]) -> str | None:
-
-    close = (
-        difflib.get_close_matches(normalize("NFKC", word[:80]).lower(), list(choices), 1)
-        if isinstance(word, str)
-        else []
-    )
+    if not isinstance(word, str):
+        return None
+    close = difflib.get_close_matches(normalize("NFKC", word[:80]).lower(), list(choices), 1)
     return f'did you mean "{close[0]}"?' if close else None
 
 
-def _first(problems: "Iterator[ValidationError]") -> "list[ValidationError]":
-    return [problem for problem, _ in zip(problems, range(_MOST_FINDINGS), strict=False)]
+def _first(problems: Iterator[ValidationError]) -> list[ValidationError]:
+    return list(islice(problems, _MOST_FINDINGS))
 
 
 @cache
@@ -100,14 +96,14 @@ def _validator_class() -> Any:
             yield ValidationError("pattern")
 
     def uri(_validator: Any, _format: str, value: Any, _schema: Any) -> Iterator[ValidationError]:
-        if isinstance(value, str) and not re.fullmatch(URI_PATTERN, value):
+        if isinstance(value, str) and not re.fullmatch(_URI_PATTERN, value):
             yield ValidationError("format")
 
     extend: Any = validators.extend
     return extend(Draft202012Validator, {"pattern": pattern, "format": uri})
 
 
-def _retype(document: Document, problem: "ValidationError") -> bool:
+def _retype(document: Document, problem: ValidationError) -> bool:
     pointer = tuple(problem.absolute_path)
     typed = document.unquoted.get(pointer)
     if problem.validator != "type" or not typed:
@@ -124,7 +120,7 @@ def _retype(document: Document, problem: "ValidationError") -> bool:
     return True
 
 
-def _explain(document: Document, problem: "ValidationError", code: str) -> Iterator[Finding]:
+def _explain(document: Document, problem: ValidationError, code: str) -> Iterator[Finding]:
     pointer = tuple(problem.absolute_path)
     subject = dotted(pointer) or "the document"
     schema: Any = problem.schema
@@ -145,7 +141,7 @@ def _explain(document: Document, problem: "ValidationError", code: str) -> Itera
         yield document.error(code, f"{subject} must {_rule(problem)}", *pointer, hint=close)
 
 
-def _rule(problem: "ValidationError") -> str:
+def _rule(problem: ValidationError) -> str:
     wanted: Any = problem.validator_value
     schema: Any = problem.schema
     match problem.validator:

@@ -13,7 +13,9 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Literal
 
-from agentpack.core import limits, user_folders
+from platformdirs import user_cache_path
+
+from agentpack.core import limits
 from agentpack.core.digests import digest_of, hex_of, is_digest
 from agentpack.core.errors import CheckFailed, StorageError
 from agentpack.core.reading import read_limited
@@ -29,7 +31,7 @@ def cache_folder() -> Path:
         return Path(chosen)
     if home := os.environ.get("AGENTPACK_HOME"):
         return Path(home) / "cache"
-    return user_folders.cache_folder()
+    return user_cache_path("agentpack", appauthor=False)
 
 
 def not_cached(what: str, name: str) -> StorageError:

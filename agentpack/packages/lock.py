@@ -1,8 +1,9 @@
 """`agentpack.lock`: the exact release of each package. A stored format."""
 
-import json
 from collections.abc import Mapping
 from typing import NamedTuple
+
+import tomli_w
 
 from agentpack.core.about import PACKAGE_LOCK_PATH
 from agentpack.core.errors import CheckFailed, disk_errors, raise_on_errors
@@ -94,18 +95,9 @@ def _from_table(name: str, table: JsonObject) -> LockedPackage:
 
 
 def _as_toml(packages: Mapping[str, LockedPackage]) -> str:
-    """Spelled out here, so that no new version of a library changes a team's lock."""
-    lines = [_HEADER, f"version = {_VERSION}"]
-    for name, package in sorted(packages.items()):
-        key = _quoted(name) if "." in name else name
-        lines += ["", f"[packages.{key}]"]
-        lines += [f"{member} = {_quoted(getattr(package, member))}" for member in _PACKAGE["required"]]
-        for member, names in (("tools", package.tools), ("skills", package.skills)):
-            if names:
-                lines.append(f"{member} = [{', '.join(map(_quoted, names))}]")
-    return "\n".join(lines) + "\n"
+    tables = {name: _as_table(package) for name, package in sorted(packages.items())}
+    return f"{_HEADER}\n" + tomli_w.dumps({"version": _VERSION, "packages": tables})
 
 
-def _quoted(text: str) -> str:
-    """A JSON string is a TOML string too, once DEL is escaped."""
-    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+def _as_table(package: LockedPackage) -> JsonObject:
+    return {member: value for member in _PACKAGE["properties"] if (value := getattr(package, member))}

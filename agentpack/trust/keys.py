@@ -22,38 +22,23 @@ KeySource = str | os.PathLike[str]
 
 _URI_SCHEMES = ("awskms", "azurekms", "gcpkms", "hashivault", "pkcs11")
 SUPPORTED = "agentpack takes Ed25519 and P-256 keys, in PEM or OpenSSH form; `agentpack keygen` makes one"
-# In DER, every Ed25519 key is these bytes and then its own 32 (RFC 8410). Knowing that spares most verifications the
-# library's parsers, which take longer to load than the signature takes to check. A test holds the two together.
-_ED25519_START = bytes.fromhex("302a300506032b6570032100")
-_ED25519_PEM = re.compile(
-    r"-----BEGIN PUBLIC KEY-----\n(MCowBQYDK2VwAyEA[A-Za-z0-9+/]{42}[AEIMQUYcgkosw048]=)\n-----END PUBLIC KEY-----\n?"
-)
-_PEM_LINE = 64
 
 
 @dataclass(frozen=True, repr=False)
 class PublicKey:
-    key: "ed25519.Ed25519PublicKey | ec.EllipticCurvePublicKey"
+    key: ed25519.Ed25519PublicKey | ec.EllipticCurvePublicKey
 
     @cached_property
     def fingerprint(self) -> str:
         """SHA-256 of the SPKI DER, so one key has one fingerprint however it was saved."""
-        return digest_of(self._der())
+        return digest_of(self.key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo))
 
     @property
     def hint(self) -> str:
         return base64.b64encode(bytes.fromhex(self.fingerprint.removeprefix("sha256:"))).decode()
 
     def pem(self) -> bytes:
-        text = base64.b64encode(self._der())
-        lines = [text[start : start + _PEM_LINE] for start in range(0, len(text), _PEM_LINE)]
-        return b"\n".join([b"-----BEGIN PUBLIC KEY-----", *lines, b"-----END PUBLIC KEY-----\n"])
-
-    def _der(self) -> bytes:
-        if isinstance(self.key, ed25519.Ed25519PublicKey):
-            return _ED25519_START + self.key.public_bytes_raw()
-
-        return self.key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
+        return self.key.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
 
     def ed25519_bytes(self) -> bytes | None:
         return self.key.public_bytes_raw() if isinstance(self.key, ed25519.Ed25519PublicKey) else None
@@ -88,10 +73,6 @@ def parse_public_key(name: str, text: str) -> PublicKey:
         raise UsageError.of("key-invalid", "this is a private key", path=name, hint="give the public one (.pub)")
     if text.count("-----BEGIN") > 1 or len(re.findall(r"(?m)^(?:ssh|ecdsa)-", text)) > 1:
         raise UsageError.of("key-invalid", "this holds several keys", path=name, hint="give each key on its own")
-    if found := _ED25519_PEM.fullmatch(text):
-        raw = base64.b64decode(found[1]).removeprefix(_ED25519_START)
-        return PublicKey(ed25519.Ed25519PublicKey.from_public_bytes(raw))
-
     load = serialization.load_pem_public_key if "-----BEGIN" in text else serialization.load_ssh_public_key
     try:
         key = load(text.encode())

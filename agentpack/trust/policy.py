@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from agentpack.core import user_folders
+from platformdirs import user_config_path
+
 from agentpack.core.context import PathLike
 from agentpack.core.documents import Document
 from agentpack.core.errors import UsageError
@@ -54,7 +55,8 @@ class Policy(NamedTuple):
 
 
 def user_policy_path() -> Path:
-    return Path(os.environ.get("AGENTPACK_HOME") or user_folders.config_folder()) / "trust.toml"
+    folder = os.environ.get("AGENTPACK_HOME") or user_config_path("agentpack", appauthor=False)
+    return Path(folder, "trust.toml")
 
 
 def choose_policy(keys: Sequence[KeySource], path: PathLike | None, application: str | None = None) -> Policy:

@@ -9,9 +9,7 @@ from contextlib import suppress
 import agentpack
 from agentpack.bundle.lock import parse_lock
 from agentpack.core.documents import decode, read_document
-from agentpack.core.documents.flat_yaml import read_flat_yaml
 from agentpack.core.documents.frontmatter import read_frontmatter
-from agentpack.core.documents.yaml_reader import read_yaml
 from agentpack.core.ranges import InvalidRange, resolve_tag, satisfies
 from agentpack.core.tree import Tree
 from agentpack.manifests.formats import validate_manifest
@@ -64,12 +62,6 @@ def manifest(data: bytes) -> None:
     validate_manifest(Tree([name], {}, lambda _: data), name, Request())
 
 
-def flat_yaml(data: bytes) -> None:
-    text = data.decode(errors="replace")
-    flat = read_flat_yaml("f", text, 2)
-    assert flat is None or vars(flat) == vars(read_yaml("f", text, 2)), "the full reader disagrees"
-
-
 def version_range(data: bytes) -> None:
     """A range, and then a tag on each line."""
     wanted, *tags = data.decode(errors="replace").split("\n")
@@ -88,6 +80,5 @@ TARGETS: Targets = {
     "frontmatter": (frontmatter, [*files(ROOT / "examples", "SKILL.md"), b"---\na: &a {b: [1]}\nc: {<<: *a}\n---\n"]),
     "toml": (toml, files(GOLDEN, "*.toml")),
     "manifest": (manifest, files(ROOT / "examples", "agentapp.json", "APP.md", "gamestage.yaml")),
-    "flat-yaml": (flat_yaml, [b'name: notes\ndescription: "Takes: notes"\nn: 1.10\non: true\n']),
     "range": (version_range, [b"^v1.2.3-rc.1 || >=2, <3.x || 4 - 5.1\n1.2.3-rc.2\nv2.0.0_b5\n4829137\nlatest"]),
 }

@@ -40,7 +40,6 @@ def _with_likely_cause(finding: Finding, text: str) -> Finding:
 
 
 def _parse(path: str, text: str, syntax: str) -> Document:
-    # Imported as needed: most projects have no YAML manifest, and verification reads no TOML.
     match syntax:
         case "yaml" | "yml":
             return read_yaml(path, text)

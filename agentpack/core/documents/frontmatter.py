@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 
 from agentpack.core.documents.document import UNQUOTED_TEXT, Document, syntax_error
-from agentpack.core.documents.flat_yaml import read_flat_yaml
 from agentpack.core.documents.yaml_reader import read_yaml
 from agentpack.core.errors import CheckFailed
 
@@ -24,13 +23,13 @@ def read_frontmatter(path: str, text: str, *, recover: bool = False) -> Document
     if closing is None:
         raise syntax_error(path, first_line - 1, "the frontmatter is not closed", "end it with a line of ---")
     block = text[opening.end() : closing.start()]
-    return (recover_yaml if recover else _read_yaml)(path, block, first_line)
+    return (recover_yaml if recover else read_yaml)(path, block, first_line)
 
 
 def recover_yaml(path: str, text: str, first_line: int = 1) -> Document:
     """Read what can be read, key by key, as agent frameworks do. What cannot is kept as text, with a warning."""
     try:
-        document = _read_yaml(path, text, first_line)
+        document = read_yaml(path, text, first_line)
     except CheckFailed as failure:
         keys = list(_TOP_LEVEL_KEY.finditer(text))
         if failure.findings[0].code != "syntax" or not 0 < len(keys) <= _MOST_RECOVERED_KEYS:
@@ -40,7 +39,7 @@ def recover_yaml(path: str, text: str, first_line: int = 1) -> Document:
             line = first_line + text.count("\n", 0, key.start())
             document.lines[(key[1],)] = line
             try:
-                document.data |= _read_yaml(path, text[key.start() : end], line).data
+                document.data |= read_yaml(path, text[key.start() : end], line).data
             except (CheckFailed, TypeError, ValueError):
                 value = document.data[key[1]] = text[key.end() : end].strip()
                 message = f'"{key[1]}" is not valid YAML, so it was read as plain text'
@@ -52,11 +51,3 @@ def recover_yaml(path: str, text: str, first_line: int = 1) -> Document:
             document.findings += failure.findings
     document.findings = [replace(finding, severity="warning") for finding in document.findings]
     return document
-
-
-def _read_yaml(path: str, text: str, first_line: int) -> Document:
-    flat = read_flat_yaml(path, text, first_line)
-    if flat is not None:
-        return flat
-
-    return read_yaml(path, text, first_line)

@@ -8,11 +8,16 @@ import yaml
 
 from agentpack.core import limits
 from agentpack.core.documents.document import Document, Recorder, syntax_error
-from agentpack.core.documents.flat_yaml import typed
 from agentpack.core.errors import CheckFailed
 from agentpack.core.jsondata import Pointer
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_CONSTANTS = {
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+}
+_NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]{1,15})?")
 
 
 def read_yaml(path: str, text: str, first_line: int = 1) -> Document:
@@ -65,7 +70,7 @@ class _Builder:
             value = event.value
         else:
             self._document.unquoted[pointer] = event.value
-            value = typed(event.value)
+            value = _typed(event.value)
         if event.anchor:
             self._anchors[event.anchor] = (value, pointer)
         return value
@@ -125,3 +130,14 @@ class _Builder:
 
     def _refusal(self, event: Any, message: str, hint: str) -> CheckFailed:
         return syntax_error(self._document.path, self._line(event), message, hint)
+
+
+def _typed(text: str) -> Any:
+    """A number only if it would be written back the same way."""
+    if text in _CONSTANTS:
+        return _CONSTANTS[text]
+    if found := _NUMBER.fullmatch(text):
+        number = float(text) if found[1] else int(text)
+        if str(number) == text:
+            return number
+    return text
