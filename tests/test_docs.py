@@ -63,7 +63,8 @@ def test_each_example_builds_with_no_warning(cli, publisher, tmp_path, name):
 
 
 def test_the_sample_configuration_is_valid():
-    settings, packages, _lock, policy = (text.encode() for text in blocks("docs/configuration.md", "toml"))
+    settings, packages, _lock = (text.encode() for text in blocks("docs/configuration.md", "toml"))
+    (policy,) = (text.encode() for text in blocks("docs/trust-policy.md", "toml"))
     assert read_settings(settings)[1] == read_settings(packages)[1] == []
     assert parse_layer("trust.toml", policy).signers
 
