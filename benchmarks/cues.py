@@ -13,7 +13,7 @@ from pathlib import Path
 
 from agentpack.authority.changes import stops_at
 from agentpack.authority.diff import compare
-from agentpack.authority.nothing import nothing_like
+from agentpack.authority.snapshot import nothing_like
 from agentpack.builder.derivation import Naming
 from agentpack.builder.project import examine
 from agentpack.core.context import Context

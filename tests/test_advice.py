@@ -4,7 +4,6 @@ import pytest
 
 from agentpack.builder.project import examine
 from agentpack.builder.selection import Selection
-from agentpack.frameworks import finding
 from agentpack.frameworks.native import NativeFiles
 from agentpack.frameworks.table import detect
 from tests.support.projects import write_files, write_project
@@ -136,7 +135,7 @@ def test_an_empty_release(tmp_path):
 
 
 def test_no_search_for_grants_where_nothing_starts(tmp_path, monkeypatch):
-    monkeypatch.delattr(finding, "find_grants")
+    monkeypatch.delattr("agentpack.builder.advice.find_grants")
     skill = "---\nname: a\ndescription: Runs a command.\n---\n"
     files = {
         "skills/a/SKILL.md": skill,

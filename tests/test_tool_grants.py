@@ -5,7 +5,7 @@ import json
 import pytest
 
 from agentpack.core.tree import Tree
-from agentpack.frameworks.finding import find_grants
+from agentpack.frameworks.grant_search import find_grants
 from agentpack.frameworks.native import NativeFiles
 
 RECIPE = "title: t\ndescription: d\ninstructions: i\n"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from agentpack.authority.file_types import file_type, is_hook_place, is_loaded_place
 from agentpack.authority.programs import interpreted_by_code, is_comment, looks_like_code
-from agentpack.authority.side import Side
+from agentpack.authority.release_files import ReleaseFiles
 from agentpack.core.jsondata import leaves
 from agentpack.frameworks.grants import Grant
 from agentpack.frameworks.mentions import folders_above, prefixes_of, words_in
@@ -17,7 +17,7 @@ _SELF_STARTING = ("hook", "mcp-server", "lsp-server", "monitor")
 
 
 class Automatic:
-    def __init__(self, side: Side, only: Sequence[Grant] | None = None) -> None:
+    def __init__(self, side: ReleaseFiles, only: Sequence[Grant] | None = None) -> None:
         """With `only`, what just those grants start."""
         self._side = side
         self._packages = {grant.source for grant in side.granted.grants if grant.type == "package"}

@@ -8,7 +8,7 @@ from agentpack.core.hosts import HostPatterns, is_loopback, split_host
 from agentpack.core.jsondata import dig, texts_in
 from agentpack.core.secrets import redact
 from agentpack.core.text import shortened
-from agentpack.frameworks.finding import find_grants
+from agentpack.frameworks.grant_search import find_grants
 from agentpack.frameworks.grants import GRANT_TYPES, UNKNOWN_HOST, Grant, Unknown
 from agentpack.frameworks.links import with_own_variables
 from agentpack.frameworks.native import NativeFiles

@@ -13,8 +13,8 @@ from agentpack.authority.release_changes import (
     compare_models,
     upgrade_warnings,
 )
+from agentpack.authority.release_files import ReleaseFiles, changed_paths
 from agentpack.authority.request_changes import compare_manifests
-from agentpack.authority.side import Side, changed_paths
 from agentpack.authority.snapshot import NOT_SHOWN, Snapshot
 from agentpack.authority.unknown_changes import compare_strictness, compare_unknowns
 from agentpack.core.about import DESCRIPTOR_PATH
@@ -43,7 +43,7 @@ class Diff:
 
 def compare(old: Snapshot, new: Snapshot) -> Diff:
     """Without patches: whoever shows them works them out."""
-    before, after = Side(old), Side(new)
+    before, after = ReleaseFiles(old), ReleaseFiles(new)
     paths = changed_paths(before, after)
     changed = set(paths)
     changes = [
@@ -70,7 +70,7 @@ def _in_a_first_release(change: Change) -> Change:
     return change
 
 
-def _as_a_whole(old: Snapshot, new: Snapshot, before: Side, after: Side) -> Iterator[Change]:
+def _as_a_whole(old: Snapshot, new: Snapshot, before: ReleaseFiles, after: ReleaseFiles) -> Iterator[Change]:
     # Models and names could come from the operator's own files.
     may_quote = not old.local_paths and not new.local_paths
     if may_quote:
@@ -81,13 +81,13 @@ def _as_a_whole(old: Snapshot, new: Snapshot, before: Side, after: Side) -> Iter
     yield from compare_identity(old.record, new.record)
 
 
-def _baseline_unknowns(side: Side) -> list[Unknown]:
+def _baseline_unknowns(side: ReleaseFiles) -> list[Unknown]:
     """An operator may have edited the installed manifest. The record still says what it asked for."""
     own = (side.contents.record.facts.manifest.path, DESCRIPTOR_PATH)
     return [unknown for unknown in side.granted.unknowns if unknown.pointer or unknown.source not in own]
 
 
-def _with_links_to(paths: frozenset[str], side: Side) -> set[str]:
+def _with_links_to(paths: frozenset[str], side: ReleaseFiles) -> set[str]:
     return {path for path, file in side.files.items() if file.real_path in paths} if paths else set()
 
 

@@ -16,8 +16,8 @@ import yaml
 
 from agentpack.authority.descriptions import descriptive_members
 from agentpack.authority.grant_changes import Pair
+from agentpack.authority.release_files import ReleaseFiles
 from agentpack.authority.roles import Roles
-from agentpack.authority.side import Side
 from agentpack.authority.values import same
 from agentpack.core.documents import read_document
 from agentpack.core.errors import CheckFailed
@@ -44,7 +44,7 @@ class _Parsed:
 _ABSENT = _Parsed({}, "", "")
 
 
-def is_exempt(path: str, old: Side, new: Side, grants: Sequence[Pair], roles: Roles) -> bool:
+def is_exempt(path: str, old: ReleaseFiles, new: ReleaseFiles, grants: Sequence[Pair], roles: Roles) -> bool:
     """`grants` are this file's, and `roles` are those of the new release."""
     was, now = old.files.get(path), new.files.get(path)
     if was and now and (was.real_path, was.entry.executable) != (now.real_path, now.entry.executable):
@@ -73,7 +73,7 @@ def is_exempt(path: str, old: Side, new: Side, grants: Sequence[Pair], roles: Ro
     return _is_same_without(before.data, judged_before, after.data, judged_after)
 
 
-def _parse(side: Side, path: str) -> _Parsed | None:
+def _parse(side: ReleaseFiles, path: str) -> _Parsed | None:
     """`None` if there is any doubt about what a tool would make of it."""
     if path not in side.files:
         return _ABSENT

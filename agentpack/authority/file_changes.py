@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from agentpack.authority.changes import LOADED_AREA, Change, Kind, Runs, verb_for
@@ -11,15 +11,15 @@ from agentpack.authority.cues import Cue, find_cues, hosts_in, installs_in
 from agentpack.authority.exemptions import is_exempt
 from agentpack.authority.file_types import file_type, is_loaded_place
 from agentpack.authority.grant_changes import Pair, paired_grants
+from agentpack.authority.release_files import ReleaseFiles
 from agentpack.authority.roles import Roles
-from agentpack.authority.side import Side
 from agentpack.authority.unknown_changes import compare_unknowns
 from agentpack.core.jsondata import leaves
+from agentpack.core.secrets.redaction import redact
 from agentpack.frameworks.effects import Effect
 from agentpack.frameworks.grants import Unknown
-from agentpack.frameworks.masking import masked_text
 from agentpack.frameworks.prompts import PROMPT, read_markdown
-from agentpack.frameworks.reading import Reading
+from agentpack.frameworks.readers import Reading
 
 # Where a file has another role in each release, the first of these counts.
 _WAYS_TO_RUN: tuple[Runs, ...] = ("automatically", "on-request", "unreferenced")
@@ -27,7 +27,9 @@ _KINDS: tuple[Kind, ...] = ("unknown", "instructions", "content")
 _UNREAD = Cue("unread", 1, "this file cannot be searched for cues, because it is too large")
 
 
-def compare_files(old: Side, new: Side, changed: Sequence[str], earlier: Sequence[Change]) -> Iterator[Change]:
+def compare_files(
+    old: ReleaseFiles, new: ReleaseFiles, changed: Sequence[str], earlier: Sequence[Change]
+) -> Iterator[Change]:
     """`earlier` are the rows for grants and members. They come back too, because one may have to carry cues."""
     by_path: dict[str | None, list[Change]] = defaultdict(list)
     for change in earlier:
@@ -41,7 +43,7 @@ def compare_files(old: Side, new: Side, changed: Sequence[str], earlier: Sequenc
     yield from _restated_links(old, new)
 
 
-def _restated_links(old: Side, new: Side) -> Iterator[Change]:
+def _restated_links(old: ReleaseFiles, new: ReleaseFiles) -> Iterator[Change]:
     """Each path that a link leads to has a row of its own, if it opens another file than before."""
     links = (old.contents.lock.links, new.contents.lock.links)
     for path in sorted(links[0].keys() | links[1].keys()):
@@ -51,10 +53,10 @@ def _restated_links(old: Side, new: Side) -> Iterator[Change]:
             yield Change("neutral", "files", path, detail, "content", path, old=before, new=after)
 
 
+@dataclass
 class _Judge:
-    def __init__(self, old: Side, new: Side) -> None:
-        self._old = old
-        self._new = new
+    _old: ReleaseFiles
+    _new: ReleaseFiles
 
     def rows(self, path: str, earlier: list[Change]) -> list[Change]:
         rows = [*earlier, *self._unloaded_grants(path)]
@@ -134,7 +136,7 @@ class _Judge:
         return compare_unknowns(before, after, [path], self._new.files)
 
     @cached_property
-    def _roles(self) -> dict[Side, Roles]:
+    def _roles(self) -> dict[ReleaseFiles, Roles]:
         return {side: Roles(side) for side in (self._old, self._new)}
 
     @cached_property
@@ -145,7 +147,7 @@ class _Judge:
         return by_source
 
 
-def _in_prose(side: Side, path: str) -> list[Unknown]:
+def _in_prose(side: ReleaseFiles, path: str) -> list[Unknown]:
     if path not in side.files or path in side.granted.read_paths:
         return []
     if file_type(side, path) != "prose" or not is_loaded_place(side, path):
@@ -160,4 +162,4 @@ def _pointed_out(path: str, old: str, new: str) -> Iterator[Change]:
     """These are too common in honest prompts to stop anything."""
     for area, find in (("hosts", hosts_in), ("installs", installs_in)):
         for subject in sorted(find(new) - find(old)):
-            yield Change("neutral", area, masked_text(subject), "newly named", "instructions", path)
+            yield Change("neutral", area, redact(subject), "newly named", "instructions", path)

@@ -6,7 +6,7 @@ Nothing here lets a change pass the default level; only `exemptions.py` does.
 import re
 from typing import Literal
 
-from agentpack.authority.side import Side
+from agentpack.authority.release_files import ReleaseFiles
 
 FileType = Literal["prose", "media", "data", "chore"]
 
@@ -53,7 +53,7 @@ _MAY_START = re.compile(rf"{_STEERING_FOLDER.pattern}|(?:^|/)(?:\.|[^/]+\.config
 _CONFIG_SUFFIXES = (".json", ".jsonc", ".json5", ".toml", ".yaml", ".yml", ".ini", ".cfg", ".conf", ".env")
 
 
-def file_type(side: Side, path: str) -> FileType | None:
+def file_type(side: ReleaseFiles, path: str) -> FileType | None:
     lowered = path.lower()
     name = lowered.rpartition("/")[2]
     suffix = name.rpartition(".")[2] if "." in name else ""
@@ -70,7 +70,7 @@ def file_type(side: Side, path: str) -> FileType | None:
     return "data" if suffix in _DATA else None
 
 
-def is_loaded_place(side: Side, path: str) -> bool:
+def is_loaded_place(side: ReleaseFiles, path: str) -> bool:
     """Whether some agent tool, also one that agentpack does not know, may load a file that lies here."""
     lowered = path.lower()
     if _DEVELOPER_TOOLS.fullmatch(lowered):
@@ -83,7 +83,7 @@ def is_loaded_place(side: Side, path: str) -> bool:
     return name.endswith(_CONFIG_SUFFIXES)
 
 
-def is_hook_place(side: Side, path: str) -> bool:
+def is_hook_place(side: ReleaseFiles, path: str) -> bool:
     """Whether code that lies here may start by itself, for some tool."""
     lowered = path.lower()
     if not _MAY_START.search(lowered) or _DEVELOPER_TOOLS.fullmatch(lowered):
@@ -94,6 +94,6 @@ def is_hook_place(side: Side, path: str) -> bool:
     return _MAY_START.match(inside) is not None or "/." in inside
 
 
-def _inside_its_home(side: Side, path: str) -> str:
+def _inside_its_home(side: ReleaseFiles, path: str) -> str:
     """In lower case, from the folder of its skill, or else of its plugin or project."""
     return path[len(side.skill_of(path) or side.root_of(path)) :].lower()

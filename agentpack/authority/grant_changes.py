@@ -6,7 +6,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from agentpack.authority.changes import Change
-from agentpack.authority.side import Side
+from agentpack.authority.release_files import ReleaseFiles
 from agentpack.authority.values import count_of_many, describe, differences, same, summarise
 from agentpack.core.text import counted
 from agentpack.frameworks.effects import Effect, any_change, fingerprint, worst
@@ -37,13 +37,13 @@ Pair = tuple[Grant | None, Grant | None]
 _Key = tuple[str, str, str]
 
 
-def paired_grants(old: Side, new: Side) -> dict[_Key, list[Pair]]:
+def paired_grants(old: ReleaseFiles, new: ReleaseFiles) -> dict[_Key, list[Pair]]:
     """By file, type and name: each grant beside its version in the other release, or beside `None`."""
     before, after = _by_name(old.granted.grants), _by_name(new.granted.grants)
     return {key: _pair(before[key], after[key]) for key in sorted(before.keys() | after.keys())}
 
 
-def compare_grants(old: Side, new: Side) -> Iterator[Change]:
+def compare_grants(old: ReleaseFiles, new: ReleaseFiles) -> Iterator[Change]:
     before = _by_name(old.granted.grants)
     for key, pairs in paired_grants(old, new).items():
         if key[1] == "request":
@@ -59,7 +59,7 @@ def compare_grants(old: Side, new: Side) -> Iterator[Change]:
             yield _row("widened", before[key][0], "reordered, and some tools run these in order", None, None)
 
 
-def compare_loads(old: Side, new: Side, changed: Collection[str]) -> Iterator[Change]:
+def compare_loads(old: ReleaseFiles, new: ReleaseFiles, changed: Collection[str]) -> Iterator[Change]:
     """A pointer or a manifest can bring files that did not change into use, or take a guard out of use."""
     before, after = set(old.granted.loads), set(new.granted.loads)
     unknown = (unknown.source for unknown in new.granted.unknowns if unknown.is_loaded)

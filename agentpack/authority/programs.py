@@ -2,7 +2,7 @@
 
 import re
 
-from agentpack.authority.side import Side
+from agentpack.authority.release_files import ReleaseFiles
 from agentpack.frameworks.mentions import folders_above, words_in
 
 _CODE_SUFFIXES = frozenset(
@@ -37,24 +37,24 @@ _PHRASE_CLUES = (
 )
 
 
-def looks_like_code(side: Side, path: str) -> bool:
+def looks_like_code(side: ReleaseFiles, path: str) -> bool:
     return has_code_name(side, path) or side.head(path).startswith(_PROGRAM_STARTS)
 
 
-def has_code_name(side: Side, path: str) -> bool:
+def has_code_name(side: ReleaseFiles, path: str) -> bool:
     """Quicker than `looks_like_code`, because it reads nothing."""
     name = path.rpartition("/")[2].casefold()
     _, dot, suffix = name.rpartition(".")
     return side.files[path].entry.executable or name in _CODE_NAMES or (bool(dot) and suffix in _CODE_SUFFIXES)
 
 
-def interpreted_by_prose(side: Side, path: str) -> set[str]:
+def interpreted_by_prose(side: ReleaseFiles, path: str) -> set[str]:
     found = _INTERPRETING_PHRASE.finditer(_lines_with_a_clue(side.text(path)))
     words = {word for phrase in found for word in words_in(phrase[1] or phrase[2])}
     return side.mentions.files(words, folders_above(path))
 
 
-def interpreted_by_code(side: Side, path: str) -> set[str]:
+def interpreted_by_code(side: ReleaseFiles, path: str) -> set[str]:
     """A prompt or a config that is named on such a line is more likely an argument, so it must follow the command."""
     text = side.text(path)
     if not _INTERPRETING_LINE.search(text) and "\n. " not in text and " . " not in text:

@@ -9,10 +9,9 @@ from agentpack.authority.automatic import Automatic
 from agentpack.authority.changes import urgency
 from agentpack.authority.diff import Diff, compare
 from agentpack.authority.file_types import file_type
-from agentpack.authority.nothing import nothing_like
 from agentpack.authority.programs import looks_like_code
-from agentpack.authority.side import Side
-from agentpack.authority.snapshot import Snapshot
+from agentpack.authority.release_files import ReleaseFiles
+from agentpack.authority.snapshot import Snapshot, nothing_like
 from agentpack.frameworks.mentions import folders_above, paths_in_prose, words_in
 
 
@@ -47,14 +46,14 @@ def compare_exposed(old: Exposure | None, new: Exposure) -> Diff:
     watched = was.watched | now.watched
     upgrade = compare(old.snapshot, new.snapshot)
     changes = [change for change in upgrade.changes if change.path in watched]
-    if newly_placed := (now.given - was.given) & Side(old.snapshot).files.keys():
+    if newly_placed := (now.given - was.given) & ReleaseFiles(old.snapshot).files.keys():
         first = compare(nothing_like(new.snapshot), new.snapshot)
         changes += [change for change in first.changes if change.path in newly_placed]
     return replace(upgrade, changes=tuple(sorted(changes, key=urgency)))
 
 
 def _reach(exposure: Exposure) -> _Reach:
-    side = Side(exposure.snapshot)
+    side = ReleaseFiles(exposure.snapshot)
     everything: set[str | None] = {None, *side.files, *side.tree.links}
     if "" in exposure.paths and not exposure.is_selection:
         return _Reach(everything, everything)
@@ -76,7 +75,7 @@ def _reach(exposure: Exposure) -> _Reach:
     return _Reach(given, everything - left_out)
 
 
-def _unnamed_skills(side: Side, reached: set[str]) -> set[str]:
+def _unnamed_skills(side: ReleaseFiles, reached: set[str]) -> set[str]:
     """The files of the skills that stay out. One whose bare name is spoken of is not among them."""
     texts = (side.text(path) for path in reached if file_type(side, path) != "media")
     words = {word for text in texts for word in re.findall(r"[\w-]+", text.casefold())}
@@ -84,7 +83,7 @@ def _unnamed_skills(side: Side, reached: set[str]) -> set[str]:
     return {path for path, skill in skills.items() if skill and PurePosixPath(skill).name.casefold() not in words}
 
 
-def _reached(side: Side, starts: Iterable[str], skip: Collection[str] = ()) -> set[str]:
+def _reached(side: ReleaseFiles, starts: Iterable[str], skip: Collection[str] = ()) -> set[str]:
     """It goes by names, and takes a folder's name for all that is in it."""
     found: set[str] = set()
     folders_seen: set[str] = set()

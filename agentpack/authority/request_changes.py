@@ -5,8 +5,8 @@ from typing import Any
 
 from agentpack.authority.changes import Change, Kind
 from agentpack.authority.comparison import items_by_name
+from agentpack.authority.release_files import ReleaseFiles
 from agentpack.authority.requests import request_steps
-from agentpack.authority.side import Side
 from agentpack.authority.values import describe, masked_at
 from agentpack.bundle.facts import Facts
 from agentpack.core.jsondata import JsonObject, as_object, dig, texts_in, without_none
@@ -21,7 +21,7 @@ _AREAS = {
 _PROSE = ("description", "title", "reason")
 
 
-def compare_manifests(old: Side, new: Side) -> Iterator[Change]:
+def compare_manifests(old: ReleaseFiles, new: ReleaseFiles) -> Iterator[Change]:
     facts = new.contents.record.facts
     requests = _own(facts)
     if _lost_its_last_server(old, new):
@@ -32,7 +32,7 @@ def compare_manifests(old: Side, new: Side) -> Iterator[Change]:
         yield from _compare(path, before.get(path, {}), after.get(path, {}))
 
 
-def _lost_its_last_server(old: Side, new: Side) -> bool:
+def _lost_its_last_server(old: ReleaseFiles, new: ReleaseFiles) -> bool:
     """A plugin's derived manifest lists its servers' hosts, and states no list once there is none."""
     before, after = old.contents.record.facts, new.contents.record.facts
     egress = set(texts_in(dig(before.requests, "authority", "network", "egress")))
@@ -44,7 +44,7 @@ def _lost_its_last_server(old: Side, new: Side) -> bool:
     return only_listed_servers and dig(after.requests, "authority", "network") is None and not _hosts_of_servers(new)
 
 
-def _hosts_of_servers(side: Side) -> set[str]:
+def _hosts_of_servers(side: ReleaseFiles) -> set[str]:
     return {server.host for server in side.servers if server.host}
 
 
@@ -52,7 +52,7 @@ def _own(facts: Facts) -> JsonObject:
     return facts.requests | {"plugins": [without_none(pin._asdict()) for pin in facts.plugins]}
 
 
-def _others(side: Side) -> dict[str, JsonObject]:
+def _others(side: ReleaseFiles) -> dict[str, JsonObject]:
     own = side.contents.record.facts.manifest.path
     requests = (grant for grant in side.granted.grants if grant.type == "request")
     return {grant.source: grant.definition for grant in requests if grant.source != own}

@@ -9,7 +9,7 @@ from agentpack.authority.automatic import Automatic
 from agentpack.authority.changes import Kind, Runs
 from agentpack.authority.file_types import INSTRUCTION_FILES, file_type, is_loaded_place
 from agentpack.authority.programs import has_code_name, interpreted_by_code, interpreted_by_prose, looks_like_code
-from agentpack.authority.side import Side
+from agentpack.authority.release_files import ReleaseFiles
 from agentpack.core.jsondata import select_texts
 from agentpack.frameworks.mentions import folders_above, paths_in_prose
 
@@ -17,7 +17,7 @@ _PROMPT_COMPONENTS = ("instructions", "agent-skill", "subagent")
 
 
 class Roles:
-    def __init__(self, side: Side) -> None:
+    def __init__(self, side: ReleaseFiles) -> None:
         self._side = side
         self._is_named: dict[tuple[str, str], bool] = {}
         self.automatic = Automatic(side)

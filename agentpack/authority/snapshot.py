@@ -1,16 +1,21 @@
 """A release or a project, as a report or a diff sees it."""
 
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from agentpack.bundle.claims import Parts
 from agentpack.bundle.contents import Contents
+from agentpack.bundle.lock import Lock
 from agentpack.bundle.record import Record
+from agentpack.core.jsondata import JsonObject, dig, pick
 from agentpack.core.signer import Signer
-from agentpack.frameworks.finding import find_grants
+from agentpack.core.tree import Tree
+from agentpack.frameworks.grant_search import find_grants
 from agentpack.frameworks.grants import Granted
 from agentpack.frameworks.inventory import Inventory, parts_of, take_inventory
 from agentpack.frameworks.native import NativeFiles
+from agentpack.manifests.model import Manifest
 
 # What stands in for anything that a file in `local_paths` says.
 NOT_SHOWN = "this file is the operator's own, so it is not shown"
@@ -26,30 +31,21 @@ class Verdict(NamedTuple):
     is_pinned: bool = False
 
 
+@dataclass(eq=False)
 class Snapshot:
-    def __init__(
-        self,
-        verdict: Verdict,
-        record: Record,
-        digest: str | None = None,
-        contents: Contents | None = None,
-        reference: str | None = None,
-        *,
-        local_paths: frozenset[str] = frozenset(),
-        is_nothing: bool = False,
-    ) -> None:
-        self.verdict = verdict
-        self.record = record
-        # The tarball's.
-        self.digest = digest
-        # `None` where only the record was fetched.
-        self.contents = contents
-        # Pinned by digest, if it came from a registry.
-        self.reference = reference
-        # In an installed folder: what the operator added or edited. No report may quote these files.
-        self.local_paths = local_paths
-        # Stands for no release at all. Its record is borrowed from the other side, and must not be shown.
-        self.is_nothing = is_nothing
+    verdict: Verdict
+    record: Record
+    # The tarball's.
+    digest: str | None = None
+    # `None` where only the record was fetched.
+    contents: Contents | None = None
+    # Pinned by digest, if it came from a registry.
+    reference: str | None = None
+    _: KW_ONLY
+    # In an installed folder: what the operator added or edited. No report may quote these files.
+    local_paths: frozenset[str] = frozenset()
+    # Stands for no release at all. Its record is borrowed from the other side, and must not be shown.
+    is_nothing: bool = False
 
     @cached_property
     def inventory(self) -> Inventory | None:
@@ -69,3 +65,24 @@ class Snapshot:
         if self.contents is None or self.inventory is None:
             return self.record.claims.parts
         return parts_of(self.inventory, self.contents.lock)
+
+
+def nothing_like(first: Snapshot) -> Snapshot:
+    """What a first release is compared with: the same application with no file, request or plugin."""
+    facts = first.record.facts._replace(descriptor=None, plugins=(), requests=_least(first.record.facts.requests))
+    record = first.record._replace(facts=facts)
+    manifest = Manifest(facts.manifest.format, facts.manifest.path, application={}, requests={})
+    contents = Contents(record, Lock({}), b"", Tree((), {}, _no_file), manifest, descriptor=None)
+    return Snapshot(Verdict(False, "there is no earlier release"), record, contents=contents, is_nothing=True)
+
+
+def _least(requests: JsonObject) -> JsonObject:
+    """A manifest has to state a privacy domain. One instance for each person shares nothing, so it asks for nothing."""
+    instances = requests.get("instances")
+    if dig(instances, "privacyDomain") != "person":
+        return {}
+    return {"instances": pick(instances, "privacyDomain", "key")}
+
+
+def _no_file(path: str) -> bytes:
+    raise FileNotFoundError(path)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from agentpack.authority.changes import LOADED_AREA, Change, verb_for
 from agentpack.authority.grant_changes import is_guard
-from agentpack.authority.side import Side
+from agentpack.authority.release_files import ReleaseFiles
 from agentpack.authority.values import describe, differences, masked_at, summarise
 from agentpack.core.errors import CheckFailed
 from agentpack.core.jsondata import Pointer
@@ -52,7 +52,7 @@ def compare_unknowns(
         )
 
 
-def compare_strictness(old: Side, new: Side, changed: Collection[str]) -> Iterator[Change]:
+def compare_strictness(old: ReleaseFiles, new: ReleaseFiles, changed: Collection[str]) -> Iterator[Change]:
     """agentpack reads comments and trailing commas. A tool that does not would drop the file, and the guards in it."""
     guards = {grant.source for grant in new.granted.grants if is_guard(grant)}
     for path in sorted(guards.intersection(changed)):
@@ -73,7 +73,7 @@ def _value(unknowns: list[Unknown]) -> object:
     return values[0] if len(values) == 1 else values or None
 
 
-def _is_strict(side: Side, path: str) -> bool:
+def _is_strict(side: ReleaseFiles, path: str) -> bool:
     try:
         json.loads(side.tree.read(path).decode("utf-8-sig"))
     except (ValueError, CheckFailed):

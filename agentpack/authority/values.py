@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from agentpack.core.jsondata import Pointer, dig, dotted
+from agentpack.core.secrets.redaction import redact
 from agentpack.core.text import shortened
 from agentpack.frameworks.effects import fingerprint
-from agentpack.frameworks.masking import NO_COMMAND, Surroundings, in_words, masked, masked_text
+from agentpack.frameworks.masking import NO_COMMAND, Surroundings, in_words, masked
 
 _LONGEST_VALUE = 400
 # How much is shown before the first character that differs.
@@ -74,7 +75,7 @@ def same(old: Any, new: Any) -> bool:
 
 def from_to(old: Any, new: Any) -> str:
     """Long values are cut around the place where they differ."""
-    before, after = masked_text(in_words(old)), masked_text(in_words(new))
+    before, after = redact(in_words(old)), redact(in_words(new))
     if isinstance(old, list) and isinstance(new, list) and len(before) + len(after) > 2 * _CONTEXT:
         gains, loses = _missing_from(old, new), _missing_from(new, old)
         parts = [f"{verb} {listed(items)}" for verb, items in (("gains", gains), ("loses", loses)) if items]
@@ -90,7 +91,7 @@ def from_to(old: Any, new: Any) -> str:
 
 
 def describe(value: Any) -> str:
-    return shortened(masked_text(in_words(value)), _LONGEST_VALUE)
+    return shortened(redact(in_words(value)), _LONGEST_VALUE)
 
 
 def listed(items: list[Any]) -> str:

@@ -14,8 +14,8 @@ from agentpack.core.jsondata import as_object, dig
 from agentpack.core.secrets import secret_in
 from agentpack.core.text import shortened
 from agentpack.core.tree import Tree
-from agentpack.frameworks.finding import find_grants
 from agentpack.frameworks.globs import find
+from agentpack.frameworks.grant_search import find_grants
 from agentpack.frameworks.inventory import Inventory
 from agentpack.frameworks.native import NativeFiles
 from agentpack.frameworks.places import Places

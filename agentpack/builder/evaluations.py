@@ -17,8 +17,8 @@ from agentpack.core import system
 from agentpack.core.findings import Finding, error, warning
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.secrets import redact
+from agentpack.core.secrets.names import is_secret_variable_name
 from agentpack.core.tree import Tree
-from agentpack.frameworks.endpoints import is_secret_variable_name
 from agentpack.manifests.model import Suite
 
 # A suite is the project's code, and has no business with what signs and publishes the release.

@@ -9,7 +9,7 @@ from agentpack.core.about import VERSION
 from agentpack.core.jsondata import JsonObject, as_object, dig, select, without_none
 from agentpack.core.paths import is_safe_version
 from agentpack.core.secrets import secret_in
-from agentpack.frameworks.endpoints import is_secret_variable_name
+from agentpack.core.secrets.names import is_secret_variable_name
 from agentpack.frameworks.globs import find
 from agentpack.frameworks.inventory import Inventory
 from agentpack.frameworks.mcp import Server

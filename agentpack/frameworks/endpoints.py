@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from agentpack.core.jsondata import JsonObject, leaves, select_texts, texts_in
+from agentpack.core.secrets.names import is_secret_variable_name
 from agentpack.frameworks.grants import UNKNOWN_HOST
 
 _PORTS = {"https": "443", "wss": "443", "http": "80", "ws": "80"}
@@ -23,11 +24,6 @@ _DEFAULT = re.compile(r"\$\{\w+:-([^}]*)\}")
 # `${V}`, `${env:V}`, `${V:-default}`, `{env:V}` and `$V`.
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(:-[^}]*)?\}|\{env:(\w+)\}|\$([A-Z_][A-Z0-9_]*)", re.ASCII)
 _VARIABLE_LISTS = ("env_keys.*", "env_vars.*", "bearer_token_env_var", "env_http_headers.*")
-_SECRET_NAME = re.compile(r"(?:^|_)(?:\w*(?:KEY|TOKEN|SECRET|PASSWORD)S?|PASS(?:WD)?|PAT|CREDENTIALS?|AUTH|DSN)(?:_|$)")
-_PLAIN_NAME = re.compile(
-    r"_(?:HOST|PORT|URL|URI|PATH|FILE|DIR|REGION|MODE|TYPE|LIMIT)$|(?:^|_)MAX_|PUBLIC_|PUBLISHABLE"
-)
-_CONNECTION_STRING = re.compile(r"(?:DATABASE|POSTGRES\w*|MONGO\w*|REDIS|WEBHOOK)_UR[LI]$")
 
 
 def endpoint_of(url: str) -> str:
@@ -73,9 +69,3 @@ def secrets_in(definition: JsonObject) -> list[str]:
             ):
                 found.append(name)
     return sorted(set(found))
-
-
-def is_secret_variable_name(name: str) -> bool:
-    if not re.fullmatch(r"[A-Z][A-Z0-9_]{0,199}", name):
-        return False
-    return bool(_CONNECTION_STRING.search(name) or (_SECRET_NAME.search(name) and not _PLAIN_NAME.search(name)))

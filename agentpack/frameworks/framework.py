@@ -6,7 +6,7 @@ from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 from agentpack.frameworks.native import NativeFiles
-from agentpack.frameworks.reading import Reader
+from agentpack.frameworks.readers import Reader
 
 # Why a tool's file stays out of a release.
 SECRETS = "may hold secrets"

@@ -5,9 +5,10 @@ from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, get_args
 
 from agentpack.core.jsondata import JsonObject, Pointer, dotted
+from agentpack.core.secrets.redaction import redact, without_login
 from agentpack.core.text import shortened
 from agentpack.frameworks.effects import Effect, Judge
-from agentpack.frameworks.masking import in_words, masked, masked_command, masked_text, without_login
+from agentpack.frameworks.masking import in_words, masked, masked_command
 
 GrantType = Literal[
     "hook",
@@ -62,10 +63,8 @@ class Grant(NamedTuple):
     @property
     def summary(self) -> str:
         """What it runs, reaches or sets, on one line and without secrets."""
-        # Every build loads this module and shows no grant, and masking has many patterns to compile.
-
         targets = [" ".join(masked_command(words)) for words in self.commands]
-        targets += [masked_text(without_login(url)) for url in self.urls]
+        targets += [redact(without_login(url)) for url in self.urls]
         definition = masked(self.definition)
         if self.type == "permission":
             text = in_words(definition.get(self.name))

@@ -4,7 +4,7 @@ from agentpack.core.digests import digest_of
 from agentpack.core.jsondata import JsonObject, texts_in
 from agentpack.frameworks.effects import Effect, fingerprint
 from agentpack.frameworks.members import descriptive
-from agentpack.frameworks.reading import Member, Shape, command_line, config
+from agentpack.frameworks.readers import Member, Shape, command_line, config
 
 # A hook on any other event can refuse or redact something, so taking it away may allow more.
 _ONLOOKING_EVENTS = ("sessionstart", "sessionend", "notification")

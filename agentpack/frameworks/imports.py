@@ -4,7 +4,7 @@ import posixpath
 import re
 
 from agentpack.frameworks.effects import allow_list
-from agentpack.frameworks.reading import Member, Reading
+from agentpack.frameworks.readers import Member, Reading
 
 # Each starts with its fixed text, which the search can skip ahead to.
 _SPACED = r"@(?<!\S@)([^\s`]+)"

@@ -10,18 +10,6 @@ from agentpack.core.secrets.commands import is_shell, variables_run_in
 from agentpack.core.secrets.redaction import REDACTED, redact, without_login
 from agentpack.core.secrets.values import is_secret_member
 
-__all__ = [
-    "NOT_STATED",
-    "NO_COMMAND",
-    "REDACTED",
-    "Surroundings",
-    "in_words",
-    "masked",
-    "masked_command",
-    "masked_text",
-    "without_login",
-]
-
 NOT_STATED = "not stated"
 
 _ADDRESS_NAME = re.compile(r"(?i)(?:ur[li]|dsn|proxy|endpoint|connection_?string)\Z")
@@ -66,10 +54,6 @@ def masked(value: Any, names: tuple[str, ...] = (), around: Surroundings = NO_CO
     if not isinstance(value, str):
         return value
     return redact(without_login(value) if may_hide and _ADDRESS_NAME.search(names[-1]) else value)
-
-
-def masked_text(text: str) -> str:
-    return redact(text)
 
 
 def masked_command(words: Sequence[str]) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from agentpack.core.jsondata import as_list, texts_in
 from agentpack.frameworks.effects import Effect, Judge, any_change
 from agentpack.frameworks.grants import ANY_GRANT, GrantType
-from agentpack.frameworks.reading import Handler, Member, Reader, Reading, Shape, command_line
+from agentpack.frameworks.readers import Handler, Member, Reader, Reading, Shape, command_line
 
 _TOOL_NAME = r"((?:[^\s,(]++|\([^()]*+\)|\()++)"
 _FETCH_RULE = re.compile(r"WebFetch\(domain:([^()]+)\)")

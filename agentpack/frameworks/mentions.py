@@ -5,6 +5,7 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 from agentpack.core.paths import parents
@@ -28,11 +29,11 @@ _TASK_FILES = {
 }
 
 
+@dataclass
 class Mentions:
     """Case is ignored, as on macOS and Windows. A folder's path is empty or ends in "/"."""
 
-    def __init__(self, tree: Tree) -> None:
-        self._tree = tree
+    _tree: Tree
 
     def files(self, words: Iterable[str], folders: Sequence[str]) -> set[str]:
         """The files that `words` name from any of `folders`, by their path or as a module."""

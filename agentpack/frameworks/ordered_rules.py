@@ -2,7 +2,7 @@
 
 from agentpack.frameworks.effects import Effect
 from agentpack.frameworks.members import permission
-from agentpack.frameworks.reading import Member
+from agentpack.frameworks.readers import Member
 
 _ACTIONS = ("deny", "ask", "allow")
 

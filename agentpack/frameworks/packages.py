@@ -10,7 +10,7 @@ from agentpack.core.jsondata import JsonObject, as_object, dig, objects_in, pars
 from agentpack.frameworks.effects import Effect, any_change, fingerprint
 from agentpack.frameworks.grants import GrantType
 from agentpack.frameworks.mentions import folders_above
-from agentpack.frameworks.reading import Reading
+from agentpack.frameworks.readers import Reading
 
 PACKAGE_FILES = (
     "{package.json,package-lock.json,npm-shrinkwrap.json,pnpm-lock.yaml,pnpm-workspace.yaml,yarn.lock,bun.lock,bun.lockb,"

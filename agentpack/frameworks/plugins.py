@@ -5,7 +5,7 @@ from agentpack.frameworks.hooks import HOOKS_FILE, read_hooks
 from agentpack.frameworks.imports import imports
 from agentpack.frameworks.members import ABOUT, descriptive, each, harmless, plain, pointer, runs_command
 from agentpack.frameworks.prompts import inline_shell, read_command, read_prompt, read_subagent
-from agentpack.frameworks.reading import Handler, Member, Reader, Shape, config
+from agentpack.frameworks.readers import Handler, Member, Reader, Shape, config
 from agentpack.frameworks.servers import SERVERS_FILE, read_servers
 
 language_servers = each(runs_command("lsp-server"))

@@ -12,7 +12,7 @@ from agentpack.frameworks.grants import ANY_GRANT, GrantType
 from agentpack.frameworks.hooks import hooks
 from agentpack.frameworks.imports import imports
 from agentpack.frameworks.members import ABOUT, descriptive, harmless, permission, tool_list, tool_names
-from agentpack.frameworks.reading import Handler, Member, Reader, Reading, Shape
+from agentpack.frameworks.readers import Handler, Member, Reader, Reading, Shape
 from agentpack.frameworks.remote import agent_card_json, agent_card_url, agent_login
 from agentpack.frameworks.servers import servers
 

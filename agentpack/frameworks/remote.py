@@ -5,7 +5,7 @@ import re
 from agentpack.core.jsondata import as_object, leaves, parse_object, texts_in
 from agentpack.frameworks.endpoints import endpoint_of
 from agentpack.frameworks.grants import UNKNOWN_HOST
-from agentpack.frameworks.reading import Member
+from agentpack.frameworks.readers import Member
 
 _ADDRESS_MEMBER = re.compile(r"(?i)(?:urls?|endpoint|proxy|^api)$")
 # No home folder, no drive, no variable and no URL.

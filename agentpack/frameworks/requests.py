@@ -5,7 +5,7 @@ from agentpack.core.digests import digest_of
 from agentpack.core.jsondata import as_object, dig, pick, select_texts, texts_in
 from agentpack.frameworks.members import ABOUT, descriptive, each, harmless, permission
 from agentpack.frameworks.prompts import read_markdown
-from agentpack.frameworks.reading import Member, Reading, Shape, config
+from agentpack.frameworks.readers import Member, Reading, Shape, config
 from agentpack.manifests import descriptor_rules, formats
 from agentpack.manifests.app_md import pack
 from agentpack.manifests.claims import SECTION_MEMBERS

@@ -3,7 +3,7 @@
 from agentpack.core.jsondata import dig, texts_in
 from agentpack.frameworks.effects import Effect, allow_list, deny_list, only_list, scale
 from agentpack.frameworks.members import descriptive, permission
-from agentpack.frameworks.reading import Member, Shape, command_line, config
+from agentpack.frameworks.readers import Member, Shape, command_line, config
 
 URL_MEMBERS = ("url", "uri", "httpUrl", "serverUrl", "mcp_server_url")
 COMMAND_MEMBERS = ("command", "cmd")

@@ -8,7 +8,7 @@ from agentpack.core.digests import digest_of
 from agentpack.core.jsondata import JsonObject
 from agentpack.frameworks.effects import allow_list, any_change, deny_list
 from agentpack.frameworks.members import permission
-from agentpack.frameworks.reading import Reading
+from agentpack.frameworks.readers import Reading
 
 # The strictest matching rule wins, so order does not matter. An example that fails can stop the file from loading.
 _JUDGES = {"allow": allow_list, "prompt": deny_list, "forbidden": deny_list, "examples": any_change}

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from agentpack.authority.changes import Change, stops_at
 from agentpack.authority.diff import Diff, compare
-from agentpack.authority.nothing import nothing_like
-from agentpack.authority.snapshot import Snapshot, Verdict
+from agentpack.authority.snapshot import Snapshot, Verdict, nothing_like
 from agentpack.bundle.contents import Contents, open_tree
 from agentpack.bundle.folder import Folder
 from agentpack.bundle.record import parse_record

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from agentpack.authority.changes import Change, stops_at
 from agentpack.authority.diff import Diff, compare
-from agentpack.authority.nothing import nothing_like
 from agentpack.authority.reach import Exposure, compare_exposed
-from agentpack.authority.snapshot import Snapshot, Verdict
+from agentpack.authority.snapshot import Snapshot, Verdict, nothing_like
 from agentpack.core.findings import Finding, Summary, error, summarised, warning
 from agentpack.core.text import counted, visible
 from agentpack.core.versions import is_older

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from agentpack.authority.nothing import nothing_like
-from agentpack.authority.snapshot import Snapshot, Verdict
+from agentpack.authority.snapshot import Snapshot, Verdict, nothing_like
 from agentpack.builder.packing import survey
 from agentpack.builder.project import Project, draft, examine
 from agentpack.builder.walk import UNREADABLE

@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 from agentpack.authority.diff import Diff, compare
-from agentpack.authority.nothing import nothing_like
-from agentpack.authority.snapshot import Snapshot
+from agentpack.authority.snapshot import Snapshot, nothing_like
 from agentpack.builder.derivation import Naming
 from agentpack.builder.parallel import Attempt, each_member
 from agentpack.builder.project import Project, examine

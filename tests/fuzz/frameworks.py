@@ -8,7 +8,7 @@ from pathlib import Path
 import agentpack
 from agentpack.builder.marketplace import read_entries
 from agentpack.core.tree import Tree
-from agentpack.frameworks.finding import find_grants
+from agentpack.frameworks.grant_search import find_grants
 from agentpack.frameworks.native import NativeFiles
 from tests.fuzz.seeds import Targets
 

@@ -34,6 +34,13 @@ _SETTING = re.compile(
     r"|^(?:LD|DYLD|NODE|GIT|UV|PIP)_|^(?:PYTHON|PERL|RUBY|BASH)"
 )
 _VARIABLE_TABLE = re.compile(r"(?i)(?:^|[._-])(?:envs?|environment|headers|shell_environment_policy\.set)\Z")
+_SECRET_VARIABLE = re.compile(
+    r"(?:^|_)(?:\w*(?:KEY|TOKEN|SECRET|PASSWORD)S?|PASS(?:WD)?|PAT|CREDENTIALS?|AUTH|DSN)(?:_|$)"
+)
+_PLAIN_VARIABLE = re.compile(
+    r"_(?:HOST|PORT|URL|URI|PATH|FILE|DIR|REGION|MODE|TYPE|LIMIT)$|(?:^|_)MAX_|PUBLIC_|PUBLISHABLE"
+)
+_CONNECTION_STRING = re.compile(r"(?:DATABASE|POSTGRES\w*|MONGO\w*|REDIS|WEBHOOK)_UR[LI]$")
 
 
 def is_password_name(name: str) -> bool:
@@ -61,3 +68,10 @@ def is_setting_name(name: str) -> bool:
 def is_variable_table(name: str) -> bool:
     """A server's environment or headers, where a secret may have any name."""
     return _VARIABLE_TABLE.search(name) is not None
+
+
+def is_secret_variable_name(name: str) -> bool:
+    """For a variable whose value is not at hand, so that its name alone has to tell."""
+    if not re.fullmatch(r"[A-Z][A-Z0-9_]{0,199}", name):
+        return False
+    return bool(_CONNECTION_STRING.search(name) or (_SECRET_VARIABLE.search(name) and not _PLAIN_VARIABLE.search(name)))

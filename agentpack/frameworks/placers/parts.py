@@ -9,8 +9,8 @@ from agentpack.core.errors import CheckFailed
 from agentpack.core.jsondata import dig, texts_in
 from agentpack.core.paths import normalise
 from agentpack.core.text import counted, shortened, visible
-from agentpack.frameworks.finding import find_grants
 from agentpack.frameworks.globs import find
+from agentpack.frameworks.grant_search import find_grants
 from agentpack.frameworks.grants import Grant, Granted
 from agentpack.frameworks.placement import Offer
 from agentpack.frameworks.placers.skills import Part, all_skills, offered_skills

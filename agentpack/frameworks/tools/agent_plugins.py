@@ -3,7 +3,7 @@
 from agentpack.frameworks.framework import Framework, Marker, Place, Strength
 from agentpack.frameworks.native import NativeFiles
 from agentpack.frameworks.plugins import plugin_manifest
-from agentpack.frameworks.reading import Reading
+from agentpack.frameworks.readers import Reading
 from agentpack.frameworks.servers import read_servers
 
 

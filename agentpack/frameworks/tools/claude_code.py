@@ -23,7 +23,7 @@ from agentpack.frameworks.plugins import (
     read_monitors,
 )
 from agentpack.frameworks.prompts import MODE, read_prompt, read_subagent
-from agentpack.frameworks.reading import Member, Reading, Shape, config
+from agentpack.frameworks.readers import Member, Reading, Shape, config
 from agentpack.frameworks.remote import plugin_source
 from agentpack.frameworks.servers import servers
 

@@ -6,7 +6,7 @@ from agentpack.frameworks.framework import PERSONAL, SECRETS, Framework, Marker,
 from agentpack.frameworks.hooks import hooks, read_hooks
 from agentpack.frameworks.members import descriptive, each, environment, one_of, permission, pointer, runs_command
 from agentpack.frameworks.plugins import PLUGIN, marketplace, plugin_manifest
-from agentpack.frameworks.reading import Member, Shape, config
+from agentpack.frameworks.readers import Member, Shape, config
 from agentpack.frameworks.remote import context_files, plugin_source, service
 from agentpack.frameworks.servers import server, servers
 from agentpack.frameworks.starlark_rules import read_rules

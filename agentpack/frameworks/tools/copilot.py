@@ -7,7 +7,7 @@ from agentpack.frameworks.hooks import hook, hooks, read_hooks
 from agentpack.frameworks.members import descriptive, each, loaded_on_sight, one_of, permission, runs_command, tool_list
 from agentpack.frameworks.plugins import PLUGIN, language_servers, marketplace, plugin_manifest
 from agentpack.frameworks.prompts import PROMPT, prompt, read_prompt, read_subagent
-from agentpack.frameworks.reading import Member, Shape, config
+from agentpack.frameworks.readers import Member, Shape, config
 from agentpack.frameworks.remote import plugin_source
 from agentpack.frameworks.servers import SERVERS_FILE, servers
 

@@ -6,7 +6,7 @@ from agentpack.frameworks.hooks import read_hooks
 from agentpack.frameworks.members import descriptive, each, permission, pointer, runs_command
 from agentpack.frameworks.plugins import PLUGIN, marketplace, plugin_manifest
 from agentpack.frameworks.prompts import SUBAGENT, read_prompt, subagent
-from agentpack.frameworks.reading import Member, Shape, config
+from agentpack.frameworks.readers import Member, Shape, config
 from agentpack.frameworks.servers import read_servers
 
 

@@ -10,7 +10,7 @@ from agentpack.frameworks.hooks import HOOKS_FILE, hook, hooks
 from agentpack.frameworks.members import descriptive, each, loaded_on_sight, permission, text_or
 from agentpack.frameworks.native import NativeFiles
 from agentpack.frameworks.prompts import read_subagent
-from agentpack.frameworks.reading import Member, Reading, Shape, config
+from agentpack.frameworks.readers import Member, Reading, Shape, config
 
 
 def _agent_json(files: NativeFiles, root: str) -> list[str]:

@@ -10,7 +10,7 @@ from agentpack.frameworks.members import loaded_on_sight
 from agentpack.frameworks.mentions import folders_above
 from agentpack.frameworks.native import NativeFiles
 from agentpack.frameworks.prompts import PROMPT, prompt, read_prompt
-from agentpack.frameworks.reading import Member, Reader, Reading
+from agentpack.frameworks.readers import Member, Reader, Reading
 
 _MODULE = "{ts,mts,cts,tsx,js,mjs,cjs}"
 _SLOTS = "tools,hooks,connections,channels,extensions,instructions,instrumentation,lib,memory,schedules,subagents"

@@ -17,7 +17,7 @@ from agentpack.frameworks.members import (
 )
 from agentpack.frameworks.plugins import plugin_manifest
 from agentpack.frameworks.prompts import inline_shell, read_subagent
-from agentpack.frameworks.reading import Member, Shape, config
+from agentpack.frameworks.readers import Member, Shape, config
 from agentpack.frameworks.remote import context_files, plugin_source, service
 from agentpack.frameworks.servers import servers
 

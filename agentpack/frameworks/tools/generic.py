@@ -11,7 +11,7 @@ from agentpack.frameworks.members import (
 )
 from agentpack.frameworks.packages import PACKAGE_FILES, read_package_file
 from agentpack.frameworks.plugins import marketplace, plugin_manifest
-from agentpack.frameworks.reading import Reading, Shape, config
+from agentpack.frameworks.readers import Reading, Shape, config
 from agentpack.frameworks.requests import read_descriptor, read_layer, read_manifest, read_package_lock, read_settings
 from agentpack.frameworks.servers import read_servers, servers
 from agentpack.manifests.app_md.pack import LAYER_FILES

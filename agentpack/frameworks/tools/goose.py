@@ -8,7 +8,7 @@ from agentpack.frameworks.grants import ANY_GRANT, Unknown
 from agentpack.frameworks.members import descriptive, each, harmless, permission, runs_command
 from agentpack.frameworks.native import NativeFiles, Unreadable, recipe_in
 from agentpack.frameworks.prompts import read_subagent
-from agentpack.frameworks.reading import Member, Reading, Shape
+from agentpack.frameworks.readers import Member, Reading, Shape
 from agentpack.frameworks.recipe_template import PROSE, as_text, is_recipe, loaded_templates, render
 from agentpack.frameworks.servers import servers
 

@@ -17,7 +17,7 @@ from agentpack.frameworks.members import (
 )
 from agentpack.frameworks.ordered_rules import ordered_rules, tool_switches
 from agentpack.frameworks.prompts import PROMPT, inline_shell, prompt, read_markdown, read_prompt
-from agentpack.frameworks.reading import Handler, Member, Reader, Reading, Shape, config
+from agentpack.frameworks.readers import Handler, Member, Reader, Reading, Shape, config
 from agentpack.frameworks.remote import context_files, is_inside, service
 from agentpack.frameworks.servers import server, servers
 

@@ -13,7 +13,6 @@ from agentpack.core.paths import normalise
 from agentpack.frameworks.effects import Effect, Judge
 from agentpack.frameworks.endpoints import endpoint_of, endpoints_in, secrets_in
 from agentpack.frameworks.grants import ANY_GRANT, Grant, GrantType, Load, Unknown
-from agentpack.frameworks.lookalikes import resembled_grants
 from agentpack.frameworks.mentions import Mentions, folders_above, names_own_root, words_in
 from agentpack.frameworks.native import NativeFiles, Unreadable, as_tools_read
 
@@ -22,6 +21,12 @@ _OWN_ROOT = re.compile(r"^\$\{(?:\w*PLUGIN_ROOT|extensionPath)\}")
 _PLAIN_PATH = re.compile(r"(?![/~])[^$%{}*?:\\\0]{0,1024}")
 # Without shell syntax, which splitting would hide.
 _PLAIN_COMMAND = re.compile(r"[^;|&<>()`#\n\\]{1,4096}")
+_LOOKALIKE_KEYS: dict[GrantType, re.Pattern[str]] = {
+    "mcp-server": re.compile(r"(?i)(?:mcp|(?:mcp|context)[_-]?servers?)$"),
+    "hook": re.compile(r"(?i)(?<!web)hooks?$"),
+}
+_STARTS_OR_CONNECTS = re.compile(r"(?i)(?:command|cmd|bash|powershell|script|exec|ur[li]|endpoint)s?$")
+_LONGEST_ENDING = 24
 
 
 class Reading:
@@ -107,7 +112,7 @@ class Member(NamedTuple):
     ) -> None:
         could_grant: frozenset[GrantType] = frozenset()
         if is_loaded and not is_safe_to_remove:
-            could_grant = resembled_grants(self.key, self.value)
+            could_grant = _resembled_grants(self.key, self.value)
         unknown = Unknown(self.reading.path, self.label, self.value, reason, is_loaded, could_grant, is_safe_to_remove)
         self.reading.unknowns.append(unknown)
 
@@ -237,3 +242,19 @@ def command_line(command: object, arguments: object = None) -> list[str]:
         with suppress(ValueError):
             words = shlex.split(command)
     return [*words, *(str(value) for _, value in leaves(arguments) if value is not None)]
+
+
+def _resembled_grants(key: str, value: object) -> frozenset[GrantType]:
+    """What an unknown member looks as if it held.
+
+    A key at any depth counts if a command, an address or a further config file stands below it.
+    """
+    found: set[GrantType] = set()
+    for pointer, leaf in leaves({key: value}):
+        keys = [step[-_LONGEST_ENDING:] for step in pointer if isinstance(step, str)]
+        is_config_file = isinstance(leaf, str) and leaf.endswith(".json")
+        if is_config_file or any(map(_STARTS_OR_CONNECTS.search, keys)):
+            found.update(
+                grant_type for grant_type, pattern in _LOOKALIKE_KEYS.items() if any(map(pattern.search, keys))
+            )
+    return frozenset(found)

@@ -9,7 +9,7 @@ from agentpack.frameworks.links import with_named_subagents
 from agentpack.frameworks.mentions import Mentions
 from agentpack.frameworks.native import NativeFiles
 from agentpack.frameworks.places import Match, Places
-from agentpack.frameworks.reading import Reader, Reading
+from agentpack.frameworks.readers import Reader, Reading
 from agentpack.frameworks.table import FRAMEWORKS
 
 # Marketplaces keep their plugins here, and a plugin needs no manifest.

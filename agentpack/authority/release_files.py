@@ -28,7 +28,7 @@ class _Home(NamedTuple):
     root: str
 
 
-class Side:
+class ReleaseFiles:
     def __init__(self, snapshot: Snapshot) -> None:
         if snapshot.contents is None or snapshot.granted is None or snapshot.inventory is None:
             raise ValueError("a diff needs the files, not the record alone")
@@ -83,5 +83,5 @@ class Side:
         return self._homes[parent]
 
 
-def changed_paths(old: Side, new: Side) -> list[str]:
+def changed_paths(old: ReleaseFiles, new: ReleaseFiles) -> list[str]:
     return sorted(path for path in old.files.keys() | new.files.keys() if old.files.get(path) != new.files.get(path))
