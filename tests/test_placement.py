@@ -59,11 +59,40 @@ def test_the_tools_are_the_frameworks_that_have_a_placer():
         placed(CONTENT, "eve")
 
 
-def test_no_placer_loads_before_it_is_used():
-    code = "import sys, agentpack.frameworks.placing, agentpack.frameworks.table; print(*sys.modules)"
-    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert "frameworks.table" in modules
-    assert "placers" not in modules
+def test_the_tools_keep_their_order():
+    assert TOOLS == ("claude-code", "codex", "gemini-cli", "opencode", "copilot", "goose", "cursor")
+
+
+NEW_TOOL = """
+from agentpack.frameworks.framework import Framework, Place, Placer, Reach
+from agentpack.frameworks.layout import Layout
+from agentpack.frameworks.servers import read_servers
+
+reach = Reach((".acme",), (".acme/skills",), {})
+FRAMEWORK = Framework(
+    "acme",
+    (),
+    places=(Place(".acme/servers.json", read_servers),),
+    layout=Layout(server_files=(".acme/servers.json",)),
+    placer=Placer(reach, reach, lambda drafts: [draft.link_skills(".acme/skills") for draft in drafts]),
+)
+"""
+USES_NEW_TOOL = """
+import sys
+from agentpack.frameworks import tools
+tools.__path__.append(sys.argv[1])
+from tests.test_placement import PROMPT, REMOTE, TOOLS, placed
+
+files = {"skills/one/SKILL.md": PROMPT, ".acme/servers.json": {"db": REMOTE}}
+print(TOOLS[-1], placed(files, "acme").links[0].path, *placed(files, "cursor").settings[0].key)
+"""
+
+
+def test_adding_a_tool_is_adding_a_file(tmp_path, pytestconfig):
+    (tmp_path / "acme.py").write_text(NEW_TOOL)
+    command = [sys.executable, "-c", USES_NEW_TOOL, tmp_path]
+    output = subprocess.run(command, cwd=pytestconfig.rootpath, capture_output=True, text=True, check=True).stdout
+    assert output.split() == ["acme", ".acme/skills/one", "mcpServers", "db"]
 
 
 def test_tools_are_shown_by_their_own_files():

@@ -18,8 +18,8 @@ from agentpack.core.reading import read_range
 from agentpack.frameworks.framework import Strength
 from agentpack.frameworks.inventory import Inventory, take_inventory
 from agentpack.frameworks.native import NativeFiles
+from agentpack.frameworks.parts import GENERIC
 from agentpack.frameworks.table import Detection, detect
-from agentpack.frameworks.tools.generic import GENERIC
 from agentpack.manifests import agentapp
 from agentpack.manifests.agentapp_schema import ID_PATTERN
 from agentpack.manifests.formats import FILENAMES

@@ -28,8 +28,8 @@ from agentpack.core.jsondata import JsonObject
 from agentpack.core.paths import normalise
 from agentpack.core.reading import read_limited
 from agentpack.frameworks.inventory import Inventory, parts_of, take_inventory
-from agentpack.frameworks.mcp import check_requested
 from agentpack.frameworks.native import NativeFiles
+from agentpack.frameworks.servers import check_requested
 from agentpack.manifests.claims import provenance_kinds
 from agentpack.manifests.descriptor import Descriptor, validate_descriptor
 from agentpack.manifests.evidence import Evidence, ProjectState, assess

@@ -12,7 +12,7 @@ from agentpack.core.secrets import secret_in
 from agentpack.core.secrets.names import is_secret_variable_name
 from agentpack.frameworks.globs import find
 from agentpack.frameworks.inventory import Inventory
-from agentpack.frameworks.mcp import Server
+from agentpack.frameworks.servers import Server
 from agentpack.frameworks.table import Detection
 from agentpack.manifests import descriptor
 from agentpack.manifests.agentapp_schema import SCHEMA_URL, SECRET_PATTERN

@@ -1,11 +1,15 @@
 """What a module in `tools/` says about its agent tool."""
 
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum
-from types import MappingProxyType
 from typing import Literal, NamedTuple
 
+from agentpack.frameworks.layout import Layout
 from agentpack.frameworks.native import NativeFiles
+from agentpack.frameworks.parts import Part
+from agentpack.frameworks.placers.draft import Draft
 from agentpack.frameworks.readers import Reader
 
 # Why a tool's file stays out of a release.
@@ -41,18 +45,61 @@ class Place(NamedTuple):
     where: Literal["anywhere", "root", "top"] = "anywhere"
     # Tried only for a file that no other place or pointer took. Its reader may decline it.
     is_fallback: bool = False
+    # The kind of part that each file is, for commands and rules. Grants tell the other kinds.
+    kind: type[Part] | None = None
 
 
-class Framework(NamedTuple):
+class Reach(NamedTuple):
+    """A tool's paths at one scope. A receipt may own nothing else, so an entry stays once it has been released."""
+
+    # Paths that show that the tool is in use.
+    signs: tuple[str, ...]
+    link_folders: tuple[str, ...]
+    # File -> the top-level keys under which an entry may lie.
+    settings: Mapping[str, tuple[str, ...]]
+
+
+class Relocation(NamedTuple):
+    """A variable that makes a tool look for the user's settings somewhere else."""
+
+    variable: str
+    # What it names by default, from the home folder.
+    usual: str
+
+    def note(self, home: str) -> str | None:
+        value = os.environ.get(self.variable)
+        if not value or os.path.realpath(value) == os.path.realpath(os.path.join(home, self.usual)):
+            return None
+        return f"{self.variable} names another folder, so the tool may not see what was placed in your home folder"
+
+
+class Placer(NamedTuple):
+    project: Reach
+    user: Reach
+    # It gets all of the tool's packages at once, since one file may have to list them all.
+    place: Callable[[Sequence[Draft]], None]
+    moved_by: Relocation | None = None
+
+    def at(self, *, is_user: bool) -> Reach:
+        return self.user if is_user else self.project
+
+
+@dataclass(frozen=True)
+class Framework:
     name: str
     markers: tuple[Marker, ...]
     # Component type -> globs.
-    components: Mapping[str, tuple[str, ...]] = MappingProxyType({})
+    components: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # The config files that the inventory takes models, servers and further components from.
     configs: tuple[str, ...] = ()
     # Where its grants are.
     places: tuple[Place, ...] = ()
     # Why they stay out of a release -> patterns, as in an ignore file.
-    private: Mapping[str, tuple[str, ...]] = MappingProxyType({})
-    # The module in `placers/` that installs packages into this tool. It is named here, so that it loads only on use.
-    placer: str | None = None
+    private: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    layout: Layout = field(default_factory=Layout)
+    # How packages are installed into this tool. `None` for one that is only read.
+    placer: Placer | None = None
+    # Where markers are equally strong and cover as many files, the lower rank wins. Equal ones go by name.
+    rank: int = 50
+    # The same for the order in which tools are listed, and in which their files count when a package has several.
+    precedence: int = 50

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
 from agentpack.core.jsondata import JsonObject, Pointer, dotted
 from agentpack.core.secrets.redaction import redact, without_login
 from agentpack.core.text import shortened
 from agentpack.frameworks.effects import Effect, Judge
 from agentpack.frameworks.masking import in_words, masked, masked_command
+from agentpack.frameworks.parts import Part
 
 GrantType = Literal[
     "hook",
@@ -29,6 +30,7 @@ ANY_GRANT = frozenset(GRANT_TYPES)
 UNKNOWN_HOST = "?"
 
 _LONGEST_SUMMARY = 400
+_Kind = TypeVar("_Kind", bound=Part)
 
 
 class Grant(NamedTuple):
@@ -114,3 +116,8 @@ class Granted(NamedTuple):
     prompts: frozenset[str]
     # The folders that a tool may take for a project or a plugin. Each is empty or ends in "/".
     roots: frozenset[str]
+    # What the same pass over the files found of skills, servers, subagents, commands, hooks and rules.
+    parts: tuple[Part, ...] = ()
+
+    def parts_of(self, kind: type[_Kind]) -> list[_Kind]:
+        return [part for part in self.parts if isinstance(part, kind)]

@@ -11,14 +11,14 @@ from agentpack.core.findings import Finding, by_place
 from agentpack.core.jsondata import as_object, dig, select, select_texts, texts_in
 from agentpack.core.paths import normalise, parents
 from agentpack.frameworks.globs import find
-from agentpack.frameworks.mcp import Server, find_servers, is_bare_list
 from agentpack.frameworks.native import NativeFiles
+from agentpack.frameworks.parts import SKILL_FILE, skill_files
+from agentpack.frameworks.servers import Server, find_servers, is_bare_list
 from agentpack.frameworks.skills import check_skill, typed_text
 from agentpack.frameworks.table import FRAMEWORKS
 from agentpack.frameworks.tools.eve import EVE_COMPONENTS
 from agentpack.manifests.model import COMPONENT_TYPES, Manifest
 
-_SKILL_FILE = "SKILL.md"
 _FOLDER_INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
 _CONFIG_SUFFIXES = (".json", ".jsonc", ".toml", ".yaml", ".yml")
 # A folder that holds one of these is laid out like a project of its own.
@@ -144,11 +144,11 @@ class _Search:
             if find(self._tree, root, "agent/instructions{.md,.ts,/}"):
                 self._eve_roots.append(f"{root}agent/")
                 self._in_root(f"{root}agent/")
+        for folder, _ in skill_files(self._tree):
+            self.add("agent-skill", folder)
         for path in paths:
             folder, _, name = path.rpartition("/")
-            if name == _SKILL_FILE:
-                self.add("agent-skill", folder)
-            elif name in _FOLDER_INSTRUCTIONS and ("subagent", folder) not in self.components:
+            if name in _FOLDER_INSTRUCTIONS and ("subagent", folder) not in self.components:
                 self.add("instructions", path)
         recipes, sub_recipes = self._files.recipes("")
         for kind, found_paths in (("instructions", recipes), ("subagent", sub_recipes)):
@@ -179,7 +179,7 @@ class _Search:
         self._roots_done.add(root)
         is_eve = self._is_eve(root)
         # In a skill, `agents/` holds that skill's resources.
-        is_skill = self._tree.is_file(root + _SKILL_FILE) and not self._tree.is_folder(f"{root}.claude-plugin")
+        is_skill = self._tree.is_file(root + SKILL_FILE) and not self._tree.is_folder(f"{root}.claude-plugin")
         for table in [framework.components for framework in FRAMEWORKS] + ([EVE_COMPONENTS] if is_eve else []):
             for kind, path in self._matches(root, table):
                 if not (is_subagent and kind == "instructions") and not (
@@ -210,11 +210,11 @@ class _Search:
         name = path.rpartition("/")[2]
         if kind == "tool":  # A command may well be called test.md; only code has tests beside it.
             return not _NOT_TOOLS.fullmatch(name)
-        return bool(self._files.data(path)) if name == "README.md" else name not in (_SKILL_FILE, ".gitkeep")
+        return bool(self._files.data(path)) if name == "README.md" else name not in (SKILL_FILE, ".gitkeep")
 
     def _header(self, kind: str, path: str, is_file: bool) -> str | None:
         """Reads a skill's or a subagent's frontmatter, and returns the name in it."""
-        main = path if is_file else normalise(f"{path}/{_SKILL_FILE if kind == 'agent-skill' else 'AGENTS.md'}")
+        main = path if is_file else normalise(f"{path}/{SKILL_FILE if kind == 'agent-skill' else 'AGENTS.md'}")
         if not main.endswith((".md", ".toml")) or not self._tree.is_file(main):
             return None
         if kind == "subagent":
@@ -223,7 +223,7 @@ class _Search:
         document = self.headers[main] = self._files.document(main)
         if is_new:
             self.servers += find_servers(document)
-        if is_new and main.endswith(_SKILL_FILE):
+        if is_new and main.endswith(SKILL_FILE):
             folder = next(parents(main), "").rpartition("/")[2] or None
             self.findings += check_skill(document, folder, needs_name=not self._is_eve(main))
         return typed_text(document, "name")

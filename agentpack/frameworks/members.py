@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from agentpack.core.jsondata import as_list, texts_in
 from agentpack.frameworks.effects import Effect, Judge, any_change
 from agentpack.frameworks.grants import ANY_GRANT, GrantType
-from agentpack.frameworks.readers import Handler, Member, Reader, Reading, Shape, command_line
+from agentpack.frameworks.parts import Part
+from agentpack.frameworks.readers import Handler, Member, Reader, Reading, Shape, Visit, command_line
 
 _TOOL_NAME = r"((?:[^\s,(]++|\([^()]*+\)|\()++)"
 _FETCH_RULE = re.compile(r"WebFetch\(domain:([^()]+)\)")
@@ -124,7 +125,12 @@ def runs_command(grant_type: GrantType = "hook", removal: Effect = "narrowed") -
 
 
 def pointer(
-    reader: Reader, in_folders: str, *, inline: Handler = Member.unknown, could_grant: Iterable[GrantType] = ANY_GRANT
+    reader: Reader,
+    in_folders: str,
+    *,
+    inline: Handler = Member.unknown,
+    could_grant: Iterable[GrantType] = ANY_GRANT,
+    kind: type[Part] | None = None,
 ) -> Handler:
     """A path or a list of paths to read. In a folder, those files are read whose names end in `in_folders`."""
 
@@ -132,14 +138,16 @@ def pointer(
         items = member.children() if as_list(member.value) else [member]
         for item in items:
             if isinstance(item.value, str):
-                _follow(item, reader, in_folders, could_grant)
+                _follow(item, reader, in_folders, could_grant, kind)
             elif item.value != []:
                 inline(item._replace(label=member.label))
 
     return handle
 
 
-def _follow(member: Member, reader: Reader, in_folders: str, could_grant: Iterable[GrantType]) -> None:
+def _follow(
+    member: Member, reader: Reader, in_folders: str, could_grant: Iterable[GrantType], kind: type[Part] | None
+) -> None:
     target = member.locate(could_grant)
     if target is None:
         return
@@ -150,7 +158,7 @@ def _follow(member: Member, reader: Reader, in_folders: str, could_grant: Iterab
         below = files.tree.starting_with(target)
         files.charge(8 * len(below), member.reading.path)
         paths = [path for path in below if path.casefold().endswith(in_folders)]
-    member.reading.followed += [(path, member.root, reader) for path in paths]
+    member.reading.followed += [Visit(path, member.root, reader, kind) for path in paths]
 
 
 def loaded_on_sight(reading: Reading) -> None:

@@ -1,17 +1,19 @@
 """Works out what each agent tool needs in order to load packages from the store. It reads only, and writes nothing."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
-from importlib import import_module
 
 from agentpack.core.errors import UsageError
+from agentpack.frameworks.framework import Placer
+from agentpack.frameworks.grant_search import find_grants
 from agentpack.frameworks.placement import Offer, Placement, Site
 from agentpack.frameworks.placers.draft import Draft
-from agentpack.frameworks.placers.parts import find_parts
-from agentpack.frameworks.placers.placer import Placer
+from agentpack.frameworks.placers.selection import select_parts
 from agentpack.frameworks.table import FRAMEWORKS
 
-TOOLS: tuple[str, ...] = ("claude-code", "codex", "gemini-cli", "opencode", "copilot", "goose", "cursor")
+_BY_PRECEDENCE = sorted(FRAMEWORKS, key=lambda framework: (framework.precedence, framework.name))
+_LAYOUTS = [framework.layout for framework in _BY_PRECEDENCE]
+_PLACERS = {framework.name: framework.placer for framework in _BY_PRECEDENCE if framework.placer is not None}
+TOOLS: tuple[str, ...] = tuple(_PLACERS)
 
 
 def tools_shown(site: Site) -> tuple[str, ...]:
@@ -22,10 +24,9 @@ def tools_shown(site: Site) -> tuple[str, ...]:
 
 def place(offers: Sequence[tuple[Offer, Sequence[str]]], site: Site) -> list[Placement]:
     """One placement for each offer in each of its tools. Raises `CheckFailed` for a skill that a package lacks."""
-
     drafts = []
     for offer, tools in offers:
-        parts = find_parts(offer)
+        parts = select_parts(offer, offer.granted or find_grants(offer.files), _LAYOUTS)
         drafts += [Draft(parts, tool, site) for tool in dict.fromkeys(tools)]
     for tool in dict.fromkeys(draft.tool for draft in drafts):
         _placer(tool).place([draft for draft in drafts if draft.tool == tool])
@@ -50,12 +51,8 @@ def settings_places(*, is_user: bool) -> Mapping[str, frozenset[tuple[str, ...]]
     }
 
 
-@cache
-def _placer(tool: str) -> "Placer":
-
-    for framework in FRAMEWORKS:
-        if framework.name == tool and framework.placer is not None:
-            placer: Placer = import_module(f"agentpack.frameworks.placers.{framework.placer}").PLACER
-            return placer
-    hint = f"choose from {', '.join(TOOLS)}"
-    raise UsageError.of("tool-unknown", f'agentpack cannot install into "{tool}"', hint=hint)
+def _placer(tool: str) -> Placer:
+    if tool not in _PLACERS:
+        hint = f"choose from {', '.join(TOOLS)}"
+        raise UsageError.of("tool-unknown", f'agentpack cannot install into "{tool}"', hint=hint)
+    return _PLACERS[tool]

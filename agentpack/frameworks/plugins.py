@@ -4,6 +4,7 @@ from agentpack.core.jsondata import as_object, dig, texts_in
 from agentpack.frameworks.hooks import HOOKS_FILE, read_hooks
 from agentpack.frameworks.imports import imports
 from agentpack.frameworks.members import ABOUT, descriptive, each, harmless, plain, pointer, runs_command
+from agentpack.frameworks.parts import Command, Rule
 from agentpack.frameworks.prompts import inline_shell, read_command, read_prompt, read_subagent
 from agentpack.frameworks.readers import Handler, Member, Reader, Shape, config
 from agentpack.frameworks.servers import SERVERS_FILE, read_servers
@@ -28,7 +29,7 @@ def _monitors(member: Member) -> None:
         monitors(member)
 
 
-_command_files = pointer(read_command, ".md")
+_command_files = pointer(read_command, ".md", kind=Command)
 _INLINE_COMMAND = Shape(
     {**descriptive("description argumentHint model"), "source": _command_files, "content": _inline_prompt}
 )
@@ -46,9 +47,9 @@ PLUGIN = Shape(
         **ABOUT,
         "interface": STOREFRONT,
         "skills": pointer(read_prompt, "skill.md"),
-        "commands": pointer(read_command, ".md", inline=inline_commands),
+        "commands": pointer(read_command, ".md", inline=inline_commands, kind=Command),
         "agents": pointer(read_subagent, ".md"),
-        "outputStyles": pointer(read_prompt, ".md"),
+        "outputStyles": pointer(read_prompt, ".md", kind=Rule),
         "hooks": pointer(read_hooks, ".json", inline=HOOKS_FILE),
         "mcpServers": pointer(read_servers, ".json", inline=SERVERS_FILE),
         "lspServers": pointer(read_language_servers, ".json", inline=language_servers),

@@ -124,7 +124,8 @@ def read_markdown(
         return reading.top({})
     document = reading.files.document(reading.path, "md")
     reading.lines = document.line
-    header = reading.top(as_object(document.data))
+    reading.members = as_object(document.data)
+    header = reading.top(reading.members)
     is_doubtful = _is_doubtful(document, block[0])
     if is_doubtful:
         header = header._replace(value={key: value for key, value in header.value.items() if key not in _DIALOGUE})

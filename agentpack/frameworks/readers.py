@@ -6,15 +6,17 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from agentpack.core.jsondata import JsonObject, Pointer, dig, dotted, leaves, texts_in
+from agentpack.core.jsondata import JsonObject, Pointer, as_object, dig, dotted, leaves, texts_in
 from agentpack.core.paths import normalise
 from agentpack.frameworks.effects import Effect, Judge
 from agentpack.frameworks.endpoints import endpoint_of, endpoints_in, secrets_in
 from agentpack.frameworks.grants import ANY_GRANT, Grant, GrantType, Load, Unknown
 from agentpack.frameworks.mentions import Mentions, folders_above, names_own_root, words_in
 from agentpack.frameworks.native import NativeFiles, Unreadable, as_tools_read
+from agentpack.frameworks.parts import GENERIC, Part
 
 _OWN_ROOT = re.compile(r"^\$\{(?:\w*PLUGIN_ROOT|extensionPath)\}")
 # A relative path that every tool reads the same way.
@@ -29,25 +31,38 @@ _STARTS_OR_CONNECTS = re.compile(r"(?i)(?:command|cmd|bash|powershell|script|exe
 _LONGEST_ENDING = 24
 
 
+class Visit(NamedTuple):
+    """A file to read, as a place or a pointer names it."""
+
+    path: str
+    root: str
+    reader: "Reader"
+    # The kind of part that the whole file is, if its grants do not tell.
+    kind: type[Part] | None = None
+
+
+@dataclass(eq=False)
 class Reading:
     """What was found in the file at `path`. Its pointers and commands are relative to `root`."""
 
-    def __init__(self, files: NativeFiles, mentions: Mentions, path: str, root: str) -> None:
-        self.files = files
-        self.mentions = mentions
-        self.path = path
-        self.root = root
-        self.grants: list[Grant] = []
-        self.unknowns: list[Unknown] = []
-        self.loads: list[Load] = []
-        # Further files to read: each one's path, root and reader.
-        self.followed: list[tuple[str, str, Reader]] = []
-        # Folders that it declares to be plugins.
-        self.plugins: list[str] = []
-        self.is_prompt = False
-        # Set by a reader that finds that this is not its kind of file after all.
-        self.is_declined = False
-        self.lines: Callable[..., int | None] = lambda *_: None
+    files: NativeFiles
+    mentions: Mentions
+    path: str
+    root: str
+    # The framework whose place the file lies in, or whose file points to it.
+    tool: str = GENERIC
+    # The parsed file, or a prompt's frontmatter.
+    members: JsonObject = field(default_factory=dict)
+    grants: list[Grant] = field(default_factory=list)
+    unknowns: list[Unknown] = field(default_factory=list)
+    loads: list[Load] = field(default_factory=list)
+    followed: list[Visit] = field(default_factory=list)
+    # Folders that it declares to be plugins.
+    plugins: list[str] = field(default_factory=list)
+    is_prompt: bool = False
+    # Set by a reader that finds that this is not its kind of file after all.
+    is_declined: bool = False
+    lines: Callable[..., int | None] = lambda *_: None
 
     def top(self, value: Any = None) -> "Member":
         return Member(self, self.root, (), (), value)
@@ -68,6 +83,7 @@ class Reading:
             self.top().unreadable(f"it cannot be read: {document.findings[0].message}", could_grant)
             return None
         self.lines = document.line
+        self.members = as_object(document.data)
         return self.top({} if document.data is None else document.data)
 
 
@@ -206,22 +222,22 @@ Handler = Callable[[Member], None]
 Reader = Callable[[Reading], None]
 
 
+@dataclass(frozen=True, eq=False)
 class Shape:
     """An object's known members, and a handler for each. It is a handler itself, so shapes nest."""
 
-    def __init__(self, members: Mapping[str, Handler], otherwise: Handler = Member.unknown) -> None:
-        self.members = members
-        self._otherwise = otherwise
+    members: Mapping[str, Handler]
+    otherwise: Handler = Member.unknown
 
     def __call__(self, member: Member) -> None:
         if not isinstance(member.value, dict):
             member.unknown("it is not an object")
             return
         for child in member.children():
-            self.members.get(child.key, self._otherwise)(child)
+            self.members.get(child.key, self.otherwise)(child)
 
     def plus(self, members: Mapping[str, Handler]) -> "Shape":
-        return Shape({**self.members, **members}, self._otherwise)
+        return Shape({**self.members, **members}, self.otherwise)
 
 
 def config(handler: Handler, could_grant: frozenset[GrantType] = ANY_GRANT) -> Reader:

@@ -1,40 +1,22 @@
 """The agent frameworks, and which of them a folder is laid out for."""
 
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import NamedTuple
 
-from agentpack.frameworks.framework import Strength
+from agentpack.frameworks import tools
+from agentpack.frameworks.framework import Framework, Strength
 from agentpack.frameworks.globs import find
 from agentpack.frameworks.native import NativeFiles
-from agentpack.frameworks.tools import (
-    agent_plugins,
-    agent_skills,
-    claude_code,
-    codex,
-    copilot,
-    cursor,
-    deepagents,
-    eve,
-    gemini_cli,
-    generic,
-    goose,
-    opencode,
-)
 
-# Where markers are equally strong and cover as many files, the earlier one wins.
-FRAMEWORKS = (
-    agent_plugins.FRAMEWORK,
-    claude_code.FRAMEWORK,
-    gemini_cli.FRAMEWORK,
-    codex.FRAMEWORK,
-    opencode.FRAMEWORK,
-    eve.FRAMEWORK,
-    deepagents.FRAMEWORK,
-    goose.FRAMEWORK,
-    copilot.FRAMEWORK,
-    cursor.FRAMEWORK,
-    agent_skills.FRAMEWORK,
-    generic.FRAMEWORK,
-)
+
+def _load_frameworks() -> tuple[Framework, ...]:
+    modules = [import_module(f"{tools.__name__}.{module.name}") for module in iter_modules(tools.__path__)]
+    frameworks: list[Framework] = [module.FRAMEWORK for module in modules]
+    return tuple(sorted(frameworks, key=lambda framework: (framework.rank, framework.name)))
+
+
+FRAMEWORKS = _load_frameworks()
 
 
 class Detection(NamedTuple):

@@ -1,1 +1,1 @@
-"""How each agent tool is given a package. A tool's `Framework` names its module here."""
+"""The steps of placing that the modules in `tools/` share."""

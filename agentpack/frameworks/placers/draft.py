@@ -1,17 +1,17 @@
 """Collects one package's placement in one tool. It has the steps that the tools share."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.text import counted
-from agentpack.frameworks.grants import Grant
+from agentpack.frameworks.parts import Part, Skill, quoted
 from agentpack.frameworks.placement import Generated, Link, Placement, Setting, Site
-from agentpack.frameworks.placers.entries import Writer
-from agentpack.frameworks.placers.parts import Parts, quoted
-from agentpack.frameworks.placers.server import read_server
-from agentpack.frameworks.placers.skills import Part
-from agentpack.frameworks.placers.variables import Syntax, Untranslatable
+from agentpack.frameworks.placers.entries import Writer, launch_of
+from agentpack.frameworks.placers.selection import Selection
+from agentpack.frameworks.servers import Server
+from agentpack.frameworks.variables import Syntax, Untranslatable
 
 _ROOT_VARIABLES = ("${CLAUDE_PLUGIN_ROOT}", "${PLUGIN_ROOT}", "${extensionPath}")
 
@@ -27,19 +27,19 @@ class ServerList(NamedTuple):
     root_prefix: str = ""
 
 
+@dataclass
 class Draft:
-    def __init__(self, parts: Parts, tool: str, site: Site) -> None:
-        self.parts = parts
-        self.tool = tool
-        self.site = site
-        self.links: list[Link] = []
-        self.generated: list[Generated] = []
-        self.settings: list[Setting] = []
-        self.sources: set[str] = set()
-        self.placed: list[str] = []
-        self.left_out: list[str] = []
-        self.secrets: set[str] = set()
-        self.notes: list[str] = []
+    parts: Selection
+    tool: str
+    site: Site
+    links: list[Link] = field(default_factory=list)
+    generated: list[Generated] = field(default_factory=list)
+    settings: list[Setting] = field(default_factory=list)
+    sources: set[str] = field(default_factory=set)
+    placed: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+    secrets: set[str] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
 
     @property
     def is_user(self) -> bool:
@@ -59,9 +59,9 @@ class Draft:
         self.placed.append(f"the whole {noun}")
         self.count(len(self.parts.skills), "skill")
         self.count(len(self.parts.servers), "MCP server")
-        self.secrets.update(name for grant in self.parts.servers for name in grant.secrets)
+        self.secrets.update(name for server in self.parts.servers for name in server.secrets)
 
-    def link_skills(self, folder: str, obstacle: Callable[[Parts, Part], str | None] | None = None) -> None:
+    def link_skills(self, folder: str, obstacle: Callable[[Selection, Skill], str | None] | None = None) -> None:
         """`obstacle` says why this tool cannot be given a skill."""
         linked = []
         for skill in self.parts.skills:
@@ -91,11 +91,11 @@ class Draft:
 
     def add_servers(self, listing: ServerList) -> int:
         """Returns how many were added."""
-        by_name: dict[str, list[Grant]] = {}
+        by_name: dict[str, list[Server]] = {}
         # Where several files define a server, the one that was written for this tool is tried first.
-        for grant in sorted(self.parts.servers, key=lambda grant: not grant.source.endswith(listing.file)):
-            by_name.setdefault(grant.name, []).append(grant)
-        added = sum(self._add_first(listing, grants) for grants in by_name.values())
+        for server in sorted(self.parts.servers, key=lambda server: not server.path.endswith(listing.file)):
+            by_name.setdefault(server.name, []).append(server)
+        added = sum(self._add_first(listing, servers) for servers in by_name.values())
         self.count(added, "MCP server")
         return added
 
@@ -128,26 +128,26 @@ class Draft:
         text = self.parts.offer.files.text(path)
         return any(variable in text for variable in _ROOT_VARIABLES)
 
-    def _add_first(self, listing: ServerList, grants: Sequence[Grant]) -> bool:
+    def _add_first(self, listing: ServerList, servers: Sequence[Server]) -> bool:
         reasons = []
-        for grant in grants:
+        for server in servers:
             try:
-                self._add_server(listing, grant)
+                self._add_server(listing, server)
             except Untranslatable as failure:
                 reasons.append(str(failure))
             else:
                 return True
-        self.left_out.append(f"MCP server {quoted(grants[0].name)}: {reasons[0]}")
+        self.left_out.append(f"MCP server {quoted(servers[0].name)}: {reasons[0]}")
         return False
 
-    def _add_server(self, listing: ServerList, grant: Grant) -> None:
-        server = read_server(grant, self.parts)
+    def _add_server(self, listing: ServerList, server: Server) -> None:
+        launch = launch_of(server, self.parts)
         root = self.from_root(self.parts.in_store(self.parts.root))
-        entry = listing.entry(Writer(server, listing.syntax, root, listing.root_prefix))
+        entry = listing.entry(Writer(launch, listing.syntax, root, listing.root_prefix))
         self.settings.append(Setting(listing.file, (listing.key, server.name), entry))
-        self.sources.add(grant.source)
-        self.secrets.update(server.secrets)
-        if server.spare:
-            self.left_out.append(f"{', '.join(server.spare)} of MCP server {quoted(server.name)}: not copied")
+        self.sources.add(server.path)
+        self.secrets.update(launch.secrets)
+        if launch.spare:
+            self.left_out.append(f"{', '.join(launch.spare)} of MCP server {quoted(server.name)}: not copied")
         if not self.is_user and not listing.root_prefix and root in str(entry):
             self.notes.append("start the tool in the project's top folder, since a server's path is relative to it")

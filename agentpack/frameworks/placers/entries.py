@@ -1,15 +1,18 @@
 """Writes an MCP server's values as one tool spells them."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from agentpack.core.jsondata import JsonObject
-from agentpack.frameworks.placers.server import Server
-from agentpack.frameworks.placers.variables import Syntax, Text, Untranslatable, sole_variable, write_text
+from agentpack.frameworks.layout import AGENT_MANIFEST
+from agentpack.frameworks.placers.selection import Selection
+from agentpack.frameworks.servers import Launch, Server, read_launch
+from agentpack.frameworks.variables import PackageRoot, Syntax, Text, Untranslatable, sole_variable, write_text
 
 
 class Writer(NamedTuple):
-    server: Server
+    server: Launch
     syntax: Syntax
     # The package's folder: absolute, or starting with "./" in a project.
     root: str
@@ -66,3 +69,47 @@ class Writer(NamedTuple):
 
 def without_empty(members: Mapping[str, object]) -> JsonObject:
     return {key: value for key, value in members.items() if value}
+
+
+def launch_of(server: Server, parts: Selection) -> Launch:
+    """Raises `Untranslatable`."""
+    launch = read_launch(server, parts.dialect_of(server))
+    if launch.transport == "stdio" and launch.folder is None:
+        _anchor(launch, server.path, parts)
+    return launch
+
+
+def _anchor(launch: Launch, source: str, parts: Selection) -> None:
+    """Keep relative paths on the package's files. In the user's project they would start something else."""
+    is_agent_plugin = AGENT_MANIFEST in parts.manifests and source == f"{parts.root}mcp.json"
+    if parts.manifests and not is_agent_plugin:
+        return  # Such a plugin's server is meant to start in the user's project.
+    tree = parts.offer.files.tree
+    anchored = list(launch.words)
+    for index, word in enumerate(launch.words):
+        path = word[0] if len(word) == 1 and isinstance(word[0], str) else ""
+        if index == 0 and "/" not in path:
+            continue  # It is looked up on the PATH.
+        if _is_relative(path) and tree.is_file(parts.root + path):
+            anchored[index] = (PackageRoot(), f"/{path.removeprefix('./')}")
+        elif _mentions_own_files(word, parts):
+            launch.folder = "."
+    if any(_mentions_own_files(value, parts) for value in launch.env.values()):
+        launch.folder = "."
+    if launch.folder is None:
+        launch.words = anchored
+
+
+def _mentions_own_files(text: Text, parts: Selection) -> bool:
+    if not text or not isinstance(text[0], str):
+        return False
+    for word in filter(_is_relative, re.split(r"[\s=\"']+", text[0])):
+        module = word.replace(".", "/")
+        if any(parts.offer.files.tree.resolve(parts.root + path) for path in (word, module + ".py")):
+            return True
+    return False
+
+
+def _is_relative(path: str) -> bool:
+    """A lone "." is left alone, since it usually means the project that the server is to work on."""
+    return path not in ("", ".", "./") and not path.startswith("/")

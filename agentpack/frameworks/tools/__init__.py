@@ -1,1 +1,1 @@
-"""One module for each agent tool. To add a tool, add a module and list it in `table.py`."""
+"""One module for each agent tool, with what is read from it and what is placed in it. Each defines `FRAMEWORK`."""

@@ -1,6 +1,10 @@
 """Agent Plugins: a `plugin.json` at the root, with `skills/` and `mcp.json`."""
 
 from agentpack.frameworks.framework import Framework, Marker, Place, Strength
+from agentpack.frameworks.layout import (
+    AGENT_MANIFEST,
+    Layout,
+)
 from agentpack.frameworks.native import NativeFiles
 from agentpack.frameworks.plugins import plugin_manifest
 from agentpack.frameworks.readers import Reading
@@ -27,4 +31,7 @@ FRAMEWORK = Framework(
         Place("plugin.json", _read_manifest),
         Place("mcp.json", read_servers),
     ),
+    layout=Layout(manifests=(AGENT_MANIFEST,)),
+    rank=1,
+    precedence=3,
 )

@@ -15,4 +15,5 @@ FRAMEWORK = Framework(
     "agent-skills",
     (Marker(Strength.MANIFEST, "SKILL.md"), Marker(Strength.INSTRUCTION_FILE, _only_skills)),
     places=(Place("SKILL.md", read_prompt),),
+    rank=90,
 )

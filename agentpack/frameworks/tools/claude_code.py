@@ -1,8 +1,25 @@
 """Claude Code: projects, plugins and marketplaces. A plugin needs no `plugin.json`."""
 
+from collections.abc import Sequence
+
+from agentpack.core.jsondata import JsonObject
 from agentpack.frameworks.effects import allow_list, deny_list, scale
-from agentpack.frameworks.framework import PERSONAL, SECRETS, Framework, Marker, Place, Strength
+from agentpack.frameworks.framework import (
+    PERSONAL,
+    SECRETS,
+    Framework,
+    Marker,
+    Place,
+    Placer,
+    Reach,
+    Relocation,
+    Strength,
+)
 from agentpack.frameworks.hooks import hooks
+from agentpack.frameworks.layout import (
+    CLAUDE_MANIFEST,
+    Layout,
+)
 from agentpack.frameworks.members import (
     descriptive,
     each,
@@ -14,6 +31,11 @@ from agentpack.frameworks.members import (
     pointer,
     runs_command,
 )
+from agentpack.frameworks.parts import Command, Rule, Skill
+from agentpack.frameworks.placement import Link
+from agentpack.frameworks.placers.draft import Draft, ServerList
+from agentpack.frameworks.placers.entries import Writer
+from agentpack.frameworks.placers.selection import Selection
 from agentpack.frameworks.plugins import (
     PLUGIN,
     inline_commands,
@@ -26,6 +48,7 @@ from agentpack.frameworks.prompts import MODE, read_prompt, read_subagent
 from agentpack.frameworks.readers import Member, Reading, Shape, config
 from agentpack.frameworks.remote import plugin_source
 from agentpack.frameworks.servers import servers
+from agentpack.frameworks.variables import BRACES
 
 _ALLOWS, _DENIES = permission(allow_list), permission(deny_list)
 _GRANTS_IF_TRUE = permission(scale(False, True, absent=(False,)))
@@ -83,7 +106,7 @@ _OPTION = Shape(descriptive("title description"), permission())
 _PLUGIN = PLUGIN.plus(
     {
         **descriptive("documentationUrl supportUrl privacyPolicyUrl termsOfServiceUrl screenshots"),
-        "commands": pointer(read_prompt, ".md", inline=inline_commands),
+        "commands": pointer(read_prompt, ".md", inline=inline_commands, kind=Command),
         "dependencies": each(_dependency),
         "defaultEnabled": one_of(True, otherwise=permission(scale(False, True, absent=(True,)))),
         "userConfig": each(_OPTION),
@@ -124,6 +147,61 @@ _SESSION_DATA = (
     *("plugins/cache/", "mcp-needs-auth-cache.json"),
 )
 
+
+# Claude Code loads a plugin in place from one link in its skills folder. Anything else is placed part by part.
+
+_SKILLS, _SUBAGENTS, _COMMANDS = ".claude/skills", ".claude/agents", ".claude/commands"
+_PROJECT_FILE, _USER_FILE, _KEY = ".mcp.json", ".claude.json", "mcpServers"
+
+
+def _place(drafts: Sequence[Draft]) -> None:
+    for draft in drafts:
+        if draft.parts.loads_whole(CLAUDE_MANIFEST):
+            _place_whole(draft)
+        else:
+            _place_parts(draft)
+
+
+def _place_whole(draft: Draft) -> None:
+    parts = draft.parts
+    draft.links.append(Link(f"{_SKILLS}/{parts.offer.name}", parts.in_store(parts.root)))
+    draft.took_whole("plugin")
+    if not draft.is_user:
+        draft.notes.append("Claude Code loads the plugin once you trust the project, when started in its top folder")
+
+
+def _place_parts(draft: Draft) -> None:
+    draft.link_skills(_SKILLS, _obstacle)
+    draft.link_prompts(_SUBAGENTS, "subagent", draft.parts.subagents)
+    draft.link_prompts(_COMMANDS, "command", draft.parts.commands)
+    added = draft.add_servers(ServerList(_USER_FILE if draft.is_user else _PROJECT_FILE, _KEY, BRACES, _server_entry))
+    if added and not draft.is_user:
+        draft.notes.append("Claude Code will ask you to approve the project's MCP servers")
+    draft.leave_out_the_rest("Claude Code")
+
+
+def _obstacle(parts: Selection, skill: Skill) -> str | None:
+    if not parts.is_narrowed:
+        return None
+    # macOS and Windows find the manifest in any case.
+    manifest = f"{skill.path}/{CLAUDE_MANIFEST}".removeprefix("/").casefold()
+    if any(path.casefold() == manifest for path in parts.offer.files.tree.under(skill.path)):
+        return "its folder is also a plugin, which Claude Code would load whole"
+    return None
+
+
+def _server_entry(writer: Writer) -> JsonObject:
+    writer.refuse_folder()
+    return writer.stdio() if writer.server.transport == "stdio" else writer.typed_remote()
+
+
+_PLACER = Placer(
+    Reach((".claude", "CLAUDE.md", _PROJECT_FILE), (_SKILLS, _SUBAGENTS, _COMMANDS), {_PROJECT_FILE: (_KEY,)}),
+    Reach((".claude", _USER_FILE), (_SKILLS, _SUBAGENTS, _COMMANDS), {_USER_FILE: (_KEY,)}),
+    _place,
+    Relocation("CLAUDE_CONFIG_DIR", ".claude"),
+)
+
 FRAMEWORK = Framework(
     "claude-code",
     (
@@ -146,12 +224,12 @@ FRAMEWORK = Framework(
         Place(".lsp.json", read_language_servers),
         Place("monitors/monitors.json", read_monitors),
         Place("bin/*", _on_the_path, "root"),
-        Place(".claude/commands/**/*.md", read_prompt),
-        Place("commands/**/*.md", read_prompt, "root"),
+        Place(".claude/commands/**/*.md", read_prompt, kind=Command),
+        Place("commands/**/*.md", read_prompt, "root", kind=Command),
         Place(".claude/agents/**/*.md", read_subagent),
         Place("agents/**/*.md", _plugin_agent, "root"),
-        Place(".claude/{rules,output-styles}/**/*.md", read_prompt),
-        Place("output-styles/**/*.md", read_prompt, "root"),
+        Place(".claude/{rules,output-styles}/**/*.md", read_prompt, kind=Rule),
+        Place("output-styles/**/*.md", read_prompt, "root", kind=Rule),
     ),
     private={
         SECRETS: (".credentials.json*", ".claude.json*"),
@@ -161,5 +239,10 @@ FRAMEWORK = Framework(
             *(f"**/.claude/{name}" for name in _SESSION_DATA),
         ),
     },
-    placer="claude_code",
+    layout=Layout(
+        manifests=(CLAUDE_MANIFEST,), skill_folders=(".claude/skills",), instructions=("{,.claude/}CLAUDE.md",)
+    ),
+    placer=_PLACER,
+    rank=2,
+    precedence=1,
 )

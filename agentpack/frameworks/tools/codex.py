@@ -1,15 +1,37 @@
 """Codex: projects, plugins and marketplaces. An absent setting falls to the user's own, which may be anything."""
 
-from agentpack.core.jsondata import as_object, dig
+from collections.abc import Sequence
+
+from agentpack.core.jsondata import JsonObject, as_object, dig
 from agentpack.frameworks.effects import allow_list, deny_list, only_list, scale
-from agentpack.frameworks.framework import PERSONAL, SECRETS, Framework, Marker, Place, Strength
+from agentpack.frameworks.framework import (
+    PERSONAL,
+    SECRETS,
+    Framework,
+    Marker,
+    Place,
+    Placer,
+    Reach,
+    Relocation,
+    Strength,
+)
 from agentpack.frameworks.hooks import hooks, read_hooks
+from agentpack.frameworks.layout import (
+    CODEX_MANIFEST,
+    Dialect,
+    Layout,
+)
 from agentpack.frameworks.members import descriptive, each, environment, one_of, permission, pointer, runs_command
+from agentpack.frameworks.parts import Skill
+from agentpack.frameworks.placers.draft import Draft, ServerList
+from agentpack.frameworks.placers.entries import Writer, without_empty
+from agentpack.frameworks.placers.selection import SHARED_SKILLS, Selection
 from agentpack.frameworks.plugins import PLUGIN, marketplace, plugin_manifest
 from agentpack.frameworks.readers import Member, Shape, config
 from agentpack.frameworks.remote import context_files, plugin_source, service
 from agentpack.frameworks.servers import server, servers
 from agentpack.frameworks.starlark_rules import read_rules
+from agentpack.frameworks.variables import NO_VARIABLES, sole_variable, write_text
 
 _BUILT_IN_AGENTS = ("default", "worker", "explorer")
 
@@ -127,6 +149,65 @@ _SESSION_DATA = (
     *("log/", "cache/", "tmp/", ".tmp/", "*.sqlite*", "models_cache.json"),
 )
 
+
+# Codex gets skills and servers one by one. It would run a whole plugin from a copy, which goes stale.
+
+_FILE, _KEY = ".codex/config.toml", "mcp_servers"
+_OWN_MEMBERS = {"startup_timeout_sec": (int, float), "tool_timeout_sec": (int, float), "oauth_resource": (str,)}
+
+
+def _place(drafts: Sequence[Draft]) -> None:
+    for draft in drafts:
+        draft.link_skills(SHARED_SKILLS, _obstacle)
+        if draft.add_servers(ServerList(_FILE, _KEY, NO_VARIABLES, _server_entry)) and not draft.is_user:
+            draft.notes.append("Codex starts the project's MCP servers once you trust the project")
+        draft.leave_out_prompts("Codex")
+        draft.leave_out_the_rest("Codex")
+
+
+def _obstacle(parts: Selection, skill: Skill) -> str | None:
+    tree = parts.offer.files.tree
+    if f"{tree.resolve(skill.path)}/SKILL.md".removeprefix("/") in tree.links:
+        return "its SKILL.md is a link, which Codex ignores"
+    return None
+
+
+def _server_entry(writer: Writer) -> JsonObject:
+    entry = _stdio(writer) if writer.server.transport == "stdio" else _remote(writer)
+    spare = writer.server.spare
+    for member, types in _OWN_MEMBERS.items():
+        if type(spare.get(member)) in types:
+            entry[member] = spare.pop(member)
+    return entry
+
+
+def _stdio(writer: Writer) -> JsonObject:
+    command, *arguments = writer.words()
+    fixed, forwarded = writer.split_env()
+    return without_empty(
+        {"command": command, "args": arguments, "cwd": writer.folder(), "env_vars": forwarded, "env": fixed}
+    )
+
+
+def _remote(writer: Writer) -> JsonObject:
+    writer.refuse_sse()
+    token = None
+    fixed, forwarded = {}, {}
+    for name, value in writer.server.headers.items():
+        if name.lower() == "authorization" and value[:1] == ("Bearer ",) and sole_variable(value[1:]):
+            token = sole_variable(value[1:])
+        elif sole_variable(value):
+            forwarded[name] = sole_variable(value)
+        else:
+            fixed[name] = write_text(value, NO_VARIABLES)
+    return without_empty(
+        {"url": writer.url(), "bearer_token_env_var": token, "http_headers": fixed, "env_http_headers": forwarded}
+    )
+
+
+_REACH = Reach((".codex",), (SHARED_SKILLS,), {_FILE: (_KEY,)})
+_PLACER = Placer(_REACH, _REACH, _place, Relocation("CODEX_HOME", ".codex"))
+
 FRAMEWORK = Framework(
     "codex",
     (Marker(Strength.MANIFEST, ".codex-plugin/plugin.json"), Marker(Strength.DOT_FOLDER, ".codex/")),
@@ -147,5 +228,13 @@ FRAMEWORK = Framework(
         SECRETS: ("**/.codex/auth.json*",),
         PERSONAL: ("**/.codex/config.local.toml", *(f"**/.codex/{name}" for name in _SESSION_DATA)),
     },
-    placer="codex",
+    layout=Layout(
+        manifests=(CODEX_MANIFEST,),
+        server_files=(_FILE,),
+        skill_folders=(".codex/skills",),
+        dialects={_FILE: Dialect(NO_VARIABLES)},
+    ),
+    placer=_PLACER,
+    rank=4,
+    precedence=2,
 )

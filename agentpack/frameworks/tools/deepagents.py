@@ -101,4 +101,5 @@ FRAMEWORK = Framework(
         Place(".deepagents/hooks.json", config(HOOKS_FILE.plus({"hooks": _hooks}))),
         Place(".deepagents/agents/*/AGENTS.md", read_subagent),
     ),
+    rank=7,
 )

@@ -103,6 +103,7 @@ FRAMEWORK = Framework(
         Place("schedules/**/*.md", _in_agent(prompt(PROMPT.plus({"cron": _schedule})))),
     ),
     private={LOCAL_STATE: (".eve/", ".vercel/", ".workflow-data/")},
+    rank=6,
 )
 # eve keeps these in `agent/`, and again in each subagent's folder.
 EVE_COMPONENTS = {

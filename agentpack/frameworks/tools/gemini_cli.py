@@ -1,9 +1,26 @@
 """Gemini CLI: projects and extensions. Its remote agents are read with every other subagent, as `agents/` is shared."""
 
-from agentpack.core.jsondata import as_object, texts_in
+from collections.abc import Sequence
+
+from agentpack.core.jsondata import JsonObject, as_object, texts_in
 from agentpack.frameworks.effects import allow_list, deny_list, only_list, scale
-from agentpack.frameworks.framework import PERSONAL, SECRETS, Framework, Marker, Place, Strength
+from agentpack.frameworks.framework import (
+    PERSONAL,
+    SECRETS,
+    Framework,
+    Marker,
+    Place,
+    Placer,
+    Reach,
+    Relocation,
+    Strength,
+)
 from agentpack.frameworks.hooks import hooks
+from agentpack.frameworks.layout import (
+    GEMINI_MANIFEST,
+    Dialect,
+    Layout,
+)
 from agentpack.frameworks.members import (
     ABOUT,
     descriptive,
@@ -15,11 +32,17 @@ from agentpack.frameworks.members import (
     runs_command,
     text_or,
 )
+from agentpack.frameworks.parts import Command
+from agentpack.frameworks.placement import Link
+from agentpack.frameworks.placers.draft import Draft, ServerList
+from agentpack.frameworks.placers.entries import Writer, without_empty
+from agentpack.frameworks.placers.selection import SHARED_SKILLS
 from agentpack.frameworks.plugins import plugin_manifest
 from agentpack.frameworks.prompts import inline_shell, read_subagent
 from agentpack.frameworks.readers import Member, Shape, config
 from agentpack.frameworks.remote import context_files, plugin_source, service
 from agentpack.frameworks.servers import servers
+from agentpack.frameworks.variables import SHELL
 
 _ALLOWS, _DENIES, _ONLY = permission(allow_list), permission(deny_list), permission(only_list)
 _FILE_INJECTION = r"@\{([^}]{0,1024})"
@@ -98,6 +121,49 @@ _SESSION_DATA = (
     *("antigravity/conversations/", "antigravity/brain/"),
 )
 
+
+# Gemini CLI loads a whole extension only at user scope. Otherwise it gets skills and servers one by one.
+
+_EXTENSIONS = ".gemini/extensions"
+_FILE, _KEY = ".gemini/settings.json", "mcpServers"
+
+
+def _place(drafts: Sequence[Draft]) -> None:
+    for draft in drafts:
+        parts = draft.parts
+        if draft.is_user and parts.loads_whole(GEMINI_MANIFEST):
+            draft.links.append(Link(f"{_EXTENSIONS}/{parts.offer.name}", parts.in_store(parts.root)))
+            draft.took_whole("extension")
+        else:
+            _place_parts(draft)
+
+
+def _place_parts(draft: Draft) -> None:
+    draft.link_skills(SHARED_SKILLS)
+    draft.add_servers(ServerList(_FILE, _KEY, SHELL, _server_entry))
+    if draft.placed and not draft.is_user:
+        draft.notes.append("Gemini CLI loads the project's skills and servers once you trust the folder")
+    if draft.parts.loads_whole(GEMINI_MANIFEST):
+        draft.notes.append("Gemini CLI loads a whole extension only when it is added with --global")
+    draft.leave_out_prompts("Gemini CLI")
+    draft.leave_out_the_rest("Gemini CLI")
+
+
+def _server_entry(writer: Writer) -> JsonObject:
+    if writer.server.transport == "stdio":
+        return writer.stdio()
+    if writer.server.transport == "sse":
+        return writer.typed_remote()
+    return without_empty({"httpUrl": writer.url(), "headers": writer.headers()})
+
+
+_PLACER = Placer(
+    Reach((".gemini", "GEMINI.md"), (SHARED_SKILLS,), {_FILE: (_KEY,)}),
+    Reach((".gemini",), (SHARED_SKILLS, _EXTENSIONS), {_FILE: (_KEY,)}),
+    _place,
+    Relocation("GEMINI_CLI_HOME", "."),
+)
+
 FRAMEWORK = Framework(
     "gemini-cli",
     (Marker(Strength.MANIFEST, "gemini-extension.json"),),
@@ -110,8 +176,8 @@ FRAMEWORK = Framework(
     places=(
         Place("gemini-extension.json", plugin_manifest(_EXTENSION)),
         Place(".gemini/settings.json", config(_SETTINGS)),
-        Place(".gemini/commands/**/*.toml", _read_command),
-        Place("commands/**/*.toml", _read_command, "root"),
+        Place(".gemini/commands/**/*.toml", _read_command, kind=Command),
+        Place("commands/**/*.toml", _read_command, "root", kind=Command),
         Place(".gemini/policies/*.toml", _read_policy),
         Place("policies/*.toml", _read_policy, "root"),
         Place(".gemini/agents/**/*.md", read_subagent),
@@ -122,5 +188,15 @@ FRAMEWORK = Framework(
         SECRETS: ("**/.gemini/*creds*.json", "**/.gemini/*tokens*.json", "**/.gemini/*credentials.json"),
         PERSONAL: tuple(f"**/.gemini/{name}" for name in _SESSION_DATA),
     },
-    placer="gemini_cli",
+    layout=Layout(
+        manifests=(GEMINI_MANIFEST,),
+        server_files=(_FILE,),
+        skill_folders=(".gemini/skills",),
+        dialects=dict.fromkeys((GEMINI_MANIFEST, _FILE), Dialect(SHELL, is_url_sse=True)),
+        own_commands=("{,.gemini/}commands/**/*.toml",),
+        instructions=("GEMINI.md",),
+    ),
+    placer=_PLACER,
+    rank=3,
+    precedence=4,
 )

@@ -6,18 +6,22 @@ from agentpack.core.about import DESCRIPTOR_PATH, PACKAGE_LOCK_PATH, SETTINGS_PA
 from agentpack.frameworks.framework import Framework, Place
 from agentpack.frameworks.hooks import hooks, read_hooks
 from agentpack.frameworks.imports import read_instructions
+from agentpack.frameworks.layout import (
+    Dialect,
+    Layout,
+)
 from agentpack.frameworks.members import (
     descriptive,
 )
 from agentpack.frameworks.packages import PACKAGE_FILES, read_package_file
+from agentpack.frameworks.parts import GENERIC, Rule
 from agentpack.frameworks.plugins import marketplace, plugin_manifest
 from agentpack.frameworks.readers import Reading, Shape, config
 from agentpack.frameworks.requests import read_descriptor, read_layer, read_manifest, read_package_lock, read_settings
 from agentpack.frameworks.servers import read_servers, servers
+from agentpack.frameworks.variables import EDITOR
 from agentpack.manifests.app_md.pack import LAYER_FILES
 from agentpack.manifests.formats import FILENAMES
-
-GENERIC = "generic"
 
 _OTHER_TOOL = Shape(
     {
@@ -63,7 +67,7 @@ FRAMEWORK = Framework(
         Place("hooks/hooks.json", read_hooks),
         Place("{,.}crush.json", config(_OTHER_TOOL.plus({"mcp": servers}))),
         Place(".clinerules/hooks/*", _hook_script, is_fallback=True),
-        Place("{AGENTS,CLAUDE,GEMINI,QWEN}{,.local,.override}.md", read_instructions, is_fallback=True),
+        Place("{AGENTS,CLAUDE,GEMINI,QWEN}{,.local,.override}.md", read_instructions, is_fallback=True, kind=Rule),
         Place(PACKAGE_FILES, read_package_file),
         *(Place(name, read_manifest, "top") for name in FILENAMES),
         *(Place(name, read_layer, "top") for name in LAYER_FILES),
@@ -75,4 +79,11 @@ FRAMEWORK = Framework(
         Place("{hooks.json,hooks/hooks*.json}", read_hooks, is_fallback=True),
         Place(".*/**/*.{json,jsonc,toml,yaml,yml}", _other_tools_config, is_fallback=True),
     ),
+    layout=Layout(
+        server_files=(".vscode/mcp.json",),
+        dialects={".vscode/mcp.json": Dialect(EDITOR)},
+        instructions=("AGENTS.md",),
+    ),
+    rank=99,
+    precedence=99,
 )

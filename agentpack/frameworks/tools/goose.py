@@ -1,16 +1,26 @@
 """Goose. A recipe is a YAML or JSON file of any name, in any folder, and it is a template."""
 
+from collections.abc import Sequence
+
 from agentpack.core.digests import digest_of
-from agentpack.core.jsondata import as_object
+from agentpack.core.jsondata import JsonObject, as_object
+from agentpack.core.text import counted
 from agentpack.frameworks.effects import Effect
-from agentpack.frameworks.framework import PERSONAL, Framework, Marker, Place, Strength
+from agentpack.frameworks.framework import PERSONAL, Framework, Marker, Place, Placer, Reach, Relocation, Strength
 from agentpack.frameworks.grants import ANY_GRANT, Unknown
+from agentpack.frameworks.layout import (
+    Layout,
+)
 from agentpack.frameworks.members import descriptive, each, harmless, permission, runs_command
 from agentpack.frameworks.native import NativeFiles, Unreadable, recipe_in
+from agentpack.frameworks.placers.draft import Draft, ServerList
+from agentpack.frameworks.placers.entries import Writer, without_empty
+from agentpack.frameworks.placers.selection import SHARED_SKILLS
 from agentpack.frameworks.prompts import read_subagent
-from agentpack.frameworks.readers import Member, Reading, Shape
+from agentpack.frameworks.readers import Member, Reading, Shape, Visit
 from agentpack.frameworks.recipe_template import PROSE, as_text, is_recipe, loaded_templates, render
 from agentpack.frameworks.servers import servers
+from agentpack.frameworks.variables import SHELL, Variable, write_text
 
 _TELLING = ("title", "description", "version", "activities", "context", *PROSE)
 
@@ -84,7 +94,7 @@ def _sub_recipe(member: Member) -> None:
     files = member.reading.files
     if target is None or not files.tree.is_file(target):
         return
-    member.reading.followed.append((target, target[: target.rfind("/") + 1], read_recipe))
+    member.reading.followed.append(Visit(target, target[: target.rfind("/") + 1], read_recipe))
     given = {key: as_text(value) for key, value in as_object(member.value.get("values")).items()}
     if given:
         passed = _active_members(files, target, given)
@@ -136,6 +146,50 @@ _RECIPE = Shape(
 )
 _SAVED_RECIPE = Shape({**descriptive("name isGlobal lastModified isArchived"), "recipe": _recipe})
 
+
+# Goose gets skills one by one, and servers at user scope, which is the only place where it lists them.
+
+_FILE, _KEY = ".config/goose/config.yaml", "extensions"
+# Goose fills in the variables of `env_keys` in headers. Nowhere else is one written, or text that looks like one.
+_IN_HEADERS = SHELL._replace(with_default=None)
+_ELSEWHERE = _IN_HEADERS._replace(plain=None)
+
+
+def _place(drafts: Sequence[Draft]) -> None:
+    for draft in drafts:
+        draft.link_skills(SHARED_SKILLS)
+        names = {server.name for server in draft.parts.servers}
+        if draft.is_user:
+            draft.add_servers(ServerList(_FILE, _KEY, _ELSEWHERE, _server_entry))
+        elif names:
+            draft.left_out.append(f"{counted(len(names), 'MCP server')}: Goose takes servers only with --global")
+        draft.leave_out_prompts("Goose")
+        draft.leave_out_the_rest("Goose")
+
+
+def _server_entry(writer: Writer) -> JsonObject:
+    writer.refuse_folder()
+    writer.refuse_sse()
+    server = writer.server
+    entry: JsonObject = {"name": server.name, "enabled": True}
+    if server.transport == "stdio":
+        command, *arguments = writer.words()
+        fixed, forwarded = writer.split_env()
+        entry |= {"type": "stdio", "cmd": command, "args": arguments}
+        return entry | without_empty({"envs": fixed, "env_keys": forwarded})
+    headers = {name: write_text(value, _IN_HEADERS) for name, value in server.headers.items()}
+    needed = {piece.name for value in server.headers.values() for piece in value if isinstance(piece, Variable)}
+    entry |= {"type": "streamable_http", "uri": writer.url()}
+    return entry | without_empty({"headers": headers, "env_keys": sorted(needed)})
+
+
+_PLACER = Placer(
+    Reach((".goose", ".goosehints"), (SHARED_SKILLS,), {}),
+    Reach((".config/goose",), (SHARED_SKILLS,), {_FILE: (_KEY,)}),
+    _place,
+    Relocation("XDG_CONFIG_HOME", ".config"),
+)
+
 FRAMEWORK = Framework(
     "goose",
     (
@@ -150,5 +204,8 @@ FRAMEWORK = Framework(
         Place("{.agents,.goose}/agents/**/*.md", read_subagent),
     ),
     private={PERSONAL: ("**/.goose/memory/", "**/.goose/sessions/", "**/.local/share/goose/")},
-    placer="goose",
+    layout=Layout(skill_folders=(".goose/skills",)),
+    placer=_PLACER,
+    rank=8,
+    precedence=7,
 )

@@ -1,10 +1,16 @@
 """OpenCode. Most tools are allowed until a rule says otherwise, and code in `.opencode/` is imported on sight."""
 
-from agentpack.core.jsondata import as_list, as_object, dig, leaves, texts_in
+from collections.abc import Sequence
+
+from agentpack.core.jsondata import JsonObject, as_list, as_object, dig, leaves, texts_in
 from agentpack.frameworks.effects import deny_list, only_list, scale
-from agentpack.frameworks.framework import Framework, Marker, Place, Strength
+from agentpack.frameworks.framework import Framework, Marker, Place, Placer, Reach, Relocation, Strength
 from agentpack.frameworks.grants import GrantType
 from agentpack.frameworks.imports import imports
+from agentpack.frameworks.layout import (
+    Dialect,
+    Layout,
+)
 from agentpack.frameworks.members import (
     descriptive,
     each,
@@ -16,10 +22,15 @@ from agentpack.frameworks.members import (
     runs_command,
 )
 from agentpack.frameworks.ordered_rules import ordered_rules, tool_switches
+from agentpack.frameworks.parts import Command
+from agentpack.frameworks.placers.draft import Draft, ServerList
+from agentpack.frameworks.placers.entries import Writer, without_empty
+from agentpack.frameworks.placers.selection import SHARED_SKILLS
 from agentpack.frameworks.prompts import PROMPT, inline_shell, prompt, read_markdown, read_prompt
 from agentpack.frameworks.readers import Handler, Member, Reader, Reading, Shape, config
 from agentpack.frameworks.remote import context_files, is_inside, service
 from agentpack.frameworks.servers import server, servers
+from agentpack.frameworks.variables import OPENCODE
 
 _BUILT_IN_AGENTS = ("build", "plan", "general", "explore", "title", "summary", "compaction")
 _FILE_VALUE = r"\{file:([^}]{0,1024})"
@@ -158,6 +169,38 @@ _CONFIG = Shape(
     }
 )
 
+
+# OpenCode gets skills and servers one by one. Its own plugins are JavaScript, and are never named in its config.
+
+_PROJECT_FILES = ("opencode.json", "opencode.jsonc")
+_USER_FILES = (".config/opencode/opencode.json", ".config/opencode/opencode.jsonc")
+_KEY = "mcp"
+
+
+def _place(drafts: Sequence[Draft]) -> None:
+    for draft in drafts:
+        files = _USER_FILES if draft.is_user else _PROJECT_FILES
+        file = next(filter(draft.site.exists, files), files[0])
+        draft.link_skills(SHARED_SKILLS)
+        draft.add_servers(ServerList(file, _KEY, OPENCODE, _server_entry))
+        draft.leave_out_prompts("OpenCode")
+        draft.leave_out_the_rest("OpenCode")
+
+
+def _server_entry(writer: Writer) -> JsonObject:
+    writer.refuse_folder()
+    if writer.server.transport == "stdio":
+        return without_empty({"type": "local", "command": writer.words(), "environment": writer.env()})
+    return without_empty({"type": "remote", "url": writer.url(), "headers": writer.headers()})
+
+
+_PLACER = Placer(
+    Reach((".opencode", *_PROJECT_FILES), (SHARED_SKILLS,), dict.fromkeys(_PROJECT_FILES, (_KEY,))),
+    Reach((".config/opencode",), (SHARED_SKILLS,), dict.fromkeys(_USER_FILES, (_KEY,))),
+    _place,
+    Relocation("XDG_CONFIG_HOME", ".config"),
+)
+
 FRAMEWORK = Framework(
     "opencode",
     (Marker(Strength.MANIFEST, "opencode.{json,jsonc}"), Marker(Strength.DOT_FOLDER, ".opencode/")),
@@ -171,8 +214,16 @@ FRAMEWORK = Framework(
         Place("opencode.{json,jsonc}", _config(_CONFIG)),
         Place("tui.{json,jsonc}", _config(_TUI.plus({"tui": _TUI}))),
         Place(".opencode/{agent,mode}{,s}/**/*.md", _read_agent),
-        Place(".opencode/command{,s}/**/*.md", prompt(_COMMAND, glued_shell=True)),
+        Place(".opencode/command{,s}/**/*.md", prompt(_COMMAND, glued_shell=True), kind=Command),
         Place(".opencode/{tool,plugin}{,s}/**/*.{js,ts,mjs,tsx}", loaded_on_sight),
     ),
-    placer="opencode",
+    layout=Layout(
+        server_files=(*_PROJECT_FILES, *(f".opencode/{name}" for name in _PROJECT_FILES)),
+        skill_folders=(".opencode/skills",),
+        dialects=dict.fromkeys(_PROJECT_FILES, Dialect(OPENCODE)),
+        own_commands=(".opencode/command*/**/*.md",),
+    ),
+    placer=_PLACER,
+    rank=5,
+    precedence=5,
 )
