@@ -1,8 +1,13 @@
-"""Version ranges with npm's meaning, and the one place that picks a tag for a range."""
+"""Version ranges with npm's meaning, and the one place that picks a tag for a range.
+
+Both ports of npm's `semver` fail tests/test_ranges_against_npm.py: `semantic_version` refuses `^v2.0` and `= 1`,
+and `node-semver` admits pre-releases that npm does not, such as 2.0.0-rc for `^2.0.0-2 ^1.x`.
+"""
 
 import operator
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from agentpack.core.versions import Version, in_order, is_long_number, is_version, tag_for, tag_names
@@ -39,10 +44,10 @@ _NO_BOUND = _Bound(">=", Version.of([0]))
 _NOTHING = _Bound("<", Version.of([0], "0"))
 
 
+@dataclass(frozen=True)
 class Range:
-    def __init__(self, alternatives: tuple[tuple[_Bound, ...], ...]) -> None:
-        # A version is in the range if it is within every bound of any one alternative.
-        self.alternatives = alternatives
+    # A version is in the range if it is within every bound of any one alternative.
+    alternatives: tuple[tuple[_Bound, ...], ...]
 
     @staticmethod
     def parse(text: str) -> "Range":

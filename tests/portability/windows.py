@@ -20,7 +20,7 @@ TESTS = REPOSITORY / "tests/portability/windows-tests.txt"
 # Newer builds of these need a part of Windows that Wine 8 lacks.
 _HELD_BACK = {"cryptography": "42.0.5", "bcrypt": "4.1.2", "rpds-py": "0.18.0"}
 # pip reads markers for the system that it runs on, so it would leave out colorama.
-_FOR_TESTS = ("colorama", "hypothesis", "markdown-it-py", "psutil", "pytest", "pytest-xdist", "tomlkit")
+_FOR_TESTS = ("colorama", "hypothesis", "markdown-it-py", "psutil", "pytest", "pytest-xdist")
 _OFFLINE = "--offline"
 
 

@@ -1,15 +1,15 @@
-"""Sets and removes one entry in a settings file that other people also edit, and keeps every other byte.
+"""Sets and removes one entry in a settings file that other people also edit, and keeps their values and comments.
 
-Setting an entry, removing it, and removing the parents that were absent before gives back the same bytes.
+JSON and .gitignore keep every other byte too. TOML and YAML may be respaced.
 Every function raises `CheckFailed` for a file that cannot be read or safely edited. No message quotes a value.
 """
 
 import copy
-from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
+from agentpack.core.comments import with_lost_comments
 from agentpack.core.errors import CheckFailed
 from agentpack.core.jsondata import JsonObject
 from agentpack.packages.editing.editor import Editor, Key, dotted, refusal
@@ -36,7 +36,7 @@ def set_entry(file: str, content: bytes | None, key: Key, value: object) -> byte
         saved = SavedText.of(file, editor.new_file if content is None else content)
         before = editor.read(saved.text, key)
         _look_up(before, key)
-        edited = saved.with_lines(_with_comments(editor, saved.lines, editor.set(saved.lines, key, value)))
+        edited = saved.with_lines(with_lost_comments(saved.lines, editor.set(saved.lines, key, value), editor.comments))
         return _checked(editor, edited, key, _changed(before, key, value))
 
 
@@ -48,7 +48,7 @@ def remove_entry(file: str, content: bytes, key: Key) -> bytes:
         before = editor.read(saved.text, key)
         if _look_up(before, key) is None:
             return content
-        edited = saved.with_lines(_with_comments(editor, saved.lines, editor.remove(saved.lines, key)))
+        edited = saved.with_lines(with_lost_comments(saved.lines, editor.remove(saved.lines, key), editor.comments))
         return _checked(editor, edited, key, _changed(before, key, None))
 
 
@@ -64,17 +64,6 @@ def is_blank(file: str, content: bytes) -> bool:
     with _naming(file):
         text = SavedText.of(file, content).text
     return "".join(text.split()) in ("", _editor(file).new_file.decode().strip())
-
-
-def _with_comments(editor: Editor, before: str, after: str) -> str:
-    """`after`, with each comment that the edit took away put back above the first line that changed."""
-    lost = Counter(editor.comments(before)) - Counter(editor.comments(after))
-    if not lost:
-        return after
-    lines = after.splitlines(keepends=True)
-    pairs = enumerate(zip(before.splitlines(keepends=True), lines, strict=False))
-    first = next((number for number, (old, new) in pairs if old != new), len(lines))
-    return "".join([*lines[:first], *(f"{comment}\n" for comment in lost.elements()), *lines[first:]])
 
 
 def _editor(file: str) -> Editor:

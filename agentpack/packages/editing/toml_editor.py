@@ -1,14 +1,8 @@
 """Entries in TOML."""
 
-import re
-
 from agentpack.core.jsondata import JsonObject
-from agentpack.core.toml_text import remove_entry, set_entry
+from agentpack.core.toml_edit import comments_in, edit_entry
 from agentpack.packages.editing.editor import Key, parse, refuse_odd_line_ends
-
-_STRING_OR_COMMENT = re.compile(
-    r'"""(?:[^"\\]|\\.|"(?!""))*+"{3,5}' r"|'''.*?'{3,5}" r'|"(?:[^"\\\n]|\\.)*+"' r"|'[^'\n]*+'|(#[^\r\n]*)", re.DOTALL
-)
 
 
 class TomlEditor:
@@ -21,10 +15,10 @@ class TomlEditor:
         return data
 
     def set(self, text: str, key: Key, value: object) -> str:
-        return set_entry(text, key, value)
+        return edit_entry(text, key, value)
 
     def comments(self, text: str) -> list[str]:
-        return [comment for comment in _STRING_OR_COMMENT.findall(text) if comment]
+        return comments_in(text)
 
     def remove(self, text: str, key: Key) -> str:
-        return remove_entry(text, key)
+        return edit_entry(text, key, None)

@@ -1,22 +1,24 @@
-"""Entries in YAML block mappings."""
+"""Entries in YAML mappings."""
 
-import json
+import io
 import re
 import sys
+from typing import Any
 
-import yaml
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap
+from ruamel.yaml.constructor import DuplicateKeyError
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
+from agentpack.core.errors import CheckFailed
 from agentpack.core.jsondata import JsonObject
-from agentpack.packages.editing.editor import Key, line_start, nested, parse, refuse_odd_line_ends
-from agentpack.packages.editing.yaml_layout import Entry, Node, Place, find
+from agentpack.packages.editing.editor import Key, dotted, parse, refusal, refuse_odd_line_ends
 
-# `{}` or `null` cannot stand above entries. It becomes a comment, and comes back when the last entry goes.
-_WAS = "# was "
-_COMMENTED_OUT = re.compile(rf"{_WAS}(?=(?:\{{ *\}}|~|null|Null|NULL)(?:[ \t]+#.*)?[ \t\r]*$)", re.MULTILINE)
 _PLAIN = re.compile(r"(?!(?i:y|n|yes|no|on|off|true|false|null|nan|inf|infinity)\Z)[A-Za-z][A-Za-z0-9_./-]*")
 _FIRST_INDENT = re.compile(r"^[^\s#].*:[ \t\r]*\n( +)[^\s#-]", re.MULTILINE)
-
-_OUR_NOTE = re.compile(r"^# was (\{\s*\}|null|Null|NULL|~)\s*")
+_INDENTED_LIST = re.compile(r"^( *)[^\s#].*:[ \t\r]*\n\1( +)- ", re.MULTILINE)
+_DOCUMENT_START = re.compile(r"^---", re.MULTILINE)
 _QUOTED_OR_COMMENT = re.compile(r"""(?<![^\s\[{,])(?:"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')|(?<!\S)(#[^\r\n]*)""")
 
 
@@ -26,7 +28,7 @@ class YamlEditor:
     def read(self, text: str, key: Key) -> JsonObject:
         refuse_odd_line_ends(text, r"\r(?!\n)|[\x85\u2028\u2029]")
         data = parse(text, "yaml") or {}
-        find(text, key)
+        _check_parents(_load(text), key)
         assert isinstance(data, dict)
         # A name with nothing under it is an emptied mapping.
         parent = data
@@ -39,74 +41,81 @@ class YamlEditor:
         return data
 
     def set(self, text: str, key: Key, value: object) -> str:
-        place = find(text, key)
-        found = _FIRST_INDENT.search(text)
-        step = found[1] if found else "  "
-        lines = _written(place.rest[0], nested(place.rest[1:], value), _indent(place, step), step)
-        if place.entry is not None:
-            start, end = _span(text, place.entry)
-            return text[:start] + lines + text[end:]
-        mapping = place.mapping
-        if mapping is None or (place.owner is None and mapping.start == mapping.end):
-            return text + lines
-        at = _next_line(text, mapping.end)
-        if mapping.is_empty and mapping.start < mapping.end:
-            return text[: mapping.start] + _WAS + text[mapping.start : at] + lines + text[at:]
-        return text[:at] + lines + text[at:]
+        document = parent = _load(text)
+        for name in key[:-1]:
+            if not parent.get(name):
+                _empty(parent, name)
+            parent = parent[name]
+        parent[_quoted(key[-1])] = _quoted(value)
+        return _dump(document, like=text)
 
     def comments(self, text: str) -> list[str]:
-        found = (_OUR_NOTE.sub("", comment) for comment in _QUOTED_OR_COMMENT.findall(text))
-        return [comment for comment in found if comment]
+        return [comment for comment in _QUOTED_OR_COMMENT.findall(text) if comment]
 
     def remove(self, text: str, key: Key) -> str:
-        place = find(text, key)
-        if place.mapping is None or place.entry is None:
-            return text
-        start, end = _span(text, place.entry)
-        before = text[:start]
-        if len(place.mapping.entries) == 1:
-            above = line_start(text, max(start - 1, 0))
-            before = before[:above] + _COMMENTED_OUT.sub("", before[above:], count=1)
-        return before + text[end:]
+        document = parent = _load(text)
+        owner = None
+        for name in key[:-1]:
+            owner, parent = parent, parent[name]
+        del parent[key[-1]]
+        if owner is not None and not parent:
+            _empty(owner, key[-2])
+        return _dump(document, like=text) if document else ""
 
 
-def _indent(place: Place, step: str) -> str:
-    if place.mapping is not None and place.mapping.entries:
-        return _indent_of(place.mapping.entries[0].key)
-    if place.owner is not None:
-        return _indent_of(place.owner.key) + step
-    return ""
+def _load(text: str) -> Any:
+    """The parser's own message is dropped, as it may quote the file."""
+    yaml = YAML()
+    yaml.preserve_quotes = True
+    try:
+        document = yaml.load(text)
+    except DuplicateKeyError as cause:
+        line = cause.problem_mark.line + 1
+        raise CheckFailed.of("duplicate-key", "a name is given twice", line=line, hint="keep one of the two") from None
+    except (YAMLError, ValueError, LookupError, TypeError):
+        hint = 'remove any extra "---", and put unusual values in quotes'
+        raise refusal("this YAML file has an empty document, or a value that cannot be kept", hint) from None
+    return CommentedMap() if document in (None, {}) else document
 
 
-def _indent_of(node: Node) -> str:
-    return " " * node.column
+def _dump(document: CommentedMap, *, like: str) -> str:
+    """With the indentation that the text `like` has."""
+    mapping, sequence = _FIRST_INDENT.search(like), _INDENTED_LIST.search(like)
+    offset = len(sequence[2]) if sequence else 0
+    yaml = YAML()
+    yaml.indent(mapping=len(mapping[1]) if mapping else 2, sequence=offset + 2, offset=offset)
+    yaml.explicit_start = _DOCUMENT_START.search(like) is not None
+    yaml.width = sys.maxsize
+    written = io.StringIO()
+    yaml.dump(document, written)
+    return written.getvalue()
 
 
-def _span(text: str, entry: Entry) -> tuple[int, int]:
-    return line_start(text, entry.key.start), _next_line(text, entry.value.end)
+def _check_parents(node: Any, key: Key) -> None:
+    for depth, name in enumerate(key):
+        if node is None:
+            return
+        if not isinstance(node, CommentedMap):
+            raise refusal(f"{dotted(key[:depth])} does not hold named entries", "correct it, or remove it")
+        if node.anchor.value or node.tag.value or node.merge:
+            subject = dotted(key[:depth])
+            message = f"{subject} uses a YAML anchor, alias, merge or tag, so an edit could change other settings"
+            raise refusal(message, "write its entries out in full", node.lc.line + 1)
+        node = node.get(name)
 
 
-def _next_line(text: str, end: int) -> int:
-    return text.index("\n", end - 1) + 1
+def _empty(owner: CommentedMap, name: str) -> None:
+    """ruamel.yaml writes a comment beside an empty mapping as invalid YAML. `with_lost_comments` puts it back."""
+    owner.ca.items.pop(name, None)
+    owner[_quoted(name)] = CommentedMap()
 
 
-def _written(name: str, value: object, indent: str, step: str) -> str:
-    head = f"{indent}{_inline(name)}:"
-    if value and isinstance(value, dict):
-        return head + "\n" + "".join(_written(inner, member, indent + step, step) for inner, member in value.items())
-    if value and isinstance(value, list):
-        return head + "\n" + "".join(f"{indent}{step}- {_inline(item)}\n" for item in value)
-    return f"{head} {_inline(value)}\n"
-
-
-def _inline(value: object) -> str:
+def _quoted(value: object) -> object:
+    """Text such as `no` is put in quotes, so that YAML 1.1 and 1.2 read it alike."""
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{_inline(name)}: {_inline(member)}" for name, member in value.items()) + "}"
+        return {_quoted(name): _quoted(member) for name, member in value.items()}
     if isinstance(value, list):
-        return "[" + ", ".join(map(_inline, value)) + "]"
-    if not isinstance(value, str):
-        return json.dumps(value)
-    # PyYAML would leave text such as 1e3 unquoted, which a YAML 1.2 reader takes for a number.
-    if _PLAIN.fullmatch(value):
-        return value
-    return yaml.safe_dump(value, default_style='"', allow_unicode=True, width=sys.maxsize).rstrip("\n")
+        return [_quoted(item) for item in value]
+    if isinstance(value, str) and not _PLAIN.fullmatch(value):
+        return DoubleQuotedScalarString(value)
+    return value
