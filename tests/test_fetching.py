@@ -15,7 +15,7 @@ from agentpack.bundle.sinks import Extractor
 from agentpack.core.context import Context
 from agentpack.core.documents import Document
 from agentpack.packages.cache import cache_folder
-from agentpack.packages.fetching import Fetcher, Resolved
+from agentpack.packages.fetcher import Fetcher, Resolved
 from agentpack.trust.methods.key import KeyVerifier
 from agentpack.trust.policy import Policy
 from agentpack.trust.policy_file import Layer, Trusted
@@ -103,7 +103,7 @@ def opening_apart(resolved, publisher):
     script = f"""
 import sys, pathlib
 from agentpack.core.context import Context
-from agentpack.packages.fetching import Fetcher, Resolved
+from agentpack.packages.fetcher import Fetcher, Resolved
 from agentpack.trust.policy import choose_policy
 policy = choose_policy([{str(publisher.pub)!r}], None)
 with Fetcher(pathlib.Path(), Context()).open_verified({resolved!r}, policy, None) as release:

@@ -18,12 +18,11 @@ from agentpack.installer.apply import Application
 from agentpack.installer.backups import Backups
 from agentpack.installer.directory import Directory
 from agentpack.installer.journal import encode_journal
-from agentpack.installer.leftovers import temporary_beside
 from agentpack.installer.listing import MOUNTED
 from agentpack.installer.plan import WORK_PATH, Plan
-from agentpack.installer.release_folder import installing
+from agentpack.installer.release_folder import _scratch_beside, installing
+from agentpack.installer.stock import read_installed
 from agentpack.installer.survey import Obstacle, Survey
-from agentpack.installer.upgrade_rules import read_installed
 from agentpack.installer.work_folder import WorkFolder
 from agentpack.manifests.model import Manifest
 from tests.support.installs import (
@@ -119,22 +118,6 @@ def test_an_upgrade_leaves_the_release_and_nothing_else(releases, folder):
     assert os.listdir(folder.parent) == ["agent"]
 
 
-def test_an_upgrade_stages_only_what_it_writes(releases, folder, monkeypatch):
-    staged = []
-    apply = WorkFolder.apply
-
-    def note_and_apply(work, plan, backups):
-        staged.append(sorted(path.name for path in work.staging.rglob("*.md")))
-        apply(work, plan, backups)
-
-    monkeypatch.setattr(WorkFolder, "apply", note_and_apply)
-    releases.unpack(releases.v2, folder)
-    (folder / "docs/same.md").unlink()
-    releases.unpack(releases.v2, folder)
-    assert staged == [["a.md", "c.md"], ["same.md"]]
-    assert agentpack.verify(folder, keys=[releases.pub]).verified
-
-
 def test_the_same_release_again_touches_nothing_even_from_the_folder_itself(releases, folder):
     before = inodes(folder)
     assert releases.unpack(releases.v1, folder) == releases.unpack(folder, folder) == []
@@ -162,7 +145,7 @@ def test_a_file_that_is_backed_up_does_not_count_as_kept(releases, folder):
 
 def test_a_new_folder_is_staged_in_private_where_the_next_run_finds_it(tmp_path):
     with installing(tmp_path / "agent") as new:
-        assert new.staging == temporary_beside(tmp_path / "agent", "install") / "staging"
+        assert new.staging == _scratch_beside(tmp_path / "agent") / "staging"
         assert stat.S_IMODE(new.scratch.stat().st_mode) == 0o700
 
 
@@ -184,7 +167,7 @@ def test_each_consent_covers_one_thing(releases, folder):
     downgrade, *widened = (found for found in refusal.value.findings if found.severity == "error")
     assert downgrade.message == "nightly cannot be shown to be newer than the installed 1.0.0"
     assert [(found.code, bool(found.hint)) for found in widened] == [
-        ("authority-widened", False),
+        ("authority-widened", True),
         ("authority-widened", True),
     ]
     assert releases.refusal(releases.wider, folder, accept_authority=True) == [("downgrade", None)]
@@ -506,43 +489,3 @@ class TestKills:
         journal = interrupted / WORK_PATH / "journal.json"
         journal.write_text(journal.read_text().replace("new/c.md", ".git/config"))
         assert releases.refusal(releases.v2, interrupted) == [("upgrade-interrupted", str(journal.parent))]
-
-
-class TestLeftoversOfTheFirstVersion:
-    @pytest.fixture
-    def leftover(self, folder):
-        write_files(folder, {"notes.md": "mine", "__pycache__/a.pyc": ""})
-        leftover = folder.with_name(".agentpack-tmp-unpack-d4f0bc5a29de06b5")
-        assert temporary_beside(folder, "unpack") == leftover
-        return write_files(leftover, {})
-
-    def test_a_half_staged_release_is_deleted(self, releases, folder, leftover):
-        write_files(leftover, {"new/docs/a.md": "half", "tmp1234/download": "half"})
-        releases.unpack(releases.v2, folder)
-        assert os.listdir(folder.parent) == ["agent"]
-
-    def test_a_missing_folder_is_put_back_and_still_gated(self, releases, folder, leftover, public_path):
-        releases.unpack(releases.v2, public_path / "staged")
-        write_files(public_path / "staged", {"notes.md": "mine"}).rename(leftover / "new")
-        folder.rename(write_files(leftover, {"listed": "1"}) / "old")
-        with pytest.raises(agentpack.CheckFailed, match="authority-widened"):
-            releases.unpack(releases.wide, folder)
-        assert ((folder / "notes.md").read_text(), os.listdir(folder.parent)) == ("mine", ["agent"])
-
-    @pytest.mark.parametrize("name", ["new", "old", "trash"])
-    def test_an_only_copy_is_refused_by_name(self, releases, folder, leftover, name):
-        shutil.copytree(folder, write_files(leftover, {"listed": "1"}) / name)
-        write_files(leftover / name, {"notes.md": "written late"})
-        assert releases.refusal(releases.v2, folder) == [("upgrade-interrupted", str(leftover))]
-        (leftover / name / "notes.md").replace(folder / "notes.md")
-        releases.unpack(releases.v2, folder)
-        assert os.listdir(folder.parent) == ["agent"]
-
-    def test_the_folder_and_the_lock_are_gone_too(self, releases, folder, leftover):
-        folder.rename(write_files(leftover, {"listed": "1"}) / "new")
-        (leftover / "new/app.lock.json").unlink()
-        assert releases.refusal(releases.v2, folder) == [("upgrade-interrupted", str(leftover))]
-
-    def test_a_volume_in_it_is_not_emptied(self, releases, folder, leftover, volume, mounts):
-        mounts.bind(volume, write_files(leftover / "trash/state", {}))
-        assert releases.refusal(releases.v2, folder) == [("upgrade-interrupted", str(leftover))]

@@ -7,8 +7,8 @@ import pytest
 import agentpack
 from agentpack.authority.changes import Change
 from agentpack.core.about import SIGNATURES_PATH
-from agentpack.installer.release_folder import stage_own_files
-from agentpack.installer.upgrade_rules import in_words, passed_by_approval, read_installed
+from agentpack.installer.gate import in_words
+from agentpack.installer.stock import read_installed, stage_own_files
 from tests.support.installs import texts
 from tests.support.projects import write_files
 from tests.support.publisher import Publisher
@@ -75,11 +75,6 @@ def test_a_terminal_shows_a_summary_and_one_finding(cli, publisher, unpack, fold
 @pytest.mark.parametrize(("path", "place"), [(None, ""), ("run", ""), ("hooks.json", " (hooks.json)")])
 def test_a_change_names_its_file_once(path, place):
     assert in_words(Change("widened", "hooks", "run", "added", path=path)) == f"hooks: run: added{place}"
-
-
-def test_an_approval_names_every_reviewer():
-    finding = passed_by_approval([Change("widened", "hooks", "run", "added")], ["ann", "bo"])
-    assert finding.message == 'the approval of "ann" and "bo" lets 1 widening change pass'
 
 
 def test_no_more_signatures_are_installed_than_can_be_read_back(unpack, folder, tmp_path):

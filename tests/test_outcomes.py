@@ -11,10 +11,10 @@ from contextlib import suppress
 import pytest
 
 import agentpack
+from agentpack.installer.replacement import write_file
 from agentpack.packages import link_plan
 from agentpack.packages.cache import cache_folder
 from agentpack.packages.editing import read_entry, remove_entry, set_entry
-from agentpack.packages.swapping import write_file
 from agentpack.trust.keys import load_public_key
 from tests.support.installs import NOBODY, as_nobody, needs_root, public_path  # noqa: F401
 from tests.support.projects import snapshot, write_files
@@ -431,8 +431,9 @@ def test_a_copy_that_is_edited_after_its_hash_is_not_deleted(empty, monkeypatch)
         return found
 
     monkeypatch.setattr(link_plan, "_look_at", look_then_edit)
-    assert empty.run("remove", "one", expect=1).errors == ["install-edited"]
-    assert (copy / "SKILL.md").read_text() == "Mine."
+    empty.run("remove", "one")
+    saved = empty.root / STORE / ".agentpack/backup-1" / copy.relative_to(empty.root)
+    assert (saved / "SKILL.md").read_text() == "Mine."
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no such mode")

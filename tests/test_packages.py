@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 import agentpack
-from agentpack.packages import placing, store, syncing
+from agentpack.installer import store
+from agentpack.packages import placement_plan, workflow
 from tests.support.projects import APP_ID, link_or_skip, snapshot, write_files
 from tests.support.publisher import Publisher
 from tests.support.tools import commit_all, git
@@ -494,7 +495,12 @@ def test_a_linked_store_cannot_lead_out_of_the_project(add, publish, project, tm
     assert list(outside.iterdir()) == []
 
 
-STEPS = [(syncing, "write_wanted"), (syncing, "write_lock"), (store.Store, "apply"), (placing.Placing, "apply")]
+STEPS = [
+    (workflow, "write_wanted"),
+    (workflow, "write_lock"),
+    (store.Store, "apply"),
+    (placement_plan.PlacementPlan, "apply"),
+]
 
 
 @pytest.mark.parametrize(("owner", "step"), STEPS)

@@ -18,8 +18,9 @@ from agentpack.core.about import RECEIPT_PATH, STORE_PATH
 from agentpack.core.digests import digest_of
 from agentpack.core.errors import CheckFailed, StorageError, UsageError
 from agentpack.frameworks.placement import Generated, Link, Placement, Setting
-from agentpack.packages.adopting import adopt
-from agentpack.packages.placing import plan_placing
+from agentpack.packages import link_plan
+from agentpack.packages.ownership import adopt
+from agentpack.packages.placement_plan import plan_placements
 from agentpack.packages.receipt import Bounds, Key, parse_receipt, read_receipt
 from agentpack.packages.scope import Scope
 
@@ -88,7 +89,7 @@ class Project:
         placements = placements or [package.placement for package in packages]
         contents = {package.name: package.contents for package in packages}
         receipt = receipt or read_receipt(self.scope)
-        return plan_placing(self.scope, receipt, placements, contents, adopting=adopting, force=force)
+        return plan_placements(self.scope, receipt, placements, contents, adopting=adopting, force=force)
 
     def prepare(self, *packages, **options):
         plan = self.plan(*packages, **options)
@@ -327,7 +328,7 @@ def apply_until(plan, steps):
         return call
 
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("replace", "symlink", "unlink", "rmdir", "mkdir", "fsync", "chmod"):
+        for name in ("replace", "rename", "symlink", "unlink", "rmdir", "mkdir", "fsync", "chmod"):
             patch.setattr(os, name, mortal(getattr(os, name)))
         try:
             plan.apply()
@@ -356,6 +357,39 @@ def test_a_run_killed_at_any_step_is_finished(tmp_path, monkeypatch, mode, old, 
         assert project.tree() == clean.tree(), steps
         if not was_killed:
             break
+    assert steps > 10
+
+
+@pytest.mark.parametrize("edited", ["before the plan", "as it is moved aside"])
+def test_a_run_killed_at_any_step_loses_no_edit_of_a_copy(tmp_path, monkeypatch, edited):
+    monkeypatch.setenv("AGENTPACK_LINKS", "copy")
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+    skill, look_at = ".agents/skills/plan/SKILL.md", link_plan._look_at
+
+    def look_then_edit(real):
+        found = look_at(real)
+        if real == (project.root / skill).parent and real.exists():
+            project.write(skill, b"edited")
+        return found
+
+    for steps in count():
+        project = Project(tmp_path / str(steps))
+        project.sync(Package())
+        if edited == "before the plan":
+            project.write(skill, b"edited")
+        plan = project.prepare(force=True)
+        with monkeypatch.context() as patch:
+            if edited != "before the plan":
+                patch.setattr(link_plan, "_look_at", look_then_edit)
+            was_killed = apply_until(plan, steps)
+        was_edited = any(file.read_bytes() == b"edited" for file in project.root.rglob("SKILL.md"))
+        assert was_edited or edited != "before the plan"
+        project.prepare(force=True).apply()
+        saved = [file.read_bytes() for file in project.scope.store.glob(f".agentpack/backup-*/{skill}")]
+        assert saved == ([b"edited"] if was_edited else []), steps
+        if not was_killed:
+            break
+    assert was_edited
     assert steps > 10
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from agentpack.bundle import sinks
 from agentpack.bundle.lock import Entry, Lock
-from agentpack.bundle.sinks import DeferringExtractor, Extractor, Spool
+from agentpack.bundle.sinks import Extractor, Spool
 from agentpack.core.errors import CheckFailed, StorageError
 from agentpack.core.tree import Tree
 from tests.support.refusals import refusal, refused
@@ -102,49 +102,6 @@ def take_all(extractor, contents):
     for path, content in contents.items():
         entry = Entry(size=len(content), executable=path.endswith(".sh"))
         extractor.take(path, entry, iter([content[:1], content[1:]]))
-
-
-def test_an_extractor_reads_from_memory_what_fitted_there(tmp_path):
-    contents = {"a": b"four", "too-large": b"three", "b": b"two", "c": b"1", "no-room": b"x"}
-    extractor = Extractor(tmp_path, memory=8)
-    take_all(extractor, contents)
-    assert {path: (tmp_path / path).read_bytes() for path in contents} == contents
-    for path in contents:
-        (tmp_path / path).write_bytes(b"disk")
-    assert [extractor.read(path) for path in contents] == [b"four", b"disk", b"two", b"1", b"disk"]
-
-
-@pytest.mark.parametrize("content", [b"", b"1"])
-def test_by_default_an_extractor_keeps_nothing_in_memory(tmp_path, content):
-    extractor = Extractor(tmp_path)
-    take_all(extractor, {"a": content})
-    (tmp_path / "a").write_bytes(b"disk")
-    assert extractor.read("a") == b"disk"
-
-
-@pytest.mark.usefixtures("no_umask")
-def test_small_files_are_deferred_until_they_are_named(tmp_path):
-    contents = {"a/run.sh": b"#!/bin/sh\n", "b/limit": b"l" * 65536, "empty": b"", "large": b"L" * 65537, "z": b"last"}
-    extractor = DeferringExtractor(tmp_path, io.BytesIO())
-    take_all(extractor, contents)
-    extractor.take("link", Entry(link="z"), iter([]))
-    assert sorted(os.listdir(tmp_path)) == ["large", "link"]
-    assert {path: extractor.read(path) for path in contents} == contents
-    assert [extractor.read_head(path) for path in contents] == [content[:8] for content in contents.values()]
-
-    extractor.extract(["empty", "large", "link", "not-taken", "a/run.sh"])
-    assert sorted(os.listdir(tmp_path)) == ["a", "empty", "large", "link"]
-    assert all((tmp_path / path).read_bytes() == contents[path] for path in ("a/run.sh", "empty", "large"))
-    assert [(tmp_path / path).stat().st_mode & 0o7777 for path in ("empty", "a/run.sh")] == [0o644, 0o755]
-
-
-@pytest.mark.usefixtures("no_links")
-def test_a_file_whose_copy_stands_in_for_a_link_is_not_deferred(tmp_path):
-    lock = Lock({"a": Entry(size=3), "b": Entry(size=3), "link": Entry(link="a")})
-    extractor = DeferringExtractor(tmp_path, io.BytesIO())
-    extractor.prepare(lock, Tree(lock.regular_files, lock.links, None))
-    take_all(extractor, {"a": b"one", "b": b"two"})
-    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"a": b"one", "link": b"one"}
 
 
 def test_on_windows_a_colon_is_refused(tmp_path, monkeypatch):

@@ -19,8 +19,6 @@ from agentpack.manifests.formats import INPUTS
 
 _NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 _REPORT_BUDGET = 256 * limits.MIB
-# Making a file costs more than writing this much twice.
-_LARGEST_DEFERRED = 64 * limits.KIB
 _CONFIG_SUFFIXES = (".json", ".jsonc", ".toml", ".yaml", ".yml", "SKILL.md")
 
 
@@ -79,18 +77,13 @@ class Spool:
 
 
 class Extractor:
-    """Writes into an empty folder. No path in a lock lies beneath a link, so nothing is written through one.
+    """Writes into an empty folder. No path in a lock lies beneath a link, so nothing is written through one."""
 
-    Files stay in memory too, up to `memory` bytes in all, for a caller that will read most of them.
-    """
-
-    def __init__(self, folder: Path, *, may_copy: bool = True, memory: int = 0) -> None:
+    def __init__(self, folder: Path, *, may_copy: bool = True) -> None:
         self._folder = folder
         self._prefix = os.path.join(folder, "")
         self._may_copy = may_copy
         self._made = {""}
-        self._memory_left = memory
-        self._in_memory: dict[str, bytes] = {}
         self._heads: dict[str, bytes] = {}
         self._links_to_folders: set[str] = set()
         # Where links cannot be made: each regular file -> the copies of it that stand in for them.
@@ -117,10 +110,6 @@ class Extractor:
             system.make_link(self._place_for(path), text, to_folder=path in self._links_to_folders)
 
     def _take_file(self, path: str, entry: Entry, chunks: Iterable[bytes]) -> None:
-        if 0 < entry.size <= self._memory_left:
-            self._memory_left -= entry.size
-            self._in_memory[path] = b"".join(chunks)
-            chunks = [self._in_memory[path]]
         self._write(path, entry, chunks)
         for copy in self._copies.get(path, ()):
             self._write(copy, entry, read_range(self._prefix + for_disk(path)))
@@ -148,45 +137,10 @@ class Extractor:
         self._heads[path] = head
 
     def read(self, path: str) -> bytes:
-        if path in self._in_memory:
-            return self._in_memory[path]
         return read_limited(self._prefix + for_disk(path))
 
     def read_head(self, path: str) -> bytes:
         return self._heads[path]
-
-
-class DeferringExtractor(Extractor):
-    """For an upgrade, which leaves most files as they are. Small files wait in one spool until `extract` names them."""
-
-    def __init__(self, folder: Path, spool: IO[bytes]) -> None:
-        super().__init__(folder)
-        self._spool = spool
-        self._deferred: dict[str, tuple[int, Entry]] = {}
-
-    def extract(self, paths: Iterable[str]) -> None:
-        """Afterwards, each of these that was taken is in the folder."""
-        for path in paths:
-            if path in self._deferred:
-                _, entry = self._deferred[path]
-                self._write(path, entry, [self.read(path)])
-
-    def read(self, path: str) -> bytes:
-        if path not in self._deferred:
-            return super().read(path)
-        offset, entry = self._deferred[path]
-        self._spool.seek(offset)
-        return self._spool.read(entry.size)
-
-    def _take_file(self, path: str, entry: Entry, chunks: Iterable[bytes]) -> None:
-        # Copies that stand in for links are made from the file, and are recognised by being there.
-        if entry.size > _LARGEST_DEFERRED or path in self._copies:
-            super()._take_file(path, entry, chunks)
-            return
-        content = b"".join(chunks)
-        self._deferred[path] = (self._spool.tell(), entry)
-        self._spool.write(content)
-        self._heads[path] = content[:HEAD_BYTES]
 
 
 def require_space(folder: Path, size: int) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 import click
 
 from agentpack.core.text import visible
-from agentpack.packages.gate import Review
+from agentpack.installer.gate import Review
 from agentpack.reports.comparison import comparison
 from agentpack.reports.patches import make_patches
 from agentpack.reports.render import RENDERERS

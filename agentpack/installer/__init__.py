@@ -1,6 +1,6 @@
-"""Installing is a plan, then its application.
+"""The install engine and the gate, for `unpack` and for the package commands.
 
-`plan` decides and changes nothing; `apply` carries a plan out, from a `work_folder`. These know only paths and their
-entries, so they also serve a folder that is shared with other people's files. `release_folder` adds what is special
-about a folder that holds one release.
+`gate` decides whether a release may be installed. `stock` says what is there, `plan` decides what changes, and `apply`
+carries that out from a `work_folder`. Whatever is in the way goes through `replacement`, and perhaps to `backups`.
+`release_folder` puts these together for a folder with one release, and `store` for a folder with many.
 """

@@ -1,40 +1,41 @@
 """Carries a plan out in place, path by path. Every step may be done again, so a rerun finishes a killed run.
 
-The folder may have changed since the plan was made. So a file is first moved aside, where nobody else finds it, and is
-deleted only if it proves there to be what the plan names. Anything else that is in the way goes into a backup.
+The folder may have changed since the plan was made. So a file is deleted only if it proves to be what the plan names.
+Anything else that is in the way goes into a backup.
 """
 
 import os
 import stat
 from contextlib import suppress
+from dataclasses import dataclass
 
-from agentpack.core.digests import digest_of, hex_of
 from agentpack.installer.backups import Backups
 from agentpack.installer.directory import IS_POSIX, Directory, is_folder
 from agentpack.installer.plan import Plan
+from agentpack.installer.replacement import Aside
 
 _UNCHANGED = -1
 
 
+@dataclass
 class Application:
-    def __init__(self, plan: Plan, root: Directory, staging: Directory, aside: Directory, backups: Backups) -> None:
-        self._plan, self._backups = plan, backups
-        self._root, self._staging, self._aside = root, staging, aside
+    _plan: Plan
+    _root: Directory
+    _staging: Directory
+    _aside_folder: Directory
+    _backups: Backups
+
+    def __post_init__(self) -> None:
+        self._aside = Aside(self._aside_folder, self._backups, self._is_as_planned)
 
     def run(self) -> None:
-        self._settle_leftovers()
+        self._aside.settle_leftovers(self._plan.remove)
         for path in sorted({*self._plan.remove, *self._plan.back_up}.difference(self._plan.write)):
             self._remove(path)
         for path in self._plan.remove_folders:
             self._root.remove_if_empty(path)
         for path in self._plan.write:
             self._write(path)
-
-    def _settle_leftovers(self) -> None:
-        """What a killed run had moved aside."""
-        for name in self._aside.names():
-            known = (path for path in self._plan.remove if _aside_name(path) == name)
-            self._delete_or_back_up(name, next(known, name))
 
     def _remove(self, path: str) -> None:
         above, _, name = path.rpartition("/")
@@ -75,27 +76,13 @@ class Application:
 
     def _take_away(self, parent: Directory, name: str, path: str) -> None:
         if path in self._plan.remove:
-            parent.move(name, self._aside, _aside_name(path))
-            self._delete_or_back_up(_aside_name(path), path)
+            self._aside.take(parent, name, path)
         else:
             self._backups.save(parent, name, path)
 
-    def _delete_or_back_up(self, name: str, path: str) -> None:
-        if self._is_proven(name, path):
-            self._aside.unlink(name)
-        else:
-            self._backups.save(self._aside, name, path)
-
-    def _is_proven(self, name: str, path: str) -> bool:
-        status = self._aside.status(name)
-        try:
-            return status is not None and self._aside.identify(name, status, self._plan.remove.get(path)) is not None
-        except PermissionError:
-            return False
-
-
-def _aside_name(path: str) -> str:
-    return hex_of(digest_of(path.encode(errors="surrogateescape")))
+    def _is_as_planned(self, name: str, path: str) -> bool:
+        status = self._aside_folder.status(name)
+        return status is not None and self._aside_folder.identify(name, status, self._plan.remove.get(path)) is not None
 
 
 def _has_acl(path: str) -> bool:

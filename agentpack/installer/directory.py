@@ -9,6 +9,7 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -39,12 +40,12 @@ def is_folder(status: os.stat_result | None) -> bool:
     return stat.S_ISDIR(status.st_mode) and not system.is_junction(status)
 
 
+@dataclass(eq=False)
 class Directory:
     """Names and paths are spelled as in a lock. Close it, or use it in a `with`."""
 
-    def __init__(self, path: str, descriptor: int | None) -> None:
-        self.path = path
-        self._descriptor = descriptor
+    path: str
+    _descriptor: int | None
 
     @classmethod
     def open(cls, path: Path | str) -> Self:

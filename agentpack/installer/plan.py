@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Mapping
 from contextlib import closing
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,8 +64,7 @@ def make_plan(
 
     refusals = [_blocked(obstacle) for obstacle in sorted(planner.obstacles)]
     if not back_up_conflicts:
-        hint = "undo that or move the file away, or pass --backup-conflicts to keep it in a backup folder"
-        refusals += [error("conflict", reason, path=path, hint=hint) for path, reason in planner.back_up.items()]
+        refusals += [conflict(path, reason) for path, reason in planner.back_up.items()]
     needed = {folder for path in wanted for folder in parents(path)}
     return Plan(
         write=tuple(planner.write),
@@ -82,6 +82,11 @@ def is_installable(path: str) -> bool:
     return not touches_work and all(is_plain_name(name) for name in path.split("/"))
 
 
+def conflict(path: str, reason: str) -> Finding:
+    hint = "undo that or move the file away, or pass --backup-conflicts to keep it in a backup folder"
+    return error("conflict", reason, path=path, hint=hint)
+
+
 def _blocked(obstacle: Obstacle) -> Finding:
     hint = "change its permissions or move it away, or run this as its owner"
     if obstacle.reason == MOUNTED:
@@ -89,25 +94,21 @@ def _blocked(obstacle: Obstacle) -> Finding:
     return error("destination-blocked", obstacle.reason, path=obstacle.path, hint=hint)
 
 
+@dataclass
 class _Planner:
-    def __init__(
-        self,
-        root: Directory,
-        survey: Survey,
-        owned: Mapping[str, Entry],
-        wanted: Mapping[str, Entry],
-        disposable: set[str],
-    ) -> None:
-        self._root, self._survey = root, survey
-        self._owned, self._wanted, self._disposable = owned, wanted, disposable
-        # By folded path and inode: where case is ignored, a file that goes is also found under its new spelling.
-        self._leaving: set[tuple[str, int]] = set()
-        self.write: list[str] = []
-        self.remove: dict[str, Entry] = {}
-        self.back_up: dict[str, str] = {}
-        self.keep: list[str] = []
-        self.folders_in_the_way: list[str] = []
-        self.obstacles: set[Obstacle] = set()
+    _root: Directory
+    _survey: Survey
+    _owned: Mapping[str, Entry]
+    _wanted: Mapping[str, Entry]
+    _disposable: set[str]
+    # By folded path and inode: where case is ignored, a file that goes is also found under its new spelling.
+    _leaving: set[tuple[str, int]] = field(default_factory=set)
+    write: list[str] = field(default_factory=list)
+    remove: dict[str, Entry] = field(default_factory=dict)
+    back_up: dict[str, str] = field(default_factory=dict)
+    keep: list[str] = field(default_factory=list)
+    folders_in_the_way: list[str] = field(default_factory=list)
+    obstacles: set[Obstacle] = field(default_factory=set)
 
     def run(self) -> None:
         for path in sorted((self._owned.keys() | self._disposable) - self._wanted.keys()):

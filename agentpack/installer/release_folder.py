@@ -1,61 +1,58 @@
 """A folder that holds one release, with its record, lock and signatures, and whatever its user has added."""
 
 import os
-import re
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
+from agentpack.authority.diff import Diff, compare
+from agentpack.authority.snapshot import Snapshot, Verdict, nothing_like
 from agentpack.bundle.contents import Contents
-from agentpack.bundle.folder import OWN_FILES, is_cache, is_unpacked
-from agentpack.bundle.link_copies import as_installed
-from agentpack.bundle.lock import Entry, Lock
-from agentpack.bundle.sinks import DeferringExtractor, Extractor
+from agentpack.bundle.folder import is_unpacked
+from agentpack.bundle.lock import Lock
 from agentpack.core import system
-from agentpack.core.about import LOCK_PATH, RECORD_PATH, SIGNATURES_PATH, STATE_FOLDER
+from agentpack.core.about import RECORD_PATH, STATE_FOLDER, TEMP_PREFIX
 from agentpack.core.atomic import folder_lock, making_folder
-from agentpack.core.digests import digest_of
+from agentpack.core.digests import digest_of, hex_of
 from agentpack.core.errors import AgentpackError, CheckFailed, raise_on_errors
 from agentpack.core.findings import Finding, info, warning
-from agentpack.core.paths import parents, path_problem
 from agentpack.core.text import counted
+from agentpack.core.tree import Tree
 from agentpack.installer.backups import Backups
 from agentpack.installer.directory import Directory
-from agentpack.installer.leftovers import settle_swap, temporary_beside
-from agentpack.installer.listing import delete_tree, list_beneath
-from agentpack.installer.plan import Plan, make_plan
-from agentpack.installer.survey import Survey
-from agentpack.installer.upgrade_rules import Consent, check_first_install, check_upgrade, read_installed
-from agentpack.installer.work_folder import WorkFolder
-from agentpack.trust.signature_file import as_file
+from agentpack.installer.gate import Consent, Predecessor, Review, check_authority, check_succession
+from agentpack.installer.listing import delete_tree
+from agentpack.installer.plan import Plan
+from agentpack.installer.stock import Stock, is_release_path, read_installed, stage_own_files
+from agentpack.installer.work_folder import FINISHED_FIRST, WorkFolder
+from agentpack.sources.opening import approver_names, signatures_of, upgrade_level
+from agentpack.trust.verification import Intact
 
-_CACHE_FOLDER = re.compile(r"(.*/)?__pycache__|\.(pytest|mypy|ruff)_cache(/.*)?")
 # A new volume is not quite empty.
 _MADE_BY_MKFS = "lost+found"
 
 
-class NewFolder(NamedTuple):
+@dataclass(frozen=True)
+class NewFolder:
     """A destination that does not exist yet. It appears whole, by one rename."""
 
     destination: Path
     scratch: Path
     staging: Path
-    sink: Extractor
 
-    def install(self, new: Contents, signatures: Sequence[bytes], consent: Consent) -> list[Finding]:
-        findings = raise_on_errors(check_first_install(new, consent))
-        stage_own_files(self.staging, new, signatures)
+    def install(self, new: Intact, consent: Consent) -> list[Finding]:
+        findings = raise_on_errors(_check_first_install(new, consent))
+        stage_own_files(self.staging, new.contents, signatures_of(new))
         system.patiently(self.staging.rename, self.destination)
         return list(findings)
 
 
-class ExistingFolder(NamedTuple):
+@dataclass(frozen=True)
+class ExistingFolder:
     """An empty folder, or one that holds a release. It is changed in place."""
 
     work: WorkFolder
-    sink: DeferringExtractor
     # What finishing a killed run had to say.
     recovery: Sequence[Finding]
 
@@ -67,35 +64,27 @@ class ExistingFolder(NamedTuple):
     def staging(self) -> Path:
         return self.work.staging
 
-    def install(self, new: Contents, signatures: Sequence[bytes], consent: Consent) -> list[Finding]:
+    def install(self, new: Intact, consent: Consent) -> list[Finding]:
         root = self.work.root
-        records = [digest_of(new.record.content)]
+        records = [digest_of(new.contents.record.content)]
         if is_unpacked(root):
             old = read_installed(root)
-            old_lock, findings = as_installed(root, old.lock), list(check_upgrade(old, new, consent))
+            old_lock, findings = old.lock, _check_upgrade(old, new, consent)
             records.append(digest_of(old.record.content))
         else:
-            old_lock, findings = Lock({}), list(check_first_install(new, consent))
+            old_lock, findings = Lock({}), _check_first_install(new, consent)
 
-        stage_own_files(self.staging, new, signatures)
-        wanted = {**as_installed(self.staging, new.lock).files, **own_entries(self.staging)}
-        added = added_files(root, old_lock)
-        caches = [path for path in added if is_cache(path)]
-        plan = make_plan(
-            root,
-            old_lock.files,
-            wanted,
-            owned_folders=folders_owned(old_lock, caches),
-            disposable=[*caches, *OWN_FILES],
-            back_up_conflicts=consent.backup_conflicts,
-        )
+        stage_own_files(self.staging, new.contents, signatures_of(new))
+        stock = Stock(root)
+        stock.want("", self.staging, new.contents.lock)
+        added = stock.take("", old_lock)
+        plan = stock.plan(back_up_conflicts=consent.backup_conflicts)
         raise_on_errors([*findings, *plan.refusals])
 
-        self.sink.extract(plan.write)
         backups = Backups.beside(root)
         self.work.apply(plan._replace(witnesses={RECORD_PATH: tuple(records)}), backups)
         findings += _backup_warnings(backups, plan)
-        kept = set(added).difference(wanted, plan.remove, plan.back_up)
+        kept = set(added).difference(stock.wanted, plan.remove, plan.back_up)
         if kept:
             findings.append(info("files-kept", f"kept {counted(len(kept), 'file')} that the release does not hold"))
         return [*self.recovery, *findings]
@@ -103,15 +92,14 @@ class ExistingFolder(NamedTuple):
 
 @contextmanager
 def installing(path: Path) -> Iterator[NewFolder | ExistingFolder]:
-    """Waits its turn and clears up after a killed run. Pass the release's files to `sink`, then call `install`."""
+    """Waits its turn and clears up after a killed run. Extract the release into `staging`, then call `install`."""
     destination = path.resolve()
     with making_folder(destination.parent), ExitStack() as stack:
         # The parent stands in for a folder that is missing. One that cannot be read is not ours to fill anyway.
         for parent in destination.parents[:1]:
             with suppress(PermissionError):
                 stack.enter_context(folder_lock(parent))
-        settle_swap(destination)
-        scratch = temporary_beside(destination, "install")
+        scratch = _scratch_beside(destination)
         _delete_scratch(scratch)
         if os.path.lexists(destination):
             yield stack.enter_context(_existing_folder(destination, path))
@@ -120,7 +108,7 @@ def installing(path: Path) -> Iterator[NewFolder | ExistingFolder]:
             stack.callback(_delete_scratch, scratch)
             staging = scratch / "staging"
             staging.mkdir()
-            yield NewFolder(destination, scratch, staging, Extractor(staging))
+            yield NewFolder(destination, scratch, staging)
 
 
 @contextmanager
@@ -138,8 +126,8 @@ def _existing_folder(destination: Path, as_given: Path) -> Iterator[ExistingFold
         try:
             if not is_unpacked(destination) and not _is_empty(destination):
                 raise in_use
-            with work.opened(), tempfile.TemporaryFile(dir=work.path) as spool:
-                yield ExistingFolder(work, DeferringExtractor(work.staging, spool), recovery)
+            with work.opened():
+                yield ExistingFolder(work, recovery)
         except AgentpackError as failure:
             failure.findings += tuple(recovery)
             raise
@@ -148,14 +136,48 @@ def _existing_folder(destination: Path, as_given: Path) -> Iterator[ExistingFold
 def _recover(work: WorkFolder) -> list[Finding]:
     """A run writes its journal only after every check. So it is finished, and this run is held to its release."""
     backups = Backups.beside(work.root)
-    findings = []
-    if work.recover(backups, is_release_path):
-        findings.append(info("upgrade-interrupted", "an earlier run stopped half-way, and was finished first"))
+    findings = [FINISHED_FIRST] if work.recover(backups, is_release_path) else []
     return findings + _backup_warnings(backups, Plan())
 
 
-def is_release_path(path: str) -> bool:
-    return path in OWN_FILES or path_problem(path) is None
+def _check_first_install(new: Intact, consent: Consent) -> list[Finding]:
+    """Whoever names a release and an empty folder wants all of it. Only a cue is worth stopping for."""
+    after = _snapshot(new.contents)
+    before = nothing_like(after)
+    cued = tuple(change for change in compare(before, after).changes if change.cues)
+    return check_authority([Review("", before, after, Diff(cued, {}, ()), approvers=approver_names(new))], consent)
+
+
+def _check_upgrade(old: Contents, new: Intact, consent: Consent) -> list[Finding]:
+    installed = old.record.facts.application
+    predecessor = Predecessor(
+        application=installed,
+        state="installed",
+        described=f"this folder holds {installed}",
+        other_application_hint="unpack into another folder",
+        downgrade_hint="pass --allow-downgrade",
+    )
+    offered = new.contents.record.facts.application
+    findings = check_succession(predecessor, offered, allow_downgrade=consent.allow_downgrade)
+    before, after = _snapshot(_readable_again(old, new.contents)), _snapshot(new.contents)
+    review = Review("", before, after, compare(before, after), upgrade_level(new), approver_names(new))
+    return findings + check_authority([review], consent)
+
+
+def _snapshot(contents: Contents) -> Snapshot:
+    return Snapshot(Verdict(False), contents.record, contents=contents)
+
+
+def _readable_again(old: Contents, new: Contents) -> Contents:
+    """A file that the two releases share is read from the new one, whatever the operator has done to their copy."""
+
+    def holder(path: str) -> Tree:
+        return new.tree if old.lock.files[path] == new.lock.files.get(path) else old.tree
+
+    tree = Tree(
+        old.tree.files, old.tree.links, lambda path: holder(path).read(path), lambda path: holder(path).head(path)
+    )
+    return old._replace(tree=tree)
 
 
 def _holds_only_state(folder: Path) -> bool:
@@ -167,36 +189,16 @@ def _is_empty(folder: Path) -> bool:
     return _holds_only_state(folder) and not (state.exists() and os.listdir(state))
 
 
+def _scratch_beside(destination: Path) -> Path:
+    """The same for each run, so that the next one finds it."""
+    name_digest = hex_of(digest_of(os.fsencode(destination.name)))
+    return destination.parent / f"{TEMP_PREFIX}install-{name_digest[:16]}"
+
+
 def _delete_scratch(scratch: Path) -> None:
     if os.path.lexists(scratch):
         with Directory.open(scratch.parent) as parent:
             delete_tree(parent, scratch.name)
-
-
-def stage_own_files(staging: Path, new: Contents, signatures: Sequence[bytes]) -> None:
-    (staging / STATE_FOLDER).mkdir()
-    (staging / RECORD_PATH).write_bytes(new.record.content)
-    (staging / LOCK_PATH).write_bytes(new.lock_bytes)
-    if signatures:
-        (staging / SIGNATURES_PATH).write_bytes(as_file(staging / SIGNATURES_PATH, signatures))
-
-
-def own_entries(staging: Path) -> dict[str, Entry]:
-    with Directory.open(staging) as root, closing(Survey(root)) as survey:
-        entries = {path: survey.entry_at(path) for path in OWN_FILES}
-    return {path: entry for path, entry in entries.items() if entry is not None}
-
-
-def added_files(root: Path, lock: Lock) -> list[str]:
-    """Not what is on another mount or cannot be read: the upgrade goes around that."""
-    with Directory.open(root) as top:
-        files = list_beneath(top, skip=STATE_FOLDER).files
-    return [path for path in files if path not in lock.files and path != LOCK_PATH]
-
-
-def folders_owned(lock: Lock, caches: Sequence[str]) -> set[str]:
-    of_caches = {folder for path in caches for folder in parents(path) if _CACHE_FOLDER.fullmatch(folder)}
-    return of_caches.union(folder for path in lock.files for folder in parents(path))
 
 
 def _backup_warnings(backups: Backups, plan: Plan) -> list[Finding]:

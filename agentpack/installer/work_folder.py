@@ -14,6 +14,7 @@ from agentpack.core import limits
 from agentpack.core.about import STATE_FOLDER
 from agentpack.core.atomic import write_atomically
 from agentpack.core.errors import CheckFailed, raise_on_errors
+from agentpack.core.findings import info
 from agentpack.core.reading import read_limited
 from agentpack.installer.apply import Application
 from agentpack.installer.backups import Backups
@@ -24,6 +25,7 @@ from agentpack.installer.plan import WORK_PATH, Plan
 from agentpack.installer.survey import Survey
 
 _STAGING, _ASIDE, _JOURNAL = "staging", "aside", "journal.json"
+FINISHED_FIRST = info("upgrade-interrupted", "an earlier run stopped half-way, and was finished first")
 
 
 class WorkFolder(NamedTuple):

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,22 +11,25 @@ from agentpack.bundle.contents import Contents
 from agentpack.core.about import STORE_PATH
 from agentpack.core.digests import digest_of
 from agentpack.core.findings import Finding, error, warning
-from agentpack.core.paths import path_problem
+from agentpack.core.paths import from_disk, on_disk, path_problem
 from agentpack.frameworks.placement import Generated, Link, Placement
-from agentpack.packages.copies import (
+from agentpack.installer.backups import Backups
+from agentpack.installer.directory import Directory
+from agentpack.installer.replacement import OUTGOING, Aside, is_link, is_real_folder, swapping_in
+from agentpack.packages.links import (
     Catalogue,
     Original,
     Originals,
+    destination,
     digest_on_disk,
     expected_digest,
     is_exact,
+    try_link,
+    wants_copies,
     write_copy,
 )
-from agentpack.packages.links import destination, try_link, wants_copies
 from agentpack.packages.places import Places, blocked, changed_meanwhile, clash, diverted, drifted, edited, folded
 from agentpack.packages.receipt import Bounds, Receipt, is_beside_packages
-from agentpack.packages.saved_edits import SavedEdits
-from agentpack.packages.swapping import discard, is_link, setting_aside, swapping_in
 
 
 class _Wanted(NamedTuple):
@@ -37,13 +42,13 @@ class _Wanted(NamedTuple):
         return self.item[1]
 
 
+@dataclass
 class _Owned:
     """All that the receipt says of one real place."""
 
-    def __init__(self, path: str) -> None:
-        self.path = path
-        self.as_link = False
-        self.digests: set[str] = set()
+    path: str
+    as_link: bool = False
+    digests: set[str] = field(default_factory=set)
 
 
 class _Found(NamedTuple):
@@ -60,7 +65,6 @@ class _Removal(NamedTuple):
     path: str
     real: Path
     found: _Found
-    is_edited: bool = False
 
 
 class _Creation(NamedTuple):
@@ -89,6 +93,7 @@ class LinkPlan:
         self._wants_copies = wants_copies()
         self._catalogue = Catalogue(places.store, placements, contents)
         self._owned = _owned_places(places, receipt)
+        self._owned_digests = {place.path: place.digests for place in self._owned.values()}
         self._wanted: dict[str, _Wanted] = {}
         self._removals: list[_Removal] = []
         self._creations: list[_Creation] = []
@@ -129,16 +134,17 @@ class LinkPlan:
                 links.add(wanted.item.path)
         return Receipt(links=frozenset(links), copies=copies, generated=generated)
 
-    def remove(self, saved: SavedEdits) -> None:
+    def apply(self, backups: Backups) -> None:
+        for folder in sorted(filter(is_real_folder, self.folders)):
+            with self._aside_in(folder, backups) as aside:
+                aside.settle_leftovers(self._owned_digests)
         for removal in self._removals:
-            _take_away(removal, saved)
-
-    def create(self, saved: SavedEdits) -> None:
+            self._take_away(removal, backups)
         # The store's own come first, because Windows needs to know whether a link's target is a folder.
         for creation in sorted(self._creations, key=lambda each: not is_beside_packages(each.wanted.item.path)):
-            self._create(creation, saved)
+            self._create(creation, backups)
 
-    def _create(self, creation: _Creation, saved: SavedEdits) -> None:
+    def _create(self, creation: _Creation, backups: Backups) -> None:
         item, real = creation.wanted.item, creation.wanted.real
         with swapping_in(real) as incoming:
             is_linked = False
@@ -147,7 +153,29 @@ class LinkPlan:
             if not is_linked:
                 write_copy(incoming, self._originals(item))
                 self._copied.add(real)
-            _take_away(creation.replaces or _Removal(item.path, real, _NOTHING), saved)
+            self._take_away(creation.replaces or _Removal(item.path, real, _NOTHING), backups)
+
+    def _take_away(self, removal: _Removal, backups: Backups) -> None:
+        found = _look_at(removal.real)
+        if found == _NOTHING:
+            return
+        if found != removal.found:
+            raise changed_meanwhile(removal.path)
+        with self._aside_in(removal.real.parent, backups) as aside:
+            aside.take(aside.folder, from_disk(removal.real.name), removal.path)
+
+    @contextmanager
+    def _aside_in(self, folder: Path, backups: Backups) -> Iterator[Aside]:
+        """An item waits in its own folder, as that may be on another mount than the store."""
+
+        def is_ours(name: str, path: str) -> bool:
+            item = on_disk(folder, name)
+            if is_link(item):
+                return self._leads_into_store(item)
+            return digest_on_disk(item) in self._owned_digests.get(path, ())
+
+        with Directory.open(folder) as opened:
+            yield Aside(opened, backups, is_ours, OUTGOING)
 
     def _located(self, placements: Sequence[Placement]) -> Iterator[_Wanted]:
         bounds = Bounds(is_user=self._places.scope.is_user)
@@ -235,14 +263,16 @@ class LinkPlan:
     def _leads_to(self, link: Path, target: str) -> bool:
         return destination(link, self._places.store) == self._places.in_store(target)
 
+    def _leads_into_store(self, link: Path) -> bool:
+        return self._places.store in destination(link, self._places.store).parents
+
     def _removal(self, path: str, real: Path) -> _Removal | None:
         """How to clear `real`, or `None` if what lies there is the user's."""
         owned = self._owned.get(real, _Owned(path))
         if is_link(real):
             wanted = self._wanted.get(folded(str(real)))
             is_wanted = wanted is not None and isinstance(wanted.goal, str) and self._leads_to(real, wanted.goal)
-            leads_into_store = self._places.store in destination(real, self._places.store).parents
-            if is_wanted or (owned.as_link and leads_into_store):
+            if is_wanted or (owned.as_link and self._leads_into_store(real)):
                 return _Removal(path, real, _look_at(real))
             return None
         if not owned.digests:
@@ -253,7 +283,7 @@ class LinkPlan:
             self.refusals.append(edited(path, "this"))
         elif is_edited and not (real.is_file() or real.is_dir()):
             self.refusals.append(blocked(path, "it is neither a file nor a folder", "move it away"))
-        return _Removal(path, real, found, is_edited)
+        return _Removal(owned.path, real, found)
 
     def _record_change(self, path: str, real: Path, message: str) -> None:
         self.drift.append(drifted(path, message))
@@ -301,21 +331,3 @@ def _look_at(real: Path) -> _Found:
     if os.path.lexists(real):
         return _Found(digest=digest_on_disk(real))
     return _NOTHING
-
-
-def _take_away(removal: _Removal, saved: SavedEdits) -> None:
-    """A copy is hashed again once it is moved aside, where nobody else finds it, and is deleted only after that."""
-    found = _look_at(removal.real)
-    if found == _NOTHING:
-        return
-    if found != removal.found:
-        raise changed_meanwhile(removal.path)
-    if found.link is not None:
-        discard(removal.real)
-        return
-    if removal.is_edited:
-        # While it is still in place, because the next run deletes what a killed one had moved aside.
-        saved.save(removal.path, removal.real)
-    with setting_aside(removal.real) as aside:
-        if _look_at(aside) != found:
-            raise changed_meanwhile(removal.path)

@@ -5,9 +5,11 @@ from typing import ClassVar
 
 from agentpack.core.errors import AgentpackError
 from agentpack.core.findings import Finding
-from agentpack.packages.gate import Review
-from agentpack.packages.preparing import Prepared
+from agentpack.installer.gate import Review
+from agentpack.packages.releases import Candidate
 from agentpack.packages.results import State
+from agentpack.packages.revocations import revocations_of
+from agentpack.packages.session import Session
 
 
 @dataclass(frozen=True)
@@ -15,7 +17,7 @@ class Ready:
     """Verified, and to be put in place."""
 
     state: ClassVar[State] = "ready"
-    prepared: Prepared
+    candidate: Candidate
     # Empty for what the lock pins, which was accepted in the commit that wrote it.
     reviews: tuple[Review, ...] = ()
     # Warnings and notes.
@@ -51,3 +53,12 @@ class Removed:
 
 
 Outcome = Ready | Held | Revoked | Removed
+
+
+def failed(session: Session, name: str, failure: AgentpackError) -> Held | Revoked:
+    """Whatever the failure, a package may stay as it was only if that is not revoked."""
+    revocations = revocations_of(name, session.wanted.packages.get(name), session.lock.get(name), session.releases)
+    if not revocations:
+        return Held(failure)
+    codes = {finding.code for finding in revocations}
+    return Revoked((*revocations, *(finding for finding in failure.findings if finding.code not in codes)))

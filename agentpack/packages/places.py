@@ -3,6 +3,8 @@
 import os
 import unicodedata
 from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 
@@ -13,15 +15,18 @@ from agentpack.core.paths import on_disk, parents
 from agentpack.packages.scope import Scope
 
 
+@dataclass
 class Places:
     """Looks each folder up once, so it serves one plan only."""
 
-    def __init__(self, scope: Scope) -> None:
-        self.scope = scope
-        self.store = scope.store
-        self._located: dict[str, Path] = {}
-        self._diverted: dict[str, bool] = {}
-        self._listings: dict[Path, dict[str, list[str]]] = {}
+    scope: Scope
+    _located: dict[str, Path] = field(default_factory=dict)
+    _diverted: dict[str, bool] = field(default_factory=dict)
+    _listings: dict[Path, dict[str, list[str]]] = field(default_factory=dict)
+
+    @cached_property
+    def store(self) -> Path:
+        return self.scope.store
 
     def locate(self, path: str) -> Path:
         if path not in self._located:

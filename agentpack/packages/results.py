@@ -5,7 +5,7 @@ from typing import Literal
 
 from agentpack.authority.diff import Diff
 from agentpack.core.errors import AgentpackError, CheckFailed
-from agentpack.core.findings import Finding, has_errors
+from agentpack.core.findings import Finding, has_errors, warning
 
 State = Literal["ready", "held", "revoked", "removed"]
 
@@ -65,3 +65,9 @@ class Installation:
             failure.result = self
             raise failure
         return self
+
+
+def as_warning(finding: Finding) -> Finding:
+    if finding.severity != "error":
+        return finding
+    return warning(finding.code, finding.message, path=finding.path, line=finding.line, hint=finding.hint)

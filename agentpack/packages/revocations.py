@@ -11,10 +11,10 @@ from agentpack.core.about import SIGNATURES_PATH
 from agentpack.core.context import Context
 from agentpack.core.errors import AgentpackError
 from agentpack.core.findings import Finding
-from agentpack.packages.fetching import Resolved
+from agentpack.packages.fetcher import Resolved
 from agentpack.packages.lock import LockedPackage
 from agentpack.packages.package_policy import policy_for, policy_for_plugins
-from agentpack.packages.preparing import Preparer, about_package, about_plugin
+from agentpack.packages.releases import Releases, about_package, about_plugin
 from agentpack.packages.wanted import WantedPackage
 from agentpack.trust.policy import Policy
 from agentpack.trust.revocations import find_revocations
@@ -22,28 +22,28 @@ from agentpack.trust.signature_file import read_signatures
 
 
 def revocations_of(
-    name: str, wanted: WantedPackage | None, locked: LockedPackage | None, preparer: Preparer
+    name: str, wanted: WantedPackage | None, locked: LockedPackage | None, releases: Releases
 ) -> list[Finding]:
     """It uses whatever can still be had, so it needs no network, no receipt and no unedited file."""
-    if not preparer.policy.has_revocations:
+    if not releases.policy.has_revocations:
         return []
-    policy = preparer.policy if wanted is None else policy_for(wanted, preparer.policy)
-    findings = list(_of_releases(name, locked, policy, preparer))
-    for plugin in preparer.store.plugins_of(name):
-        of_plugin = _of_folder(preparer.store.root / plugin, policy_for_plugins(preparer.policy))
+    policy = releases.policy if wanted is None else policy_for(wanted, releases.policy)
+    findings = list(_of_releases(name, locked, policy, releases))
+    for plugin in releases.store.plugins_of(name):
+        of_plugin = _of_folder(releases.store.root / plugin, policy_for_plugins(releases.policy))
         findings += about_plugin(plugin.rpartition("+")[2], of_plugin)
     if locked is not None and not findings:
-        findings += _of_pinned_plugins(locked, preparer)
+        findings += _of_pinned_plugins(locked, releases)
     return about_package(name, dict.fromkeys(findings))
 
 
-def _of_releases(name: str, locked: LockedPackage | None, policy: Policy, preparer: Preparer) -> Iterator[Finding]:
-    folder = preparer.store.root / name
+def _of_releases(name: str, locked: LockedPackage | None, policy: Policy, releases: Releases) -> Iterator[Finding]:
+    folder = releases.store.root / name
     if locked is None:
         yield from _of_folder(folder, policy)
         return
-    lines = preparer.fetcher.known_signatures(Resolved(locked.source, locked.manifest_digest))
-    if preparer.store.content_digest_of(name) == locked.content_digest:
+    lines = releases.fetcher.known_signatures(Resolved(locked.source, locked.manifest_digest))
+    if releases.store.content_digest_of(name) == locked.content_digest:
         lines += _signatures_in(folder)
     else:
         # Git has brought another lock, and the tools still load what was installed before.
@@ -52,16 +52,16 @@ def _of_releases(name: str, locked: LockedPackage | None, policy: Policy, prepar
     yield from find_revocations(Application(locked.id, locked.version), digests, lines, policy)
 
 
-def _of_pinned_plugins(locked: LockedPackage, preparer: Preparer) -> Iterator[Finding]:
+def _of_pinned_plugins(locked: LockedPackage, releases: Releases) -> Iterator[Finding]:
     """A clone has no folder of them, but has their entries."""
-    release = preparer.earlier(locked)
+    release = releases.earlier(locked)
     if release is None:
         return
-    policy = policy_for_plugins(preparer.policy)
-    for plugin in preparer.earlier_plugins(locked.name, release):
+    policy = policy_for_plugins(releases.policy)
+    for plugin in releases.earlier_plugins(locked.name, release):
         facts = plugin.release.contents.record.facts
         digests = (str(plugin.pin.digest), facts.lock.digest, str(plugin.release.digest))
-        lines = preparer.fetcher.known_plugin_signatures(plugin.pin)
+        lines = releases.fetcher.known_plugin_signatures(plugin.pin)
         yield from about_plugin(plugin.pin.name, find_revocations(facts.application, digests, lines, policy))
 
 

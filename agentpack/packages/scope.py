@@ -1,5 +1,6 @@
 """Whose packages these are: a project's, or the user's own."""
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -65,3 +66,13 @@ def project_scope(folder: Path) -> Scope:
 
 def user_scope() -> Scope:
     return Scope(Path.home().resolve(), user_policy_path().parent, is_user=True)
+
+
+def require_top_folder(scope: Scope) -> None:
+    """In a project's subfolder, "no packages" would pass for success."""
+    if scope.is_user or scope.settings_file.exists() or scope.lock_file.exists() or scope.store.exists():
+        return
+    for folder in scope.root.parents:
+        if os.path.isfile(folder / PACKAGE_LOCK_PATH):
+            message = f"there are no packages in this folder, but there are in {folder}"
+            raise UsageError.of("usage", message, hint="go there, or name it with -C")

@@ -1,47 +1,49 @@
 """The changes that one outcome for each package makes to a scope: to its store, its links and its settings."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
 
 from agentpack.bundle.contents import Contents
-from agentpack.core.errors import CheckFailed
-from agentpack.core.findings import Finding, warning
+from agentpack.core.errors import AgentpackError, CheckFailed, raise_on_errors
+from agentpack.core.findings import Finding, error, strictly, warning
 from agentpack.frameworks.placement import Placement
-from agentpack.packages.adopting import adopt, adopt_copies, adopt_revoked
-from agentpack.packages.footprints import Footprint, split_receipt
+from agentpack.installer.gate import Review
+from agentpack.installer.store import StorePlan, shown
+from agentpack.packages.baselines import Baseline
 from agentpack.packages.lock import LockedPackage
-from agentpack.packages.offers import check_twins, place_all
-from agentpack.packages.outcomes import Held, Outcome, Ready, Removed, Revoked
-from agentpack.packages.placing import Placing, plan_placing
-from agentpack.packages.previous import Previous, PreviousReleases
-from agentpack.packages.receipt import IGNORE_BLOCK, Key, Receipt, package_of
-from agentpack.packages.run import Run
+from agentpack.packages.outcomes import Held, Outcome, Ready, Removed, Revoked, failed
+from agentpack.packages.ownership import adopt, adopt_copies, adopt_revoked, find_orphans
+from agentpack.packages.placement_plan import PlacementPlan, plan_placements
+from agentpack.packages.placements import as_package, check_twins, locked_package, place_all
+from agentpack.packages.receipt import IGNORE_BLOCK, Footprint, Key, Receipt, package_of, split_receipt
+from agentpack.packages.results import Installation
+from agentpack.packages.session import Session
 from agentpack.packages.settings_plan import digest_of_value
-from agentpack.packages.store import StorePlan
+from agentpack.packages.wanted import Wanted, with_package, without_package
 from agentpack.trust.verification import Intact
 
 
 class ScopePlan:
     """It changes nothing. Settings files in `skipped` are left as they are."""
 
-    def __init__(
-        self, run: Run, outcomes: Mapping[str, Outcome], previous: PreviousReleases, skipped: Collection[str] = ()
-    ) -> None:
+    def __init__(self, session: Session, outcomes: Mapping[str, Outcome], skipped: Collection[str] = ()) -> None:
         self.outcomes = outcomes
         self.ready = {name: item for name, item in outcomes.items() if isinstance(item, Ready)}
         self.held = [name for name, item in outcomes.items() if isinstance(item, Held)]
         self.revoked = [name for name, item in outcomes.items() if isinstance(item, Revoked)]
         self.removed = [name for name, item in outcomes.items() if isinstance(item, Removed)]
-        self._run, self._scope = run, run.options.scope
-        self._previous = previous
+        self._session, self._scope = session, session.scope
+        self._baselines = session.baselines
         self._skipped = skipped
 
     @cached_property
     def refusals(self) -> list[Finding]:
         """Why it cannot be applied."""
         try:
-            findings = [*self.placing.refusals, *check_twins(self._ready_and_held_pins())]
-            if self._run.store.is_writable:
+            findings = [*self.placement_plan.refusals, *check_twins(self._ready_and_held_pins())]
+            if self._session.store.is_writable:
                 findings = [*self.store_plan.findings, *findings]
         except CheckFailed as failure:
             findings = list(failure.findings)
@@ -50,24 +52,24 @@ class ScopePlan:
     @cached_property
     def store_plan(self) -> StorePlan:
         unloading = [folder for folder in self.leaving if package_of(folder) in self.revoked]
-        back_up = self._run.options.backup_conflicts
-        return self._run.store.plan(self.to_write, self.leaving, self._ours, back_up=back_up, unloading=unloading)
+        back_up = self._session.consent.backup_conflicts
+        return self._session.store.plan(self.to_write, self.leaving, self._ours, back_up=back_up, unloading=unloading)
 
     @cached_property
-    def placing(self) -> Placing:
+    def placement_plan(self) -> PlacementPlan:
         contents = self._contents
-        adopting = [folder for folder in contents if package_of(folder) in self._run.lock]
-        unrecorded = set(adopting).difference(self._run.receipt.packages)
+        adopting = [folder for folder in contents if package_of(folder) in self._session.lock]
+        unrecorded = set(adopting).difference(self._session.receipt.packages)
         lost = [placement for placement in self.placements if placement.package in unrecorded]
         receipt = adopt_copies(self._scope, self._receipt(), lost, contents)
         kept, receipt = split_receipt(receipt, self.held, self._kept_footprint(receipt))
-        return plan_placing(
+        return plan_placements(
             self._scope,
             receipt,
             self.placements,
             contents,
             adopting=adopting,
-            force=self._run.options.backup_conflicts,
+            force=self._session.consent.backup_conflicts,
             kept=kept | Receipt(packages=self._unloaded()),
             held=self._held_placements if self._knows_held else None,
             unloading=self._revoked_footprint(receipt),
@@ -82,8 +84,8 @@ class ScopePlan:
     def all_placements(self) -> list[Placement]:
         """With those of the held packages, because a tool may list all its plugins in one file."""
         reviewed = {review.name: review.new for item in self.ready.values() for review in item.reviews}
-        held = [offer for name in self.held for offer in self._previous.offers(name)]
-        return place_all([item.prepared for item in self.ready.values()], self._scope, reviewed, held)
+        held = [offer for name in self.held for offer in self._baselines.offers(name)]
+        return place_all([item.candidate for item in self.ready.values()], self._scope, reviewed, held)
 
     @property
     def to_write(self) -> dict[str, Intact]:
@@ -93,9 +95,83 @@ class ScopePlan:
     def leaving(self) -> list[str]:
         return [folder for folder in self._ours if folder not in self._releases and package_of(folder) not in self.held]
 
-    def warnings(self) -> Iterator[Finding]:
+    @property
+    def reviews(self) -> list[Review]:
+        return [review for item in self.ready.values() for review in item.reviews]
+
+    @property
+    def wanted(self) -> Wanted:
+        """What `agentpack.toml` becomes."""
+        wanted = self._session.wanted
+        for name, outcome in self.outcomes.items():
+            if isinstance(outcome, Ready):
+                wanted = with_package(wanted, outcome.candidate.stated)
+            elif isinstance(outcome, Removed):
+                wanted = without_package(wanted, name)
+        return wanted
+
+    @property
+    def lock(self) -> dict[str, LockedPackage]:
+        """What the lock becomes."""
+        staying = {name: locked for name, locked in self._session.lock.items() if name not in self.removed}
+        return staying | {name: item.candidate.pinned for name, item in self.ready.items()}
+
+    def with_notes(self, outcomes: Mapping[str, Outcome]) -> "ScopePlan":
+        """The same changes, for outcomes that differ only in their findings."""
+        plan = copy(self)
+        plan.outcomes = outcomes
+        return plan
+
+    def drift(self) -> list[Finding]:
+        """An error for each thing that applying it would change."""
+        drift = [
+            (name, "this package is missing, is not exactly what the lock pins, or lacks a signature")
+            for name in self.to_write
+        ]
+        unpinned = (name for name in self.leaving if package_of(name) not in self.revoked)
+        drift += [(name, "this package is installed, but the lock does not pin it") for name in unpinned]
+        if self._session.store.work.has_journal:
+            drift.append(("", "an earlier run stopped half-way"))
+        hint = "`agentpack install` mends that, or names what is in the way"
+        findings = [error("install-drift", message, path=shown(name), hint=hint) for name, message in drift]
+        return [*findings, *strictly(self.orphans()), *self.placement_plan.refusals, *self.placement_plan.drift]
+
+    def orphans(self) -> Iterator[Finding]:
+        return find_orphans(self._scope, self.placements, self.held)
+
+    def result(self, findings: Sequence[Finding] = ()) -> Installation:
+        changed = set(map(package_of, self.to_write))
+        for name, item in self.ready.items():
+            before = self._session.wanted.packages.get(name), self._session.lock.get(name)
+            if before != (item.candidate.stated, item.candidate.pinned):
+                changed.add(name)
+        packages = [
+            as_package(self.ready[name].candidate, self.placements)
+            if name in self.ready
+            else replace(locked_package(locked), revoked=name in self.revoked)
+            for name, locked in sorted(self.lock.items())
+        ]
+        return Installation(
+            packages=tuple(packages),
+            outcomes={name: outcome.state for name, outcome in self.outcomes.items()},
+            changed=tuple(sorted(changed)),
+            removed=tuple(self.removed),
+            diffs={review.name: review.diff for review in self.reviews},
+            # Each once, as one obstacle may hold several packages.
+            findings=tuple(dict.fromkeys([*_findings_of(self.outcomes), *self._warnings(), *findings])),
+            error_type=self._error_type(),
+        )
+
+    def _error_type(self) -> type[AgentpackError]:
+        """A check that said no comes first, as trying again would not help."""
+        failures = [item.failure for item in self.outcomes.values() if isinstance(item, Held)]
+        if self.revoked or not failures:
+            return CheckFailed
+        return type(min(failures, key=lambda failure: failure.exit_code))
+
+    def _warnings(self) -> Iterator[Finding]:
         for name in self._replaced:
-            if self._previous.locked(name) is None:
+            if self._baselines.locked(name) is None:
                 message = "the locked release cannot be had any more, so it counts as nothing"
                 yield warning("not-found", message, path=name, hint="check the settings files for entries of it")
 
@@ -104,8 +180,8 @@ class ScopePlan:
         """By folder in the store: the release, and whether it is in place."""
         releases: dict[str, tuple[Intact, bool]] = {}
         for name, item in self.ready.items():
-            releases[name] = item.prepared.release, item.prepared.is_in_place
-            releases |= {plugin.name: (plugin.release, plugin.is_in_place) for plugin in item.prepared.plugins}
+            releases[name] = item.candidate.release, item.candidate.is_in_place
+            releases |= {plugin.name: (plugin.release, plugin.is_in_place) for plugin in item.candidate.plugins}
         return releases
 
     @property
@@ -115,42 +191,42 @@ class ScopePlan:
     @cached_property
     def _ours(self) -> list[str]:
         """The lock also vouches for a folder, in case the receipt was lost."""
-        store = self._run.store
-        locked = (name for name in self._run.lock if store.folder_of(name) is not None)
+        store = self._session.store
+        locked = (name for name in self._session.lock if store.folder_of(name) is not None)
         revoked = (folder for name in self.revoked for folder in (name, *store.plugins_of(name)))
-        return sorted({*self._run.receipt.packages, *locked, *revoked})
+        return sorted({*self._session.receipt.packages, *locked, *revoked})
 
     @cached_property
     def _replaced(self) -> list[str]:
         """The locked packages that get another release, are placed in another way, or go."""
-        staying = [name for name, item in self.ready.items() if item.prepared.is_as_locked]
-        return [name for name in self._run.lock if name not in (*staying, *self.held)]
+        staying = [name for name, item in self.ready.items() if item.candidate.is_as_locked]
+        return [name for name in self._session.lock if name not in (*staying, *self.held)]
 
     def _ready_and_held_pins(self) -> list[LockedPackage]:
-        held = [self._run.lock[name] for name in self.held if name in self._run.lock]
-        return [*held, *(item.prepared.pinned for item in self.ready.values())]
+        held = [self._session.lock[name] for name in self.held if name in self._session.lock]
+        return [*held, *(item.candidate.pinned for item in self.ready.values())]
 
     def _receipt(self) -> Receipt:
         """A clone or a pull brings a teammate's settings entries. The releases that they came from tell which."""
-        receipt = self._run.receipt
+        receipt = self._session.receipt
         for name in self.revoked:
-            known = self._previous.locked(name)
+            known = self._baselines.locked(name)
             # Once the receipt names the package, another entry with the same name is the user's own.
-            is_recorded = name in self._run.receipt.packages
+            is_recorded = name in self._session.receipt.packages
             receipt = adopt_revoked(self._scope, receipt, name, [] if known is None else known.placements, is_recorded)
         for known in self._adoptable():
             receipt = adopt(self._scope, receipt, known.placements, skipped=self._skipped)
             receipt = adopt_copies(self._scope, receipt, known.placements, known.contents)
         return receipt
 
-    def _adoptable(self) -> Iterator[Previous]:
-        yield from filter(None, map(self._previous.locked, self._replaced))
-        yield from (known for name, known in self._previous.committed.items() if name not in self.held)
+    def _adoptable(self) -> Iterator[Baseline]:
+        yield from filter(None, map(self._baselines.locked, self._replaced))
+        yield from (known for name, known in self._baselines.committed.items() if name not in self.held)
 
     def _unloaded(self) -> tuple[str, ...]:
         """The receipt goes on naming a revoked package, once all its entries have been looked for."""
-        recorded = self._run.receipt.packages
-        return tuple(name for name in self.revoked if name in recorded or self._previous.locked(name) is not None)
+        recorded = self._session.receipt.packages
+        return tuple(name for name in self.revoked if name in recorded or self._baselines.locked(name) is not None)
 
     @property
     def _held_placements(self) -> list[Placement]:
@@ -158,11 +234,11 @@ class ScopePlan:
 
     @cached_property
     def _knows_held(self) -> bool:
-        return all(map(self._previous.is_known, self.held))
+        return all(map(self._baselines.is_known, self.held))
 
     def _kept_footprint(self, receipt: Receipt) -> Footprint:
         footprint = Footprint.of(self._held_placements, sharing_with=self.placements)
-        if not self._knows_held and all(map(self._previous.is_known, self.revoked)):
+        if not self._knows_held and all(map(self._baselines.is_known, self.revoked)):
             # Whatever no other package accounts for may be a held one's.
             others = [item for known in self._adoptable() for item in known.placements]
             footprint |= Footprint.of_receipt(receipt) - Footprint.of(others) - self._in_place(receipt)
@@ -171,7 +247,7 @@ class ScopePlan:
 
     def _in_place(self, receipt: Receipt) -> Footprint:
         """What the ready packages have already. Any other place that one wants may be a held package's."""
-        staying = [item for item in self.placements if self.ready[package_of(item.package)].prepared.is_as_locked]
+        staying = [item for item in self.placements if self.ready[package_of(item.package)].candidate.is_as_locked]
         generated = {file.path for item in self.placements for file in item.generated}
         values = {Key(entry.file, entry.key): entry.value for item in self.placements for entry in item.settings}
         equal = {key for key, value in values.items() if digest_of_value(value) in receipt.settings.get(key, ())}
@@ -182,6 +258,51 @@ class ScopePlan:
         if not self.revoked:
             return Footprint()
         removed = [
-            item for known in filter(None, map(self._previous.locked, self.removed)) for item in known.placements
+            item for known in filter(None, map(self._baselines.locked, self.removed)) for item in known.placements
         ]
         return Footprint.of_receipt(receipt) - Footprint.of([*self.placements, *removed])
+
+
+def workable_plan(session: Session, outcomes: Mapping[str, Outcome]) -> ScopePlan:
+    """A plan that holds each package that something is in the way of."""
+    plan = ScopePlan(session, outcomes)
+    if not plan.refusals:
+        return plan
+    not_tried = Held(CheckFailed())
+    waiting = sorted((*plan.removed, *plan.ready), key=lambda name: _turn(outcomes[name]))
+    settled = {**outcomes, **dict.fromkeys(waiting, not_tried)}
+    for name in waiting:
+        refusals = ScopePlan(session, settled | {name: outcomes[name]}).refusals
+        settled[name] = failed(session, name, CheckFailed(*refusals)) if refusals else outcomes[name]
+    plan = ScopePlan(session, settled)
+    if plan.refusals and plan.revoked:
+        return _plan_around(session, plan)
+    if len(plan.held) < len(outcomes):
+        raise_on_errors(plan.refusals)
+    return plan
+
+
+def _turn(outcome: Outcome) -> int:
+    """What goes makes room, and what is there already wins a clash."""
+    if isinstance(outcome, Ready):
+        return 1 if outcome.candidate.is_as_locked else 2
+    return 0
+
+
+def _plan_around(session: Session, refused: ScopePlan) -> ScopePlan:
+    """One settings file that cannot be edited must not keep a revoked package in every other tool."""
+    skipped: list[str] = []
+    refusals: list[Finding] = []
+    plan = refused
+    while files := {str(finding.path) for finding in plan.refusals}.difference(skipped):
+        refusals += plan.refusals
+        skipped += files
+        plan = ScopePlan(session, refused.outcomes, skipped)
+    if plan.refusals:
+        raise CheckFailed(*dict.fromkeys([*_findings_of(plan.outcomes), *plan.refusals]))
+    revoked = {name: Revoked((*plan.outcomes[name].findings, *refusals)) for name in plan.revoked}
+    return plan.with_notes({**plan.outcomes, **revoked})
+
+
+def _findings_of(outcomes: Mapping[str, Outcome]) -> list[Finding]:
+    return [finding for outcome in outcomes.values() for finding in outcome.findings]

@@ -13,12 +13,12 @@ from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, error
 from agentpack.core.jsondata import as_object, dotted, texts_in
 from agentpack.core.reading import read_limited
+from agentpack.installer.backups import Backups
+from agentpack.installer.replacement import write_file
 from agentpack.packages.editing import is_blank, move_lines_out, read_entry, remove_entry, set_entry
 from agentpack.packages.ignore_block import ignore_lines
 from agentpack.packages.places import Places, blocked, changed_meanwhile, clash, diverted, drifted, edited, folded
 from agentpack.packages.receipt import IGNORE_BLOCK, Bounds, Key, Receipt
-from agentpack.packages.saved_edits import SavedEdits
-from agentpack.packages.swapping import discard, write_file
 
 _Parts = tuple[str, ...]
 
@@ -102,11 +102,11 @@ class SettingsFile:
     def claimed(self) -> Receipt:
         return self.owned() | Receipt(made_folders=self._made_folders)
 
-    def apply(self, saved: SavedEdits) -> None:
+    def apply(self, backups: Backups) -> None:
         if not self.drift:
             return
         if self._has_edits:
-            saved.save(self.file, self.real)
+            backups.save_copy(self.real, self.file)
         # A tool that is running may have written its settings since the plan was made.
         content = read_settings(self.real)
         for parts, planned in self._changes.items():
@@ -114,7 +114,7 @@ class SettingsFile:
                 raise changed_meanwhile(self.file)
         result = self._edited(content)
         if result is None:
-            discard(self.real)
+            self.real.unlink(missing_ok=True)
         elif result != content:
             # A tool may later keep its logins in the user's own settings.
             write_file(self.real, result, is_private=self._places.scope.is_user)

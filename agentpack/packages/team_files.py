@@ -8,8 +8,8 @@ from agentpack.core.documents import Document, decode, read_document
 from agentpack.core.errors import CheckFailed, UsageError
 from agentpack.core.findings import Finding
 from agentpack.core.reading import read_limited
+from agentpack.installer.replacement import write_file
 from agentpack.packages.scope import Scope
-from agentpack.packages.swapping import write_file
 from agentpack.registry.reference import parse_reference
 
 _CONFLICT_MARKER = re.compile(r"(?m)^(?:<{7}|>{7})(?: |$)")

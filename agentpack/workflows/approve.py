@@ -14,9 +14,10 @@ from agentpack.core.errors import CheckFailed, UsageError, raise_on_errors
 from agentpack.core.findings import Finding, error, warning
 from agentpack.core.results import Release
 from agentpack.core.tree import Tree
-from agentpack.packages.fetching import Fetcher
-from agentpack.packages.gate import Review, compare_with_plugins
+from agentpack.installer.gate import Review
+from agentpack.packages.fetcher import Fetcher
 from agentpack.packages.plugins import Plugin, walk_plugins
+from agentpack.packages.reviews import compare_with_plugins
 from agentpack.sources.opening import open_verified
 from agentpack.sources.results import as_result
 from agentpack.sources.signing import cosign

@@ -1,15 +1,17 @@
 """`add`, `install`, `update`, `remove` and `list_packages`. None of them asks a question."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from agentpack.core.context import Context, PathLike
 from agentpack.core.errors import disk_errors
 from agentpack.core.progress import Progress
-from agentpack.packages import verbs
-from agentpack.packages.adding import Addition
+from agentpack.installer.gate import Consent
+from agentpack.packages import listing, workflow
+from agentpack.packages.addition import Addition
 from agentpack.packages.results import Installation, Package
-from agentpack.packages.run import Options
 from agentpack.packages.scope import choose_scope
+from agentpack.packages.session import Options
 from agentpack.trust.policy import choose_policy
 
 
@@ -63,10 +65,9 @@ def add(
         UsageError: An argument cannot be used.
         StorageError: The registry or the disk failed. Calling it again finishes the job.
     """
-    options = _options(project, user, policy, plain_http, ca_file, progress)._replace(
-        accept_authority=accept_authority, backup_conflicts=backup_conflicts
-    )
-    return verbs.add(
+    consent = Consent(accept_authority=accept_authority, backup_conflicts=backup_conflicts)
+    options = replace(_options(project, user, policy, plain_http, ca_file, progress), consent=consent)
+    return workflow.add(
         Addition(reference, version, name, tools, skills, key, app, identity, issuer, trusted_root), options
     ).raise_on_errors()
 
@@ -93,10 +94,9 @@ def install(
         offline: Use only the cache, and what is installed.
         check: Change nothing, and raise `CheckFailed` on any drift.
     """
-    options = _options(project, user, policy, plain_http, ca_file, progress)._replace(
-        offline=offline, accept_authority=accept_authority, backup_conflicts=backup_conflicts
-    )
-    return verbs.install(options, locked=locked, check=check).raise_on_errors()
+    consent = Consent(accept_authority=accept_authority, backup_conflicts=backup_conflicts)
+    options = replace(_options(project, user, policy, plain_http, ca_file, progress), consent=consent, offline=offline)
+    return workflow.install(options, locked=locked, check=check).raise_on_errors()
 
 
 @disk_errors()
@@ -118,12 +118,11 @@ def update(
         names: Only these packages. By default, all.
         dry_run: Change nothing. The result's `diffs` are the review.
     """
-    options = _options(project, user, policy, plain_http, ca_file, progress)._replace(
-        accept_authority=accept_authority, backup_conflicts=backup_conflicts
-    )
+    consent = Consent(accept_authority=accept_authority, backup_conflicts=backup_conflicts)
+    options = replace(_options(project, user, policy, plain_http, ca_file, progress), consent=consent)
     if dry_run:
-        return verbs.preview_update(names, options)[0].raise_on_errors()
-    return verbs.update(names, options).raise_on_errors()
+        return workflow.preview_update(names, options)[0].raise_on_errors()
+    return workflow.update(names, options).raise_on_errors()
 
 
 @disk_errors()
@@ -138,8 +137,9 @@ def remove(
     progress: Progress | None = None,
 ) -> Installation:
     """Take out exactly what was put in for these packages. The arguments and the errors are those of `add`."""
-    options = _options(project, user, policy, plain_http, ca_file, progress)._replace(backup_conflicts=backup_conflicts)
-    return verbs.remove(names, options).raise_on_errors()
+    consent = Consent(backup_conflicts=backup_conflicts)
+    options = replace(_options(project, user, policy, plain_http, ca_file, progress), consent=consent)
+    return workflow.remove(names, options).raise_on_errors()
 
 
 @disk_errors()
@@ -158,7 +158,7 @@ def list_packages(
         outdated: Also ask each source for the newest version in range, and the newest of all.
     """
     options = _options(project, user, policy, plain_http, ca_file, None)
-    return verbs.list_packages(options, outdated=outdated)
+    return listing.list_packages(options, outdated=outdated)
 
 
 def _options(

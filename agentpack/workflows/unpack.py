@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from agentpack.bundle.sinks import Extractor
 from agentpack.core.context import Context, PathLike
 from agentpack.core.errors import disk_errors
 from agentpack.core.progress import Progress
 from agentpack.core.results import Release
+from agentpack.installer.gate import Consent
 from agentpack.installer.release_folder import installing
-from agentpack.installer.upgrade_rules import Consent
-from agentpack.sources.opening import approver_names, open_accepted, signatures_of, upgrade_level
+from agentpack.sources.opening import open_accepted
 from agentpack.sources.results import as_result
 from agentpack.sources.source import find_source
 from agentpack.trust.policy import choose_policy
@@ -63,9 +64,8 @@ def unpack(
     with (
         installing(Path(destination)) as folder,
         find_source(target, context, folder.scratch) as source,
-        open_accepted(source, trust, folder.sink, allow_unsigned=allow_unsigned) as opened,
+        open_accepted(source, trust, Extractor(folder.staging), allow_unsigned=allow_unsigned) as opened,
     ):
-        consent = consent._replace(level=upgrade_level(opened), approvers=approver_names(opened))
-        findings = folder.install(opened.contents, signatures_of(opened), consent)
+        findings = folder.install(opened, consent)
     release = as_result(source, opened)
     return replace(release, findings=(*release.findings, *findings))

@@ -21,11 +21,11 @@ from agentpack.cli.options import (
 from agentpack.cli.progress import running
 from agentpack.cli.streams import can_show_and_ask
 from agentpack.core.errors import UsageError
-from agentpack.packages import verbs
-from agentpack.packages.adding import Addition
-from agentpack.packages.gate import Review
-from agentpack.packages.run import Options
+from agentpack.installer.gate import Consent, Review
+from agentpack.packages import listing, workflow
+from agentpack.packages.addition import Addition
 from agentpack.packages.scope import choose_scope
+from agentpack.packages.session import Options
 from agentpack.trust.policy import choose_policy
 
 
@@ -87,7 +87,7 @@ def add(
     """Verify a package, record it, and install it into your agent tools."""
 
     with _options(**shared) as chosen:
-        result = verbs.add(
+        result = workflow.add(
             Addition(reference, version, name, tools, skills, key, app, identity, issuer, trusted_root), chosen
         )
     return installation_outcome(result)
@@ -102,7 +102,7 @@ def install(locked: bool, check: bool, **shared: Unpack[_Shared]) -> Outcome:
     """Make the project match agentpack.lock."""
 
     with _options(**shared) as chosen:
-        result = verbs.install(chosen, locked=locked, check=check)
+        result = workflow.install(chosen, locked=locked, check=check)
     return check_outcome(result) if check else installation_outcome(result)
 
 
@@ -118,8 +118,8 @@ def update(names: tuple[str, ...], dry_run: bool, form: str | None, **shared: Un
         raise UsageError.of("usage", "--format needs --dry-run", hint="add --dry-run, or leave it out")
     with _options(**shared) as chosen:
         if dry_run:
-            return review_outcome(*verbs.preview_update(names, chosen), form or "text")
-        return installation_outcome(verbs.update(names, chosen))
+            return review_outcome(*workflow.preview_update(names, chosen), form or "text")
+        return installation_outcome(workflow.update(names, chosen))
 
 
 @command("remove")
@@ -129,7 +129,7 @@ def remove(names: tuple[str, ...], **shared: Unpack[_Shared]) -> Outcome:
     """Take out exactly what was put in for a package."""
 
     with _options(**shared) as chosen:
-        return installation_outcome(verbs.remove(names, chosen))
+        return installation_outcome(workflow.remove(names, chosen))
 
 
 @command("list")
@@ -139,7 +139,7 @@ def list(outdated: bool, **shared: Unpack[_Shared]) -> Outcome:
     """Show the packages that agentpack.lock pins."""
 
     with _options(**shared) as chosen:
-        return list_outcome(verbs.list_packages(chosen, outdated=outdated), outdated=outdated)
+        return list_outcome(listing.list_packages(chosen, outdated=outdated), outdated=outdated)
 
 
 @contextmanager
@@ -153,11 +153,10 @@ def _options(
     offline: bool = False,
     accept_authority: bool = False,
     backup_conflicts: bool = False,
-) -> Iterator["Options"]:
-
+) -> Iterator[Options]:
     with ExitStack() as bars:
 
-        def confirm(reviews: Sequence["Review"]) -> bool:
+        def confirm(reviews: Sequence[Review]) -> bool:
             bars.close()
             return ask_about_package(reviews)
 
@@ -165,8 +164,10 @@ def _options(
             scope=choose_scope(project, is_user=is_user),
             policy=choose_policy((), policy),
             context=bars.enter_context(running(plain_http, ca_file)),
+            consent=Consent(
+                accept_authority=accept_authority,
+                backup_conflicts=backup_conflicts,
+                confirm=confirm if can_show_and_ask() else None,
+            ),
             offline=offline,
-            accept_authority=accept_authority,
-            backup_conflicts=backup_conflicts,
-            confirm=confirm if can_show_and_ask() else None,
         )

@@ -4,34 +4,33 @@ The receipt first claims the old and the new together. Whenever a run is killed 
 and the next run can plan from there towards any wanted state.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import reduce
 from operator import or_
 from pathlib import Path
 
 from agentpack.bundle.contents import Contents
-from agentpack.core.about import RECEIPT_PATH, STORE_PATH
+from agentpack.core.about import RECEIPT_PATH, STATE_FOLDER, STORE_PATH
 from agentpack.core.errors import disk_errors, raise_on_errors
 from agentpack.core.findings import Finding, warning
 from agentpack.core.jsondata import texts_in
-from agentpack.core.paths import parents
+from agentpack.core.paths import on_disk, parents
 from agentpack.frameworks.placement import Placement
+from agentpack.installer.backups import Backups
+from agentpack.installer.replacement import remove_if_empty, sweep, write_file
 from agentpack.packages.editing import read_entry
-from agentpack.packages.footprints import Footprint
 from agentpack.packages.ignore_block import ignore_lines, link_paths, may_be_ours
 from agentpack.packages.link_plan import LinkPlan
 from agentpack.packages.places import Places, drifted
-from agentpack.packages.receipt import IGNORE_BLOCK, Key, Receipt, read_receipt, receipt_file
-from agentpack.packages.saved_edits import WORK_PATH, SavedEdits
+from agentpack.packages.receipt import IGNORE_BLOCK, Footprint, Key, Receipt, read_receipt, receipt_file
 from agentpack.packages.scope import Scope
 from agentpack.packages.settings_plan import SettingsFile, WantedEntry, plan_settings, read_settings
-from agentpack.packages.swapping import discard, remove_if_empty, sweep, write_file
 
 _NOTHING = Receipt()
 _NOWHERE = Footprint()
 
 
-class Placing:
+class PlacementPlan:
     """A plan. With any `refusals`, it can be neither claimed nor applied."""
 
     def __init__(
@@ -79,18 +78,17 @@ class Placing:
         places = self._places
         for folder in {places.store, *self._links.folders, *(file.real.parent for file in self._files)}:
             sweep(folder)
-        saved = SavedEdits(places)
-        self._links.remove(saved)
-        self._links.create(saved)
+        backups = Backups.inside(places.store, hides_from_git=True)
+        self._links.apply(backups)
         for file in self._files:
-            file.apply(saved)
+            file.apply(backups)
         for folder in sorted(set(self._made_folders.values()) - self._needed_folders(), reverse=True):
             remove_if_empty(folder)
         if self._packages:
             self._store_receipt(self._final())
         else:
             self._remove_store()
-        return [*dict.fromkeys(self._links.notes), *saved.findings, *self._ignore_notes()]
+        return [*dict.fromkeys(self._links.notes), *self._backup_notes(backups), *self._ignore_notes()]
 
     def _needed_folders(self) -> set[Path]:
         kept = [*self._links.kept, *(file.real for file in self._files if file.wanted)]
@@ -108,12 +106,17 @@ class Placing:
 
     def _remove_store(self) -> None:
         scope = self._places.scope
-        discard(receipt_file(scope))
-        remove_if_empty(self._places.in_store(WORK_PATH))
+        receipt_file(scope).unlink(missing_ok=True)
+        remove_if_empty(self._places.store / STATE_FOLDER)
         # By name and not by real place: a link there is the user's, and so is the folder that it leads to.
         for path in (STORE_PATH, *parents(STORE_PATH)):
             folder, _, name = path.rpartition("/")
             remove_if_empty(scope.locate(folder) / name)
+
+    def _backup_notes(self, backups: Backups) -> Iterator[Finding]:
+        for path, folder in backups.saved:
+            message = f"your edited version was saved as {self._places.shown(on_disk(folder, path))}"
+            yield warning("install-edited", message, path=path)
 
     def _ignore_notes(self) -> list[Finding]:
         scope = self._places.scope
@@ -124,7 +127,7 @@ class Placing:
 
 
 @disk_errors()
-def plan_placing(
+def plan_placements(
     scope: Scope,
     receipt: Receipt,
     placements: Sequence[Placement],
@@ -136,7 +139,7 @@ def plan_placing(
     held: Sequence[Placement] | None = (),
     unloading: Footprint = _NOWHERE,
     skipped: Collection[str] = (),
-) -> Placing:
+) -> PlacementPlan:
     """Work out every change, and make none. The store need not hold the packages yet.
 
     Args:
@@ -163,7 +166,7 @@ def plan_placing(
         entries.append(WantedEntry("agentpack", IGNORE_BLOCK, lines, may_adopt=True))
     links = LinkPlan(places, receipt, placements, contents, force=force, unloading=unloading.paths)
     files = plan_settings(places, receipt, entries, force=force, unloading=unloading.keys, skipped=skipped)
-    return Placing(places, receipt, contents, links, files, kept)
+    return PlacementPlan(places, receipt, contents, links, files, kept)
 
 
 def _present_ignore_lines(places: Places) -> list[str]:

@@ -58,6 +58,8 @@ class Resolved(NamedTuple):
     tag: str | None = None
     # The lock pins it, so it will not meet the gate.
     is_locked: bool = False
+    # A warning for each newer release that was not taken.
+    passed_over: tuple[Finding, ...] = ()
 
 
 class Fetcher:
@@ -86,9 +88,7 @@ class Fetcher:
                 return version_in(tag)
         return None
 
-    def resolve_allowed(
-        self, source: str, wanted: str | None, policy: Policy, floor: LockedPackage | None
-    ) -> tuple[Resolved, list[Finding]]:
+    def resolve_allowed(self, source: str, wanted: str | None, policy: Policy, floor: LockedPackage | None) -> Resolved:
         """As `resolve`, but it passes over what is revoked or unapproved, down to `floor`, with a warning for each.
 
         If nothing else is left it gives the newest, so that opening it says what is wrong.
@@ -96,7 +96,7 @@ class Fetcher:
         newest = self.resolve(source, wanted)
         reference = self._reference(source)
         if reference.tag or reference.digest or not _may_pass_over(policy):
-            return newest, []
+            return newest
         passed_over: list[Finding] = []
         for tag in islice(self._tags_in_range(reference, wanted), _MOST_PASSED_OVER):
             if floor is not None and is_older(version_in(tag), than=floor.version):
@@ -105,10 +105,10 @@ class Fetcher:
             is_floor = floor is not None and floor.manifest_digest == resolved.digest
             objection = None if is_floor else self._objection(resolved, policy)
             if objection is None:
-                return resolved, passed_over
+                return resolved._replace(passed_over=tuple(passed_over))
             message = f"{version_in(tag)} was passed over: {objection.message}"
             passed_over.append(replace(objection, severity="warning", message=message))
-        return newest, []
+        return newest
 
     def resolve(self, source: str, wanted: str | None) -> Resolved:
         """A tag or a digest in `source` decides. Otherwise it is the newest version in the range."""

@@ -1,44 +1,45 @@
-"""Chooses each wanted package's release and verifies it, where it is installed or else on its way into staging."""
+"""Resolves each package to one release and opens it: where it is installed, or else on its way into staging."""
 
-from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 from agentpack.bundle.facts import Pin
 from agentpack.bundle.sinks import Extractor, Sink
-from agentpack.core import limits
 from agentpack.core.about import PACKAGE_LOCK_PATH
 from agentpack.core.context import Context
-from agentpack.core.errors import AgentpackError, CheckFailed, disk_errors
+from agentpack.core.errors import AgentpackError, CheckFailed
 from agentpack.core.findings import Finding
 from agentpack.core.ranges import parse_wanted, satisfies
 from agentpack.core.tree import Tree
-from agentpack.packages.fetching import Fetcher, Resolved
+from agentpack.installer.store import Store
+from agentpack.packages.fetcher import Fetcher, Resolved
 from agentpack.packages.lock import LockedPackage
 from agentpack.packages.package_policy import policy_for
 from agentpack.packages.plugins import Plugin, walk_plugins
-from agentpack.packages.store import Store
 from agentpack.packages.wanted import WantedPackage
 from agentpack.sources.opening import open_intact, open_verified
 from agentpack.sources.source import FolderSource
 from agentpack.trust.policy import Policy
 from agentpack.trust.verification import Intact, Verified
 
-_PACKAGES_AT_ONCE = 4
-# The gate reads nearly every file of a new release, and some several times.
-_MEMORY_FOR_THE_GATE = 4 * limits.MIB
-
 
 class Choice(NamedTuple):
-    # With its tools filled in.
-    package: WantedPackage
+    """What is asked of one package."""
+
+    # Its table, which may leave the tools and the range open.
+    stated: WantedPackage
+    tools: tuple[str, ...]
     locked: LockedPackage | None
     # Ask the source, and not the lock. This is the source, with any tag or digest that the user named.
     renew_from: str | None = None
     # From `--app`.
     app_id: str | None = None
+
+    @property
+    def package(self) -> WantedPackage:
+        return self.stated._replace(tools=self.tools)
 
     @property
     def lock_holds(self) -> bool:
@@ -54,8 +55,12 @@ class Choice(NamedTuple):
         return locked is not None and (locked.tools, locked.skills) == (package.tools, package.skills)
 
 
-class Prepared(NamedTuple):
+class Candidate(NamedTuple):
+    """A verified release that has not met the gate yet."""
+
     choice: Choice
+    # What `agentpack.toml` and the lock will say of it.
+    stated: WantedPackage
     pinned: LockedPackage
     release: Verified
     # Otherwise it is staged, if the store is writable.
@@ -74,22 +79,38 @@ class Prepared(NamedTuple):
         return self.is_locked_release and self.choice.is_placed_as_locked
 
 
-class Preparer(NamedTuple):
+class Releases(NamedTuple):
     store: Store
     fetcher: Fetcher
     policy: Policy
     # Keeps every release readable until the run ends.
     stack: ExitStack
 
-    def prepare_all(self, choices: Mapping[str, Choice]) -> dict[str, Prepared | AgentpackError]:
-        """One that fails gives its failure, and stops no other."""
-        threads = ThreadPoolExecutor(_PACKAGES_AT_ONCE)
-        try:
-            if len(choices) < 2:
-                return {name: self._attempt(choice) for name, choice in choices.items()}
-            return dict(zip(choices, threads.map(self._attempt, choices.values()), strict=True))
-        finally:
-            threads.shutdown(cancel_futures=True)
+    def resolve(self, choice: Choice) -> Resolved:
+        """What the lock pins, unless that is no longer wanted or the source is to be asked."""
+        package, locked = choice.package, choice.locked
+        if locked is not None and choice.lock_holds and choice.renew_from is None:
+            return _resolved(locked)
+        floor = locked if choice.lock_holds else None
+        source = choice.renew_from or package.source
+        return self.fetcher.resolve_allowed(source, package.version, self._policy_for(choice), floor)
+
+    def fetch_verified(self, choice: Choice, resolved: Resolved) -> Candidate:
+        """With its plugins. Each file is verified as it is fetched, so that none is read twice."""
+        package, policy = choice.package, self._policy_for(choice)
+        in_place = self._verified_in_place(package.name, resolved.digest, policy)
+        release = in_place or self.stack.enter_context(
+            self.fetcher.open_verified(resolved, policy, self._sink(package.name))
+        )
+        facts = release.contents.record.facts
+        application = facts.application
+        pinned = LockedPackage(
+            package.name, package.source, application.id, application.version, resolved.digest, facts.lock.digest
+        )._replace(tools=choice.tools, skills=package.skills)
+        _require_as_asked(choice, pinned)
+        plugins = tuple(walk_plugins(package.name, release, self._stored_plugin))
+        notes = tuple(about_package(package.name, resolved.passed_over))
+        return Candidate(choice, choice.stated, pinned, release, in_place is not None, plugins, notes)
 
     def earlier(self, locked: LockedPackage) -> Intact | None:
         """What the lock pins, if it can still be had. It need not be trusted any more, as it is only compared."""
@@ -109,42 +130,13 @@ class Preparer(NamedTuple):
             found.extend(walk_plugins(name, parent, self._earlier_plugin))
         return found
 
-    def _attempt(self, choice: Choice) -> Prepared | AgentpackError:
-        try:
-            with disk_errors():
-                return self._prepare(choice)
-        except AgentpackError as failure:
-            return type(failure)(*about_package(choice.package.name, failure.findings))
+    def _policy_for(self, choice: Choice) -> Policy:
+        return policy_for(choice.package, self.policy)._replace(application=choice.app_id)
 
-    def _prepare(self, choice: Choice) -> Prepared:
-        package, locked = choice.package, choice.locked
-        policy = policy_for(package, self.policy)._replace(application=choice.app_id)
-        notes: list[Finding] = []
-        if locked is not None and choice.lock_holds and choice.renew_from is None:
-            resolved = _resolved(locked)
-        else:
-            source, floor = choice.renew_from or package.source, locked if choice.lock_holds else None
-            resolved, notes = self.fetcher.resolve_allowed(source, package.version, policy, floor)
-        in_place = self._verified_in_place(package.name, resolved.digest, policy)
-        memory = 0 if resolved.is_locked else _MEMORY_FOR_THE_GATE
-        release = in_place or self.stack.enter_context(
-            self.fetcher.open_verified(resolved, policy, self._sink(package.name, memory=memory))
-        )
-        facts = release.contents.record.facts
-        application = facts.application
-        pinned = LockedPackage(
-            package.name, package.source, application.id, application.version, resolved.digest, facts.lock.digest
-        )._replace(tools=package.tools or (), skills=package.skills)
-        _require_as_asked(choice, pinned)
-        plugins = tuple(walk_plugins(package.name, release, self._stored_plugin))
-        return Prepared(
-            choice, pinned, release, in_place is not None, plugins, tuple(about_package(package.name, notes))
-        )
-
-    def _sink(self, name: str, *, memory: int = 0) -> Sink | None:
+    def _sink(self, name: str) -> Sink | None:
         if not self.store.is_writable:
             return None
-        return Extractor(self.store.staging_for(name), memory=memory)
+        return Extractor(self.store.staging_for(name))
 
     def _verified_in_place(self, name: str, manifest_digest: str, policy: Policy) -> Verified | None:
         """After any doubt the release is fetched, which gives the real verdict."""

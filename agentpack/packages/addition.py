@@ -13,7 +13,8 @@ from agentpack.core.ranges import InvalidRange, parse_wanted, satisfies
 from agentpack.core.versions import is_version, version_in
 from agentpack.frameworks.placing import TOOLS
 from agentpack.packages.lock import LockedPackage
-from agentpack.packages.offers import tools_for
+from agentpack.packages.placements import tools_for
+from agentpack.packages.releases import Candidate
 from agentpack.packages.scope import Scope
 from agentpack.packages.wanted import Wanted, WantedPackage, check_name
 from agentpack.registry.reference import Reference, parse_reference
@@ -91,7 +92,16 @@ class Addition(NamedTuple):
         return None if reference.digest else earlier
 
 
-def check_narrowing(locked: LockedPackage | None, pinned: LockedPackage) -> Iterator[Finding]:
+def as_added(candidate: Candidate, *, is_exact: bool) -> Candidate:
+    """Once the release is known: with a range if the user gave none, and with a warning for what is taken out."""
+    stated, pinned = candidate.stated, candidate.pinned
+    if stated.version is None:
+        stated = stated._replace(version=_default_range(pinned.version, is_exact=is_exact))
+    narrowing = _check_narrowing(candidate.choice.locked, pinned)
+    return candidate._replace(stated=stated, notes=(*candidate.notes, *narrowing))
+
+
+def _check_narrowing(locked: LockedPackage | None, pinned: LockedPackage) -> Iterator[Finding]:
     """What `add` takes out of a package that was there already."""
     if locked is None:
         return
@@ -105,7 +115,7 @@ def check_narrowing(locked: LockedPackage | None, pinned: LockedPackage) -> Iter
         )
 
 
-def default_range(version: str, *, is_exact: bool) -> str | None:
+def _default_range(version: str, *, is_exact: bool) -> str | None:
     """As npm's caret, but `^0.0.7` would never move, and counted versions all look like that."""
     if not is_version(version):
         return None

@@ -9,12 +9,12 @@ from agentpack.core.findings import Finding, error
 from agentpack.frameworks.native import NativeFiles
 from agentpack.frameworks.placement import Generated, Offer, Placement, Site
 from agentpack.frameworks.placing import TOOLS, place, tools_shown
+from agentpack.installer.store import shown
 from agentpack.packages.lock import LockedPackage
 from agentpack.packages.plugins import Plugin
-from agentpack.packages.preparing import Prepared
+from agentpack.packages.releases import Candidate
 from agentpack.packages.results import Package, Placed
 from agentpack.packages.scope import Scope
-from agentpack.packages.store import shown
 from agentpack.packages.wanted import Wanted, WantedPackage
 from agentpack.sources.opening import approver_names
 from agentpack.trust.verification import Intact
@@ -41,14 +41,14 @@ def tools_for(
 
 
 def place_all(
-    prepared: Iterable[Prepared],
+    candidates: Iterable[Candidate],
     scope: Scope,
     reviewed: Mapping[str, Snapshot],
     held: Sequence[tuple[Offer, Sequence[str]]],
 ) -> list[Placement]:
     """`reviewed` has what the gate has read already, by package. `held` are offers that stay, with their tools."""
     offers = list(held)
-    for item in prepared:
+    for item in candidates:
         package = item.choice.package
         tools = item.pinned.tools
         offers.append(
@@ -86,8 +86,8 @@ def locked_package(locked: LockedPackage) -> Package:
     return Package(name=locked.name, id=locked.id, version=locked.version, tools=locked.tools)
 
 
-def as_package(prepared: Prepared, placements: Sequence[Placement]) -> Package:
-    pinned = prepared.pinned
+def as_package(candidate: Candidate, placements: Sequence[Placement]) -> Package:
+    pinned = candidate.pinned
     own = [item for item in placements if item.package.partition("+")[0] == pinned.name]
     tools = tuple(dict.fromkeys(item.tool for item in own))
     placed = tuple(_merged(tool, [item for item in own if item.tool == tool]) for tool in tools)
@@ -96,7 +96,7 @@ def as_package(prepared: Prepared, placements: Sequence[Placement]) -> Package:
         id=pinned.id,
         version=pinned.version,
         tools=tools,
-        approved_by=approver_names(prepared.release),
+        approved_by=approver_names(candidate.release),
         placements=placed,
     )
 

@@ -1,25 +1,29 @@
-"""Tells what is ours where the receipt cannot: git brings settings files and never a receipt, and one can be lost."""
+"""What is ours where the receipt cannot tell: git brings settings files and never a receipt, and one can be lost."""
 
+import json
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from agentpack.bundle.contents import Contents
 from agentpack.core import system
+from agentpack.core.about import STORE_PATH
 from agentpack.core.digests import digest_of
-from agentpack.core.errors import disk_errors
+from agentpack.core.errors import CheckFailed, disk_errors
+from agentpack.core.findings import Finding, warning
 from agentpack.core.git import GitFailed, run_git
+from agentpack.core.jsondata import as_object
 from agentpack.frameworks.placement import Link, Placement
-from agentpack.packages.copies import Catalogue, digest_on_disk, expected_digest
+from agentpack.frameworks.placing import settings_places
+from agentpack.installer.replacement import is_link
 from agentpack.packages.editing import read_entry
-from agentpack.packages.footprints import Footprint
 from agentpack.packages.ignore_block import ignore_lines, link_paths
-from agentpack.packages.links import destination, wants_copies
-from agentpack.packages.orphans import entries_into_store, starts_from
+from agentpack.packages.links import Catalogue, destination, digest_on_disk, expected_digest, wants_copies
 from agentpack.packages.places import Places
-from agentpack.packages.receipt import IGNORE_BLOCK, Bounds, Key, Receipt
+from agentpack.packages.receipt import IGNORE_BLOCK, Bounds, Footprint, Key, Receipt
 from agentpack.packages.scope import Scope
 from agentpack.packages.settings_plan import digest_of_value, read_settings
-from agentpack.packages.swapping import is_link
 
 # A digest that no copied folder has, so that the copy counts as edited.
 _NO_COPY = frozenset({digest_of(b"no copy")})
@@ -113,3 +117,31 @@ def _is_committed(path: Path) -> bool:
 
 def _entry_at(scope: Scope, key: Key) -> object | None:
     return read_entry(key.file, read_settings(scope.locate(key.file)), key.parts)
+
+
+def find_orphans(scope: Scope, placements: Sequence[Placement], held: Collection[str]) -> Iterator[Finding]:
+    """Git can put the lock back and leave a later release's entry. Nothing proves it ours, so it is only named."""
+    wanted = {Key(setting.file, setting.key) for placement in placements for setting in placement.settings}
+    for key, value in entries_into_store(scope):
+        if key not in wanted and not any(starts_from(name, value) for name in held):
+            message = f'"{key.parts[-1]}" starts something from the store, but no package asks for it'
+            yield warning("install-drift", message, path=key.file, hint="delete it, unless it is your own")
+
+
+def entries_into_store(scope: Scope) -> Iterator[tuple[Key, object]]:
+    for file, parents in sorted(settings_places(is_user=scope.is_user).items()):
+        # Another tool's file may be in any state.
+        with suppress(CheckFailed, OSError):
+            content = read_settings(scope.locate(file))
+            if content is None or STORE_PATH.encode() not in content:
+                continue
+            for parent in sorted(parents):
+                for name, value in as_object(read_entry(file, content, parent)).items():
+                    if f"{STORE_PATH}/" in json.dumps(value, default=str):
+                        yield Key(file, (*parent, name)), value
+
+
+def starts_from(package: str, value: object) -> bool:
+    """Whether an entry names this package's folder, or that of one of its plugins."""
+    folder = re.escape(f"{STORE_PATH}/{package}")
+    return re.search(rf"{folder}(?![\w.-])", json.dumps(value, default=str)) is not None

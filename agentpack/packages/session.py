@@ -1,0 +1,67 @@
+"""One command's turn in a scope: its options, and what the project wants, pins and owns when it starts."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+
+from agentpack.core.about import SETTINGS_PATH
+from agentpack.core.context import Context
+from agentpack.core.errors import AgentpackError, CheckFailed
+from agentpack.installer.gate import Consent
+from agentpack.installer.store import Store, opened_store
+from agentpack.packages.baselines import Baselines
+from agentpack.packages.fetcher import Fetcher
+from agentpack.packages.lock import LockedPackage, read_lock
+from agentpack.packages.receipt import Receipt, read_receipt
+from agentpack.packages.releases import Releases
+from agentpack.packages.scope import Scope
+from agentpack.packages.team_files import shown_path
+from agentpack.packages.wanted import Wanted, read_wanted
+from agentpack.trust.policy import Policy
+
+
+@dataclass(frozen=True)
+class Options:
+    scope: Scope
+    policy: Policy
+    context: Context
+    consent: Consent = field(default_factory=Consent)
+    offline: bool = False
+
+
+@dataclass(frozen=True)
+class Session:
+    scope: Scope
+    consent: Consent
+    store: Store
+    releases: Releases
+    baselines: Baselines
+    wanted: Wanted
+    lock: dict[str, LockedPackage]
+    receipt: Receipt
+
+    def unlisted(self) -> dict[str, AgentpackError]:
+        """A missing or empty `agentpack.toml` is more likely an accident than a wish to remove every package."""
+        if not self.wanted.is_blank:
+            return {}
+        message = f"this file is missing or empty, but the lock pins {', '.join(sorted(self.lock))}"
+        hint = "restore it, or name the packages to `agentpack remove`"
+        failure = CheckFailed.of("settings-missing", message, path=shown_path(self.scope, SETTINGS_PATH), hint=hint)
+        return dict.fromkeys(self.lock, failure)
+
+    def require_unedited(self) -> None:
+        """A download or a question can take long enough for someone to save an edit."""
+        if read_wanted(self.scope).content != self.wanted.content or read_lock(self.scope) != self.lock:
+            message = "agentpack.toml or its lock changed while this ran"
+            raise CheckFailed.of("conflict", message, hint="run the command again")
+
+
+@contextmanager
+def open_session(options: Options, *, is_writable: bool) -> Iterator[Session]:
+    scope = options.scope
+    with opened_store(scope.store, scope.root, is_writable=is_writable) as store, ExitStack() as stack:
+        wanted, lock, receipt = read_wanted(scope), read_lock(scope), read_receipt(scope)
+        fetcher = Fetcher(scope.settings_folder, options.context, offline=options.offline)
+        releases = Releases(store, fetcher, options.policy, stack)
+        baselines = Baselines(scope, releases, lock, receipt)
+        yield Session(scope, options.consent, store, releases, baselines, wanted, lock, receipt)
