@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from agentpack import CheckFailed
 from agentpack.core.documents import read_document
+from agentpack.core.documents.encoding import wide_encoding
 
 SAMPLES = {
     "a.json": '// note\n{\n  "name": "café", /* why */\n  "list": [1, true,],\n}\n',
@@ -46,6 +47,11 @@ def test_what_cannot_be_read_is_named_with_its_line(name, content, code, line):
     with pytest.raises(CheckFailed) as refusal:
         read_document(name, content)
     assert (refusal.value.findings[0].code, refusal.value.findings[0].line) == (code, line)
+
+
+@pytest.mark.parametrize("start", [b"\0asm\1\0\0\0", b"\0\0\0\x18ftyp", b"\0\1\0\0\0\x0e\0\x80", b"#\0 Run it"])
+def test_one_zero_byte_does_not_make_a_file_wide_text(start):
+    assert wide_encoding(start) is None
 
 
 def test_yaml_scalars_stay_as_typed():

@@ -10,8 +10,8 @@ import pytest
 import agentpack
 from agentpack.trust import system_policy
 from agentpack.trust.methods.interfaces import Party
+from agentpack.trust.parties import KnownParty, count_signers, is_revoked
 from agentpack.trust.policy_file import Trusted, parse_layer
-from agentpack.trust.standing import Standing, count_signers, is_revoked
 from agentpack.trust.system_policy import system_policy_path as real_path
 from tests.support.policies import key_table, place_of, set_system, set_user, write_policy
 from tests.support.projects import APP_ID, write_files
@@ -217,19 +217,19 @@ def test_trust_list_says_where_each_rule_comes_from(cli, publisher, stranger):
 )
 def test_each_party_and_each_entry_counts_once(entries_of_each_party, count):
     entries = {name: Trusted(name, None) for name in "ab"}
-    standings = [
-        Standing(Party(str(number)), tuple(entries[name] for name in names), ())
+    parties = [
+        KnownParty(Party(str(number)), tuple(entries[name] for name in names), ())
         for number, names in enumerate(entries_of_each_party)
     ]
-    assert count_signers(standings) == count
+    assert count_signers(parties) == count
 
 
 @pytest.mark.parametrize(("others", "count"), [([], 1), ([("audit.yml", "a")], 2), ([("audit.yml", "b")], 2)])
 def test_a_workflow_counts_once_under_the_entry_of_any_of_its_tags(others, count):
     entries = {name: Trusted(name, None) for name in "ab"}
     signers = [("release.yml@refs/tags/v1", "a"), ("release.yml@refs/tags/v2", "b"), *others]
-    standings = [Standing(Party.of_identity(identity, ISSUER), (entries[name],), ()) for identity, name in signers]
-    assert count_signers(standings) == count
+    parties = [KnownParty(Party.of_identity(identity, ISSUER), (entries[name],), ()) for identity, name in signers]
+    assert count_signers(parties) == count
 
 
 def test_a_revoked_identity_is_matched_loosely():

@@ -14,9 +14,9 @@ from agentpack.core.jsondata import canonical
 from agentpack.manifests.claims import stage_name
 from agentpack.trust.ceilings import check_release
 from agentpack.trust.methods.interfaces import Party
+from agentpack.trust.parties import is_revoked
 from agentpack.trust.policy import choose_policy, user_policy_path
 from agentpack.trust.policy_file import parse_layer
-from agentpack.trust.standing import is_revoked
 from tests.support.projects import APP_ID, write_files
 from tests.support.publisher import Publisher
 from tests.support.refusals import refusal

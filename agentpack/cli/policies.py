@@ -8,9 +8,9 @@ from agentpack.cli.frame import Outcome
 from agentpack.core.jsondata import JsonObject
 from agentpack.trust.methods.interfaces import Party
 from agentpack.trust.methods.key import KeyVerifier
+from agentpack.trust.parties import is_revoked
 from agentpack.trust.policy import Policy
 from agentpack.trust.policy_file import Layer, Trusted
-from agentpack.trust.standing import is_revoked
 
 _RULE_TABLES = ("revoked", "ceilings", "require")
 

@@ -141,7 +141,7 @@ class Tree:
                 step = f"{here}/{part}" if here else part
                 if step in self.links:
                     here = self._destination(step, depth + 1)
-                elif step in self._file_set or self._holds_anything(step):
+                elif step in self._file_set or self._has_entries(step):
                     here = step
                 else:
                     raise _BrokenLink(*_DANGLES)
@@ -167,7 +167,7 @@ class Tree:
             raise _BrokenLink(*found)
         return found
 
-    def _holds_anything(self, folder: str) -> bool:
+    def _has_entries(self, folder: str) -> bool:
         return bool(_span(self.files, folder) or _span(self._link_paths, folder))
 
 

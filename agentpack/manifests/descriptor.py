@@ -1,6 +1,7 @@
 """The Agent Descriptor: what an agent does, and the agent's own signature over that."""
 
 import base64
+import binascii
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -16,7 +17,6 @@ from agentpack.core.jsondata import JsonObject, canonical, dig, without_none
 from agentpack.core.schema import OBJECT, STRING, TEXT, check_schema, list_of, members
 from agentpack.core.tree import Tree
 from agentpack.manifests.descriptor_rules import check_members
-from agentpack.manifests.nkeys import parse_nkey, spell_nkey
 
 FORMAT = "agent-descriptor-v1"
 _SIGNATURE_TAG = "descriptor-statement-v1"
@@ -26,6 +26,7 @@ _STRUCTURE = members(
     signatures=list_of(OBJECT),
 )
 _REBIND = "sign it again with `agentpack descriptor bind --key KEY`"
+_USER_NKEY = bytes([20 << 3])  # Spelt "U".
 
 
 class Descriptor(NamedTuple):
@@ -110,16 +111,30 @@ def _check_binding(document: Document) -> Iterator[Finding]:
     if not own:
         yield document.warning("descriptor-unsigned", "it has a subject but no signature", "subject", hint=_REBIND)
     for index, item in own.items():
-        if item.get("by") != data["subject"]["id"] or not _holds(key, item.get("sig"), data):
+        if item.get("by") != data["subject"]["id"] or not _is_valid_signature(key, item.get("sig"), data):
             message = "this is not the subject's signature over the descriptor as it is now"
             yield document.error("descriptor-signature", message, "signatures", index, hint=_REBIND)
             return
 
 
-def _holds(key: bytes, signature: object, data: JsonObject) -> bool:
+def _is_valid_signature(key: bytes, signature: object, data: JsonObject) -> bool:
 
     try:
         Ed25519PublicKey.from_public_bytes(key).verify(base64.urlsafe_b64decode(f"{signature}=="), _signed_bytes(data))
     except (InvalidSignature, ValueError):
         return False
     return True
+
+
+def spell_nkey(public_key: bytes) -> str:
+    """An Ed25519 public key as NATS spells it: base32 of a type byte, the key and a CRC-16."""
+    body = _USER_NKEY + public_key
+    return base64.b32encode(body + binascii.crc_hqx(body, 0).to_bytes(2, "little")).decode()
+
+
+def parse_nkey(text: str) -> bytes | None:
+    try:
+        key = base64.b32decode(text)[1:-2]
+    except ValueError:
+        return None
+    return key if len(key) == 32 and spell_nkey(key) == text else None

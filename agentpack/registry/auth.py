@@ -10,14 +10,17 @@ from urllib.parse import quote_plus, urlencode
 
 from agentpack.core.errors import StorageError
 from agentpack.core.hosts import host_of, is_loopback
-from agentpack.core.jsondata import parse_object
-from agentpack.registry.challenges import parse_challenges, reason_in
+from agentpack.core.jsondata import objects_in, parse_object
 from agentpack.registry.credentials import Credentials
 from agentpack.registry.http import Connection, read_body, with_query
 from agentpack.registry.proxies import PROXY_HINT
 
 _LONGEST_LIFETIME = 86400
 _DEFAULT_LIFETIME = 60
+_WORD = r"[^\s,=\"]+"
+_PARAMETER_OR_SCHEME = rf'({_WORD})(?:\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,"]*)))?'
+# What OAuth, Docker Hub, Quay and others call the reason.
+_REASON_MEMBERS = ("error_description", "details", "detail", "message", "error")
 
 
 class Denied(StorageError):
@@ -206,3 +209,32 @@ class Authenticator:
         if not isinstance(lifetime, int) or lifetime <= 0:
             return token, _DEFAULT_LIFETIME
         return token, min(lifetime, _LONGEST_LIFETIME)
+
+
+def parse_challenges(header: str) -> dict[str, dict[str, str]]:
+    """The parameters of each scheme in `WWW-Authenticate`. Names are in lower case; the first of a name counts."""
+    challenges: dict[str, dict[str, str]] = {}
+    parameters: dict[str, str] = {}
+    for found in re.finditer(_PARAMETER_OR_SCHEME, header):
+        name, quoted, bare = found.groups()
+        if quoted is not None:
+            parameters.setdefault(name.lower(), re.sub(r"\\(.)", r"\1", quoted))
+        elif bare is not None:
+            parameters.setdefault(name.lower(), bare)
+        else:
+            parameters = {}
+            challenges.setdefault(name.lower(), parameters)
+    return challenges
+
+
+def reason_in(body: bytes) -> str:
+    """The reason that a server gives for a refusal, or "". It may repeat a secret that was sent."""
+    try:
+        answer = parse_object(body)
+    except ValueError:
+        text = body.decode(errors="replace").strip()
+        is_sentence = "\n" not in text and not text.startswith(("<", "{", "["))
+        return text if is_sentence else ""
+    if problems := objects_in(answer.get("errors")):
+        return "; ".join(str(problem.get("message") or problem.get("code")) for problem in problems)
+    return next((answer[name] for name in _REASON_MEMBERS if isinstance(answer.get(name), str)), "")

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Protocol
 
 from agentpack.core.digests import digest_of, spell
@@ -12,12 +13,12 @@ from agentpack.registry.reference import Reference
 INDEX_TYPE = "application/vnd.oci.image.index.v1+json"
 
 
+@dataclass(frozen=True)
 class Blob:
-    def __init__(self, digest: str, size: int, source: Callable[[], Iterable[bytes]]) -> None:
-        self.digest = digest
-        self.size = size
-        # Called again for each attempt to send it.
-        self.source = source
+    digest: str
+    size: int
+    # Called again for each attempt to send it.
+    source: Callable[[], Iterable[bytes]]
 
     @classmethod
     def of(cls, content: bytes) -> "Blob":

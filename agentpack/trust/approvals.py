@@ -9,9 +9,9 @@ from agentpack.trust import refusals
 from agentpack.trust.attestations import Attestation, Signatures
 from agentpack.trust.ceilings import revocation_in
 from agentpack.trust.methods.interfaces import Party
+from agentpack.trust.parties import known_party, objection_to
 from agentpack.trust.policy import Policy
 from agentpack.trust.policy_file import Layer
-from agentpack.trust.standing import objection_to, standing_of
 
 
 def check_approvals(
@@ -54,15 +54,15 @@ def check_reviewer(
         yield refusals.own_approval()
         return
     matches = [entry for entry in policy.signers if entry.verifier.names(party)]
-    standing = standing_of(party, matches, policy) if matches else None
-    if standing is None:
+    known = known_party(party, matches, policy) if matches else None
+    if known is None:
         yield refusals.unknown_reviewer()
-    elif objection := objection_to(standing, policy):
+    elif objection := objection_to(known, policy):
         yield objection
-    elif not standing.is_reviewer:
-        yield refusals.not_a_reviewer(standing.entries[0])
-    elif standing.for_application(record.facts.application.id) is None:
-        yield refusals.out_of_scope(standing.entries[0], record.facts.application.id)
+    elif not known.is_reviewer:
+        yield refusals.not_a_reviewer(known.entries[0])
+    elif known.for_application(record.facts.application.id) is None:
+        yield refusals.out_of_scope(known.entries[0], record.facts.application.id)
 
 
 def _revocation(record: Record, digests: Collection[str], policy: Policy) -> Finding | None:

@@ -9,15 +9,15 @@ from agentpack.core.signer import Signer
 from agentpack.trust import refusals
 from agentpack.trust.envelope import Envelope, Statement, parse_envelope
 from agentpack.trust.methods.interfaces import Party, Rejected
+from agentpack.trust.parties import KnownParty, known_party, objection_to
 from agentpack.trust.policy import Policy
 from agentpack.trust.policy_file import Trusted
-from agentpack.trust.standing import Standing, objection_to, standing_of
 
 
 class Attestation(NamedTuple):
     """What a signer in the policy has signed."""
 
-    signer: Standing
+    signer: KnownParty
     statement: Statement
     line: bytes
 
@@ -72,17 +72,17 @@ class _Sorter:
         if not accepted and rejections:
             self._objections.append(min(rejections, key=refusals.rank))
             return
-        standing = None
+        known = None
         if accepted:
             party, matches = next(iter(accepted.items()))
-            standing = standing_of(party, matches, self._policy)
-        if standing is None:
+            known = known_party(party, matches, self._policy)
+        if known is None:
             self._strangers += 1
             return
         statement = envelope.statement()
-        objection = objection_to(standing, self._policy)
+        objection = objection_to(known, self._policy)
         if objection is None:
-            self._attestations[standing.party, envelope.payload] = Attestation(standing, statement, envelope.line)
+            self._attestations[known.party, envelope.payload] = Attestation(known, statement, envelope.line)
         else:
             self._objections.append(objection)
 

@@ -24,8 +24,8 @@ from agentpack.trust.identity_patterns import check_issuer, check_pattern
 from agentpack.trust.keys import PublicKey, load_public_key
 from agentpack.trust.methods.interfaces import Party
 from agentpack.trust.methods.key import KeyVerifier
+from agentpack.trust.parties import is_revoked
 from agentpack.trust.policy_file import FINGERPRINT_PATTERN, POLICY_VERSION, RELEASE_PATTERN, Layer, parse_layer
-from agentpack.trust.standing import is_revoked
 from agentpack.trust.system_policy import system_layers_if_readable
 from agentpack.trust.trusted_roots import public_root_path
 

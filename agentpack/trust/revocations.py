@@ -15,8 +15,8 @@ from agentpack.trust.ceilings import revoked_name
 from agentpack.trust.certificates import read_claims
 from agentpack.trust.envelope import claimed_statement, parse_envelope
 from agentpack.trust.methods.interfaces import Party
+from agentpack.trust.parties import count_signers, is_revoked
 from agentpack.trust.policy import Policy
-from agentpack.trust.standing import count_signers, is_revoked
 
 
 def find_revocations(

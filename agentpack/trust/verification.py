@@ -41,8 +41,8 @@ from agentpack.trust import refusals
 from agentpack.trust.approvals import check_approvals
 from agentpack.trust.attestations import Attestation, Signatures, signers_of, sort_signatures
 from agentpack.trust.ceilings import check_release
+from agentpack.trust.parties import count_signers
 from agentpack.trust.policy import Policy
-from agentpack.trust.standing import count_signers
 
 Reader = Tarball | Folder
 

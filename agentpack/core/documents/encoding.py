@@ -1,29 +1,19 @@
 """Bytes to text, however an editor saved them, and whatever the locale."""
 
-import codecs
+import json
+import re
 
 from agentpack.core.errors import CheckFailed
-
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 def wide_encoding(start: bytes) -> str | None:
     """The UTF-16 or UTF-32 encoding that a file's first bytes show, if any."""
-    if start[:1] in b"\x00\xfe\xff":
-        for mark, encoding in _MARKS:
-            if start.startswith(mark):
-                return encoding
-    if 0 not in start[:2]:
-        return None
-    if start[1:8:2] == bytes(4) and 0 not in start[0:8:2]:
-        return "utf-16-le"
-    if start[0:8:2] == bytes(4) and 0 not in start[1:8:2]:
-        return "utf-16-be"
+    encoding = json.detect_encoding(start[:4])
+    if encoding in ("utf-16", "utf-32"):
+        return encoding
+    # Without a byte-order mark the library goes by one zero byte, and takes fonts, videos and WebAssembly for text.
+    if encoding.startswith("utf-16") and re.fullmatch("[\x01-\xff]{4}", start[:8].decode(encoding, "replace")):
+        return encoding
     return None
 
 
@@ -41,8 +31,6 @@ def decode(path: str, data: bytes, errors: str = "strict", *, keep_crlf: bool = 
             hint="save it as UTF-8",
         ) from None
     text = text.lstrip("\ufeff").rstrip("\x1a\0")
-    if "\r" not in text:
-        return text
     if keep_crlf:
         return "\r\n".join(piece.replace("\r", "\n") for piece in text.split("\r\n"))
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -11,7 +11,7 @@ from agentpack.trust.policy import Policy
 from agentpack.trust.policy_file import Layer, Trusted, UpgradeLevel
 
 
-class Standing(NamedTuple):
+class KnownParty(NamedTuple):
     party: Party
     # The entries that decide its role and its scope. Never empty, and all have one role.
     entries: tuple[Trusted, ...]
@@ -34,7 +34,7 @@ class Standing(NamedTuple):
             return "grants"
         return "widened"
 
-    def for_application(self, app_id: str) -> "Standing | None":
+    def for_application(self, app_id: str) -> "KnownParty | None":
         entries = tuple(entry for entry in self.entries if entry.may_sign(app_id))
         return self._replace(entries=entries) if entries else None
 
@@ -42,7 +42,7 @@ class Standing(NamedTuple):
         return _in_layer(self.matches, layer)
 
 
-def standing_of(party: Party, matches: Sequence[Trusted], policy: Policy) -> Standing | None:
+def known_party(party: Party, matches: Sequence[Trusted], policy: Policy) -> KnownParty | None:
     """The first layer that names a party decides, so no later one widens its scope or changes its role.
 
     `None` for a publisher other than those that `--key` or the project asks for.
@@ -52,20 +52,20 @@ def standing_of(party: Party, matches: Sequence[Trusted], policy: Policy) -> Sta
     # One signature must never be both a release's publisher and its approval.
     reviewers = [entry for entry in deciding if entry.role == "approve"]
     if reviewers:
-        return Standing(party, tuple(reviewers), tuple(matches))
+        return KnownParty(party, tuple(reviewers), tuple(matches))
     if policy.only and not any(entry in policy.only for entry in matches):
         return None
-    return Standing(party, tuple(deciding), tuple(matches))
+    return KnownParty(party, tuple(deciding), tuple(matches))
 
 
-def objection_to(standing: Standing, policy: Policy) -> Finding | None:
+def objection_to(known: KnownParty, policy: Policy) -> Finding | None:
     """Why a party that the policy names does not count after all."""
     for layer in policy.layers:
-        if is_revoked(standing.party, layer):
-            return refusals.revoked(layer, standing.name, standing.party)
+        if is_revoked(known.party, layer):
+            return refusals.revoked(layer, known.name, known.party)
     for layer in policy.layers:
-        if layer.is_exclusive and not standing.entries_in(layer):
-            return refusals.excluded(layer, standing.name)
+        if layer.is_exclusive and not known.entries_in(layer):
+            return refusals.excluded(layer, known.name)
     return None
 
 
@@ -84,33 +84,33 @@ def is_revoked(party: Party, layer: Layer) -> bool:
     return False
 
 
-def count_signers(standings: Sequence[Standing]) -> int:
+def count_signers(parties: Sequence[KnownParty]) -> int:
     """Each party counts once, and so does each entry: one pattern may match many workflows of one team.
 
-    `standings` are of distinct parties. This is the size of the largest pairing of parties with entries.
+    `parties` are of distinct parties. This is the size of the largest pairing of parties with entries.
     """
-    holders: dict[int, Standing] = {}
+    holders: dict[int, KnownParty] = {}
 
-    def pair(standing: Standing, tried: set[int]) -> bool:
-        for entry in map(id, standing.entries):
+    def pair(known: KnownParty, tried: set[int]) -> bool:
+        for entry in map(id, known.entries):
             if entry in tried:
                 continue
             tried.add(entry)
             if entry not in holders or pair(holders[entry], tried):
-                holders[entry] = standing
+                holders[entry] = known
                 return True
         return False
 
-    return sum(pair(standing, set()) for standing in _each_actor_once(standings))
+    return sum(pair(known, set()) for known in _each_actor_once(parties))
 
 
-def _each_actor_once(standings: Sequence[Standing]) -> list[Standing]:
-    merged: dict[tuple[str | None, str], Standing] = {}
-    for standing in standings:
-        earlier = merged.get(standing.party.actor)
+def _each_actor_once(parties: Sequence[KnownParty]) -> list[KnownParty]:
+    merged: dict[tuple[str | None, str], KnownParty] = {}
+    for known in parties:
+        earlier = merged.get(known.party.actor)
         if earlier is not None:
-            standing = earlier._replace(entries=earlier.entries + standing.entries)
-        merged[standing.party.actor] = standing
+            known = earlier._replace(entries=earlier.entries + known.entries)
+        merged[known.party.actor] = known
     return list(merged.values())
 
 
