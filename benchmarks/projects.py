@@ -43,7 +43,7 @@ class Corpus:
                 digest = hashlib.sha256(text).digest()
                 # A sample key passes the scan only whole, and files are cut at any place.
                 is_usable = b"\0" not in text and b"PRIVATE KEY" not in text and b"EXAMPLE" not in text
-                if digest not in seen and is_usable and not is_suspect(text):
+                if digest not in seen and is_usable and not is_suspect("", text):
                     seen.add(digest)
                     yield text
 

@@ -15,7 +15,7 @@ from agentpack.builder.backlog import Backlog
 from agentpack.builder.checkout import find_checkout
 from agentpack.builder.globs import InvalidGlob, glob_to_regex
 from agentpack.builder.ignore import IgnoreFile, IgnoreRule
-from agentpack.builder.threads import in_order
+from agentpack.builder.packing import in_order
 from tests.support.projects import write_files
 from tests.support.tools import commit_all, git
 
@@ -27,19 +27,25 @@ def joined(parts, separator="", most=4):
     return st.lists(parts, min_size=1, max_size=most).map(separator.join)
 
 
-@given(joined(st.sampled_from(GLOB_PARTS)), joined(joined(st.sampled_from(NAME_PARTS), most=2), "/", 2), st.booleans())
-@example("Ksii", "\u212a\u017f\u0130\u0131", True)
-@example("\u212a", "k", True)
-@example("*[a-k]", "a/b", False)
-@example("a\\[K", "a[K", False)
-def test_the_quick_look_hides_no_match_from_an_ignore_rule(glob, path, ignore_case):
-    name, expected = path.rpartition("/")[2], False
-    with suppress(InvalidGlob):
-        pattern = glob_to_regex(glob.removesuffix("/").removeprefix("/"))
-        subject = path if "/" in glob.removesuffix("/") else name
-        expected = re.fullmatch(pattern, subject, re.IGNORECASE if ignore_case else 0) is not None
-    rules = IgnoreFile([IgnoreRule(glob)], ignore_case=ignore_case)
-    assert (rules.match(path, name, True) is not None) == expected
+GLOBS = joined(st.sampled_from(GLOB_PARTS))
+
+
+@given(st.lists(GLOBS, max_size=6), joined(joined(st.sampled_from(NAME_PARTS), most=2), "/", 2), st.booleans())
+@example(["Ksii"], "\u212a\u017f\u0130\u0131", True)
+@example(["\u212a"], "k", True)
+@example(["*[a-k]", "a/*", "[", "b", "a"], "a/b", False)
+@example(["b", "a/*"], "a/b", False)
+@example(["a\\[K"], "a[K", False)
+def test_an_ignore_file_gives_the_last_rule_that_matches_by_itself(globs, path, ignore_case):
+    rules = [IgnoreRule(glob, ".gitignore", line) for line, glob in enumerate(globs)]
+    name, expected = path.rpartition("/")[2], None
+    for rule in rules:
+        glob = rule.pattern.removesuffix("/")
+        with suppress(InvalidGlob):
+            pattern = glob_to_regex(glob.removeprefix("/"))
+            if re.fullmatch(pattern, path if "/" in glob else name, re.IGNORECASE if ignore_case else 0):
+                expected = rule
+    assert IgnoreFile(rules, ignore_case=ignore_case).match(path, name, True) == expected
 
 
 def test_threads_keep_the_order_and_take_few_items_ahead():

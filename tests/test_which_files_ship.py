@@ -5,6 +5,7 @@ import socket
 import tempfile
 from pathlib import Path
 
+import pathspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -119,6 +120,23 @@ def test_brackets_escapes_and_stars_mean_what_they_mean_to_git(tmp_path):
         write_files(tmp_path, {".gitignore": f"{glob}\n"})
         expected = set(git(tmp_path, "ls-files", "-oz", "--exclude-standard").split("\0")[:-1])
         assert {file.path for file in walk(tmp_path).files} == expected, glob
+
+
+@pytest.mark.filterwarnings("ignore:Possible nested set")
+@pytest.mark.parametrize(
+    ("rules", "path"),
+    [
+        (["dump[[:digit:]].sql"], "dump1.sql"),
+        (["keys/***/prod"], "keys/prod"),
+        (["notes\\[[a-z\\]]"], "notes[]"),
+    ],
+)
+def test_pathspec_would_ship_what_git_ignores(tmp_path, rules, path):
+    """Why `builder/globs.py` exists. Once this fails, try the library against the tests above."""
+    git(write_files(tmp_path, {path: "", ".gitignore": "\n".join(rules)}), "init", "-q")
+    assert git(tmp_path, "ls-files", "-o", "--exclude-standard").split() == [".gitignore"]
+    assert [file.path for file in walk(tmp_path).files] == [".gitignore"]
+    assert not pathspec.GitIgnoreSpec.from_lines(rules, backend="simple").match_file(path)
 
 
 @pytest.mark.parametrize(("glob", "path"), [("*a" * 40 + "b", "a" * 250), ("**/a/" * 40 + "b", "a/" * 250 + "a")])

@@ -4,6 +4,8 @@ What follows a `*` or a `**` is taken at the first place where it fits, in an at
 the path. A later place could only leave less for the rest, so nothing is lost, and no glob can take exponential time.
 """
 
+# Not `pathspec`: it would ship files that git ignores. See `test_pathspec_would_ship_what_git_ignores`.
+
 import re
 
 _TOKEN = re.compile(

@@ -3,18 +3,15 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from agentpack.builder.globs import InvalidGlob, glob_to_regex
 from agentpack.core.documents import decode
 from agentpack.core.reading import read_limited
 
-# All but the ASCII characters that stand for themselves in a name. From a first bracket on, nothing is plain.
-_NOT_PLAIN = re.compile(r"\[.*|[^\w.-]", re.ASCII | re.DOTALL)
-# Where case is ignored, `re` matches these four with ASCII letters.
-_TAKEN_FOR_ASCII = str.maketrans("\u0130\u0131\u017f\u212a", "iisk")
+_NEVER = "(?!)"
 
 
 @dataclass(frozen=True)
@@ -28,6 +25,11 @@ class IgnoreRule:
     @property
     def includes(self) -> bool:
         return self.pattern.startswith("!")
+
+    @property
+    def is_for_paths(self) -> bool:
+        """Otherwise it is for a bare name, at any depth."""
+        return "/" in self.pattern.removesuffix("/")
 
     def __str__(self) -> str:
         if self.source is None:
@@ -43,62 +45,38 @@ class IgnoreFile:
     ) -> None:
         self.depth = below.count("/") - above.count("/")
         self._skip, self._above = len(below), above
-        self._last_first = [_Matcher(rule, ignore_case) for rule in rules][::-1]
-        self._endings = tuple({matcher.ending for matcher in self._last_first if matcher.ending})
-        self._needles = {matcher.needle for matcher in self._last_first if not matcher.ending}
+        numbered = list(enumerate(rules))
+        flags = re.DOTALL | (re.IGNORECASE if ignore_case else re.NOFLAG)
+        self._rules = [rule for _, rule in numbered]
+        self._for_paths = _any_of([(number, rule) for number, rule in numbered if rule.is_for_paths], flags)
+        self._for_names = _any_of([(number, rule) for number, rule in numbered if not rule.is_for_paths], flags)
 
     def match(self, path: str, name: str, is_folder: bool) -> IgnoreRule | None:
-        path = self._above + path[self._skip :]
-        folded = _folded(path)
-        if not self._may_match(folded):
-            return None
+        """The last rule that matches."""
+        # A rule for folders requires this slash, and any other rule allows it.
         end = "/" if is_folder else ""
-        for matcher in self._last_first:
-            if matcher.needle in folded and matcher.matches(path + end, name + end):
-                return matcher.rule
-        return None
-
-    def _may_match(self, folded: str) -> bool:
-        """A quick look that spares most paths every regular expression, and most rules their compiling."""
-        if folded.endswith(self._endings):
-            return True
-        for needle in self._needles:  # noqa: SIM110 (`any` takes twice as long)
-            if needle in folded:
-                return True
-        return False
-
-
-class _Matcher:
-    def __init__(self, rule: IgnoreRule, ignore_case: bool) -> None:
-        self.rule = rule
-        self._ignore_case = ignore_case
-        self._glob = rule.pattern.removeprefix("!").removesuffix("/").removeprefix("/")
-        # Otherwise it is for a bare name, at any depth.
-        self._is_for_paths = "/" in rule.pattern.removesuffix("/")
-        plain_parts = [part.lower() for part in _NOT_PLAIN.split(self._glob)]
-        # Every path that matches holds the needle and has the ending, once it is folded. Either may be empty.
-        self.needle = max(plain_parts, key=len)
-        self.ending = plain_parts[-1]
-
-    def matches(self, path: str, name: str) -> bool:
-        """A folder comes with a slash at its end, which a rule for folders requires and any other rule allows."""
-        return self._regex is not None and self._regex.fullmatch(path if self._is_for_paths else name) is not None
-
-    @cached_property
-    def _regex(self) -> re.Pattern[str] | None:
-        try:
-            body = glob_to_regex(self._glob)
-        except InvalidGlob:
+        by_path = self._for_paths.fullmatch(self._above + path[self._skip :] + end)
+        by_name = self._for_names.fullmatch(name + end)
+        if by_path is None and by_name is None:
             return None
-        end = "(?<!/)/" if self.rule.pattern.endswith("/") else "(?<!/)/?"
-        case_flag = re.IGNORECASE if self._ignore_case else re.NOFLAG
-        return re.compile(body + end, re.DOTALL | case_flag)
+        return self._rules[max(_rule_number(by_path), _rule_number(by_name))]
 
 
-def _folded(path: str) -> str:
-    if not path.isascii():
-        path = path.translate(_TAKEN_FOR_ASCII)
-    return path.lower()
+def _any_of(numbered: list[tuple[int, IgnoreRule]], flags: re.RegexFlag) -> re.Pattern[str]:
+    """One choice for each rule, the last rule first. An empty group at its end gives the rule's number."""
+    choices = []
+    for number, rule in reversed(numbered):
+        glob = rule.pattern.removeprefix("!").removesuffix("/").removeprefix("/")
+        end = "(?<!/)/" if rule.pattern.endswith("/") else "(?<!/)/?"
+        with suppress(InvalidGlob):
+            choices.append(rf"{glob_to_regex(glob)}{end}\Z(?P<rule{number}>)")
+    return re.compile("|".join(choices) or _NEVER, flags)
+
+
+def _rule_number(match: re.Match[str] | None) -> int:
+    if match is None or match.lastgroup is None:
+        return -1
+    return int(match.lastgroup.removeprefix("rule"))
 
 
 def read_rules(path: Path, source: str) -> list[IgnoreRule]:

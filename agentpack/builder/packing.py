@@ -1,18 +1,17 @@
 """One pass over a project's files: hashes each, scans it, and lays it out as tar entries.
 
-This thread reads and hashes, in order. Workers scan and compress, in calls that release the interpreter, and this
-thread joins in when it is ahead of them.
+This thread reads and hashes, in order. Workers scan and compress, in calls that release the interpreter.
 """
 
 import hashlib
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from agentpack.builder import scan
 from agentpack.builder.source_file import SourceFile, changed_while_read
-from agentpack.builder.threads import in_order
 from agentpack.bundle import tar
 from agentpack.bundle.lock import Entry
 from agentpack.core import limits
@@ -21,6 +20,7 @@ from agentpack.core.digests import digest_of, spell
 from agentpack.core.documents.encoding import wide_encoding
 from agentpack.core.reading import CHUNK, hashing
 
+_Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 
@@ -120,6 +120,18 @@ class Packer:
         result = encode(block, data)
         self._meter.add(sum(len(content) for _, content in block.contents))
         return result
+
+
+def in_order(work: Callable[[_Item], _Result], items: Iterable[_Item], threads: int) -> Iterator[_Result]:
+    """As `Executor.map`, which would take every item at once. This takes only a few ahead of the awaited result."""
+    pending: deque[Future[_Result]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > 2 * threads + 2:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 def survey(files: Sequence[SourceFile], context: Context) -> tuple[dict[str, Entry], list[scan.Hit]]:
