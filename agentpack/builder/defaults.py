@@ -3,9 +3,9 @@
 import os
 import re
 import zlib
+from collections.abc import Iterator
 from functools import cache
 
-from agentpack.builder.backup_names import originals_of
 from agentpack.builder.ignore import IgnoreFile, IgnoreRule
 from agentpack.core.about import (
     BUNDLE_SUFFIX,
@@ -98,6 +98,16 @@ _LOGIN_VALUES = {
 # A copy of a private file is as private.
 _PRIVATE = (SECRETS, _LOGIN, _PRIVATE_KEY, PERSONAL)
 
+_WORD_OR_DATE = r"(?:(?:bak|bkp|backup|old|orig|save|copy)(?:[._-]?\d+)?|20\d\d-?\d\d-?\d\d[\d_T:-]*+)"
+# Every file's name is searched. Each choice starts with one fixed sign, which lets `re` skip the other characters.
+_MARK = re.compile(
+    r"(?i)(?:"
+    r"\.~\d+~|~|\.sw[op]"  # Editors, and `cp --backup`.
+    rf"|\.{_WORD_OR_DATE}|_{_WORD_OR_DATE}|-{_WORD_OR_DATE}"
+    r"| (?:- )?copy(?: \d+)?| \(\d+\)|\(\d+\)"  # File managers and browsers.
+    r")(?=(?:\.\w+)?\Z)"
+)
+
 
 @cache
 def _rules() -> dict[str, list[IgnoreRule]]:
@@ -172,3 +182,21 @@ def _is_bundle(start: bytes) -> bool:
         return f"/{RECORD_PATH}".encode() in zlib.decompressobj(31).decompress(start, 1024)
     except zlib.error:
         return False
+
+
+def originals_of(name: str) -> Iterator[str]:
+    """What a file may be a backup or a copy of. Takes off one mark after another, as a backup may be of a copy."""
+    is_from_vim = name.endswith((".swp", ".swo"))
+    while name := _without_mark(name):
+        yield name
+        # Vim also puts a dot in front.
+        if is_from_vim and name.startswith(".") and name != ".":
+            yield name[1:]
+
+
+def _without_mark(name: str) -> str:
+    """Empty for a name that has none."""
+    if name.startswith("#") and name.endswith("#"):
+        return name[1:-1]
+    mark = _MARK.search(name)
+    return name[: mark.start()] + name[mark.end() :] if mark else ""

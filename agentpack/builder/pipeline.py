@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self, TypedDict, Unpack
 
 from agentpack.builder.backlog import Backlog
 from agentpack.builder.derivation import ChosenVersion, Naming
@@ -34,6 +34,20 @@ from agentpack.registry.plugins import resolve_plugin
 from agentpack.trust.signature_file import lines_about, read_signatures, write_signatures
 
 
+class BuildFlags(TypedDict):
+    """As a user gives them, on the command line or in Python."""
+
+    output_dir: PathLike | None
+    app_id: str | None
+    namespace: str | None
+    version: str | None
+    locked: bool
+    update: bool
+    run_evals: bool
+    strict: bool
+    single_layer: bool
+
+
 @dataclass(frozen=True, kw_only=True)
 class BuildOptions:
     """The flags of `build`, which `release` shares."""
@@ -47,6 +61,18 @@ class BuildOptions:
     # Refuse files that git does not track, as `release` does.
     tracked_only: bool = False
     naming: Naming = field(default_factory=Naming)
+
+    @classmethod
+    def of(cls, **flags: Unpack[BuildFlags]) -> Self:
+        return cls(
+            output_dir=flags["output_dir"],
+            locked=flags["locked"],
+            update=flags["update"],
+            run_evals=flags["run_evals"],
+            strict=flags["strict"],
+            single_layer=flags["single_layer"],
+            naming=Naming(flags["app_id"], flags["namespace"], flags["version"]),
+        )
 
 
 class Built(NamedTuple):
@@ -164,15 +190,15 @@ def _entry_of(file: SourceFile) -> Entry:
     return Entry(digest_chunks(file.chunks()), file.size, file.executable)
 
 
+@dataclass
 class _Findings:
     """Collects findings from step to step, and stops the build at the first step that has an error."""
 
-    def __init__(self, strict: bool) -> None:
-        self._strict = strict
-        self.findings: list[Finding] = []
+    strict: bool
+    findings: list[Finding] = field(default_factory=list)
 
     def add(self, findings: list[Finding]) -> None:
-        self.findings = raise_on_errors([*self.findings, *(strictly(findings) if self._strict else findings)])
+        self.findings = raise_on_errors([*self.findings, *(strictly(findings) if self.strict else findings)])
 
 
 def _earlier_lock(project: Project, *, locked: bool, update: bool) -> Lock:
@@ -206,7 +232,6 @@ def _is_lock_file(path: Path, size: int, digest: str) -> bool:
 
 
 def _resolve_oci(root: Path, context: Context, plugin: PluginRequest) -> JsonObject | None:
-
     found = resolve_plugin(plugin.source, plugin.version, root, context)
     return None if found is None else without_none({"version": found[0], "digest": found[1]})
 

@@ -9,6 +9,7 @@ import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -22,8 +23,7 @@ from agentpack.core.secrets import redact
 from agentpack.core.secrets.encoded import encoded_secrets
 from agentpack.core.secrets.evidence import Secret
 from agentpack.core.secrets.known import known_secrets, markers, secrets_at
-from agentpack.core.secrets.places import markers as place_markers
-from agentpack.core.secrets.places import placed_secrets
+from agentpack.core.secrets.places import place_markers, placed_secrets
 from agentpack.core.secrets.values import Secrecy
 from agentpack.manifests.settings import Allowance
 
@@ -171,17 +171,18 @@ def _scan_text(path: str, text: str, place: str) -> list[Hit]:
     return [hit._replace(what=f"{hit.what} in {place}", path=path) for _, hit in _hits(text.encode(errors="replace"))]
 
 
+@dataclass
 class _Search:
     """Searches a stream through overlapping windows, and reports each hit once."""
 
-    def __init__(self, path: str, is_big_endian: bool = False) -> None:
-        self._path, self._is_big_endian = path, is_big_endian
-        self._window = b""
-        self._searched = 0
-        self._line = 1
-        # One hit for each fingerprint and line. Past the limit, repeats of a fingerprint are dropped.
-        self._found: list[Hit] = []
-        self._fingerprints: set[str] = set()
+    path: str
+    is_big_endian: bool = False
+    _window: bytes = b""
+    _searched: int = 0
+    _line: int = 1
+    # One hit for each fingerprint and line. Past the limit, repeats of a fingerprint are dropped.
+    _found: list[Hit] = field(default_factory=list)
+    _fingerprints: set[str] = field(default_factory=set)
 
     def feed(self, chunk: bytes) -> None:
         self._window += chunk
@@ -194,12 +195,12 @@ class _Search:
         return list(dict.fromkeys(self._found))
 
     def _search(self, end: int) -> None:
-        for offset, hit in sorted(_hits(self._window, self._is_big_endian, path=self._path)):
+        for offset, hit in sorted(_hits(self._window, self.is_big_endian, path=self.path)):
             if self._searched <= offset < end:
                 self._advance(offset)
                 if len(self._found) < _MOST_PER_FILE or hit.fingerprint not in self._fingerprints:
                     self._fingerprints.add(hit.fingerprint)
-                    self._found.append(hit._replace(path=self._path, line=self._line))
+                    self._found.append(hit._replace(path=self.path, line=self._line))
         self._advance(end)
 
     def _advance(self, offset: int) -> None:

@@ -3,6 +3,7 @@
 import os
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from operator import attrgetter
 from pathlib import Path
@@ -18,8 +19,9 @@ from agentpack.core.digests import digest_of
 from agentpack.core.errors import UsageError
 from agentpack.core.findings import Finding, error, info, warning
 from agentpack.core.jsondata import JsonObject
-from agentpack.core.paths import check_paths, parents
+from agentpack.core.paths import check_paths, from_disk, normalise, parents
 from agentpack.core.reading import read_head
+from agentpack.core.system import relative_if_possible
 from agentpack.core.tree import Tree
 from agentpack.manifests.model import NamedPath
 
@@ -35,23 +37,23 @@ _LFS_POINTER = b"version https://git-lfs."
 _PATH = attrgetter("path")
 
 
+@dataclass(eq=False)
 class _ByPath(Mapping[str, SourceFile]):
     """Sorted files. Few are ever looked up, so a dict would not be worth its memory."""
 
-    def __init__(self, files: Sequence[SourceFile]) -> None:
-        self._files = files
+    files: Sequence[SourceFile]
 
     def __getitem__(self, path: str) -> SourceFile:
-        index = bisect_left(self._files, path, key=_PATH)
-        if index == len(self._files) or self._files[index].path != path:
+        index = bisect_left(self.files, path, key=_PATH)
+        if index == len(self.files) or self.files[index].path != path:
             raise KeyError(path)
-        return self._files[index]
+        return self.files[index]
 
     def __iter__(self) -> Iterator[str]:
-        return map(_PATH, self._files)
+        return map(_PATH, self.files)
 
     def __len__(self) -> int:
-        return len(self._files)
+        return len(self.files)
 
 
 def _is_bad_on_windows(path: str) -> bool:
@@ -219,3 +221,15 @@ def _read(files: _ByPath, digests_read: dict[str, str], path: str) -> bytes:
     content = file.read()
     digests_read[path] = digest_of(content)
     return content
+
+
+def path_in_project(selection: Selection, given: str) -> str:
+    """A path as a user typed it: relative to the project, or else to where the user stands."""
+    relative = given
+    if os.path.isabs(given) or not os.path.lexists(selection.root / given):
+        relative = relative_if_possible(given, selection.root)
+    if os.path.isabs(relative) or relative.startswith(os.pardir + os.sep):
+        # One of the two may be spelled through a link, as /tmp is on macOS.
+        folder, name = os.path.split(os.path.abspath(given))
+        relative = relative_if_possible(os.path.join(os.path.realpath(folder), name), selection.root.resolve())
+    return normalise(from_disk(os.path.normpath(relative)).replace(os.sep, "/"))

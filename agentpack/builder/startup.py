@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -55,12 +55,11 @@ def check_startup(selection: Selection, granted: Granted) -> list[Finding]:
     return list(findings.values())
 
 
+@dataclass
 class _Checker:
-    def __init__(self, selection: Selection, granted: Granted) -> None:
-        self._selection = selection
-        self._tree = selection.tree
-        self._granted = granted
-        self._file_faults: dict[tuple[str, Role], list[_Fault]] = {}
+    selection: Selection
+    granted: Granted
+    _file_faults: dict[tuple[str, Role], list[_Fault]] = field(default_factory=dict)
 
     def faults(self, grant: Grant) -> Iterator[_Fault]:
         for words in grant.commands:
@@ -79,7 +78,7 @@ class _Checker:
             return []
         paths = [normalise(posixpath.normpath(f"{folder}./{relative}")) for folder in folders]
         for path in paths:
-            real = self._tree.resolve(path)
+            real = self.selection.tree.resolve(path)
             if real is not None:
                 return self._of_file(real, used.role)
         return self._of_missing(paths, used.role, must_ship=rooted is not None)
@@ -95,9 +94,9 @@ class _Checker:
 
     def _plugin_folders(self, source: str) -> list[str]:
         if source.endswith("marketplace.json"):
-            return [load.target for load in self._granted.loads if load.source == source and load.name]
+            return [load.target for load in self.granted.loads if load.source == source and load.name]
         above = folders_above(source)
-        nearest = next(index for index, folder in enumerate(above) if folder in self._granted.roots)
+        nearest = next(index for index, folder in enumerate(above) if folder in self.granted.roots)
         # A plugin needs no manifest, so its root may also be a folder between the two.
         return above[nearest::-1]
 
@@ -122,7 +121,7 @@ class _Checker:
             return []
         inside = [path for path in paths if not f"{path}/".startswith("../")]
         for path in inside:
-            ignored = self._selection.ignored(f'"{path}"', path, path)
+            ignored = self.selection.ignored(f'"{path}"', path, path)
             if ignored is not None:
                 return [_Fault(ignored.message, ignored.hint)]
         if not must_ship:
@@ -139,7 +138,7 @@ class _Checker:
         return self._file_faults[path, role]
 
     def _read_faults(self, path: str, role: Role) -> Iterator[_Fault]:
-        file = self._selection.by_path.get(path)
+        file = self.selection.by_path.get(path)
         if file is None:
             yield _Fault(f'"{path or "."}" is a folder', "name the file to run")
             return
@@ -163,5 +162,5 @@ class _Checker:
     @cached_property
     def _spellings(self) -> dict[str, str]:
         """Each file and folder, by its path in folded case."""
-        folders = {folder for path in self._tree.paths for folder in parents(path)}
-        return {path.casefold(): path for path in (*sorted(folders), *self._tree.paths)}
+        folders = {folder for path in self.selection.tree.paths for folder in parents(path)}
+        return {path.casefold(): path for path in (*sorted(folders), *self.selection.tree.paths)}

@@ -7,9 +7,10 @@ from itertools import chain, groupby
 from operator import itemgetter
 from typing import IO
 
+import deflate
+
 from agentpack.builder import layering
 from agentpack.builder.backlog import Backlog
-from agentpack.builder.compression import LARGE_FILE, SMALL_FILES, WHOLE_BUNDLE, gzip_member
 from agentpack.builder.packing import Block, Packer
 from agentpack.builder.source_file import SourceFile
 from agentpack.bundle import tar
@@ -17,6 +18,13 @@ from agentpack.bundle.claims import ListedLayer
 from agentpack.core.about import LOCK_PATH, RECORD_PATH
 from agentpack.core.context import Context
 from agentpack.core.digests import spell
+
+# `make bench` justifies these levels. Small files pay for the lock and their tar headers, so they need the best
+# level to stay within 1.10 times gzip -6. A bundle of one layer is compressed on one core, with the user waiting.
+SMALL_FILES, WHOLE_BUNDLE, LARGE_FILE = 5, 4, 1
+
+_SAMPLES, _SAMPLE_BYTES = 8, 2048
+_WORTH_IT = 0.97
 
 
 class BundleWriter:
@@ -80,3 +88,18 @@ def _joined(parts: Iterable[bytes], size: int) -> bytes:
 
 def _compress(block: Block, data: bytes) -> bytearray:
     return gzip_member(data, SMALL_FILES if block.overlap is None else LARGE_FILE)
+
+
+def gzip_member(data: bytes, level: int) -> bytearray:
+    """From libdeflate, whose output depends on neither the processor nor the number of threads."""
+    member: bytearray = deflate.gzip_compress(data, level if level == WHOLE_BUNDLE or _will_shrink(data) else 0)
+    return member
+
+
+def _will_shrink(data: bytes) -> bool:
+    step = len(data) // _SAMPLES
+    if step < 4 * _SAMPLE_BYTES:
+        return True
+    starts = range(step // 2, _SAMPLES * step, step)
+    sample = b"".join(data[start : start + _SAMPLE_BYTES] for start in starts)
+    return len(deflate.deflate_compress(sample, 1)) < _WORTH_IT * len(sample)

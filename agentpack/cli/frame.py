@@ -24,7 +24,7 @@ class Outcome(NamedTuple):
 
 
 def command(name: str, parent: click.Group | None = None) -> Callable[[Callable[..., Outcome]], click.Command]:
-    """Declare a command. Import its workflow inside the function, so that `--help` stays quick."""
+    """Declare a command, with the options that every command has."""
 
     def declare(function: Callable[..., Outcome]) -> click.Command:
         declared = click.command(name)(function)

@@ -8,8 +8,7 @@ from collections.abc import Sequence
 import click
 
 from agentpack.cli.frame import Outcome, output_options
-from agentpack.cli.output import print_json, print_text
-from agentpack.cli.pins import finding_without_pin, has_pin, without_pin
+from agentpack.cli.output import finding_without_pin, has_pin, print_json, print_text, without_pin
 from agentpack.core.about import VERSION
 from agentpack.core.errors import AgentpackError, StorageError, UsageError, disk_errors
 from agentpack.core.findings import error, has_errors
@@ -23,7 +22,7 @@ _COMMANDS = {
     "review": "review",
     "build": "build",
     "keygen": "signing",
-    "public-key": "public_key",
+    "public-key": "signing",
     "sign": "signing",
     "push": "publishing",
     "release": "release",
@@ -70,8 +69,8 @@ class _Commands(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         module = importlib.import_module(f"agentpack.cli.commands.{_COMMANDS[cmd_name]}")
-        found: click.Command = getattr(module, cmd_name.replace("-", "_"))
-        return found
+        commands = (value for value in vars(module).values() if isinstance(value, click.Command))
+        return next(command for command in commands if command.name == cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         widest = max(map(len, _COMMANDS))
@@ -121,7 +120,6 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def _print_traceback(failure: Exception, *, hide_pin: bool) -> None:
-
     for part in map(redact, traceback.format_exception(failure)):
         if hide_pin:
             part = without_pin(part).removesuffix("\n") + "\n"

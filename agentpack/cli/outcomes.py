@@ -7,8 +7,7 @@ from agentpack.core.results import Release
 from agentpack.core.text import human_size
 
 
-def release_outcome(release: "Release", verb: str, *details: str) -> Outcome:
-
+def release_outcome(release: Release, verb: str, *details: str) -> Outcome:
     application = release.record["application"]
     facts = {
         "bundle": None if release.bundle is None else str(release.bundle),
@@ -27,7 +26,7 @@ def release_outcome(release: "Release", verb: str, *details: str) -> Outcome:
     return Outcome(lines, data | {"record": release.record}, release.findings)
 
 
-def checked_outcome(release: "Release", action: str = "", *details: str) -> Outcome:
+def checked_outcome(release: Release, action: str = "", *details: str) -> Outcome:
     """The one place that says "verified", and only when a trusted publisher has signed."""
     if release.verified and action:
         verb = f"verified and {action}"

@@ -1,8 +1,9 @@
 """Prints a command's outcome, as text or as one JSON object."""
 
 import json
+import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +11,10 @@ from agentpack.cli.frame import Outcome
 from agentpack.core.findings import Finding, SummarisedFinding
 from agentpack.core.secrets import hide_tokens, redact
 from agentpack.core.text import visible
+
+# Click's messages quote an argument, such as a PKCS#11 URI in the wrong place.
+# A PIN can hold any character, so everything after its name goes.
+_PIN = r"(?is)(pin[-_]?value=).*"
 
 
 def print_json(outcome: Outcome, *, ok: bool) -> None:
@@ -65,7 +70,6 @@ def _without_tokens(value: Any) -> Any:
 
 def redacted(finding: Finding) -> Finding:
     """The last net: a message may quote a name or a path, and someone may have pasted a token there."""
-
     path = redact(finding.path) if finding.path else finding.path
     hint = redact(finding.hint) if finding.hint else finding.hint
     return replace(finding, message=redact(finding.message), path=path, hint=hint)
@@ -75,3 +79,18 @@ def _render(finding: Finding) -> str:
     # A line break in a message is spelt out, so text from a bundle cannot pose as a line of ours.
     hint = f"  hint: {visible(finding.hint)}\n" if finding.hint else ""
     return f"{visible(str(finding))}\n{hint}"
+
+
+def has_pin(arguments: Sequence[str]) -> bool:
+    """Only then is a message cut. Otherwise a bundle's text could hide the rest of a message about it."""
+    return any("=" in argument and re.search(_PIN, argument) for argument in arguments)
+
+
+def without_pin(text: str) -> str:
+    return re.sub(_PIN, r"\1[redacted]", text)
+
+
+def finding_without_pin(finding: Finding) -> Finding:
+    path = finding.path and without_pin(finding.path)
+    hint = finding.hint and without_pin(finding.hint)
+    return replace(finding, message=without_pin(finding.message), path=path, hint=hint)

@@ -23,13 +23,11 @@ def ask_key_password() -> str | None:
     return ask("Password for the key")
 
 
-def unlock(key: str) -> "SigningKey":
-
+def unlock(key: str) -> SigningKey:
     return open_key(key, ask_key_password)
 
 
 def new_key_password() -> str:
-
     password = os.environ.get(PASSWORD_VARIABLE) or ask("Password for the new key", twice=True)
     if not password:
         hint = f"set {PASSWORD_VARIABLE}, or pass --no-password"

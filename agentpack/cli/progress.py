@@ -5,16 +5,17 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
+import rich.console
 import rich.progress
-from rich import console, progress
 
 from agentpack.core.context import Context
 from agentpack.core.progress import MEMBERS_STAGE, Progress
 from agentpack.core.text import human_size
 
-# Importing rich takes about 0.1 s, which quick commands should not pay.
+# A bar for quicker work would only flicker.
 _QUIET_SECONDS = 0.3
 
 
@@ -39,14 +40,14 @@ def progress_bars() -> Iterator[Progress | None]:
             bars.close()
 
 
+@dataclass
 class _Bars:
-    def __init__(self, stack: ExitStack) -> None:
-        self._stack = stack
-        self._turn = threading.Lock()
-        self._is_open = True
-        self._started = time.monotonic()
-        self._display: rich.progress.Progress | None = None
-        self._tasks: dict[str, rich.progress.TaskID] = {}
+    stack: ExitStack
+    _turn: threading.Lock = field(default_factory=threading.Lock)
+    _is_open: bool = True
+    _started: float = field(default_factory=time.monotonic)
+    _display: rich.progress.Progress | None = None
+    _tasks: dict[str, rich.progress.TaskID] = field(default_factory=dict)
 
     def update(self, stage: str, done: int, total: int) -> None:
         with self._turn:
@@ -59,20 +60,19 @@ class _Bars:
             self._is_open = False
 
     def _show(self, stage: str, done: int, total: int) -> None:
-        self._display = self._display or self._stack.enter_context(_display())
+        self._display = self._display or self.stack.enter_context(_display())
         if stage not in self._tasks:
             self._tasks[stage] = self._display.add_task(stage, amount="")
         amount = f"{done}/{total}" if stage == MEMBERS_STAGE else f"{human_size(done)}/{human_size(total)}"
         self._display.update(self._tasks[stage], completed=done, total=total, amount=amount)
 
 
-def _display() -> "rich.progress.Progress":
-
-    return progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.TextColumn("{task.fields[amount]}", markup=False),
-        progress.TimeRemainingColumn(),
-        console=console.Console(stderr=True),
+def _display() -> rich.progress.Progress:
+    return rich.progress.Progress(
+        rich.progress.TextColumn("{task.description}", markup=False),
+        rich.progress.BarColumn(),
+        rich.progress.TextColumn("{task.fields[amount]}", markup=False),
+        rich.progress.TimeRemainingColumn(),
+        console=rich.console.Console(stderr=True),
         transient=True,
     )

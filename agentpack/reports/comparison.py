@@ -1,15 +1,35 @@
 """What `diff` shows: the verdict, a summary, every row that widens, the other rows, and the patches."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
 
 from agentpack.authority.changes import Change
 from agentpack.authority.diff import Diff
 from agentpack.authority.snapshot import Snapshot
-from agentpack.reports.patches import Patch
+from agentpack.reports.patches import Patch, make_patches, with_patches
 from agentpack.reports.report import LONGEST_CELL, Banner, Report, Row, Section, line_counts, verdict_banner
 from agentpack.reports.summary import CUES, HEAD_LINES, authority_banner, detail_of, summarise, widened_by_title
 
 _MOST_MINOR_ROWS, _LONGEST_MINOR_DETAIL = 100, 300
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Two snapshots, and their diff with its patches. Use it while the snapshots are open."""
+
+    old: Snapshot
+    new: Snapshot
+    diff: Diff
+    patches: Sequence[Patch]
+
+    @classmethod
+    def of(cls, old: Snapshot, new: Snapshot, diff: Diff) -> Self:
+        patches = make_patches(old, new, diff)
+        return cls(old, new, with_patches(diff, patches), patches)
+
+    def report(self) -> Report:
+        return comparison(self.old, self.new, self.diff, self.patches)
 
 
 def comparison(old: Snapshot, new: Snapshot, diff: Diff, patches: Sequence[Patch]) -> Report:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 from agentpack.core.text import counted
 from agentpack.reports.patches import Patch
@@ -64,21 +65,21 @@ def workspace_as_markdown(report: WorkspaceReport) -> str:
     return page.text([f"- {what}: {count:,}" for what, count in omitted.items() if count])
 
 
+@dataclass
 class _Page:
-    def __init__(self, room: int, heading: str = "##") -> None:
-        self.parts: list[str] = []
-        self.room = room
-        self._heading = heading
-        self._rows_left_out = 0
-        self._patches_cut = 0
-        self._patches_left_out: list[str] = []
+    room: int
+    heading: str = "##"
+    parts: list[str] = field(default_factory=list)
+    _rows_left_out: int = 0
+    _patches_cut: int = 0
+    _patches_left_out: list[str] = field(default_factory=list)
 
     def text(self, also_omitted: Sequence[str] = ()) -> str:
         items = [*self._omissions(), *also_omitted]
         if not items:
             return "\n".join(self.parts)
         advice = "These did not fit. `--format html` and `--format text` show them."
-        return "\n".join([*self.parts, "", f"{self._heading} Left out", "", advice, "", *items])
+        return "\n".join([*self.parts, "", f"{self.heading} Left out", "", advice, "", *items])
 
     def add_body(self, report: Report) -> None:
         widened = [patch for patch in report.patches if patch.is_widened]
@@ -104,12 +105,12 @@ class _Page:
         if section.is_minor:
             self.add(_FOLD.format(section.title, text))
         else:
-            self.add(f"\n{self._heading} {section.title}\n\n{text}")
+            self.add(f"\n{self.heading} {section.title}\n\n{text}")
 
     def add_patches(self, title: str, patches: Sequence[Patch]) -> None:
         if not patches:
             return
-        self.add(f"\n{self._heading} {title}")
+        self.add(f"\n{self.heading} {title}")
         sizes = [_size(_folded(patch, patch_lines(patch))) for patch in patches[: _ROOM // 100]]
         largest = _fair_share(sizes, self.room)
         for patch in patches:

@@ -75,9 +75,9 @@ def inert(text: str, most: int = LONGEST_CELL) -> str:
     return f"{shown[:most]}... ({len(text):,} characters)"
 
 
-def patch_lines(patch: "Patch") -> list[str]:
+def patch_lines(patch: Patch) -> list[str]:
     return [visible(line.expandtabs(4)) for line in patch.lines]
 
 
-def line_counts(patch: "Patch") -> str:
+def line_counts(patch: Patch) -> str:
     return f"+{patch.added:,} -{patch.removed:,}"

@@ -10,7 +10,6 @@ from agentpack.registry.transport import Transport
 
 def login(registry: str, credentials: Credentials, context: Context) -> tuple[str, str, bool]:
     """Stores only what the registry accepts. Returns the host, where they went, and whether it asked for any."""
-
     host = parse_host(bare_host(registry))
     transport = Transport(Host(host, context, lambda: credentials), [])
     transport.require(transport.do_request(transport.url(f"{transport.api_host}/v2/")), (200,), "logging in")

@@ -1,14 +1,15 @@
 """`diff`: what changed between two releases."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from agentpack.authority.diff import Diff, compare
 from agentpack.core.context import Context, PathLike
 from agentpack.core.errors import disk_errors
 from agentpack.core.progress import Progress
-from agentpack.reports.patches import make_patches, with_patches
+from agentpack.reports.comparison import Comparison
 from agentpack.reports.viewing import view_both
-from agentpack.trust.policy import choose_policy
+from agentpack.trust.policy import Policy, choose_policy
 
 
 @disk_errors()
@@ -42,6 +43,13 @@ def diff(
     """
     context = Context(plain_http=plain_http, ca_file=ca_file, progress=progress)
     trust = choose_policy(keys, policy)
-    with view_both(old, new, trust, context, allow_new=allow_new) as (before, after):
-        result = compare(before, after)
-        return with_patches(result, make_patches(before, after, result))
+    with open_comparison(old, new, trust, context, allow_new=allow_new) as compared:
+        return compared.diff
+
+
+@contextmanager
+def open_comparison(
+    old: PathLike, new: PathLike, policy: Policy, context: Context, *, allow_new: bool
+) -> Iterator[Comparison]:
+    with view_both(old, new, policy, context, allow_new=allow_new) as (before, after):
+        yield Comparison.of(before, after, compare(before, after))

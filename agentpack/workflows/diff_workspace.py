@@ -16,9 +16,8 @@ from agentpack.core.versions import tag_for
 from agentpack.registry.listing import repositories_below
 from agentpack.registry.published import Published
 from agentpack.registry.reference import Reference
-from agentpack.reports.comparison import comparison
+from agentpack.reports.comparison import Comparison
 from agentpack.reports.json_data import side_json
-from agentpack.reports.patches import make_patches, with_patches
 from agentpack.reports.viewing import find_if_published, project_snapshot, record_snapshot, view_published
 from agentpack.reports.workspace import MemberDiff, Status
 from agentpack.trust.policy import Policy
@@ -73,13 +72,13 @@ def _check_version_is_free(repository: Reference, project: Project, new: Snapsho
 def _compared(member: Member, status: Status, old: Snapshot, new: Snapshot, warnings: list[Finding]) -> MemberDiff:
     diff = compare(old, new)
     diff = replace(diff, findings=(*warnings, *diff.findings))
-    patches = make_patches(old, new, diff)
+    compared = Comparison.of(old, new, diff)
     return MemberDiff(
         member.name,
         status,
         diff.findings,
-        with_patches(diff, patches),
+        compared.diff,
         old=side_json(str(member.folder), old),
         new=side_json(str(member.folder), new),
-        report=comparison(old, new, diff, patches),
+        report=compared.report(),
     )

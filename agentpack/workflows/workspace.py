@@ -30,12 +30,12 @@ def build_workspace(workspace: Workspace, options: BuildOptions, context: Contex
 
 
 def release_workspace(
-    workspace: Workspace, prefix: "Reference", publisher: "Publisher", options: BuildOptions, context: Context
-) -> "list[Attempt[Released]]":
+    workspace: Workspace, prefix: Reference, publisher: Publisher, options: BuildOptions, context: Context
+) -> list[Attempt[Released]]:
     # One bar counts the members, in place of a bar for each transfer.
     publisher = replace(publisher, context=context.without_progress())
 
-    def release(member: Member, workers: Workers) -> "Released":
+    def release(member: Member, workers: Workers) -> Released:
         destination = prefix.below(member.name)
         identity = workers.run(partial(_identify, shared), member)
         found = publisher.unchanged(destination, identity) if identity else None

@@ -14,8 +14,7 @@ from agentpack.core.context import Context
 from agentpack.core.errors import UsageError
 from agentpack.core.findings import warning
 from agentpack.registry.credentials import Credentials
-from agentpack.workflows.accounts import login as run_login
-from agentpack.workflows.accounts import logout as run_logout
+from agentpack.workflows.accounts import login, logout
 
 
 @command("login")
@@ -23,9 +22,10 @@ from agentpack.workflows.accounts import logout as run_logout
 @click.option("-u", "--username", metavar="NAME")
 @flag("--password-stdin", "Read the password or token from standard input.")
 @options.registry_options
-def login(registry: str, username: str | None, password_stdin: bool, plain_http: bool, ca_file: Path | None) -> Outcome:
+def login_command(
+    registry: str, username: str | None, password_stdin: bool, plain_http: bool, ca_file: Path | None
+) -> Outcome:
     """Check registry credentials, then store them as Docker does."""
-
     password = None
     if not username and not password_stdin:
         username = ask("Username", hidden=False)
@@ -39,7 +39,7 @@ def login(registry: str, username: str | None, password_stdin: bool, plain_http:
         raise UsageError.of(
             "usage", "a username and a password are needed", hint="pass --username and --password-stdin"
         )
-    host, place, was_asked = run_login(
+    host, place, was_asked = login(
         registry, Credentials(username, password), Context(plain_http=plain_http, ca_file=ca_file)
     )
     findings = [] if was_asked else [warning("login-unchecked", "the registry asked for no login, so it checked none")]
@@ -48,10 +48,9 @@ def login(registry: str, username: str | None, password_stdin: bool, plain_http:
 
 @command("logout")
 @click.argument("registry", metavar="HOST")
-def logout(registry: str) -> Outcome:
+def logout_command(registry: str) -> Outcome:
     """Forget a registry's credentials."""
-
-    host, removed = run_logout(registry)
+    host, removed = logout(registry)
     return Outcome(
         [f"logged out of {host}" if removed else f"not logged in to {host}"], {"registry": host, "removed": removed}
     )

@@ -18,44 +18,39 @@ _target_option = click.option("--target", default="0.8.0", show_default=True, me
 
 @command("to-catalog", app)
 @_folder_argument
-def to_catalog(folder: Path) -> Outcome:
+def to_catalog_command(folder: Path) -> Outcome:
     """Print the pack's catalog entry."""
-
     return _printed(projections.to_catalog(open_pack(folder)))
 
 
 @command("project", app)
 @_folder_argument
-def project(folder: Path) -> Outcome:
+def project_command(folder: Path) -> Outcome:
     """Print the pack as a host sees it, with provenance."""
-
     return _printed(projections.project(open_pack(folder), folder))
 
 
 @command("readiness", app)
 @_folder_argument
 @click.option("--workspace", type=click.Path(), help="The folder that the app will work in.")
-def readiness(folder: Path, workspace: str | None) -> Outcome:
+def readiness_command(folder: Path, workspace: str | None) -> Outcome:
     """Print what a host must provide before the app can run."""
-
     return _printed(projections.readiness(open_pack(folder), workspace))
 
 
 @command("migrate-check", app)
 @_folder_argument
 @_target_option
-def migrate_check(folder: Path, target: str) -> Outcome:
+def migrate_check_command(folder: Path, target: str) -> Outcome:
     """Print what the pack lacks for a version of the standard."""
-
     return _printed(migration.migrate_check(open_pack(folder), target))
 
 
 @command("migrate-generate", app)
 @_folder_argument
 @_target_option
-def migrate_generate(folder: Path, target: str) -> Outcome:
+def migrate_generate_command(folder: Path, target: str) -> Outcome:
     """Print starting points for the files of a version of the standard."""
-
     return _printed(migration.migrate_generate(open_pack(folder), target))
 
 

@@ -16,8 +16,7 @@ from agentpack.core.context import Context
 from agentpack.core.findings import error
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.text import visible
-from agentpack.reports.comparison import comparison
-from agentpack.reports.patches import make_patches, with_patches
+from agentpack.reports.comparison import Comparison
 from agentpack.reports.render import RENDERERS
 from agentpack.reports.report import inert
 from agentpack.trust.policy import choose_policy
@@ -30,7 +29,7 @@ from agentpack.workflows.approve import Candidate, open_candidate
 @signer_options
 @options.policy_option
 @options.registry_options
-def approve(
+def approve_command(
     target: str,
     since: str | None,
     policy: Path | None,
@@ -61,18 +60,17 @@ def approve(
     return outcome._replace(data=outcome.data | data, findings=[*advice, *outcome.findings], document=document)
 
 
-def _review(candidate: "Candidate") -> tuple[str, list[str], "JsonObject"]:
+def _review(candidate: Candidate) -> tuple[str, list[str], JsonObject]:
     """As text for a terminal, whole and in short, and as members of the JSON result."""
-
     texts, diffs = [], {}
     ending: list[str] = []
     for review in candidate.reviews:
-        patches = make_patches(review.old, review.new, review.diff)
-        texts.append(RENDERERS["text"](comparison(review.old, review.new, review.diff, patches)))
-        diffs[review.name] = with_patches(review.diff, patches)
+        compared = Comparison.of(review.old, review.new, review.diff)
+        texts.append(RENDERERS["text"](compared.report()))
+        diffs[review.name] = compared.diff
         # The patches can run to thousands of lines, so what matters most stands again beside the question.
         ending += review.lines
-        for patch in patches:
+        for patch in compared.patches:
             if patch.is_widened and not patch.is_whole:
                 ending.append(inert(f"Not shown in full: {patch.path} ({'; '.join(patch.notes)})"))
     if candidate.unreviewed:
@@ -81,6 +79,5 @@ def _review(candidate: "Candidate") -> tuple[str, list[str], "JsonObject"]:
     return "\n\n".join([*texts, "\n".join(ending)]), ending, {"diffs": diffs_json(diffs)}
 
 
-def _confirm(summary: list[str], review: str, candidate: "Candidate") -> bool:
-
+def _confirm(summary: list[str], review: str, candidate: Candidate) -> bool:
     return ask(f"Approve {candidate.release.contents.record.facts.application}?", summary, lambda: review)

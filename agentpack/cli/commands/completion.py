@@ -8,7 +8,7 @@ from agentpack.cli.frame import Outcome, command
 
 @command("completion")
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
-def completion(shell: str) -> Outcome:
+def completion_command(shell: str) -> Outcome:
     """Print a shell's completion script.
 
     In ~/.bashrc: eval "$(agentpack completion bash)"

@@ -1,6 +1,5 @@
 """`agentpack files`."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -8,20 +7,17 @@ import click
 
 from agentpack.builder.ignore import IgnoreRule
 from agentpack.builder.project import files_to_ship
-from agentpack.builder.selection import Selection
+from agentpack.builder.selection import Selection, path_in_project
 from agentpack.cli import options
 from agentpack.cli.frame import Outcome, command
 from agentpack.core.errors import UsageError
-from agentpack.core.paths import from_disk, normalise
-from agentpack.core.system import relative_if_possible
 
 
 @command("files")
 @click.argument("project", metavar="[DIR]", type=options.EXISTING_FOLDER, default=".")
 @click.option("--why", metavar="PATH", type=click.Path(), help="Say why this path ships or does not.")
-def files(project: Path, why: str | None) -> Outcome:
+def files_command(project: Path, why: str | None) -> Outcome:
     """List the files that would ship."""
-
     selection = files_to_ship(project)
     if why is not None:
         return _explain(selection, why)
@@ -30,17 +26,8 @@ def files(project: Path, why: str | None) -> Outcome:
     return Outcome(paths, {"files": paths, "leftOut": left_out}, selection.check())
 
 
-def _explain(selection: "Selection", given: str) -> Outcome:
-
-    # Relative to the project, or else to where the user stands.
-    relative = given
-    if os.path.isabs(given) or not os.path.lexists(selection.root / given):
-        relative = relative_if_possible(given, selection.root)
-    if os.path.isabs(relative) or relative.startswith(os.pardir + os.sep):
-        # One of the two may be spelled through a link, as /tmp is on macOS.
-        folder, name = os.path.split(os.path.abspath(given))
-        relative = relative_if_possible(os.path.join(os.path.realpath(folder), name), selection.root.resolve())
-    path = normalise(from_disk(os.path.normpath(relative)).replace(os.sep, "/"))
+def _explain(selection: Selection, given: str) -> Outcome:
+    path = path_in_project(selection, given)
     if path in selection.by_path or selection.tree.resolve(path) is not None:
         reason = selection.bringing_back(path)
         return Outcome(
@@ -51,7 +38,7 @@ def _explain(selection: "Selection", given: str) -> Outcome:
     raise UsageError.of("usage", "the project has no file there", path=given)
 
 
-def _rule_json(rule: "IgnoreRule | None") -> dict[str, Any]:
+def _rule_json(rule: IgnoreRule | None) -> dict[str, Any]:
     if rule is None:
         return {"reason": None, "rule": None}
     return {"reason": str(rule), "rule": {"pattern": rule.pattern, "file": rule.source, "line": rule.line}}

@@ -6,7 +6,7 @@ import click
 
 from agentpack.cli import options
 from agentpack.cli.frame import Outcome, command
-from agentpack.workflows.init import init as run
+from agentpack.workflows.init import init
 
 
 @command("init")
@@ -15,12 +15,11 @@ from agentpack.workflows.init import init as run
 @options.namespace_option
 @click.option("--framework", metavar="NAME", help="Use this framework instead of the detected one.")
 @click.option("--template", metavar="NAME", help="Start a new project: agent-plugin, claude-code, deepagents or goose.")
-def init(
+def init_command(
     folder: Path, app_id: str | None, namespace: str | None, framework: str | None, template: str | None
 ) -> Outcome:
     """Write a manifest, a draft descriptor and agentpack.toml."""
-
-    result = run(folder, app_id=app_id, namespace=namespace, framework=framework, template=template)
+    result = init(folder, app_id=app_id, namespace=namespace, framework=framework, template=template)
     found = [{"name": name, "evidence": evidence} for name, _, evidence in result.detections]
     lines: list[str] = []
     for name, _, evidence in result.detections:

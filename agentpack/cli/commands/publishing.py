@@ -12,8 +12,8 @@ from agentpack.cli.progress import progress_bars, running
 from agentpack.registry.connect import open_store
 from agentpack.registry.published import release_tags
 from agentpack.registry.reference import parse_reference
-from agentpack.workflows.copy import copy as run_copy
-from agentpack.workflows.push import push as run_push
+from agentpack.workflows.copy import copy
+from agentpack.workflows.push import push
 
 
 @command("push")
@@ -22,7 +22,7 @@ from agentpack.workflows.push import push as run_push
 @options.force_option
 @flag("--allow-unsigned", "Push although there is no signature.")
 @options.registry_options
-def push(
+def push_command(
     bundle: Path, reference: str, force: bool, allow_unsigned: bool, plain_http: bool, ca_file: Path | None
 ) -> Outcome:
     """Publish a bundle and its signatures.
@@ -31,7 +31,7 @@ def push(
     """
 
     with progress_bars() as progress:
-        release = run_push(
+        release = push(
             bundle,
             reference,
             force=force,
@@ -48,20 +48,18 @@ def push(
 @click.argument("destination", metavar="DST")
 @options.force_option
 @options.registry_options
-def copy(source: str, destination: str, force: bool, plain_http: bool, ca_file: Path | None) -> Outcome:
+def copy_command(source: str, destination: str, force: bool, plain_http: bool, ca_file: Path | None) -> Outcome:
     """Copy a release and its signatures between registries and layouts."""
-
     with running(plain_http, ca_file) as context:
-        release = run_copy(source, destination, context, force=force)
+        release = copy(source, destination, context, force=force)
     return release_outcome(release, "copied")
 
 
 @command("tags")
 @click.argument("reference", metavar="REF")
 @options.registry_options
-def tags(reference: str, plain_http: bool, ca_file: Path | None) -> Outcome:
+def tags_command(reference: str, plain_http: bool, ca_file: Path | None) -> Outcome:
     """List a repository's tags in version order."""
-
     with running(plain_http, ca_file) as context:
         found = release_tags(open_store(parse_reference(reference), context))
     return Outcome(found, {"tags": found})

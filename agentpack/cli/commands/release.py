@@ -5,18 +5,16 @@ from typing import Unpack
 
 import click
 
-from agentpack.builder.derivation import Naming
-from agentpack.builder.pipeline import BuildOptions
+from agentpack.builder.pipeline import BuildFlags, BuildOptions
 from agentpack.builder.workspace import find_workspace
 from agentpack.cli import options
 from agentpack.cli.frame import Outcome, command
 from agentpack.cli.outcomes import release_outcome
 from agentpack.cli.progress import running
-from agentpack.cli.signers import SignerFlags, open_signer, signer_line, signer_options
+from agentpack.cli.signers import open_signer, signer_line, signer_options
 from agentpack.cli.workspaces import release_row, workspace_outcome
 from agentpack.registry.reference import parse_prefix, parse_reference
-from agentpack.workflows.release import Publisher
-from agentpack.workflows.release import release as run
+from agentpack.workflows.release import Publisher, release
 from agentpack.workflows.workspace import release_workspace
 
 
@@ -30,40 +28,29 @@ from agentpack.workflows.workspace import release_workspace
 @click.option("--allow-dirty", is_flag=True, help="Also ship files that git does not track.")
 @options.force_option
 @options.registry_options
-def release(
+def release_command(
     project: Path,
-    output_dir: Path | None,
     workspace: bool,
-    app_id: str | None,
-    namespace: str | None,
-    version: str | None,
-    locked: bool,
-    update: bool,
-    run_evals: bool,
-    strict: bool,
-    single_layer: bool,
     reference: str,
     allow_unevaluated: bool,
     allow_dirty: bool,
     force: bool,
     plain_http: bool,
     ca_file: Path | None,
-    **signer_flags: Unpack[SignerFlags],
+    key: str | None,
+    keyless: bool,
+    identity_token: str | None,
+    sigstore_config: Path | None,
+    yes: bool,
+    **build_flags: Unpack[BuildFlags],
 ) -> Outcome:
     """Build, sign and push. Content that is published already is left alone."""
-
     # A wrong reference or password should not cost a build.
     destination = parse_prefix(reference) if workspace else parse_reference(reference)
-    signer = open_signer(**signer_flags)
-    flags = BuildOptions(
-        output_dir=output_dir,
-        locked=locked,
-        update=update,
-        run_evals=run_evals,
-        strict=strict,
-        single_layer=single_layer,
-        naming=Naming(app_id, namespace, version),
+    signer = open_signer(
+        key=key, keyless=keyless, identity_token=identity_token, sigstore_config=sigstore_config, yes=yes
     )
+    flags = BuildOptions.of(**build_flags)
     with running(plain_http, ca_file) as context:
         publisher = Publisher(
             signer=signer,
@@ -71,13 +58,13 @@ def release(
             allow_unevaluated=allow_unevaluated,
             allow_dirty=allow_dirty,
             force=force,
-            single_layer=single_layer,
+            single_layer=flags.single_layer,
         )
         if workspace:
             found = find_workspace(project)
             attempts = release_workspace(found, destination, publisher, flags, context)
             return workspace_outcome(found, attempts, lambda released: release_row(*released))
-        status, result = run(project, destination, publisher, flags)
+        status, result = release(project, destination, publisher, flags)
     verb = "released" if status == "published" else "unchanged:"
     outcome = release_outcome(result, verb, signer_line(signer))
     return outcome._replace(data=outcome.data | {"status": status})

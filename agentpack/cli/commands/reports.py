@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 
 from agentpack.authority.changes import stops_at
-from agentpack.authority.diff import compare
 from agentpack.builder.derivation import Naming
 from agentpack.builder.workspace import find_workspace
 from agentpack.cli import options
@@ -18,14 +17,13 @@ from agentpack.core.errors import UsageError
 from agentpack.core.findings import error
 from agentpack.registry.reference import parse_prefix
 from agentpack.reports.abilities import shown_grants
-from agentpack.reports.comparison import comparison
 from agentpack.reports.inspection import inspection
 from agentpack.reports.json_data import diff_json, side_json, snapshot_json
-from agentpack.reports.patches import make_patches, with_patches
 from agentpack.reports.render import RENDERERS
 from agentpack.reports.sbom import cyclonedx
-from agentpack.reports.viewing import view_both, view_for_inspection
+from agentpack.reports.viewing import view_for_inspection
 from agentpack.trust.policy import Policy, choose_policy
+from agentpack.workflows.diff import open_comparison
 from agentpack.workflows.diff_workspace import diff_workspace, removed_members
 
 _FORMATS = ["text", "markdown", "html"]
@@ -36,11 +34,10 @@ _FORMATS = ["text", "markdown", "html"]
 @click.option("--format", "form", type=click.Choice([*_FORMATS, "cyclonedx"]), default="text", show_default=True)
 @options.trust_options
 @options.registry_options
-def inspect(
+def inspect_command(
     target: str, form: str, keys: tuple[str, ...], policy: Path | None, plain_http: bool, ca_file: Path | None
 ) -> Outcome:
     """Show what a release can do, and what it holds."""
-
     trust = choose_policy(keys, policy)
     with running(plain_http, ca_file) as context, view_for_inspection(target, trust, context) as snapshot:
         document = (
@@ -69,7 +66,7 @@ def inspect(
 @click.option("--namespace", help="With --workspace: the start of derived ids, as given to `release`.")
 @options.trust_options
 @options.registry_options
-def diff(
+def diff_command(
     old: str,
     new: str,
     form: str,
@@ -95,14 +92,12 @@ def diff(
         raise UsageError.of("usage", "--namespace needs --workspace", hint="add --workspace, or leave it out")
     with (
         running(plain_http, ca_file) as context,
-        view_both(old, new, trust, context, allow_new=allow_new) as (before, after),
+        open_comparison(old, new, trust, context, allow_new=allow_new) as compared,
     ):
-        result = compare(before, after)
-        patches = make_patches(before, after, result)
-        document = RENDERERS[form](comparison(before, after, result, patches))
-    data = diff_json(with_patches(result, patches), side_json(old, before), side_json(new, after))
-    findings = list(result.findings)
-    if fail_on and any(stops_at(change, fail_on) for change in result.changes):
+        document = RENDERERS[form](compared.report())
+    data = diff_json(compared.diff, side_json(old, compared.old), side_json(new, compared.new))
+    findings = list(compared.diff.findings)
+    if fail_on and any(stops_at(change, fail_on) for change in compared.diff.changes):
         findings.append(error("authority-widened", "the new release may do more than the old one"))
     if form != "text":
         data["report"] = document
@@ -112,7 +107,6 @@ def diff(
 def _diff_workspace(
     prefix: str, root: Path, namespace: str | None, form: str, fail_on: str | None, trust: "Policy", context: Context
 ) -> Outcome:
-
     place = parse_prefix(prefix)
     if not root.is_dir():
         raise UsageError.of("usage", "there is no such folder", path=str(root), hint="give PREFIX first, then ROOT")

@@ -10,8 +10,7 @@ from agentpack.cli.policies import policy_outcome
 from agentpack.core.atomic import share_as
 from agentpack.core.errors import UsageError
 from agentpack.packages.release_names import release_by_id
-from agentpack.trust.editing import Entry, Revocation, add_identity, add_key, remove_signer
-from agentpack.trust.editing import revoke as run
+from agentpack.trust.editing import Entry, Revocation, add_identity, add_key, remove_signer, revoke
 from agentpack.trust.keys import load_public_key
 from agentpack.trust.policy import Policy, choose_policy, user_policy_path
 from agentpack.trust.policy_file import Layer
@@ -31,7 +30,7 @@ _policy_option = click.option("--policy", type=options.FILE, help="Use this poli
 )
 @click.option("--role", type=click.Choice(["publish", "approve"]), help="A reviewer approves, and cannot publish.")
 @_policy_option
-def add(
+def add_command(
     name: str,
     key: str | None,
     identity: str | None,
@@ -42,7 +41,6 @@ def add(
     policy: Path | None,
 ) -> Outcome:
     """Trust a public key, or a keyless identity."""
-
     entry = Entry(name, applications, role)
     if key is not None and (identity, issuer, trusted_root) == (None, None, None):
         return _edited(add_key(_path(policy), entry, load_public_key(key)), policy)
@@ -54,18 +52,16 @@ def add(
 
 @command("list", trust)
 @_policy_option
-def list_(policy: Path | None) -> Outcome:
+def list_command(policy: Path | None) -> Outcome:
     """Show the system's policy and yours, and where each rule comes from."""
-
     return policy_outcome(choose_policy((), policy), _path(policy))
 
 
 @command("remove", trust)
 @click.argument("name")
 @_policy_option
-def remove(name: str, policy: Path | None) -> Outcome:
+def remove_command(name: str, policy: Path | None) -> Outcome:
     """Stop trusting a key or an identity."""
-
     return _edited(remove_signer(_path(policy), name), policy)
 
 
@@ -76,7 +72,7 @@ def remove(name: str, policy: Path | None) -> Outcome:
 @click.option("--release", metavar="RELEASE", help="A digest, ID@VERSION, or a package's NAME@VERSION.")
 @click.option("--approval", metavar="RELEASE", help="Take back only the approval of this release.")
 @_policy_option
-def revoke(
+def revoke_command(
     key: str | None,
     identity: str | None,
     issuer: str | None,
@@ -93,28 +89,25 @@ def revoke(
     revocation = Revocation(key, identity, issuer, release, approval)
     if not any(revocation):
         raise UsageError.of("usage", "give a key, --identity, --release or --approval")
-    outcome = _edited(run(_path(policy), revocation), policy)
+    outcome = _edited(revoke(_path(policy), revocation), policy)
     next_step = "to unload what is installed, run `agentpack install` in each project, and with --global"
     return outcome._replace(lines=[*outcome.lines, next_step])
 
 
 @command("refresh", trust)
 @_policy_option
-def refresh(policy: Path | None) -> Outcome:
+def refresh_command(policy: Path | None) -> Outcome:
     """Download the public Sigstore instance's trusted root, and keep it beside the policy."""
-
     file = refresh_public_root(_path(policy).resolve().parent)
     share_as(_path(policy), file.parent, file)
     return Outcome([f"refreshed {file}"], {"trustedRoot": str(file)})
 
 
 def _path(policy: Path | None) -> Path:
-
     return policy or user_policy_path()
 
 
-def _edited(layer: "Layer", given: Path | None) -> Outcome:
-
+def _edited(layer: Layer, given: Path | None) -> Outcome:
     edited = Path(layer.document.path)
     others = [other for other in system_layers_if_readable() if Path(other.document.path).resolve() != edited]
     return policy_outcome(Policy((*others, layer)), _path(given))

@@ -17,7 +17,7 @@ from agentpack.core.findings import has_errors
 from agentpack.core.jsondata import pick
 from agentpack.core.text import counted
 from agentpack.manifests.claims import stage_name
-from agentpack.workflows.validate import validate as run
+from agentpack.workflows.validate import validate
 from agentpack.workflows.workspace import validate_workspace
 
 
@@ -30,23 +30,22 @@ from agentpack.workflows.workspace import validate_workspace
 )
 @click.option("--version", "format_version", metavar="VERSION", help="For APP.md: the version to check against.")
 @flag("--run-evals", "Run the evaluation suites. This runs the project's code.")
-def validate(
+def validate_command(
     path: Path, workspace: bool, strict: bool, level: str | None, format_version: str | None, run_evals: bool
 ) -> Outcome:
     """Report every finding in a project, or in one of its files."""
-
     if workspace and (format_version or not path.is_dir()):
         raise UsageError.of("usage", "--workspace takes a folder, and no --version")
     with running() as context:
         if workspace:
             return _validate_workspace(path, context, strict=strict, level=level, run_evals=run_evals)
-        result = run(path, context, strict=strict, level=level, format_version=format_version, run_evals=run_evals)
+        result = validate(path, context, strict=strict, level=level, format_version=format_version, run_evals=run_evals)
     return _outcome(result, path)
 
 
 def _validate_workspace(root: Path, context: Context, *, strict: bool, level: str | None, run_evals: bool) -> Outcome:
 
-    def as_row(result: "Validated") -> Row:
+    def as_row(result: Validated) -> Row:
         warnings = sum(finding.severity == "warning" for finding in result.findings)
         status = "failed" if has_errors(result.findings) else "valid"
         note = counted(warnings, "warning") if warnings else ""
@@ -57,8 +56,7 @@ def _validate_workspace(root: Path, context: Context, *, strict: bool, level: st
     return workspace_outcome(found, attempts, as_row)
 
 
-def _outcome(result: "Validated", path: Path) -> Outcome:
-
+def _outcome(result: Validated, path: Path) -> Outcome:
     errors, warnings = (sum(item.severity == severity for item in result.findings) for severity in ("error", "warning"))
     subject = "{id} {version}".format_map(result.application) if result.application else str(path)
     lines = [

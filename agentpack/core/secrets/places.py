@@ -5,6 +5,7 @@ A fixed marker picks each place, and a reader looks a bounded way around it, so 
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from agentpack.core.secrets import names
@@ -89,11 +90,13 @@ _MEMBER = _pattern(
 _Reader = Callable[["_Text", re.Match[bytes]], Iterator[Secret]]
 
 
+@dataclass
 class _Text:
-    def __init__(self, data: bytes, path: str, least: Secrecy) -> None:
-        self.data, self.path, self._least = data, path, least
-        # For each reader, the end of what it has read. Long stretches are read once, however many markers they hold.
-        self.read_until: dict[_Reader, int] = {}
+    data: bytes
+    path: str
+    least: Secrecy
+    # For each reader, the end of what it has read. Long stretches are read once, however many markers they hold.
+    read_until: dict[_Reader, int] = field(default_factory=dict)
 
     @cached_property
     def has_unquoted_values(self) -> bool:
@@ -111,7 +114,7 @@ class _Text:
         value = self.at(span)
         if self.path.endswith(_PROSE_FILES) and is_illustration(name, value):
             level = min(level, Secrecy.POSSIBLE)
-        if level < self._least or (name and not is_opaque(value) and name in self._run_variables):
+        if level < self.least or (name and not is_opaque(value) and name in self._run_variables):
             return
         if parts := tuple(inert_parts(self.data, *span)):
             yield Secret(*span, kind, parts)
@@ -120,7 +123,7 @@ class _Text:
         return self.data[span[0] : span[1]].decode(errors="replace")
 
 
-def markers() -> Iterable[bytes]:
+def place_markers() -> Iterable[bytes]:
     return _READERS.keys()
 
 

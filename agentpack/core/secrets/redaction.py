@@ -13,7 +13,7 @@ from agentpack.core.secrets.values import Secrecy, starts_with_stand_in
 
 REDACTED = "[redacted]"
 
-_PLACES = Literals(places.markers())
+_PLACES = Literals(places.place_markers())
 # A user's name can be a token too. Without the characters that end a URL's host or a shell's word.
 _URL_USERINFO = re.compile(rb"(?<=://)[^/\s\0?#\\;|$`&<>()\"]+(?=@)")
 
