@@ -87,24 +87,20 @@ class _Side:
         return self._files.document(path) if self.file(path) and path.endswith(_SETTINGS_SUFFIXES) else None
 
 
-@dataclass
 class _Patcher:
-    old: _Side
-    new: _Side
-    local_paths: frozenset[str]
-    files_left: int
-    _bytes_left: int = _READ_BYTES
-    _lines_left: int = _COMPARED_LINES
-    _characters_left: int = _SHOWN_CHARACTERS
+    def __init__(self, old: _Side, new: _Side, local_paths: frozenset[str], files: int) -> None:
+        self._old, self._new, self._local_paths = old, new, local_paths
+        self._files_left = files
+        self._bytes_left, self._lines_left, self._characters_left = _READ_BYTES, _COMPARED_LINES, _SHOWN_CHARACTERS
 
     def patch(self, path: str, *, is_widened: bool) -> Patch:
-        room = self._characters_left // min(self.files_left, _SHARE)
-        self.files_left -= 1
-        if not self.local_paths.isdisjoint((path, self.old.tree.resolve(path), self.new.tree.resolve(path))):
+        room = self._characters_left // min(self._files_left, _SHARE)
+        self._files_left -= 1
+        if not self._local_paths.isdisjoint((path, self._old.tree.resolve(path), self._new.tree.resolve(path))):
             return Patch(path, is_widened, (_LOCAL,))
-        notes = tuple(_entry_notes(self.old.entries.get(path), self.new.entries.get(path)))
+        notes = tuple(_entry_notes(self._old.entries.get(path), self._new.entries.get(path)))
         patch = Patch(path, is_widened, notes)
-        before, after = (side.file(path) or Entry() for side in (self.old, self.new))
+        before, after = (side.file(path) or Entry() for side in (self._old, self._new))
         if before.digest == after.digest:
             return _noted(patch, "no text changed")
         if before.size + after.size > self._bytes_left or room < _SMALLEST_ROOM:
@@ -118,7 +114,7 @@ class _Patcher:
         return patch
 
     def _with_text(self, patch: Patch, room: int) -> Patch:
-        before, after = self.old.text(patch.path), self.new.text(patch.path)
+        before, after = self._old.text(patch.path), self._new.text(patch.path)
         if (before is None and after is None) or ((before is None or after is None) and not (before or after)):
             return _lacking(patch, "no patch: the file is binary")
         if before is None or after is None:
@@ -132,7 +128,7 @@ class _Patcher:
         if before and after and ("\r\n" in before) != ("\r\n" in after):
             patch = _noted(patch, "line ends changed to " + ("CRLF" if "\r\n" in after else "LF"))
             before, after = before.replace("\r\n", "\n"), after.replace("\r\n", "\n")
-        documents = self.old.document(patch.path), self.new.document(patch.path)
+        documents = self._old.document(patch.path), self._new.document(patch.path)
         is_masked = any(holds_secrets(document) and is_read_whole(document) for document in documents)
         if is_masked:
             patch = _noted(patch, "settings are shown as parsed, without comments, so that secret values stay hidden")

@@ -6,7 +6,7 @@ A fixed marker picks each place, and a reader looks a bounded way around it, so 
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from agentpack.core.secrets import names
 from agentpack.core.secrets.commands import could_be_program, inert_parts, is_program_name, variables_run_in
@@ -43,6 +43,7 @@ _SIGN = rf"(?:{_QUOTE})?\]?{_TYPE}[ \t]{{0,40}}+(?::=|=>|[=:])[ \t]{{0,40}}+"
 # What stands between two arguments: in a shell, in a list in JSON, TOML or YAML, or in `masked_command`.
 _GAP = rf"(?:(?:{_QUOTE})?(?:,\s{{0,80}}+|\r?\n *+- | ++(?:\\\r?\n *+)?|\0))"
 
+_FLAG = re.compile(r"--?\w")
 _NAME_START = re.compile(rb"[\w.-]*")
 # Unless an ordinary word follows, as in prose.
 _NAME_END = _pattern(rf"""{names.LAST_WORD}(?=[\\"'\]=:>,\0]|(?<=[A-Z]) |\s(?![A-Za-z]{{1,11}}\s))""")
@@ -142,12 +143,12 @@ def _read_named(text: _Text, ending: re.Match[bytes]) -> Iterator[Secret]:
     start, end = offset - (backwards.end() if backwards else 0), ending.end()
     name = text.at((start, end))
     # After "::" stands the name of a type.
-    if not names.is_secret_name(name) or data.endswith(b"::", 0, start):
+    if not _is_secret_name(name) or data.endswith(b"::", 0, start):
         return
     # A variable of the environment, a flag or a query's parameter.
     is_parameter = name.isupper() or name.startswith("-") or data.endswith((b"?", b"&"), 0, start)
     is_header = "-" in name
-    if names.is_vague_name(name) and not is_parameter and not is_header:
+    if not is_parameter and not is_header and names.is_vague_name(name):
         return
     span = _assigned_value(text, start, end, is_parameter) or _flag_value(text, name, start, end)
     # In a shell, `TOKEN= word` runs the word.
@@ -162,6 +163,12 @@ def _read_named(text: _Text, ending: re.Match[bytes]) -> Iterator[Secret]:
     level = secrecy(name, text.at(span), is_configured=is_configured and not names.is_vague_name(name))
     what = "password" if names.is_password_name(name) else "credential"
     yield from text.secret(name, span, level, f"a literal {what}")
+
+
+@lru_cache(maxsize=4096)
+def _is_secret_name(name: str) -> bool:
+    """A project's files repeat a few names many times."""
+    return names.is_secret_name(name)
 
 
 def _assigned_value(text: _Text, start: int, end: int, is_parameter: bool) -> tuple[int, int] | None:
@@ -191,7 +198,7 @@ def _assigned_value(text: _Text, start: int, end: int, is_parameter: bool) -> tu
 
 
 def _flag_value(text: _Text, name: str, start: int, end: int) -> tuple[int, int] | None:
-    found = _ARGUMENT.match(text.data, end) if re.match(r"--?\w", name) else None
+    found = _ARGUMENT.match(text.data, end) if _FLAG.match(name) else None
     if found is None:
         return None
     span = found.span("value" if found["value"] else "bare")
