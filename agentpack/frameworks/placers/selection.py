@@ -143,8 +143,10 @@ def _add_prompts(parts: Selection, granted: Granted) -> None:
             parts.subagents.append(replace(subagents[path], name=name))
     commands = {part.path: part for part in granted.parts_of(Command)}
     for path, name in _prompt_files(parts, "commands").items():
-        if path in commands:
-            parts.commands.append(replace(commands[path], name=name))
+        if path in granted.prompts:
+            # One that was read as another kind of prompt has shown its grants all the same.
+            command = commands.get(path, Command(name, path))
+            parts.commands.append(replace(command, name=name))
         else:
             parts.left_out.append(f"command {quoted(name)}: a review does not read it as a command")
 
