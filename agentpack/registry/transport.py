@@ -1,7 +1,7 @@
 """Requests to one repository, with their challenges answered, their redirects followed and their failures retried.
 
 `oras` gives the URLs. Its client is not used: it has no timeouts, never renews a token, holds a whole blob in memory,
-sends credentials to other origins and checks no digest, and loading it takes as long as five round trips.
+sends credentials to other origins and checks no digest.
 """
 
 from collections.abc import Collection, Iterator

@@ -1,6 +1,6 @@
 """A document's data, and the line of each value in it."""
 
-from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
 from agentpack.core import limits
@@ -12,15 +12,15 @@ from agentpack.core.jsondata import Pointer
 UNQUOTED_TEXT = "unquoted-text"
 
 
+@dataclass(eq=False, repr=False)
 class Document:
-    def __init__(self, path: str, data: Any = None, *, findings: Iterable[Finding] = ()) -> None:
-        self.path = path
-        self.data = data
-        self.lines: dict[Pointer, int] = {}
-        # The text of each unquoted YAML scalar, whose type only a schema can settle.
-        self.unquoted: dict[Pointer, str] = {}
-        # What did not stop the reading, such as a repeated key.
-        self.findings = list(findings)
+    path: str
+    data: Any = None
+    lines: dict[Pointer, int] = field(default_factory=dict, init=False)
+    # The text of each unquoted YAML scalar, whose type only a schema can settle.
+    unquoted: dict[Pointer, str] = field(default_factory=dict, init=False)
+    # What did not stop the reading, such as a repeated key.
+    findings: list[Finding] = field(default_factory=list, kw_only=True)
 
     def line(self, *pointer: str | int) -> int:
         """The line of this value or, if it is not there, of the nearest one around it."""
