@@ -5,13 +5,14 @@ from dataclasses import replace
 import pytest
 
 from agentpack.authority.changes import Change
+from agentpack.authority.cues import Cue
 from agentpack.authority.diff import Diff
 from agentpack.authority.snapshot import Snapshot, Verdict, nothing_like
 from agentpack.bundle.facts import Application
 from agentpack.core.context import Context
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import warning
-from agentpack.installer.gate import Consent, Predecessor, Review, check_authority, check_succession
+from agentpack.installer.gate import Consent, Predecessor, Review, check_authority, check_succession, in_words
 from agentpack.sources.opening import open_intact
 from agentpack.sources.source import TarballSource
 from tests.support.publisher import Publisher
@@ -60,6 +61,16 @@ def test_an_older_version_needs_leave(allowed, severity, hint):
     findings = check_succession(OLD, Application("com.example.kit", "1.0.0"), allow_downgrade=allowed)
     assert brief(findings) == [(severity, "downgrade", "kit")]
     assert (findings[0].message, findings[0].hint) == ("1.0.0 is older than the locked 2.0.0", hint)
+
+
+def test_a_version_with_no_order_counts_as_older():
+    findings = check_succession(OLD, Application("com.example.kit", "nightly"), allow_downgrade=False)
+    assert findings[0].message == "nightly cannot be shown to be newer than the locked 2.0.0"
+
+
+def test_a_change_names_each_of_its_cues():
+    cues = (Cue(name="download", line=1, text="curl"), Cue(name="blob", line=2, text="QUJD"))
+    assert in_words(replace(HOOK, cues=cues)) == "hooks: run: added; download on line 1: curl; blob on line 2: QUJD"
 
 
 @pytest.mark.parametrize(("answer", "severity"), [(True, "warning"), (False, "error")])

@@ -61,6 +61,20 @@ def test_a_leftover_of_an_unknown_path_is_backed_up_under_its_own_name(tmp_path)
     assert texts(tmp_path) == {f".agentpack/backup-1/{OUTGOING}/SKILL.md": "edited"}
 
 
+def test_a_file_is_judged_by_the_path_that_it_had_and_kept_if_it_cannot_be_read(tmp_path):
+    def is_ours(_, path):
+        if path == "unreadable":
+            raise PermissionError
+        return path == "not-utf-8-\udcff"
+
+    write_files(tmp_path, {"a": "ours", "b": "mine"})
+    with Directory.open(tmp_path) as folder:
+        aside = Aside(folder, Backups.inside(tmp_path), is_ours, OUTGOING)
+        aside.take(folder, "a", "not-utf-8-\udcff")
+        aside.take(folder, "b", "unreadable")
+    assert texts(tmp_path) == {".agentpack/backup-1/unreadable": "mine"}
+
+
 def test_a_backup_reaches_across_mounts(tmp_path, mounts):  # noqa: F811
     files = {"plan/SKILL.md": "edited", "plan/link": Path("SKILL.md"), "file": "edited", "link": Path("nowhere")}
     mounts.bind(write_files(tmp_path / "volume", files), write_files(tmp_path / "skills", {}))

@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator
+from dataclasses import KW_ONLY, dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import IO, Protocol
@@ -34,20 +35,23 @@ class Sink(Protocol):
     def read_head(self, path: str) -> bytes: ...
 
 
+@dataclass
 class Spool:
     """Keeps the manifest and the descriptor; `for_report` also keeps what a report or a diff may want."""
 
-    def __init__(self, file: IO[bytes], *, for_report: bool = False) -> None:
-        self._file, self._for_report = file, for_report
-        self._wanted: set[str] = set()
-        self._places: dict[str, tuple[int, int]] = {}
-        self._heads: dict[str, bytes] = {}
+    _file: IO[bytes]
+    _: KW_ONLY
+    for_report: bool = False
+    _wanted: set[str] = field(default_factory=set)
+    # Each kept file's offset and size.
+    _places: dict[str, tuple[int, int]] = field(default_factory=dict)
+    _heads: dict[str, bytes] = field(default_factory=dict)
 
     def prepare(self, lock: Lock, tree: Tree) -> None:
         largest = limits.DOCUMENT_BYTES.value
         small = {path: entry.size for path, entry in lock.files.items() if entry.size <= largest}
         self._wanted = {real for name in INPUTS if (real := tree.resolve(name)) in small}
-        budget = _REPORT_BUDGET if self._for_report else -1
+        budget = _REPORT_BUDGET if self.for_report else -1
         by_worth = sorted(small, key=lambda p: (p.startswith("knowledge/"), not p.endswith(_CONFIG_SUFFIXES), small[p]))
         for path in by_worth:
             if small[path] <= budget:
@@ -59,7 +63,7 @@ class Spool:
             self._places[path] = (self._file.tell(), entry.size)
             for chunk in chunks:
                 self._file.write(chunk)
-        elif self._for_report:
+        elif self.for_report:
             self._heads[path] = b"".join(islice(chunks, HEAD_BYTES))[:HEAD_BYTES]
 
     def read_head(self, path: str) -> bytes:
