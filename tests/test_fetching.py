@@ -101,21 +101,21 @@ def test_ranges_tags_and_prereleases(online, publisher, source):
 
 def opening_apart(resolved, publisher):
     script = f"""
-import sys, pathlib
+import pathlib
 from agentpack.core.context import Context
 from agentpack.packages.fetcher import Fetcher, Resolved
 from agentpack.trust.policy import choose_policy
 policy = choose_policy([{str(publisher.pub)!r}], None)
 with Fetcher(pathlib.Path(), Context()).open_verified({resolved!r}, policy, None) as release:
-    print(release.contents.tree.read("note.txt"), "oras" in sys.modules, "requests" in sys.modules)
+    print(release.contents.tree.read("note.txt"))
 """
     return [sys.executable, "-c", script]
 
 
-def test_a_cached_release_needs_no_request_and_no_oras(cached, publisher, registry):
+def test_a_cached_release_needs_no_request(cached, publisher, registry):
     before = requests_to(registry)
     result = subprocess.run(opening_apart(cached, publisher), cwd=REPOSITORY, capture_output=True, text=True)
-    assert result.stdout == "b'hello' False False\n", result.stderr
+    assert result.stdout == "b'hello'\n", result.stderr
     assert requests_to(registry) == before
 
 

@@ -18,10 +18,10 @@ from agentpack.core.about import RECEIPT_PATH, STORE_PATH
 from agentpack.core.digests import digest_of
 from agentpack.core.errors import CheckFailed, StorageError, UsageError
 from agentpack.frameworks.placement import Generated, Link, Placement, Setting
-from agentpack.packages import link_plan
+from agentpack.packages import link_plan, settings_plan
 from agentpack.packages.ownership import adopt
 from agentpack.packages.placement_plan import plan_placements
-from agentpack.packages.receipt import Bounds, Key, parse_receipt, read_receipt
+from agentpack.packages.receipt import Bounds, Key, Receipt, parse_receipt, read_receipt
 from agentpack.packages.scope import Scope
 
 GOLDEN = Path(__file__).parent / "golden" / "packages-v1" / "receipt.json"
@@ -85,11 +85,11 @@ class Project:
                     found[name] = path.is_file() and (path.read_bytes(), path.stat().st_mode)
         return found
 
-    def plan(self, *packages, placements=None, receipt=None, adopting=(), force=False):
+    def plan(self, *packages, placements=None, receipt=None, adopting=(), **options):
         placements = placements or [package.placement for package in packages]
         contents = {package.name: package.contents for package in packages}
         receipt = receipt or read_receipt(self.scope)
-        return plan_placements(self.scope, receipt, placements, contents, adopting=adopting, force=force)
+        return plan_placements(self.scope, receipt, placements, contents, adopting=adopting, **options)
 
     def prepare(self, *packages, **options):
         plan = self.plan(*packages, **options)
@@ -309,6 +309,115 @@ def test_only_a_lack_of_links_leads_to_copies(site, monkeypatch):
     monkeypatch.setenv("AGENTPACK_LINKS", "cpy")
     with pytest.raises(UsageError):
         site.plan()
+
+
+SKILL = f"{STORE_PATH}/kit/skills/plan"
+
+
+def only(links=(), generated=(), settings=()):
+    return {"placements": [Placement("kit", "codex", tuple(links), tuple(generated), tuple(settings))]}
+
+
+@pytest.mark.parametrize(
+    ("parts", "code"),
+    [
+        (only([Link("src/plan", SKILL)]), "path-unsafe"),
+        (only(settings=[Setting("package.json", ("scripts", "test"), "run")]), "path-unsafe"),
+        (only([Link(".agents/skills/plan", SKILL), Link(".agents/skills/plan/inner", SKILL)]), "install-clash"),
+    ],
+)
+def test_a_placement_stays_where_the_tools_look(site, parts, code):
+    assert code in site.refusal(Package(), **parts)
+
+
+def test_two_links_of_one_package_cannot_differ_only_in_case(site):
+    site.link(".agents/skills", "../.claude/skills")
+    links = [Link(".agents/skills/plan", SKILL), Link(".claude/skills/Plan", f"{STORE_PATH}/kit")]
+    assert "install-clash" in site.refusal(Package(), **only(links))
+
+
+def test_an_edited_copy_that_is_no_file_is_refused_even_by_force(site, monkeypatch):
+    monkeypatch.setenv("AGENTPACK_LINKS", "copy")
+    site.sync(Package())
+    shutil.rmtree(site.root / ".agents/skills/plan")
+    os.mkfifo(site.root / ".agents/skills/plan")
+    assert "neither a file nor a folder" in site.refusal(force=True)
+
+
+def test_a_link_of_ours_is_not_looked_for_inside_a_package(site):
+    site.sync(Package())
+    shutil.rmtree(site.root / ".agents/skills")
+    site.link(".agents/skills", "packages/kit/skills")
+    site.plan().apply()
+    assert site.read(f"{SKILL}/SKILL.md") == b"one"
+
+
+def test_a_settings_file_that_leads_into_a_package_is_refused(site):
+    site.link(".mcp.json", f"{STORE_PATH}/kit/.mcp.json")
+    assert "destination-blocked" in site.refusal(Package())
+
+
+def test_a_settings_file_that_cannot_be_read_or_written_is_refused(site, monkeypatch):
+    def deny(*_):
+        raise PermissionError
+
+    site.write(".mcp.json", MCP)
+    monkeypatch.setattr(os, "access", lambda path, _: Path(path).name != ".mcp.json")
+    assert "it is read-only" in site.refusal(Package())
+    monkeypatch.setattr(settings_plan, "read_limited", deny)
+    assert "you may not read it" in site.refusal(Package())
+
+
+def test_an_entry_that_is_edited_after_the_plan_stays(site):
+    site.sync(Package())
+    plan = site.prepare()
+    edited = site.read(".mcp.json").replace(b"one", b"edited")
+    site.write(".mcp.json", edited)
+    with pytest.raises(CheckFailed, match="something else changed"):
+        plan.apply()
+    assert site.read(".mcp.json") == edited
+
+
+@pytest.mark.parametrize("left", [None, MCP])
+def test_an_entry_that_is_removed_after_the_plan_is_no_obstacle(site, left):
+    site.sync(Package())
+    plan = site.prepare()
+    (site.root / ".mcp.json").unlink()
+    if left:
+        site.write(".mcp.json", left)
+    plan.apply()
+    assert {path: site.read(path) for path in site.tree()} == ({".mcp.json": left} if left else {})
+
+
+def test_an_empty_part_that_we_made_is_cleared_away(site):
+    site.sync(Package())
+    site.write(".mcp.json", b'{"mcpServers": {}}')
+    assert any("an empty part" in finding.message for finding in site.plan().drift)
+    site.sync()
+    assert site.tree() == {}
+
+
+def test_a_skipped_settings_file_is_not_touched(site):
+    site.write(".mcp.json", b"{ damaged")
+    site.prepare(Package(), skipped=[".mcp.json"]).apply()
+    assert (site.read(".mcp.json"), b"secret-one" in site.read(".codex/config.toml")) == (b"{ damaged", True)
+
+
+def test_the_ignore_lines_of_an_unknown_held_package_stay(site):
+    site.sync(Package())
+    before = site.read(".gitignore")
+    site.plan(receipt=Receipt(), held=None).apply()
+    assert site.read(".gitignore") == before
+
+
+def test_a_gitignore_that_is_a_link_gets_a_warning(site):
+    site.write("ignored", b"")
+    site.link(".gitignore", "ignored")
+    assert [finding.code for finding in site.sync(Package())] == ["install-not-ignored"]
+
+
+def test_a_value_that_json_cannot_hold_still_has_its_own_digest():
+    assert settings_plan.digest_of_value({(1, 2): "a"}) != settings_plan.digest_of_value({(1, 2): "b"})
 
 
 class Killed(BaseException):

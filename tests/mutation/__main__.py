@@ -13,7 +13,14 @@ from tests.mutation.mutants import mutants_of
 from tests.mutation.trials import Trials
 
 _EQUIVALENT = Path(__file__).with_name("equivalent")
-_TESTS = ("test_reader_*.py", "test_verification_*.py", "test_installer_*.py", "test_policy.py", "test_refusals.py")
+_TESTS = (
+    "test_reader_*.py",
+    "test_verification_*.py",
+    "test_installer_*.py",
+    "test_placing.py",
+    "test_policy.py",
+    "test_refusals.py",
+)
 
 
 def guarded_files() -> list[Path]:
