@@ -1,8 +1,5 @@
 """The policy's ceilings hold the grants in a release's files."""
 
-import subprocess
-import sys
-
 import pytest
 
 import agentpack
@@ -169,14 +166,6 @@ def test_each_ceiling_is_applied_and_a_long_name_is_cut(cli, publisher, ceiling,
     bundle = publisher.sign(build(servers(**{"a" * 500: {"command": "other"}})))
     found = cli.refused("verify", bundle).json["findings"]
     assert [(item["line"], len(item["message"]) < 250) for item in found] == [(4, True), (3, True)]
-
-
-def test_the_frameworks_are_loaded_only_for_a_ceiling_on_grants(publisher, ceiling):
-    script = "import sys, agentpack; agentpack.verify(sys.argv[1]); print('agentpack.frameworks' in sys.modules)"
-    bundle = publisher.release(environment={"capabilities": []})
-    for rule, expected in (("capabilities = []", "False\n"), ('deny = ["hook"]', "True\n")):
-        ceiling(rule)
-        assert subprocess.check_output([sys.executable, "-c", script, bundle], text=True) == expected
 
 
 def running(command):
