@@ -83,3 +83,9 @@ def test_completion_in_bash():
         "remove",
         "revoke",
     ]
+
+
+def test_every_command_loads_without_the_extras():
+    hidden = "sys.modules.update(dict.fromkeys(['sigstore', 'tuf', 'boto3', 'azure', 'google', 'pkcs11']))"
+    result = run_apart("--help", prelude=hidden)
+    assert (result.returncode, result.stderr) == (0, b"")

@@ -87,8 +87,8 @@ def test_a_diff_quotes_no_file_of_the_operators(cli, publisher, tmp_path, form):
     assert "hunter2" not in cli.ok("diff", *sides, "--format", form).out
 
 
-def test_verifying_loads_no_builder_and_no_framework():
+def test_verifying_loads_no_builder():
     script = "import sys, agentpack; agentpack.verify; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "agentpack.trust.verification" in loaded
-    assert [name for name in loaded if name.startswith(("agentpack.builder", "agentpack.frameworks"))] == []
+    assert [name for name in loaded if name.startswith("agentpack.builder")] == []

@@ -14,7 +14,6 @@ from agentpack.core.jsondata import canonical, parse_object
 from agentpack.core.text import shortened
 from agentpack.trust.certificates import CertificateClaims, read_claims
 from agentpack.trust.envelope import parse_envelope
-from agentpack.trust.identity_tokens import TokenSource
 from agentpack.trust.methods.identity import IdentityVerifier
 from agentpack.trust.methods.interfaces import Party, Rejected
 from agentpack.trust.sigstore_instance import Instance
@@ -40,6 +39,7 @@ class KeylessSigner:
     """Creating one gets a certificate, so that a wrong identity does not cost a build."""
 
     def __init__(self, instance: Instance, token: str | None = None, *, may_open_browser: bool = False) -> None:
+        from agentpack.trust.identity_tokens import TokenSource  # It needs the extra.
 
         self._tokens = TokenSource(token, may_open_browser)
         self._config = instance.fetch_config()
