@@ -35,6 +35,10 @@ class Addition(NamedTuple):
     identity: str | None = None
     issuer: str | None = None
     trusted_root: PathLike | None = None
+    # For a git repository or a folder.
+    ref: str | None = None
+    path: str | None = None
+    plugin: str | None = None
 
     def in_scope(self, scope: Scope) -> Reference:
         """A layout is named from the project, so that no absolute path is committed."""

@@ -46,19 +46,34 @@ class _Renewal:
     app_id: str | None = None
 
 
-def add(addition: Addition, options: Options) -> Installation:
+def add(additions: Sequence[Addition], options: Options) -> Installation:
+    """An addition that cannot be used stops no other. If none can be used, that is raised."""
     with open_session(options, is_writable=True) as session:
-        package = addition.as_wanted(session.wanted, session.scope)
-        name, reference = package.name, addition.in_scope(session.scope)
-        if session.unlisted().keys() - {name}:
-            # With this package alone in a new agentpack.toml, the next run would remove the others.
+        wanted = session.wanted
+        renewals: dict[str, _Renewal] = {}
+        exact: set[str] = set()
+        failures: list[AgentpackError] = []
+        for addition in additions:
+            try:
+                package = addition.as_wanted(wanted, session.scope)
+                wanted = with_package(wanted, package)
+            except AgentpackError as failure:
+                failures.append(failure)
+                continue
+            reference = addition.in_scope(session.scope)
+            renewals[package.name] = _Renewal(str(reference), addition.app)
+            if reference.digest is not None:
+                exact.add(package.name)
+        if failures and not renewals:
+            raise _as_one(failures)
+        if session.unlisted().keys() - renewals.keys():
+            # With these packages alone in a new agentpack.toml, the next run would remove the others.
             return _install(session, _fetch(session, session.wanted, {}))
-        renewals = {name: _Renewal(str(reference), addition.app)}
-        candidates = _fetch(session, with_package(session.wanted, package), renewals)
-        added = candidates[name]
-        if isinstance(added, Candidate):
-            candidates[name] = as_added(added, is_exact=reference.digest is not None)
-        return _install(session, candidates)
+        candidates = _fetch(session, wanted, renewals)
+        for name in renewals:
+            if isinstance(added := candidates[name], Candidate):
+                candidates[name] = as_added(added, is_exact=name in exact)
+        return _with_failures(_install(session, candidates), failures)
 
 
 def install(options: Options, *, locked: bool, check: bool) -> Installation:
@@ -215,6 +230,22 @@ def _apply(session: Session, plan: ScopePlan) -> Installation:
         hint = f"run `agentpack update {name}` for another release, or `agentpack remove {name}`"
         findings.append(warning("package-unloaded", "this revoked package is unloaded", path=name, hint=hint))
     return plan.result(findings)
+
+
+def _as_one(failures: Sequence[AgentpackError]) -> AgentpackError:
+    """A check that said no comes first, as trying again would not help."""
+    gravest = min(failures, key=lambda failure: failure.exit_code)
+    return type(gravest)(*(finding for failure in failures for finding in failure.findings))
+
+
+def _with_failures(result: Installation, failures: Sequence[AgentpackError]) -> Installation:
+    if not failures:
+        return result
+    if has_errors(result.findings):
+        failure = _as_one([*failures, result.error_type(*result.findings)])
+        return replace(result, findings=failure.findings, error_type=type(failure))
+    failure = _as_one(failures)
+    return replace(result, findings=(*failure.findings, *result.findings), error_type=type(failure))
 
 
 def _renewals(session: Session, names: Sequence[str]) -> dict[str, _Renewal]:

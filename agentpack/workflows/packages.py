@@ -68,7 +68,7 @@ def add(
     consent = Consent(accept_authority=accept_authority, backup_conflicts=backup_conflicts)
     options = replace(_options(project, user, policy, plain_http, ca_file, progress), consent=consent)
     return workflow.add(
-        Addition(reference, version, name, tools, skills, key, app, identity, issuer, trusted_root), options
+        [Addition(reference, version, name, tools, skills, key, app, identity, issuer, trusted_root)], options
     ).raise_on_errors()
 
 

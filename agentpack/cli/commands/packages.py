@@ -88,7 +88,7 @@ def add(
 
     with _options(**shared) as chosen:
         result = workflow.add(
-            Addition(reference, version, name, tools, skills, key, app, identity, issuer, trusted_root), chosen
+            [Addition(reference, version, name, tools, skills, key, app, identity, issuer, trusted_root)], chosen
         )
     return installation_outcome(result)
 
