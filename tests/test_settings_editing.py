@@ -49,6 +49,15 @@ SAMPLES = {
         "servers: # none\n  # yet\nb: 1\n",
         "é: 😀\nservers:\n    mine:\n        args:\n        - a # why\n        none:\n# about b\nb: [1,\n  2]\n",
         "a: &x 1\nservers:\n  mine: |\n    text\n\nb: *x\n",
+        "t: 2024-01-05T10:00:00.120Z\nx: 1_000.5\ny: +1\nservers:\n  mine: 09\n",
+        "%YAML 1.1\n---\na: yes\nb: 0755\n",
+        'n: null\nb: True\nu: "caf\\u00e9 \\/"\nservers:\n  mine:\n       a: [x,   y]\n  # closing\n\n# last\nz: ~\n',
+        "# top\n---\nservers:\n    mine: 1\nlong: a\n  b\n...\n# end\n",
+        "---\n...\n",
+        "a: &x 1\nservers:\n  mine: *x\n# about b\nb: |+\n  kept\n\nc: 1\n",
+        "servers: { mine: +1 } # why\n",
+        "{servers: {mine: 1},\n  b: True}\n",
+        "servers: {\n  }\n",
     ],
 }
 SAVED_AS = {
@@ -62,20 +71,15 @@ SAVED_AS = {
 TEXTS = ["npx", "", "no", "1e3", "a: b # c", 'q"\\', "two\nlines\n", "é😀\u2028\x85", "${TOKEN}", "// x", "a\r\nb"]
 KEYS = [("servers", "one"), ("servers", "a.b@c"), ("servers", "3"), ("other", "deep", "x"), ("other", "y")]
 CASES = [(file, text) for file, texts in SAMPLES.items() for text in ["", "\n", *texts]]
-# The libraries lay these out anew. All other samples keep every byte.
+# tomlkit lays these out anew. All other samples keep every byte.
 RESPACED = {
     "a.toml": [text for text in SAMPLES["a.toml"] if text.startswith(("servers = {", "[[p]]"))],
-    "a.yaml": ["\n", *SAMPLES["a.yaml"][1:-1]],
 }
 
 
-def values_and_comments(file, content):
+def values_and_comments(content):
     text = content.decode("utf-8-sig")
-    if file == "a.toml":
-        values = tomllib.loads(text, parse_float=str)
-    else:
-        # A name with nothing under it is an empty mapping.
-        values = {name: {} if value is None else value for name, value in (yaml.safe_load(text) or {}).items()}
+    values = tomllib.loads(text, parse_float=str)
     return values, sorted(re.findall(r"#[^\r\n]*", text))
 
 
@@ -111,8 +115,8 @@ def test_entries_removed_in_any_order_leave_the_file_as_it_was(file, text, saved
             assert read_entry(file, content, key) is None
         for parent in made:
             content = remove_entry(file, content, parent)
-        if text in RESPACED.get(file, ()) or (file, saved_as) == ("a.yaml", "mixed"):
-            assert values_and_comments(file, content) == values_and_comments(file, original)
+        if text in RESPACED.get(file, ()):
+            assert values_and_comments(content) == values_and_comments(original)
         else:
             assert content == original
 
@@ -145,10 +149,19 @@ def test_an_entry_is_written_in_the_style_of_its_file(file, before, after):
 
 @pytest.mark.parametrize(
     ("before", "after"),
-    [("s:\n  k: &x old\nt: *x\n", {"s": {"k": 1}, "t": "old"}), ("s: {a: old}\n", {"s": {"a": "old", "k": 1}})],
+    [
+        ("s:\n  a: 0\n\n# about m\nm: x\n", "s:\n  a: 0\n  k: 1\n\n# about m\nm: x\n"),
+        ("s:\n  a: |\n    text\n# about m\nm: x\n", "s:\n  a: |\n    text\n  k: 1\n# about m\nm: x\n"),
+        ("s:\n  k:\n    - 0\n  # about m\n  m: x\n", "s:\n  k: 1\n  # about m\n  m: x\n"),
+        ("s:\n# about m\nm: x\n", "s:\n  k: 1\n# about m\nm: x\n"),
+        ("a: 0\n...\n# end\n", "a: 0\ns:\n  k: 1\n...\n# end\n"),
+        ("s: {a: True}\n", "s: {k: 1, a: True}\n"),
+        ("s: {a: True, k: [0] }\n", "s: {a: True, k: 1 }\n"),
+        ("{s: null, a: True}\n", "{s: {k: 1}, a: True}\n"),
+    ],
 )
-def test_yaml_in_braces_or_with_an_alias_keeps_its_other_values(before, after):
-    assert yaml.safe_load(set_entry("a.yaml", before.encode(), ("s", "k"), 1)) == after
+def test_a_yaml_entry_is_spliced_in_above_the_comments_that_follow(before, after):
+    assert set_entry("a.yaml", before.encode(), ("s", "k"), 1) == after.encode()
 
 
 def test_a_comment_beside_a_removed_json_entry_stays():
@@ -196,7 +209,7 @@ def test_a_gitignore_block_comes_and_goes(text, saved_as):
         ("a.yaml", b"s: &x\n  a: hunter2\nt: *x\n", "anchor"),
         ("a.yaml", b"t: &x\n  a: hunter2\ns: *x\n", "alias"),
         ("a.yaml", b"t: &x\n  a: hunter2\ns:\n  <<: *x\n", "merge"),
-        ("a.yaml", b"a: +1\nb: hunter2\n", "something else"),
+        ("a.yaml", b"s:\n  k: &x hunter2\nt: *x\n", "something else"),
         ("a.yaml", b"s:\n  k: hunter2\n  k: 2\n", "twice"),
         (".gitignore", b"# BEGIN s\nhunter2\n", "# END s"),
     ],

@@ -64,7 +64,7 @@ def editor(file: str, key: tuple[str, ...], value: object, data: bytes) -> None:
     for brought in absent:
         edited = remove_entry(file, edited, brought)
         assert read_entry(file, edited, brought) is None
-    may_be_respaced = file.endswith((".toml", ".yaml"))
+    may_be_respaced = file.endswith(".toml")
     assert not absent or may_be_respaced or edited == data, f"{data!r} became {edited!r}"
 
 

@@ -1,6 +1,6 @@
 """Sets and removes one entry in a settings file that other people also edit, and keeps their values and comments.
 
-JSON and .gitignore keep every other byte too. TOML and YAML may be respaced.
+JSON, YAML and .gitignore keep every other byte too. TOML may be respaced.
 Every function raises `CheckFailed` for a file that cannot be read or safely edited. No message quotes a value.
 """
 
