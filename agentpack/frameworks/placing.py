@@ -51,6 +51,11 @@ def settings_places(*, is_user: bool) -> Mapping[str, frozenset[tuple[str, ...]]
     }
 
 
+def relocating_variables() -> list[str]:
+    """Those that make a tool look for the user's settings somewhere else."""
+    return [moved_by.variable for tool in TOOLS if (moved_by := _placer(tool).moved_by)]
+
+
 def _placer(tool: str) -> Placer:
     if tool not in _PLACERS:
         hint = f"choose from {', '.join(TOOLS)}"

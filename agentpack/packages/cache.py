@@ -1,4 +1,4 @@
-"""The user's cache of releases. Nothing in it is believed: whoever reads an entry holds it to a digest or a key.
+"""The user's cache of releases. No release in it is believed: whoever reads one holds it to a digest or a key.
 
 Every name in it is a digest, so no source can lead a write elsewhere. An entry appears by one rename, so processes
 need no lock. A cache that cannot be read or written only costs a download.

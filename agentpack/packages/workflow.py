@@ -15,6 +15,7 @@ from agentpack.core.errors import AgentpackError, CheckFailed, UsageError, disk_
 from agentpack.core.findings import has_errors, warning
 from agentpack.installer.gate import check_authority
 from agentpack.packages.addition import Addition, as_added
+from agentpack.packages.last_install import unless_unchanged
 from agentpack.packages.lock import write_lock
 from agentpack.packages.outcomes import Outcome, Ready, Removed, failed
 from agentpack.packages.placements import place_all, tools_for
@@ -78,6 +79,11 @@ def add(additions: Sequence[Addition], options: Options) -> Installation:
 
 def install(options: Options, *, locked: bool, check: bool) -> Installation:
     require_top_folder(options.scope)
+    in_full = partial(_install_in_full, options, locked=locked, check=check)
+    return in_full() if check else unless_unchanged(options.scope, options.policy, in_full)
+
+
+def _install_in_full(options: Options, *, locked: bool, check: bool) -> Installation:
     with open_session(options, is_writable=not check) as session:
         candidates = _fetch(session, session.wanted, {}, keeps_lock=locked or check)
         if not check:
