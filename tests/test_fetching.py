@@ -14,8 +14,8 @@ from agentpack.bundle.facts import Pin
 from agentpack.bundle.sinks import Extractor
 from agentpack.core.context import Context
 from agentpack.core.documents import Document
-from agentpack.packages.cache import cache_folder
 from agentpack.packages.fetcher import Fetcher, Resolved
+from agentpack.registry.cache import cache_folder
 from agentpack.trust.methods.key import KeyVerifier
 from agentpack.trust.policy import Policy
 from agentpack.trust.policy_file import Layer, Trusted

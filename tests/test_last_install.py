@@ -10,7 +10,7 @@ import pytest
 
 import agentpack
 from agentpack.packages import last_install, workflow
-from agentpack.packages.cache import cache_folder
+from agentpack.registry.cache import cache_folder
 from agentpack.trust.policy import user_policy_path
 from tests.support.projects import APP_ID, write_files
 

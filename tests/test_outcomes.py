@@ -13,8 +13,8 @@ import pytest
 import agentpack
 from agentpack.installer.replacement import write_file
 from agentpack.packages import link_plan
-from agentpack.packages.cache import cache_folder
 from agentpack.packages.editing import read_entry, remove_entry, set_entry
+from agentpack.registry.cache import cache_folder
 from agentpack.trust.keys import load_public_key
 from tests.support.installs import NOBODY, as_nobody, needs_root, public_path  # noqa: F401
 from tests.support.projects import snapshot, write_files

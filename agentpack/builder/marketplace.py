@@ -2,6 +2,7 @@
 
 import posixpath
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -59,17 +60,25 @@ class Entry(NamedTuple):
 
 
 def read_entries(root: Path) -> list[Entry]:
+    return entries_of(
+        lambda file: read_limited(root / file) if (root / file).is_file() else None,
+        lambda folder: (root / folder).is_dir(),
+    )
+
+
+def entries_of(read: Callable[[str], bytes | None], is_folder: Callable[[str], bool]) -> list[Entry]:
     """A plugin that both files list is taken from the first."""
     entries: list[Entry] = []
     for file in MARKETPLACES:
-        if (root / file).is_file():
+        if (content := read(file)) is not None:
             known = {(entry.name, entry.subfolder) for entry in entries}
-            entries += [entry for entry in _entries_in(root, file) if (entry.name, entry.subfolder) not in known]
+            listed = _entries_in(file, content, is_folder)
+            entries += [entry for entry in listed if (entry.name, entry.subfolder) not in known]
     return entries
 
 
-def _entries_in(root: Path, file: str) -> list[Entry]:
-    document = read_document(file, read_limited(root / file))
+def _entries_in(file: str, content: bytes, is_folder: Callable[[str], bool]) -> list[Entry]:
+    document = read_document(file, content)
     raise_on_errors(document.findings)
     listed = dig(document.data, "plugins")
     if not isinstance(listed, list):
@@ -78,7 +87,7 @@ def _entries_in(root: Path, file: str) -> list[Entry]:
     entries = []
     for index, data in enumerate(listed):
         name = dig(data, "name")
-        subfolder = _subfolder(root, local_source(dig(data, "source")), base)
+        subfolder = _subfolder(is_folder, local_source(dig(data, "source")), base)
         line = document.line("plugins", index)
         if isinstance(name, str) and dig(data, "source") is not None:
             entries.append(Entry(name, data, file, line, subfolder))
@@ -89,10 +98,10 @@ def _entries_in(root: Path, file: str) -> list[Entry]:
     return [_with_picks(entry) if entry.subfolder == "" or uses[entry.subfolder] > 1 else entry for entry in entries]
 
 
-def _subfolder(root: Path, path: object, base: object) -> str | None:
+def _subfolder(is_folder: Callable[[str], bool], path: object, base: object) -> str | None:
     if not isinstance(path, str):
         return None
-    if isinstance(base, str) and (root / base / path).is_dir():
+    if isinstance(base, str) and is_folder(f"{base}/{path}"):
         path = f"{base}/{path}"
     return path if path.startswith("/") else normalise(posixpath.normpath(path))
 

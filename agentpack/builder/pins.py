@@ -120,7 +120,7 @@ class Pinner:
                     if ref is None:
                         raise CheckFailed.of("plugin-unresolved", f'no tag is in the range "{wanted}"')
                     fetched = f"refs/tags/{ref}"
-                elif ref and wanted and ref != wanted and not satisfies(_without_name(ref, plugin.name), wanted):
+                elif ref and wanted and ref != wanted and not satisfies(without_name(ref, plugin.name), wanted):
                     raise CheckFailed.of("plugin-unresolved", f'"{ref}" is not a version in the range "{wanted}"')
                 git.run_git(clone, "fetch", "--quiet", "--depth=1", "--", url, fetched, timeout=5 * timeout)
                 revision = git.run_git(clone, "rev-parse", "FETCH_HEAD^{commit}").strip()
@@ -131,14 +131,14 @@ class Pinner:
         version = wanted
         if ref and is_version(ref):
             version = ref.removeprefix("v")
-        elif ref and ref != wanted and _without_name(ref, plugin.name) != ref:
-            version = _without_name(ref, plugin.name).removeprefix("v")
+        elif ref and ref != wanted and without_name(ref, plugin.name) != ref:
+            version = without_name(ref, plugin.name).removeprefix("v")
         return without_none({"version": version, "revision": revision, "digest": digest})
 
 
 def _git_tag_in_range(tags: list[str], plugin: PluginRequest) -> str | None:
     """Tags with the plugin's name come first, as a repository of several plugins may also have a version of its own."""
-    own = {_without_name(tag, plugin.name): tag for tag in tags if _without_name(tag, plugin.name) != tag}
+    own = {without_name(tag, plugin.name): tag for tag in tags if without_name(tag, plugin.name) != tag}
     for candidates in (own, {tag: tag for tag in tags}):
         # Nobody names a git tag after a commit, so a long number is a version here.
         found = resolve_tag(candidates, plugin.version, confirm=lambda _tag: True)
@@ -147,7 +147,7 @@ def _git_tag_in_range(tags: list[str], plugin: PluginRequest) -> str | None:
     return None
 
 
-def _without_name(tag: str, name: str) -> str:
+def without_name(tag: str, name: str) -> str:
     """The version in `crm--v1.2.0`, `crm-v1.2.0`, `crm@1.2.0` or `plugins/crm/v1.2.0`. Any other tag as it is."""
     found = re.fullmatch(rf"(?:.*/)?{re.escape(name)}(?:--|[-_@/])(v[0-9]+|v?[0-9]+\..+)", tag)
     if found is None or not is_version(found[1]):

@@ -79,6 +79,8 @@ class Selection:
         self.left_out = dict(sorted(self._walk.left_out.items()))
         # The digest of each file as `tree` read it, so that a build can prove that it packed the same.
         self.digests_read: dict[str, str] = {}
+        # For files that were taken from a commit without a checkout.
+        self.stated_source: JsonObject | None = None
         self._take(self._walk.files)
 
     def add(self, derived: Mapping[str, bytes]) -> None:
@@ -186,6 +188,8 @@ class Selection:
 
     def source(self) -> JsonObject | None:
         """A lone project with a manifest keeps the record that it has always had."""
+        if self.stated_source is not None:
+            return self.stated_source
         is_derived = any(file.content is not None for file in self.files)
         return describe_source(self._walk.checkout, self._matters, with_path=self._is_member or is_derived)
 

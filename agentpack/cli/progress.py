@@ -12,7 +12,7 @@ import rich.console
 import rich.progress
 
 from agentpack.core.context import Context
-from agentpack.core.progress import MEMBERS_STAGE, Progress
+from agentpack.core.progress import MEMBERS_STAGE, OBJECTS_STAGE, Progress
 from agentpack.core.text import human_size
 
 # A bar for quicker work would only flicker.
@@ -63,7 +63,9 @@ class _Bars:
         self._display = self._display or self.stack.enter_context(_display())
         if stage not in self._tasks:
             self._tasks[stage] = self._display.add_task(stage, amount="")
-        amount = f"{done}/{total}" if stage == MEMBERS_STAGE else f"{human_size(done)}/{human_size(total)}"
+        amount = (
+            f"{done}/{total}" if stage in (MEMBERS_STAGE, OBJECTS_STAGE) else f"{human_size(done)}/{human_size(total)}"
+        )
         self._display.update(self._tasks[stage], completed=done, total=total, amount=amount)
 
 

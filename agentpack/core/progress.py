@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 Progress = Callable[[str, int, int], None]
 """Called with the name of a stage, the bytes done and the bytes in all, possibly from a worker thread."""
-# The one stage that counts a workspace's members, and not bytes.
+# These two count a workspace's members and git's objects, and not bytes.
 MEMBERS_STAGE = "Members"
+OBJECTS_STAGE = "Fetching"
 
 
 class Meter:

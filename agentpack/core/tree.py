@@ -77,6 +77,13 @@ class Tree:
         except _BrokenLink:
             return None
 
+    def escapes(self, path: str) -> bool:
+        try:
+            self._follow(path)
+        except _BrokenLink as broken:
+            return bool(broken.args[0] == _ESCAPES[0])
+        return False
+
     def is_file(self, path: str) -> bool:
         return self.resolve(path) in self._file_set
 

@@ -15,8 +15,8 @@ from agentpack.core.digests import digest_of
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import info
 from agentpack.core.reading import digest_chunks
-from agentpack.packages.cache import Cache, not_cached
 from agentpack.registry import signatures
+from agentpack.registry.cache import Cache, not_cached
 from agentpack.registry.connect import open_store
 from agentpack.registry.download import download
 from agentpack.registry.published import Published, listed_blobs, look_up

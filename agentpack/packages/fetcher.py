@@ -29,12 +29,12 @@ from agentpack.core.versions import (
     tag_for,
     version_in,
 )
-from agentpack.packages.cache import Cache, cache_folder, not_cached
 from agentpack.packages.cached_source import CachedSource
 from agentpack.packages.git_plugins import build_plugin
 from agentpack.packages.lock import LockedPackage
 from agentpack.packages.package_policy import policy_for_plugins
 from agentpack.registry import signatures
+from agentpack.registry.cache import Cache, cache_folder, not_cached
 from agentpack.registry.connect import open_store
 from agentpack.registry.published import look_up, release_tags, tag_in_range
 from agentpack.registry.reference import Reference, is_tag, looks_like_reference, parse_reference

@@ -22,8 +22,8 @@ from agentpack.core.context import Context
 from agentpack.core.errors import CheckFailed, raise_on_errors
 from agentpack.core.paths import is_safe_version
 from agentpack.core.versions import is_version
-from agentpack.packages.cache import Cache, not_cached
 from agentpack.packages.git_commits import check_commit, extract_commit, fetch_commit, remote_of
+from agentpack.registry.cache import Cache, not_cached
 
 _NO_VERSION = "0.0.0"
 _LONGEST_NAME = 60

@@ -25,10 +25,10 @@ from agentpack.core.findings import Finding, has_errors
 from agentpack.core.reading import read_limited
 from agentpack.frameworks.placing import link_folders, relocating_variables, settings_places
 from agentpack.installer.work_folder import WorkFolder
-from agentpack.packages.cache import cache_folder
 from agentpack.packages.receipt import IGNORE_BLOCK, Footprint, read_receipt
 from agentpack.packages.results import Installation, Package, Placed
 from agentpack.packages.scope import Scope
+from agentpack.registry.cache import cache_folder
 from agentpack.trust.policy import Policy, user_policy_path
 from agentpack.trust.trusted_roots import public_root_path
 

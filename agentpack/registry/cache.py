@@ -21,7 +21,7 @@ from agentpack.core.errors import CheckFailed, StorageError
 from agentpack.core.reading import read_limited
 from agentpack.registry.reference import Reference, is_tag
 
-# Entries of the kind "commits" are named by a git pin's digest, and the others by a manifest's.
+# Entries of the kind "commits" hold upstream files and are named by their pin. The others go by a manifest's digest.
 Kind = Literal["manifests", "tarballs", "signatures", "commits"]
 _ABANDONED_AFTER = 24 * 3600  # seconds
 
@@ -77,6 +77,18 @@ class Cache:
 
     def keep_tag(self, reference: Reference, tag: str, digest: str) -> None:
         self._write(self._tags_folder(reference) / _name_for(tag), f"{tag}@{digest}".encode())
+
+    def answer(self, question: str) -> bytes:
+        """What a git repository last gave for a request."""
+        return _read(self._folder / "answers" / _name_for(question), limits.DOCUMENT_BYTES)
+
+    def keep_answer(self, question: str, answer: bytes) -> None:
+        self._write(self._folder / "answers" / _name_for(question), answer)
+
+    def keep_file(self, entry: Path, file: Path) -> None:
+        """Moves it into the cache, if that can be written."""
+        with suppress(OSError), self._staging() as staging:
+            _put(Path(shutil.move(file, staging)), entry)
 
     def fill(self, entry: Path, make: Callable[[Path], Path], cleanup: ExitStack) -> Path:
         """Where the file lies that `make` wrote into an empty folder: at `entry`, or else until `cleanup` closes."""

@@ -1,0 +1,301 @@
+"""From what the user asked for to a pinned origin, and from that to a release."""
+
+import json
+import posixpath
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from agentpack.builder.derivation import Naming
+from agentpack.builder.marketplace import NOTICES
+from agentpack.builder.proposal import slug
+from agentpack.core.context import Context
+from agentpack.core.digests import digest_of
+from agentpack.core.errors import CheckFailed, StorageError, UsageError
+from agentpack.core.paths import is_safe_version
+from agentpack.registry.cache import Cache, cache_folder, not_cached
+from agentpack.upstream.address import Address, checked_path
+from agentpack.upstream.archive import UNSOUND, Extracted, OtherFiles, digest_of_archive, extract, write_archive
+from agentpack.upstream.building import Built, build
+from agentpack.upstream.contents import package_contents
+from agentpack.upstream.discovery import Chooser, NotThere, Option, Package, describe_remote, discover
+from agentpack.upstream.files import Files, FolderFiles
+from agentpack.upstream.origin import COMMIT, NO_VERSION, Origin
+from agentpack.upstream.remote_entries import address_of
+from agentpack.upstream.repository import NO_FILES, SMALL_FILES, Repository
+from agentpack.upstream.tags import VersionTag, newest_in, version_tags
+
+__all__ = ["Built", "Chooser", "Found", "Option", "Request", "find", "open_built", "versions"]
+
+# They only present a plugin in a list, so a lock does without them.
+_STOREFRONT = ("author", "homepage", "repository", "keywords", "interface")
+# As a package's name, these would say nothing, and the next repository has the same.
+_COMMON_NAMES = ("skills", "agent-skills", "claude-skills", "plugins", "plugin", "skill")
+
+
+@dataclass(frozen=True)
+class Request:
+    address: Address
+    version: str | None = None
+    plugin: str | None = None
+    skills: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Found:
+    origin: Origin
+    # The default for the package's name.
+    name: str
+    version: str
+    # The chosen ones, as placing names them.
+    skills: tuple[str, ...]
+    # The default range to record, if tags decided.
+    range: str | None
+    # The entry that was chosen.
+    plugin: str | None
+
+
+@dataclass(frozen=True)
+class _Located:
+    address: Address
+    files: Files
+    package: Package
+    tag: VersionTag | None = None
+
+
+def find(
+    request: Request, context: Context, *, offline: bool = False, choose: Chooser | None = None, base: Path = Path()
+) -> Found:
+    """Asks the source, and leaves the package's files in the cache. Offline, it gives the last answer."""
+    request = replace(request, address=replace(request.address, path=checked_path(request.address.path)))
+    address, cache = request.address, Cache(cache_folder())
+    if address.ref is not None and request.version is not None:
+        raise UsageError.of("usage", "a ref and a version range cannot both be given", hint="leave one out")
+    if offline and address.kind == "git":
+        return _last_answer(request, cache)
+    with ExitStack() as cleanup:
+        if address.kind == "git":
+            located = _in_repository(request, Repository.at(address.location, context, cleanup, address.login), choose)
+        else:
+            located = _in_folder(request, base, choose)
+        default_range = located.tag.default_range if located.tag and not (address.ref or request.version) else None
+        if located.package.folder is None:
+            if offline:
+                raise not_cached("the marketplace's remote entry", address.location)
+            located = _in_own_repository(located, request.skills, context, cleanup)
+        origin = _keep(located, _name_of(located, base), cache, context, cleanup)
+    found = Found(origin, origin.name, origin.version, located.package.skills, default_range, located.package.plugin)
+    answer = json.dumps(asdict(found) | {"origin": origin.as_table()}).encode()
+    as_recorded = replace(request, version=request.version or found.range, plugin=found.plugin, skills=found.skills)
+    for asked in (request, as_recorded) if address.kind == "git" else ():
+        cache.keep_answer(_question(asked), answer)
+    return found
+
+
+def versions(request: Request, context: Context) -> list[str]:
+    """Oldest first. Empty for a folder, and for a repository with no version tags."""
+    address = request.address
+    if address.kind == "folder":
+        return []
+    with ExitStack() as cleanup:
+        tags = Repository.at(address.location, context, cleanup, address.login).tags
+    names = [*_tag_names(request), *_name_last_found(request), address.last_name]
+    return [tag.version for tag in version_tags(tags, names)]
+
+
+@contextmanager
+def open_built(
+    origin: Origin, context: Context, *, offline: bool = False, base: Path = Path(), naming: Naming | None = None
+) -> Iterator[Built]:
+    """That very commit, held to the digest of its files, and from the cache if they are there."""
+    source = None
+    if origin.kind == "git":
+        source = {"revision": origin.commit, "repository": origin.location, "dirty": False}
+        source |= {"path": origin.path} if origin.path else {}
+    naming = naming or Naming()
+    naming = Naming(naming.app_id, naming.namespace or origin.kind, naming.version or origin.version)
+    naming = naming._replace(app_id=naming.app_id or f"{naming.namespace}.{origin.name}")
+    with ExitStack() as cleanup:
+        extracted = _pinned_files(origin, context, cleanup, base, offline=offline)
+        yield build(extracted, naming, context, origin.marketplace_entry(), source)
+
+
+def _in_folder(request: Request, base: Path, choose: Chooser | None) -> _Located:
+    address = request.address
+    if address.ref is not None or request.version is not None:
+        hint = "leave out --ref and --version, or name it as git+file:///path"
+        raise UsageError.of("usage", "a folder has no refs or versions", path=address.location, hint=hint)
+    files = FolderFiles(base / address.location)
+    return _Located(address, files, discover(files, address.path, request.plugin, request.skills, choose))
+
+
+def _in_repository(request: Request, repository: Repository, choose: Chooser | None) -> _Located:
+    address = _with_whole_ref(request.address, repository)
+    only = NO_FILES if address.path or request.plugin or request.skills else SMALL_FILES
+
+    def at(ref: str, tag: VersionTag | None, plugin: str | None) -> _Located:
+        files = repository.commit(ref, only)
+        return _Located(address, files, discover(files, address.path, plugin, request.skills, choose), tag)
+
+    def at_newest(tag: VersionTag | None, plugin: str | None) -> _Located:
+        if tag is not None:
+            try:
+                return at(f"refs/tags/{tag.name}", tag, plugin)
+            except NotThere:
+                # Without a range, it may have been added since the last version.
+                if request.version is not None:
+                    raise
+        return at("HEAD", None, plugin)
+
+    names = _tag_names(request)
+    if address.ref is not None:
+        located = at(address.ref, None, request.plugin)
+        is_tag = not COMMIT.fullmatch(address.ref) and repository.full_name(address.ref) == f"refs/tags/{address.ref}"
+        named = version_tags([address.ref] if is_tag else [], [*names, located.package.name, address.last_name])
+        return replace(located, tag=named[0] if named else None)
+
+    tag = newest_in(version_tags(repository.tags, [*names, address.last_name]), request.version)
+    located = at_newest(tag, request.plugin)
+    # Only now is the package's name known, and it may have tags of its own.
+    tags = version_tags(repository.tags, [*names, located.package.name, address.last_name])
+    own_tag = newest_in(tags, request.version)
+    if own_tag is None and request.version is not None:
+        newest = ", ".join(tag.version for tag in tags[-5:])
+        hint = f"its newest versions are {newest}" if tags else "it has no version tags; name a branch with --ref"
+        message = f'no version tag is in the range "{request.version}"'
+        raise CheckFailed.of("version-not-found", message, path=address.location, hint=hint)
+    return located if own_tag == tag else at_newest(own_tag, located.package.plugin)
+
+
+def _with_whole_ref(address: Address, repository: Repository) -> Address:
+    """A page's URL does not show where a branch such as `feature/x` ends and the path begins."""
+    ref, path = address.ref, address.path
+    while ref is not None and path and repository.full_name(ref) is None:
+        step, _, path = path.partition("/")
+        ref = f"{ref}/{step}"
+    return address if ref is None or repository.full_name(ref) is None else replace(address, ref=ref, path=path)
+
+
+def _tag_names(request: Request) -> list[str]:
+    return [request.plugin or "", posixpath.basename(request.address.path)]
+
+
+def _in_own_repository(listed: _Located, skills: Sequence[str], context: Context, cleanup: ExitStack) -> _Located:
+    entry = listed.package.entry
+    assert entry is not None
+    address = address_of(entry, listed.address)
+    repository = Repository.at(address.location, context, cleanup)
+    files = repository.commit(address.ref or "HEAD", NO_FILES if address.path else SMALL_FILES)
+    package = describe_remote(files, address.path, entry, skills)
+    if package.folder is None:
+        message = "this entry leads to another marketplace's remote entry, which is not followed"
+        raise CheckFailed.of("source-invalid", message, path=address.location, hint="name that repository yourself")
+    is_tag = address.ref is not None and repository.full_name(address.ref) == f"refs/tags/{address.ref}"
+    named = version_tags([str(address.ref)] if is_tag else [], [entry.name])
+    return _Located(address, files, package, named[0] if named else None)
+
+
+def _name_of(located: _Located, base: Path) -> str:
+    address, package = located.address, located.package
+    if address.kind == "folder":
+        address = replace(address, location=(base / address.location).resolve().as_posix())
+    if name := slug(package.name):
+        return name
+    folder = slug(posixpath.basename(package.folder or ""))
+    if folder and folder not in _COMMON_NAMES:
+        return folder
+    name = slug(address.last_name)
+    if name in _COMMON_NAMES and address.kind == "git":
+        owner = replace(address, location=posixpath.dirname(address.location)).last_name
+        return slug(f"{owner}-{name}")
+    return name or "package"
+
+
+def _keep(located: _Located, name: str, cache: Cache, context: Context, cleanup: ExitStack) -> Origin:
+    package, files, tag = located.package, located.files, located.tag
+    assert package.folder is not None
+    picks = tuple(pick for pick in package.picks if files.tree.resolve(posixpath.join(package.folder, pick)))
+    if package.picks and not set(picks) - set(NOTICES):
+        message = "none of the paths that this entry lists is in the source"
+        raise CheckFailed.of("source-empty", message, path=located.address.location, hint="tell its publisher")
+    entry = package.entry
+    defined = {key: value for key, value in entry.as_manifest.items() if key not in _STOREFRONT} if entry else None
+    stated = package.version if is_safe_version(package.version) else None
+    archive = _scratch(cleanup) / "files.tar"
+    write_archive(files, package_contents(files, package.folder, picks), archive, context)
+    origin = Origin(
+        kind=located.address.kind,
+        location=located.address.location,
+        commit=files.commit,
+        path=package.folder,
+        tag=tag.name if tag else None,
+        files_digest=digest_of_archive(archive),
+        name=name,
+        version=(stated if package.has_manifest else None) or (tag.version if tag else stated) or NO_VERSION,
+        picks=picks,
+        marketplace=entry.file if entry else None,
+        entry=json.dumps(defined) if entry else None,
+    )
+    cache.keep_file(_entry_of(origin, cache), archive)
+    return origin
+
+
+def _pinned_files(origin: Origin, context: Context, cleanup: ExitStack, base: Path, *, offline: bool) -> Extracted:
+    def extracted(archive: Path) -> Extracted:
+        root = _scratch(cleanup) / origin.name
+        root.mkdir()
+        return extract(archive, origin.files_digest, root)
+
+    cache = Cache(cache_folder())
+    with suppress(*UNSOUND):
+        return extracted(_entry_of(origin, cache))
+    files: Files
+    if origin.commit is None:
+        files = FolderFiles(base / origin.location)
+    elif offline:
+        raise not_cached(f"the commit {origin.commit[:12]}", origin.location)
+    else:
+        only = NO_FILES if origin.path or origin.picks else SMALL_FILES
+        files = Repository.at(origin.location, context, cleanup).commit(origin.commit, only)
+    archive = _scratch(cleanup) / "files.tar"
+    write_archive(files, package_contents(files, origin.path, origin.picks), archive, context)
+    try:
+        result = extracted(archive)
+    except OtherFiles as other:
+        message = f"the files are pinned to {origin.files_digest}, but the source has {other}"
+        hint = "find out who changed the lock" if origin.commit else "`agentpack update` takes the folder as it is now"
+        raise CheckFailed.of("source-changed", message, path=origin.location, hint=hint) from None
+    cache.keep_file(_entry_of(origin, cache), archive)
+    return result
+
+
+def _entry_of(origin: Origin, cache: Cache) -> Path:
+    """Named by the commit too, so that a lock cannot pass off one commit's files as another's."""
+    key = json.dumps([origin.location, origin.commit, origin.path, origin.picks, origin.files_digest])
+    return cache.path("commits", digest_of(key.encode()))
+
+
+def _scratch(cleanup: ExitStack) -> Path:
+    return Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="agentpack-")))
+
+
+def _question(request: Request) -> str:
+    address = request.address
+    return json.dumps([address.location, address.ref, address.path, request.version, request.plugin, request.skills])
+
+
+def _last_answer(request: Request, cache: Cache) -> Found:
+    try:
+        members = json.loads(cache.answer(_question(request)))
+        return Found(**members | {"origin": Origin.from_table(members["origin"]), "skills": tuple(members["skills"])})
+    except (ValueError, TypeError, KeyError, AttributeError, CheckFailed):
+        raise not_cached("this source", request.address.location) from None
+
+
+def _name_last_found(request: Request) -> list[str]:
+    """A plugin's own tags carry its name, which only its files tell."""
+    with suppress(StorageError):
+        return [_last_answer(request, Cache(cache_folder())).name]
+    return []
