@@ -8,6 +8,7 @@ from agentpack.cli.frame import Outcome
 from agentpack.core.findings import has_errors
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.text import counted
+from agentpack.packages.pins import short_commit, unsigned_words
 from agentpack.packages.results import Installation, Package, Placed
 from agentpack.reports.render import RENDERERS, WORKSPACE_RENDERERS
 from agentpack.reports.report import Group, Report, WorkspaceReport
@@ -19,13 +20,16 @@ def installation_outcome(result: Installation) -> Outcome:
     lines = []
     for package in result.packages:
         if package.name in result.changed:
-            lines.append(f"verified and installed {package.name}: {package.id} {package.version}")
+            lines.append(_installed_line(package))
             lines += [line for placed in package.placements for line in _tool_lines(placed)]
     lines += [f"removed {name}" for name in result.removed]
     noun = "other package" if lines else "package"
-    unchanged = [name for name, state in result.outcomes.items() if state == "ready" and name not in result.changed]
-    if unchanged:
-        lines.append(f"{counted(len(unchanged), noun)} verified and in place")
+    ready = [package for package in result.packages if result.outcomes.get(package.name) == "ready"]
+    unchanged = [package for package in ready if package.name not in result.changed]
+    if signed := sum(package.signed for package in unchanged):
+        lines.append(f"{counted(signed, noun)} verified and in place")
+    if unsigned := len(unchanged) - signed:
+        lines.append(f"{counted(unsigned, noun)} unsigned, pinned and in place")
     locked = {package.name for package in result.packages}
     for name, state in result.outcomes.items():
         if state in _STATES:
@@ -59,19 +63,42 @@ def list_outcome(packages: Sequence[Package], *, outdated: bool) -> Outcome:
     has_approvals = any(package.approved_by for package in packages)
     if has_approvals:
         rows[0].append("APPROVED BY")
+    has_unsigned = not all(package.signed for package in packages)
+    if has_unsigned:
+        rows[0].append("SOURCE")
     for package, item in zip(packages, listed, strict=True):
         newer = []
         if outdated:
             item |= {"wanted": package.wanted, "latest": package.latest}
-            newer = [package.wanted or "-", package.latest or "-"]
+            item |= {"wantedCommit": package.wanted_commit, "outdated": package.outdated}
+            newer = [_wanted_cell(package), package.latest or "-"]
         version = f"{package.version} (revoked)" if package.revoked else package.version
-        rows.append([package.name, package.id, version, *newer, ", ".join(package.tools)])
+        rows.append([package.name, package.id or "-", version, *newer, ", ".join(package.tools)])
         if has_approvals:
             rows[-1].append(", ".join(package.approved_by) or "-")
+        if has_unsigned:
+            rows[-1].append(package.source if package.signed else _unsigned_source(package))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     findings = [finding for package in packages for finding in package.findings]
     return Outcome(lines if packages else ["there are no packages here"], {"packages": listed}, findings)
+
+
+def _installed_line(package: Package) -> str:
+    if package.signed:
+        return f"verified and installed {package.name}: {package.id} {package.version}"
+    return f"installed {package.name} {package.version} from {_unsigned_source(package)}"
+
+
+def _unsigned_source(package: Package) -> str:
+    return f"{package.source} ({unsigned_words(package.commit)})"
+
+
+def _wanted_cell(package: Package) -> str:
+    """A branch, a moved tag and a folder change under one version."""
+    if package.outdated and package.wanted == package.version:
+        return f"{package.wanted} ({short_commit(package.wanted_commit) if package.wanted_commit else 'changed'})"
+    return package.wanted or "-"
 
 
 def _outcome(result: Installation) -> Outcome:
@@ -91,6 +118,10 @@ def _identity(package: Package) -> JsonObject:
         "name": package.name,
         "id": package.id,
         "version": package.version,
+        "type": package.type,
+        "signed": package.signed,
+        "source": package.source,
+        "commit": package.commit,
         "tools": list(package.tools),
         "approvedBy": list(package.approved_by),
         "revoked": package.revoked,

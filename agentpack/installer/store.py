@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from agentpack.bundle.facts import Facts
 from agentpack.bundle.folder import Folder, is_cache, is_unpacked
 from agentpack.bundle.lock import Lock
 from agentpack.bundle.record import parse_record
@@ -69,12 +70,16 @@ class Store:
         """The folders that are named as this package's plugins."""
         return sorted(folder.name for folder in self.root.glob(f"{name}+*"))
 
-    def content_digest_of(self, name: str) -> str | None:
+    def facts_of(self, name: str) -> Facts | None:
         """What the folder's record says. Nothing is checked."""
         with suppress(CheckFailed, OSError):
             if folder := self.folder_of(name):
-                return parse_record(Folder(folder, Context()).read_record()).facts.lock.digest
+                return parse_record(Folder(folder, Context()).read_record()).facts
         return None
+
+    def content_digest_of(self, name: str) -> str | None:
+        facts = self.facts_of(name)
+        return None if facts is None else facts.lock.digest
 
     def staging_for(self, name: str) -> Path:
         folder = self.work.staging / name

@@ -17,12 +17,19 @@ PACKAGE_NAME = shaped(
     "a name of at most 64 lower-case letters and digits, with . _ - between them",
 )
 # This file ships, so a build refuses a password too.
-PACKAGE_SOURCE = shaped(r"oci-layout:.+|[^@]*", "a repository with no digest and no password (see `agentpack login`)")
+PACKAGE_SOURCE = shaped(
+    # An @ may stand in a path on disk, and after the user's name in an SSH address.
+    r"(?:oci-layout:|\.{0,2}/|[A-Za-z]:/|(?:git\+)?file://).+|(?:(?:git\+)?ssh://[\w.-]+@|[\w.-]+@[\w.-]+:)?[^@]*",
+    "a repository with no digest and no password (see `agentpack login`)",
+)
 
 _NAMES = list_of(TEXT, minItems=1)
 _PACKAGE = closed(
     {"source": PACKAGE_SOURCE},
     version=TEXT,
+    ref=TEXT,
+    path=TEXT,
+    plugin=TEXT,
     tools=_NAMES,
     skills=_NAMES,
     public_key=TEXT,

@@ -1,7 +1,9 @@
 """Turns what the user typed after `add` into a table of `agentpack.toml`."""
 
 import os
+import posixpath
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,15 +13,20 @@ from agentpack.core.errors import UsageError
 from agentpack.core.findings import Finding, warning
 from agentpack.core.ranges import InvalidRange, parse_wanted, satisfies
 from agentpack.core.versions import is_version, version_in
-from agentpack.frameworks.placing import TOOLS
+from agentpack.frameworks.placing import TOOLS, tools_shown
 from agentpack.packages.lock import LockedPackage
-from agentpack.packages.placements import tools_for
+from agentpack.packages.placements import site_of, tools_for
 from agentpack.packages.releases import Candidate
-from agentpack.packages.scope import Scope
+from agentpack.packages.scope import Scope, user_scope
+from agentpack.packages.session import Options
+from agentpack.packages.unsigned_sources import UnsignedSources
 from agentpack.packages.wanted import Wanted, WantedPackage, check_name
 from agentpack.registry.reference import Reference, parse_reference
 from agentpack.trust.keys import load_public_key
 from agentpack.trust.trusted_roots import load_given_root
+from agentpack.trust.verification import check_takes_unsigned_sources
+from agentpack.upstream.address import Address, parse_address
+from agentpack.upstream.packages import Found
 
 
 class Addition(NamedTuple):
@@ -40,66 +47,189 @@ class Addition(NamedTuple):
     path: str | None = None
     plugin: str | None = None
 
-    def in_scope(self, scope: Scope) -> Reference:
-        """A layout is named from the project, so that no absolute path is committed."""
-        reference = parse_reference(self.reference)
-        if reference.host is not None:
-            return reference
-        folder = os.path.realpath(reference.repository)
-        if not scope.is_user:
-            folder = system.relative_if_possible(folder, scope.root)
-        return reference._replace(repository=folder.replace(os.sep, "/"))
 
-    def as_wanted(self, wanted: Wanted, scope: Scope) -> WantedPackage:
-        reference = self.in_scope(scope)
-        source = str(reference._replace(tag=None, digest=None))
-        name = self.name or reference.repository.rpartition("/")[2].lower()
-        check_name(name)
-        package = wanted.packages.get(name, WantedPackage(name, source))
-        if package.source != source and self.name is None:
-            message = f"the package {name} comes from {package.source}"
-            raise UsageError.of("usage", message, hint=f"pass another --name, or --name {name} to change its source")
-        package = package._replace(source=source, version=self._range(reference, package.version))
-        if self.tools:
-            package = package._replace(tools=_known_tools(self.tools))
-        elif wanted.tools is None:
-            # Written down, because a teammate's checkout may show other tools.
-            package = package._replace(tools=tools_for(package, wanted, scope))
-        if self.skills:
-            package = package._replace(skills=tuple(dict.fromkeys([*(package.skills or ()), *_as_list(self.skills)])))
-        return self._with_signer(package)
+@dataclass(frozen=True)
+class Renewal:
+    """A package is to be looked up at its source, whatever the lock pins."""
 
-    def _with_signer(self, package: WantedPackage) -> WantedPackage:
-        """A new key or identity takes the place of whichever was recorded."""
-        is_keyless = (self.identity, self.issuer, self.trusted_root) != (None, None, None)
-        if self.key is None and not is_keyless:
-            return package
-        package = package._replace(public_key=None, identity=None, issuer=None, trusted_root=None)
-        if self.key is not None and not is_keyless:
-            return package._replace(public_key=load_public_key(self.key).pem().decode())
-        if self.key is not None or self.identity is None or self.issuer is None:
-            raise UsageError.of("usage", "give either --key, or both --identity and --issuer")
-        if self.trusted_root is not None:
-            package = package._replace(trusted_root=load_given_root(Path(self.trusted_root)))
-        return package._replace(identity=self.identity, issuer=self.issuer)
+    # With any tag or digest that the user named.
+    source: str | None = None
+    # From `--app`.
+    app_id: str | None = None
+    # The user named a digest.
+    is_exact: bool = False
+    # An unsigned source has to be asked before the package has a name.
+    found: Found | None = None
 
-    def _range(self, reference: Reference, earlier: str | None) -> str | None:
-        if self.version is not None:
-            try:
-                parse_wanted(self.version)
-            except InvalidRange:
-                message = f'--version: "{self.version}" is neither a range nor the name of a tag'
-                raise UsageError.of("usage", message, hint='write a range such as "^1.2"') from None
-            return self.version
-        if reference.tag is not None:
-            return version_in(reference.tag)
-        return None if reference.digest else earlier
+
+def as_wanted(addition: Addition, wanted: Wanted, options: Options) -> tuple[WantedPackage, Renewal]:
+    if addition.name is not None:
+        check_name(addition.name)
+    _check_range(addition.version)
+    tools = _known_tools(addition.tools)
+    address = parse_address(addition.reference)
+    if address is None:
+        package, renewal = _from_registry(addition, wanted, options.scope)
+    else:
+        package, renewal = _from_unsigned(addition, address, wanted, options)
+    if not tools and wanted.tools is None:
+        # Written down, because a teammate's checkout may show other tools.
+        tools = _likely_tools(package, wanted, options)
+    return package._replace(tools=tools or package.tools), renewal
+
+
+def _from_registry(addition: Addition, wanted: Wanted, scope: Scope) -> tuple[WantedPackage, Renewal]:
+    reference = parse_reference(addition.reference)
+    if (addition.ref, addition.path, addition.plugin) != (None, None, None):
+        message = "--ref, --path and --plugin are only for a git repository or a folder"
+        raise UsageError.of("usage", message, hint="choose a registry's release with --version")
+    if reference.host is None:
+        reference = reference._replace(repository=_from_project(reference.repository, scope))
+    source = str(reference._replace(tag=None, digest=None))
+    name = addition.name or reference.repository.rpartition("/")[2].lower()
+    check_name(name)
+    package = wanted.packages.get(name, WantedPackage(name, source))
+    if package.source != source and addition.name is None:
+        raise _name_taken(package)
+    if package.address is not None:
+        package = WantedPackage(name, source, tools=package.tools, skills=package.skills)
+    version = addition.version or _range_of(reference, package.version)
+    package = package._replace(source=source, version=version, skills=_joined(package.skills, addition.skills))
+    return _with_signer(addition, package), Renewal(str(reference), addition.app, reference.digest is not None)
+
+
+def _from_unsigned(
+    addition: Addition, address: Address, wanted: Wanted, options: Options
+) -> tuple[WantedPackage, Renewal]:
+    typed = _as_typed(addition, address, options.scope)
+    check_takes_unsigned_sources(options.policy)
+    sources = UnsignedSources(options.scope, options.context, options.offline)
+    asked = _over(wanted.packages.get(typed.name), typed)
+    found = sources.find(asked, options.choose_plugin)
+
+    name = addition.name or found.name
+    check_name(name)
+    earlier = wanted.packages.get(name)
+    asked = asked._replace(name=name, plugin=found.plugin, skills=found.skills or None)
+    if earlier is not None and addition.name is None and not _is_same_source(earlier, asked):
+        raise _name_taken(earlier)
+    package = _over(earlier, asked)
+    if _question(package) != _question(asked):
+        found = sources.find(package)
+    if package.version is None and package.ref is None:
+        package = package._replace(version=found.range)
+    return package, Renewal(package.source, addition.app, found=found)
+
+
+def _as_typed(addition: Addition, address: Address, scope: Scope) -> WantedPackage:
+    if (addition.key, addition.identity, addition.issuer, addition.trusted_root) != (None, None, None, None):
+        message = "a git repository or a folder is unsigned, so there is nothing for --key or --identity to check"
+        raise UsageError.of("usage", message, hint="leave that out, or add a signed release from a registry")
+    ref = _said_once("--ref", addition.ref, address.ref)
+    if ref is not None and addition.version is not None:
+        raise UsageError.of("usage", "give a ref or --version, not both")
+    source = address.location
+    if address.kind == "folder":
+        source = _from_project(source, scope)
+        if not os.path.isabs(source) and not source.startswith("../"):
+            source = f"{source}/" if source in (".", "..") else f"./{source}"
+    path = _said_once("--path", addition.path, address.path)
+    if path is not None:
+        path = posixpath.normpath(path.replace(os.sep, "/"))
+    package = WantedPackage(addition.name or "", source, addition.version, skills=_joined(None, addition.skills))
+    return package._replace(ref=ref, path=None if path == "." else path, plugin=addition.plugin)
+
+
+def _said_once(flag: str, by_flag: str | None, in_address: str | None) -> str | None:
+    if by_flag and in_address and by_flag != in_address:
+        raise UsageError.of("usage", f'{flag} says "{by_flag}", but the address says "{in_address}"')
+    return by_flag or in_address or None
+
+
+def _over(earlier: WantedPackage | None, typed: WantedPackage) -> WantedPackage:
+    """What was typed, and for the rest what the table said. Another source keeps only the tools and the skills."""
+    if earlier is None:
+        return typed
+    package = typed._replace(tools=earlier.tools, skills=_joined(earlier.skills, typed.skills or ()))
+    if not _is_same_source(earlier, typed):
+        return package
+    if typed.version is None and typed.ref is None:
+        package = package._replace(version=earlier.version, ref=earlier.ref)
+    return package._replace(source=earlier.source, path=earlier.path, plugin=earlier.plugin)
+
+
+def _is_same_source(earlier: WantedPackage, typed: WantedPackage) -> bool:
+    is_same_part = typed.path in (None, earlier.path) and typed.plugin in (None, earlier.plugin)
+    return earlier.address == typed.address and is_same_part
+
+
+def _question(package: WantedPackage) -> WantedPackage:
+    """What a source's answer depends on."""
+    return package._replace(tools=None)
+
+
+def _name_taken(package: WantedPackage) -> UsageError:
+    message = f"the package {package.name} comes from {package.source}"
+    return UsageError.of("usage", message, hint=f"pass another --name, or --name {package.name} to change its source")
+
+
+def _from_project(folder: str, scope: Scope) -> str:
+    """A folder or a layout is named from the project, so that no absolute path is committed."""
+    folder = os.path.realpath(folder)
+    if not scope.is_user:
+        folder = system.relative_if_possible(folder, scope.root)
+    return folder.replace(os.sep, "/")
+
+
+def _likely_tools(package: WantedPackage, wanted: Wanted, options: Options) -> tuple[str, ...]:
+    """Those that the project shows, else those in the user's home, else those that the user names."""
+    try:
+        return tools_for(package, wanted, options.scope)
+    except UsageError:
+        if tools := tools_shown(site_of(user_scope())):
+            return tools
+        if options.choose_tools is None:
+            raise
+        return _known_tools(options.choose_tools(TOOLS))
+
+
+def _with_signer(addition: Addition, package: WantedPackage) -> WantedPackage:
+    """A new key or identity takes the place of whichever was recorded."""
+    is_keyless = (addition.identity, addition.issuer, addition.trusted_root) != (None, None, None)
+    if addition.key is None and not is_keyless:
+        return package
+    package = package._replace(public_key=None, identity=None, issuer=None, trusted_root=None)
+    if addition.key is not None and not is_keyless:
+        return package._replace(public_key=load_public_key(addition.key).pem().decode())
+    if addition.key is not None or addition.identity is None or addition.issuer is None:
+        raise UsageError.of("usage", "give either --key, or both --identity and --issuer")
+    if addition.trusted_root is not None:
+        package = package._replace(trusted_root=load_given_root(Path(addition.trusted_root)))
+    return package._replace(identity=addition.identity, issuer=addition.issuer)
+
+
+def _check_range(version: str | None) -> None:
+    try:
+        parse_wanted(version)
+    except InvalidRange:
+        message = f'--version: "{version}" is neither a range nor the name of a tag'
+        raise UsageError.of("usage", message, hint='write a range such as "^1.2"') from None
+
+
+def _range_of(reference: Reference, earlier: str | None) -> str | None:
+    if reference.tag is not None:
+        return version_in(reference.tag)
+    return None if reference.digest else earlier
+
+
+def _joined(earlier: Sequence[str] | None, more: Sequence[str]) -> tuple[str, ...] | None:
+    return tuple(dict.fromkeys([*(earlier or ()), *_as_list(more)])) or None
 
 
 def as_added(candidate: Candidate, *, is_exact: bool) -> Candidate:
     """Once the release is known: with a range if the user gave none, and with a warning for what is taken out."""
     stated, pinned = candidate.stated, candidate.pinned
-    if stated.version is None:
+    if stated.version is None and stated.address is None:
         stated = stated._replace(version=_default_range(pinned.version, is_exact=is_exact))
     narrowing = _check_narrowing(candidate.choice.locked, pinned)
     return candidate._replace(stated=stated, notes=(*candidate.notes, *narrowing))

@@ -74,8 +74,9 @@ class Baselines:
         if locked is None:
             return name not in self._receipt.packages
         baseline = self.locked(name)
-        is_installed_as_locked = self._releases.store.content_digest_of(name) in (None, locked.content_digest)
-        return baseline is not None and baseline.is_whole and is_installed_as_locked
+        if baseline is None or not baseline.is_whole:
+            return False
+        return self._releases.store.content_digest_of(name) in (None, baseline.contents[name].record.facts.lock.digest)
 
     @cached_property
     def committed(self) -> dict[str, Baseline]:

@@ -31,7 +31,6 @@ from agentpack.core.versions import (
 )
 from agentpack.packages.cached_source import CachedSource
 from agentpack.packages.git_plugins import build_plugin
-from agentpack.packages.lock import LockedPackage
 from agentpack.packages.package_policy import policy_for_plugins
 from agentpack.registry import signatures
 from agentpack.registry.cache import Cache, cache_folder, not_cached
@@ -41,7 +40,7 @@ from agentpack.registry.reference import Reference, is_tag, looks_like_reference
 from agentpack.sources import opening
 from agentpack.sources.source import TarballSource
 from agentpack.trust.policy import Policy
-from agentpack.trust.revocations import find_revoked_signers
+from agentpack.trust.revocations import find_revoked_names, find_revoked_signers
 from agentpack.trust.signature_file import lines_about
 from agentpack.trust.verification import Intact, Verified
 
@@ -60,6 +59,13 @@ class Resolved(NamedTuple):
     is_locked: bool = False
     # A warning for each newer release that was not taken.
     passed_over: tuple[Finding, ...] = ()
+
+
+class Floor(NamedTuple):
+    """The locked release, below which an update does not look."""
+
+    version: str
+    manifest_digest: str
 
 
 class Fetcher:
@@ -88,7 +94,7 @@ class Fetcher:
                 return version_in(tag)
         return None
 
-    def resolve_allowed(self, source: str, wanted: str | None, policy: Policy, floor: LockedPackage | None) -> Resolved:
+    def resolve_allowed(self, source: str, wanted: str | None, policy: Policy, floor: Floor | None) -> Resolved:
         """As `resolve`, but it passes over what is revoked or unapproved, down to `floor`, with a warning for each.
 
         If nothing else is left it gives the newest, so that opening it says what is wrong.
@@ -129,7 +135,7 @@ class Fetcher:
         with ExitStack() as stack:
             source = self._source(resolved, stack)
             source.choose_signatures(policy, wants_approval=policy.has_reviewers and not resolved.is_locked)
-            release = stack.enter_context(opening.open_verified(source, policy, _or_temporary(sink, stack)))
+            release = stack.enter_context(opening.open_verified(source, policy, or_temporary(sink, stack)))
             if source.asks_for_signatures:
                 source.keep_signatures(release)
                 # A release that came by a lock's digest can now be found offline by its version, too.
@@ -142,7 +148,7 @@ class Fetcher:
         """For the old side of a diff. It looks at no signature and no policy."""
         with ExitStack() as stack:
             source = self._source(resolved, stack)
-            yield stack.enter_context(opening.open_intact(source, _or_temporary(None, stack)))
+            yield stack.enter_context(opening.open_intact(source, or_temporary(None, stack)))
 
     def known_signatures(self, resolved: Resolved) -> list[bytes]:
         """From the cache, and from the source if it answers. Nothing has checked them."""
@@ -186,7 +192,7 @@ class Fetcher:
             if policy.has_revocations or not self._cache.path("tarballs", resolved.digest).exists():
                 lines = self.known_signatures(resolved)
             raise_on_errors(find_revoked_signers(lines, policy_for_plugins(policy)))
-            release = stack.enter_context(opening.open_unsigned(source, policy, _or_temporary(sink, stack)))
+            release = stack.enter_context(opening.open_unsigned(source, policy, or_temporary(sink, stack)))
             release = replace(release, signatures=opening.merge_signatures((), lines, release))
             source.keep_signatures(release)
             yield release
@@ -202,11 +208,11 @@ class Fetcher:
 
     @contextmanager
     def _open_commit(self, pin: Pin, policy: Policy, sink: Sink | None) -> Iterator[Intact]:
-
+        raise_on_errors(find_revoked_names([str(pin.revision)], policy))
         with ExitStack() as stack:
             bundle = build_plugin(pin, self._cache, self._context, stack, offline=self._offline)
             source = TarballSource(bundle, self._context)
-            yield stack.enter_context(opening.open_unsigned(source, policy, _or_temporary(sink, stack)))
+            yield stack.enter_context(opening.open_unsigned(source, policy, or_temporary(sink, stack)))
 
     def _source(self, resolved: Resolved, cleanup: ExitStack) -> CachedSource:
         reference = self._reference(resolved.source)
@@ -293,7 +299,7 @@ def _what_there_is(tags: Sequence[str]) -> str:
     return "no tag is a version; `agentpack tags` lists what is there"
 
 
-def _or_temporary(sink: Sink | None, cleanup: ExitStack) -> Sink:
+def or_temporary(sink: Sink | None, cleanup: ExitStack) -> Sink:
     if sink is not None:
         return sink
     return Extractor(Path(cleanup.enter_context(tempfile.TemporaryDirectory())))

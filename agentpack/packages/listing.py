@@ -10,16 +10,19 @@ from agentpack.installer.store import Store
 from agentpack.packages.fetcher import Fetcher
 from agentpack.packages.lock import LockedPackage, read_lock
 from agentpack.packages.package_policy import policy_for
+from agentpack.packages.pins import RegistryPin, UnsignedPin
 from agentpack.packages.placements import locked_package
-from agentpack.packages.releases import Releases
+from agentpack.packages.releases import Releases, about_package
 from agentpack.packages.results import Package, as_warning
 from agentpack.packages.revocations import revocations_of
-from agentpack.packages.scope import Scope, require_top_folder
+from agentpack.packages.scope import require_top_folder
 from agentpack.packages.session import Options
+from agentpack.packages.unsigned_sources import UnsignedSources
 from agentpack.packages.wanted import WantedPackage, read_wanted
 from agentpack.sources.opening import approver_names, open_verified
 from agentpack.sources.source import FolderSource
 from agentpack.trust.policy import Policy
+from agentpack.trust.verification import check_takes_unsigned_sources
 
 
 def list_packages(options: Options, *, outdated: bool) -> tuple[Package, ...]:
@@ -27,34 +30,59 @@ def list_packages(options: Options, *, outdated: bool) -> tuple[Package, ...]:
     require_top_folder(scope)
     wanted = read_wanted(scope)
     fetcher = Fetcher(scope.settings_folder, options.context, offline=not outdated)
-    packages = []
+    unsigned = UnsignedSources(scope, options.context, offline=not outdated)
     with ExitStack() as stack:
-        releases = Releases(Store(scope.store, is_writable=False), fetcher, options.policy, stack)
-        for name, locked in sorted(read_lock(scope).items()):
-            entry = wanted.packages.get(name)
-            findings = tuple(map(as_warning, revocations_of(name, entry, locked, releases)))
-            package = replace(locked_package(locked), revoked=bool(findings), findings=findings)
-            if entry is not None and options.policy.has_reviewers:
-                package = replace(package, approved_by=_approvers(scope, locked, policy_for(entry, options.policy)))
-            if outdated and entry is not None:
-                package = _with_newest(package, entry, fetcher, policy_for(entry, options.policy))
-            packages.append(package)
-    return tuple(packages)
+        releases = Releases(Store(scope.store, is_writable=False), fetcher, unsigned, options.policy, stack)
+        return tuple(
+            _listed(locked, wanted.packages.get(name), releases, outdated=outdated)
+            for name, locked in sorted(read_lock(scope).items())
+        )
+
+
+def _listed(locked: LockedPackage, entry: WantedPackage | None, releases: Releases, *, outdated: bool) -> Package:
+    findings = tuple(map(as_warning, revocations_of(locked.name, entry, locked, releases)))
+    package = replace(locked_package(locked, releases.store), revoked=bool(findings), findings=findings)
+    if entry is None:
+        return package
+    policy = policy_for(entry, releases.policy)
+    if isinstance(locked.pin, RegistryPin) and policy.has_reviewers:
+        package = replace(package, approved_by=_approvers(releases.store, locked.name, locked.pin, policy))
+    if entry.address is None:
+        return _with_newest(package, entry, releases.fetcher, policy) if outdated else package
+    try:
+        check_takes_unsigned_sources(policy)
+    except CheckFailed as refusal:
+        return replace(package, findings=(*findings, *map(as_warning, about_package(locked.name, refusal.findings))))
+    return _with_newest_unsigned(package, entry, locked, releases.unsigned) if outdated else package
+
+
+def _with_newest_unsigned(
+    package: Package, entry: WantedPackage, locked: LockedPackage, sources: UnsignedSources
+) -> Package:
+    found = sources.find(entry)
+    return replace(
+        package,
+        wanted=found.version,
+        wanted_commit=found.origin.commit,
+        latest=next(reversed(sources.versions(entry)), found.version),
+        outdated=not isinstance(locked.pin, UnsignedPin) or locked.pin.origin != found.origin,
+    )
 
 
 def _with_newest(package: Package, entry: WantedPackage, fetcher: Fetcher, policy: Policy) -> Package:
     in_range = fetcher.newest(entry.source, entry.version, policy)
     if package.revoked and in_range is not None and is_older(package.version, than=in_range) is not True:
         in_range = None  # `update` never goes back.
-    return replace(package, wanted=in_range, latest=fetcher.newest(entry.source, None))
+    is_newer = in_range is not None and is_older(package.version, than=in_range) is True
+    return replace(package, wanted=in_range, latest=fetcher.newest(entry.source, None), outdated=is_newer)
 
 
-def _approvers(scope: Scope, locked: LockedPackage, policy: Policy) -> tuple[str, ...]:
+def _approvers(store: Store, name: str, pin: RegistryPin, policy: Policy) -> tuple[str, ...]:
     """By the signatures that were installed with it. A package that does not verify has none."""
-    folder = Store(scope.store, is_writable=False).folder_of(locked.name)
+    folder = store.folder_of(name)
     if folder is None:
         return ()
     with suppress(CheckFailed), open_verified(FolderSource(folder, Context()), policy) as release:
-        if release.contents.record.facts.lock.digest == locked.content_digest:
+        if release.contents.record.facts.lock.digest == pin.content_digest:
             return approver_names(release)
     return ()

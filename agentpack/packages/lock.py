@@ -6,38 +6,45 @@ from typing import NamedTuple
 import tomli_w
 
 from agentpack.core.about import PACKAGE_LOCK_PATH
-from agentpack.core.errors import CheckFailed, disk_errors, raise_on_errors
+from agentpack.core.documents import Document
+from agentpack.core.errors import AgentpackError, CheckFailed, disk_errors, raise_on_errors
 from agentpack.core.git import GitFailed, run_git
-from agentpack.core.jsondata import JsonObject
+from agentpack.core.jsondata import JsonObject, as_object, dig
 from agentpack.core.schema import TEXT, check_schema, closed, list_of, map_of, one_of, shaped
 from agentpack.frameworks.placing import TOOLS
 from agentpack.manifests.settings import PACKAGE_NAME, PACKAGE_SOURCE
+from agentpack.packages.pins import RegistryPin, UnsignedPin
 from agentpack.packages.scope import Scope
 from agentpack.packages.team_files import check_source, parse_toml, read_if_there, save, shown_path
+from agentpack.upstream.address import parse_address
+from agentpack.upstream.origin import Origin
 
-_VERSION = 1
+# The older version is written for as long as it will do, so that a teammate's older agentpack can read the lock.
+_REGISTRY_VERSION, _VERSION = 1, 2
 _HEADER = "# Written by agentpack. Commit this file, and change it with `agentpack add`, `update` and `remove`."
 _INVALID = "lock-invalid"
+_RESTORE_HINT = "restore this file from git, or delete this table and run `agentpack install`"
 _CONFLICT_HINT = "keep one side of each conflict, then run `agentpack install`"
 
 _DIGEST = shaped(r"sha256:[0-9a-f]{64}", "sha256: and 64 hex digits")
-_PACKAGE = closed(
+_PLACING = {"tools": list_of(one_of(*TOOLS)), "skills": list_of(TEXT)}
+_ASKED = ("ref", "range", "path", "plugin")
+_FROM_A_REGISTRY = closed(
     {"source": PACKAGE_SOURCE, "id": TEXT, "version": TEXT, "manifest_digest": _DIGEST, "content_digest": _DIGEST},
-    tools=list_of(one_of(*TOOLS)),
-    skills=list_of(TEXT),
+    **_PLACING,
 )
-_SCHEMA = closed(
-    {"version": {"type": "integer", "minimum": _VERSION}}, packages=map_of(_PACKAGE, propertyNames=PACKAGE_NAME)
+_UNSIGNED = closed(
+    {"type": one_of("git", "folder"), "source": PACKAGE_SOURCE, "version": TEXT, "origin": {"type": "object"}},
+    **dict.fromkeys(_ASKED, TEXT),
+    **_PLACING,
 )
 
 
 class LockedPackage(NamedTuple):
     name: str
     source: str
-    id: str
     version: str
-    manifest_digest: str
-    content_digest: str
+    pin: RegistryPin | UnsignedPin
     # How it was placed. A fresh clone has no receipt, and tells from these which committed entries are the package's.
     tools: tuple[str, ...] = ()
     skills: tuple[str, ...] | None = None
@@ -83,21 +90,63 @@ def _parse(path: str, content: bytes) -> dict[str, LockedPackage]:
     if isinstance(version, int | float) and version > _VERSION:
         message = f"a newer agentpack wrote this lock; this one reads version {_VERSION}"
         raise CheckFailed(document.error("format-unsupported", message, "version", hint="upgrade agentpack"))
-    raise_on_errors(check_schema(document, _SCHEMA, _INVALID))
+    raise_on_errors(check_schema(document, _schema_for(document), _INVALID))
     tables = document.data.get("packages", {})
     raise_on_errors(finding for name in tables for finding in check_source(document, name, _INVALID))
-    return {name: _from_table(name, table) for name, table in tables.items()}
+    return {name: _from_table(document, name) for name in tables}
 
 
-def _from_table(name: str, table: JsonObject) -> LockedPackage:
-    members: JsonObject = {key: tuple(value) if isinstance(value, list) else value for key, value in table.items()}
-    return LockedPackage(name, **members)
+def _schema_for(document: Document) -> JsonObject:
+    """Each table is held to the schema of its own type, so that an error names the member that is wrong."""
+    tables = as_object(document.data.get("packages"))
+    unsigned = {name: _UNSIGNED for name, table in tables.items() if dig(table, "type") is not None}
+    packages = map_of(_FROM_A_REGISTRY, propertyNames=PACKAGE_NAME, properties=unsigned)
+    return closed({"version": {"type": "integer", "minimum": _REGISTRY_VERSION}}, packages=packages)
+
+
+def _from_table(document: Document, name: str) -> LockedPackage:
+    table = document.data["packages"][name]
+    pin: RegistryPin | UnsignedPin
+    if "type" in table:
+        pin = UnsignedPin(_origin(document, name), **{member: table.get(member) for member in _ASKED})
+    else:
+        pin = RegistryPin(table["id"], table["manifest_digest"], table["content_digest"])
+    address = parse_address(table["source"])
+    # Only a marketplace's entry may lead to another place than the source that a reviewer of this file sees first.
+    if isinstance(pin, UnsignedPin):
+        fits = address is not None and (pin.plugin is not None or address.location == pin.origin.location)
+    else:
+        fits = address is None
+    if not fits or pin.type != table.get("type", "registry"):
+        message = f"packages.{name}: the pin is not one of this source"
+        raise CheckFailed(document.error(_INVALID, message, "packages", name, hint=_RESTORE_HINT))
+    skills = tuple(table["skills"]) if "skills" in table else None
+    return LockedPackage(name, table["source"], table["version"], pin, tuple(table.get("tools", ())), skills)
+
+
+def _origin(document: Document, name: str) -> Origin:
+    try:
+        return Origin.from_table(document.data["packages"][name]["origin"])
+    except (AgentpackError, ValueError) as cause:
+        message = f"packages.{name}.origin: {cause}"
+        raise CheckFailed(document.error(_INVALID, message, "packages", name, "origin", hint=_RESTORE_HINT)) from None
 
 
 def _as_toml(packages: Mapping[str, LockedPackage]) -> str:
     tables = {name: _as_table(package) for name, package in sorted(packages.items())}
-    return f"{_HEADER}\n" + tomli_w.dumps({"version": _VERSION, "packages": tables})
+    has_unsigned = any(isinstance(package.pin, UnsignedPin) for package in packages.values())
+    version = _VERSION if has_unsigned else _REGISTRY_VERSION
+    return f"{_HEADER}\n" + tomli_w.dumps({"version": version, "packages": tables})
 
 
 def _as_table(package: LockedPackage) -> JsonObject:
-    return {member: value for member in _PACKAGE["properties"] if (value := getattr(package, member))}
+    pin = package.pin
+    members: JsonObject
+    if isinstance(pin, RegistryPin):
+        members = {"source": package.source, "id": pin.id, "version": package.version}
+        members |= {"manifest_digest": pin.manifest_digest, "content_digest": pin.content_digest}
+    else:
+        members = {"type": pin.type, "source": package.source, **{member: getattr(pin, member) for member in _ASKED}}
+        members |= {"version": package.version, "origin": pin.origin.as_table()}
+    members |= {"tools": package.tools, "skills": package.skills}
+    return {member: value for member, value in members.items() if value}

@@ -14,7 +14,7 @@ from agentpack.packages.session import Session
 
 @dataclass(frozen=True)
 class Ready:
-    """Verified, and to be put in place."""
+    """It has passed every check so far, and is to be put in place."""
 
     state: ClassVar[State] = "ready"
     candidate: Candidate

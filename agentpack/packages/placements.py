@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from agentpack.authority.snapshot import Snapshot
 from agentpack.core.errors import UsageError
@@ -9,8 +10,9 @@ from agentpack.core.findings import Finding, error
 from agentpack.frameworks.native import NativeFiles
 from agentpack.frameworks.placement import Generated, Offer, Placement, Site
 from agentpack.frameworks.placing import TOOLS, place, tools_shown
-from agentpack.installer.store import shown
+from agentpack.installer.store import Store, shown
 from agentpack.packages.lock import LockedPackage
+from agentpack.packages.pins import RegistryPin
 from agentpack.packages.plugins import Plugin
 from agentpack.packages.releases import Candidate
 from agentpack.packages.results import Package, Placed
@@ -65,13 +67,15 @@ def plugin_offers(plugins: Iterable[Plugin]) -> list[Offer]:
     return [offer_of(item.name, item.release)._replace(activate=tuple(item.pin.activate or ())) for item in plugins]
 
 
-def check_twins(packages: Iterable[LockedPackage]) -> Iterator[Finding]:
-    """Under two names, one plugin would load twice and run each hook twice."""
+def check_twins(packages: Iterable[tuple[LockedPackage, str]]) -> Iterator[Finding]:
+    """Each comes with its id. Under two names, one plugin would load twice and run each hook twice."""
     holders: dict[tuple[str, str], str] = {}
-    for pinned in (package for package in packages if package.skills is None):
-        others = {holders.setdefault((pinned.id, tool), pinned.name) for tool in pinned.tools} - {pinned.name}
+    for pinned, app_id in packages:
+        if pinned.skills is not None or not app_id:
+            continue
+        others = {holders.setdefault((app_id, tool), pinned.name) for tool in pinned.tools} - {pinned.name}
         for other in sorted(others):
-            message = f"{other} and {pinned.name} are both {pinned.id}, in the same tool"
+            message = f"{other} and {pinned.name} are both {app_id}, in the same tool"
             yield error("install-clash", message, hint="keep one of them, or pick skills with --skill")
 
 
@@ -82,19 +86,24 @@ def offer_of(name: str, release: Intact, reviewed: Snapshot | None = None) -> Of
     return Offer(name, shown(name), NativeFiles(release.contents.tree), manifest)
 
 
-def locked_package(locked: LockedPackage) -> Package:
-    return Package(name=locked.name, id=locked.id, version=locked.version, tools=locked.tools)
+def locked_package(locked: LockedPackage, store: Store) -> Package:
+    pin = locked.pin
+    package = Package(name=locked.name, id="", version=locked.version, type=pin.type, tools=locked.tools)
+    if isinstance(pin, RegistryPin):
+        return replace(package, id=pin.id, source=locked.source)
+    facts = store.facts_of(locked.name)
+    app_id = "" if facts is None else facts.application.id
+    return replace(package, id=app_id, source=pin.origin.location, commit=pin.origin.commit)
 
 
-def as_package(candidate: Candidate, placements: Sequence[Placement]) -> Package:
+def as_package(candidate: Candidate, placements: Sequence[Placement], store: Store) -> Package:
     pinned = candidate.pinned
     own = [item for item in placements if item.package.partition("+")[0] == pinned.name]
     tools = tuple(dict.fromkeys(item.tool for item in own))
     placed = tuple(_merged(tool, [item for item in own if item.tool == tool]) for tool in tools)
-    return Package(
-        name=pinned.name,
-        id=pinned.id,
-        version=pinned.version,
+    return replace(
+        locked_package(pinned, store),
+        id=candidate.app_id,
         tools=tools,
         approved_by=approver_names(candidate.release),
         placements=placed,

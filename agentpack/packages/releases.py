@@ -9,20 +9,24 @@ from agentpack.bundle.facts import Pin
 from agentpack.bundle.sinks import Extractor, Sink
 from agentpack.core.about import PACKAGE_LOCK_PATH
 from agentpack.core.context import Context
-from agentpack.core.errors import AgentpackError, CheckFailed
+from agentpack.core.errors import AgentpackError, CheckFailed, raise_on_errors
 from agentpack.core.findings import Finding
 from agentpack.core.ranges import parse_wanted, satisfies
 from agentpack.core.tree import Tree
 from agentpack.installer.store import Store
-from agentpack.packages.fetcher import Fetcher, Resolved
+from agentpack.packages.fetcher import Fetcher, Floor, Resolved, or_temporary
 from agentpack.packages.lock import LockedPackage
 from agentpack.packages.package_policy import policy_for
+from agentpack.packages.pins import RegistryPin, UnsignedPin
 from agentpack.packages.plugins import Plugin, walk_plugins
+from agentpack.packages.unsigned_sources import UnsignedSources, as_locked
 from agentpack.packages.wanted import WantedPackage
-from agentpack.sources.opening import open_intact, open_verified
-from agentpack.sources.source import FolderSource
+from agentpack.sources.opening import open_intact, open_unsigned, open_verified
+from agentpack.sources.source import FolderSource, TarballSource
 from agentpack.trust.policy import Policy
-from agentpack.trust.verification import Intact, Verified
+from agentpack.trust.revocations import find_revoked_names
+from agentpack.trust.verification import Intact, Verified, check_takes_unsigned_sources
+from agentpack.upstream.packages import Found
 
 
 class Choice(NamedTuple):
@@ -36,6 +40,8 @@ class Choice(NamedTuple):
     renew_from: str | None = None
     # From `--app`.
     app_id: str | None = None
+    # An unsigned source's answer, if `add` has asked it already.
+    found: Found | None = None
 
     @property
     def package(self) -> WantedPackage:
@@ -44,10 +50,17 @@ class Choice(NamedTuple):
     @property
     def lock_holds(self) -> bool:
         """Whether the lock pins a release that `agentpack.toml` still asks for."""
-        if self.locked is None or self.locked.source != self.package.source:
+        locked, package = self.locked, self.package
+        if locked is None or locked.source != package.source:
             return False
-        wanted = self.package.version
-        return wanted is None or parse_wanted(wanted) is None or satisfies(self.locked.version, wanted)
+        pin, wanted = locked.pin, package.version
+        if isinstance(pin, RegistryPin):
+            return wanted is None or parse_wanted(wanted) is None or satisfies(locked.version, wanted)
+        if (pin.ref, pin.path, pin.plugin) != (package.ref, package.path, package.plugin):
+            return False
+        if wanted in (None, pin.range):
+            return True
+        return pin.origin.tag is not None and parse_wanted(wanted) is not None and satisfies(locked.version, wanted)
 
     @property
     def is_placed_as_locked(self) -> bool:
@@ -56,23 +69,33 @@ class Choice(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    """A verified release that has not met the gate yet."""
+    """A release that the policy accepts, and that has not met the gate yet."""
 
     choice: Choice
     # What `agentpack.toml` and the lock will say of it.
     stated: WantedPackage
     pinned: LockedPackage
-    release: Verified
+    # `Verified`, unless its pin is unsigned.
+    release: Intact
     # Otherwise it is staged, if the store is writable.
     is_in_place: bool
     plugins: tuple[Plugin, ...]
-    # The newer releases that were passed over.
+    # Warnings, such as of newer releases that were passed over.
     notes: tuple[Finding, ...] = ()
+
+    @property
+    def app_id(self) -> str:
+        return self.release.contents.record.facts.application.id
 
     @property
     def is_locked_release(self) -> bool:
         locked = self.choice.locked
-        return locked is not None and locked.manifest_digest == self.pinned.manifest_digest
+        if locked is None:
+            return False
+        old, new = locked.pin, self.pinned.pin
+        if isinstance(old, UnsignedPin) and isinstance(new, UnsignedPin):
+            return (locked.source, old.origin) == (self.pinned.source, new.origin)
+        return old == new
 
     @property
     def is_as_locked(self) -> bool:
@@ -82,44 +105,28 @@ class Candidate(NamedTuple):
 class Releases(NamedTuple):
     store: Store
     fetcher: Fetcher
+    unsigned: UnsignedSources
     policy: Policy
     # Keeps every release readable until the run ends.
     stack: ExitStack
 
-    def resolve(self, choice: Choice) -> Resolved:
-        """What the lock pins, unless that is no longer wanted or the source is to be asked."""
-        package, locked = choice.package, choice.locked
-        if locked is not None and choice.lock_holds and choice.renew_from is None:
-            return _resolved(locked)
-        floor = locked if choice.lock_holds else None
-        source = choice.renew_from or package.source
-        return self.fetcher.resolve_allowed(source, package.version, self._policy_for(choice), floor)
-
-    def fetch_verified(self, choice: Choice, resolved: Resolved) -> Candidate:
-        """With its plugins. Each file is verified as it is fetched, so that none is read twice."""
-        package, policy = choice.package, self._policy_for(choice)
-        in_place = self._verified_in_place(package.name, resolved.digest, policy)
-        release = in_place or self.stack.enter_context(
-            self.fetcher.open_verified(resolved, policy, self._sink(package.name))
-        )
-        facts = release.contents.record.facts
-        application = facts.application
-        pinned = LockedPackage(
-            package.name, package.source, application.id, application.version, resolved.digest, facts.lock.digest
-        )._replace(tools=choice.tools, skills=package.skills)
-        _require_as_asked(choice, pinned)
-        plugins = tuple(walk_plugins(package.name, release, self._stored_plugin))
-        notes = tuple(about_package(package.name, resolved.passed_over))
-        return Candidate(choice, choice.stated, pinned, release, in_place is not None, plugins, notes)
+    def fetch(self, choice: Choice) -> Candidate:
+        """What the lock pins, unless that is no longer wanted or the source is to be asked. With its plugins."""
+        if choice.package.address is None:
+            return self._fetch_verified(choice, self._resolve(choice))
+        return self._fetch_unsigned(choice)
 
     def earlier(self, locked: LockedPackage) -> Intact | None:
         """What the lock pins, if it can still be had. It need not be trusted any more, as it is only compared."""
-        in_place = self._intact_in_place(locked.name, locked.content_digest)
+        pin = locked.pin
+        if isinstance(pin, UnsignedPin):
+            return self._earlier_unsigned(pin)
+        in_place = self._intact_in_place(locked.name, pin.content_digest)
         if in_place is not None:
             return in_place
         with suppress(AgentpackError):
-            release = self.stack.enter_context(self.fetcher.open_intact(_resolved(locked)))
-            if release.contents.record.facts.lock.digest == locked.content_digest:
+            release = self.stack.enter_context(self.fetcher.open_intact(_resolved(locked.source, pin)))
+            if release.contents.record.facts.lock.digest == pin.content_digest:
                 return release
         return None
 
@@ -129,6 +136,74 @@ class Releases(NamedTuple):
         with suppress(AgentpackError):
             found.extend(walk_plugins(name, parent, self._earlier_plugin))
         return found
+
+    def _resolve(self, choice: Choice) -> Resolved:
+        package, locked = choice.package, choice.locked
+        floor = None
+        if locked is not None and isinstance(locked.pin, RegistryPin) and choice.lock_holds:
+            if choice.renew_from is None:
+                return _resolved(locked.source, locked.pin)
+            floor = Floor(locked.version, locked.pin.manifest_digest)
+        source = choice.renew_from or package.source
+        return self.fetcher.resolve_allowed(source, package.version, self._policy_for(choice), floor)
+
+    def _fetch_verified(self, choice: Choice, resolved: Resolved) -> Candidate:
+        """Each file is verified as it is fetched, so that none is read twice."""
+        package, policy = choice.package, self._policy_for(choice)
+        in_place = self._verified_in_place(package.name, resolved.digest, policy)
+        release = in_place or self.stack.enter_context(
+            self.fetcher.open_verified(resolved, policy, self._sink(package.name))
+        )
+        facts = release.contents.record.facts
+        pin = RegistryPin(facts.application.id, resolved.digest, facts.lock.digest)
+        pinned = LockedPackage(package.name, package.source, facts.application.version, pin)
+        _require_as_asked(choice, pinned, pin)
+        return self._candidate(choice, pinned, release, in_place is not None, resolved.passed_over)
+
+    def _fetch_unsigned(self, choice: Choice) -> Candidate:
+        """It is built again each time, because only the upstream files tie an installed folder to the pin."""
+        package, policy = choice.package, self._policy_for(choice)
+        check_takes_unsigned_sources(policy)
+        if choice.locked is not None and choice.lock_holds and choice.renew_from is None:
+            pinned = choice.locked
+        else:
+            pinned = as_locked(package, choice.found or self.unsigned.find(package))
+        assert isinstance(pinned.pin, UnsignedPin)
+        raise_on_errors(find_revoked_names(pinned.pin.names, policy))
+        built = self.stack.enter_context(self.unsigned.open_built(pinned.pin.origin))
+        source = TarballSource(built.bundle, self.unsigned.context)
+        in_place = self._same_in_place(package.name, source, policy)
+        release = in_place or self.stack.enter_context(
+            open_unsigned(source, policy, or_temporary(self._sink(package.name), self.stack))
+        )
+        return self._candidate(choice, pinned, release, in_place is not None, () if in_place else built.findings)
+
+    def _candidate(
+        self, choice: Choice, pinned: LockedPackage, release: Intact, is_in_place: bool, notes: Iterable[Finding]
+    ) -> Candidate:
+        pinned = pinned._replace(tools=choice.tools, skills=choice.package.skills)
+        plugins = tuple(walk_plugins(pinned.name, release, self._stored_plugin))
+        about_it = tuple(about_package(pinned.name, notes))
+        return Candidate(choice, choice.stated, pinned, release, is_in_place, plugins, about_it)
+
+    def _earlier_unsigned(self, pin: UnsignedPin) -> Intact | None:
+        """A source that the policy refuses is not contacted."""
+        sources = self.unsigned
+        try:
+            check_takes_unsigned_sources(self.policy)
+        except CheckFailed:
+            sources = replace(sources, offline=True)
+        with suppress(AgentpackError):
+            built = self.stack.enter_context(sources.open_built(pin.origin))
+            source = TarballSource(built.bundle, sources.context)
+            return self.stack.enter_context(open_intact(source, or_temporary(None, self.stack)))
+        return None
+
+    def _same_in_place(self, name: str, built: TarballSource, policy: Policy) -> Intact | None:
+        if self.store.folder_of(name) is None:
+            return None
+        with open_unsigned(built, policy) as release:
+            return self._intact_in_place(name, release.contents.record.facts.lock.digest)
 
     def _policy_for(self, choice: Choice) -> Policy:
         return policy_for(choice.package, self.policy)._replace(application=choice.app_id)
@@ -189,17 +264,14 @@ def about_plugin(name: str, findings: Iterable[Finding]) -> list[Finding]:
     return about_package(f'plugin "{name}"', findings)
 
 
-def _resolved(locked: LockedPackage) -> Resolved:
-    return Resolved(locked.source, locked.manifest_digest, is_locked=True)
+def _resolved(source: str, pin: RegistryPin) -> Resolved:
+    return Resolved(source, pin.manifest_digest, is_locked=True)
 
 
-def _identity(package: LockedPackage) -> tuple[str, str, str]:
-    return package.id, package.version, package.content_digest
-
-
-def _require_as_asked(choice: Choice, pinned: LockedPackage) -> None:
+def _require_as_asked(choice: Choice, pinned: LockedPackage, pin: RegistryPin) -> None:
     locked = choice.locked
-    if locked and locked.manifest_digest == pinned.manifest_digest and _identity(locked) != _identity(pinned):
+    is_locked = locked and isinstance(locked.pin, RegistryPin) and locked.pin.manifest_digest == pin.manifest_digest
+    if locked and is_locked and (locked.version, locked.pin) != (pinned.version, pin):
         message = "the id, version or content digest here is not that of the release which it pins"
         raise CheckFailed.of("lock-mismatch", message, path=PACKAGE_LOCK_PATH, hint="restore this file from git")
     if not choice._replace(locked=pinned).lock_holds:

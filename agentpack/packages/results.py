@@ -6,6 +6,7 @@ from typing import Literal
 from agentpack.authority.diff import Diff
 from agentpack.core.errors import AgentpackError, CheckFailed
 from agentpack.core.findings import Finding, has_errors, warning
+from agentpack.packages.pins import PinType
 
 State = Literal["ready", "held", "revoked", "removed"]
 
@@ -27,8 +28,14 @@ class Package:
     """A package that the lock pins."""
 
     name: str
+    # An unsigned package has one only once it is built. Until then this is empty.
     id: str
     version: str
+    # Only a package from a registry is signed.
+    type: PinType = "registry"
+    # Where its files come from, and for git at which commit.
+    source: str = ""
+    commit: str | None = None
     tools: tuple[str, ...]
     # The names of the reviewers who approved this release.
     approved_by: tuple[str, ...] = ()
@@ -37,10 +44,17 @@ class Package:
     # Only from `list_packages(outdated=True)`: the newest version in the package's range, and the newest of all.
     wanted: str | None = None
     latest: str | None = None
+    # Only from there too: the commit that `update` would take, and whether it would change the package.
+    wanted_commit: str | None = None
+    outdated: bool = False
     # Empty from `list_packages`.
     placements: tuple[Placed, ...] = ()
-    # Only from `list_packages`: why it is revoked.
+    # Only from `list_packages`: why it is revoked, or refused as unsigned.
     findings: tuple[Finding, ...] = ()
+
+    @property
+    def signed(self) -> bool:
+        return self.type == "registry"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +62,7 @@ class Installation:
     """Every package that the lock pins after a run. After a dry run, as they would be."""
 
     packages: tuple[Package, ...]
-    # By name. Only a "ready" package is verified. A "held" one is as it was, and a "revoked" one is unloaded.
+    # By name. Only a "ready" package has passed every check. A "held" one is as it was, and a "revoked" one is unloaded.
     outcomes: dict[str, State] = field(default_factory=dict)
     # The names of those that the run installed, moved or placed anew, and of those that it took out.
     changed: tuple[str, ...] = ()

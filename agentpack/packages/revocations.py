@@ -14,10 +14,11 @@ from agentpack.core.findings import Finding
 from agentpack.packages.fetcher import Resolved
 from agentpack.packages.lock import LockedPackage
 from agentpack.packages.package_policy import policy_for, policy_for_plugins
+from agentpack.packages.pins import UnsignedPin
 from agentpack.packages.releases import Releases, about_package, about_plugin
 from agentpack.packages.wanted import WantedPackage
 from agentpack.trust.policy import Policy
-from agentpack.trust.revocations import find_revocations
+from agentpack.trust.revocations import find_revocations, find_revoked_names
 from agentpack.trust.signature_file import read_signatures
 
 
@@ -33,7 +34,7 @@ def revocations_of(
         of_plugin = _of_folder(releases.store.root / plugin, policy_for_plugins(releases.policy))
         findings += about_plugin(plugin.rpartition("+")[2], of_plugin)
     if locked is not None and not findings:
-        findings += _of_pinned_plugins(locked, releases)
+        findings += _of_locked_files(locked, releases)
     return about_package(name, dict.fromkeys(findings))
 
 
@@ -42,25 +43,33 @@ def _of_releases(name: str, locked: LockedPackage | None, policy: Policy, releas
     if locked is None:
         yield from _of_folder(folder, policy)
         return
-    lines = releases.fetcher.known_signatures(Resolved(locked.source, locked.manifest_digest))
-    if releases.store.content_digest_of(name) == locked.content_digest:
+    pin = locked.pin
+    if isinstance(pin, UnsignedPin):
+        yield from find_revoked_names(pin.names, policy)
+        yield from _of_folder(folder, policy)
+        return
+    lines = releases.fetcher.known_signatures(Resolved(locked.source, pin.manifest_digest))
+    if releases.store.content_digest_of(name) == pin.content_digest:
         lines += _signatures_in(folder)
     else:
         # Git has brought another lock, and the tools still load what was installed before.
         yield from _of_folder(folder, policy)
-    digests = (locked.manifest_digest, locked.content_digest)
-    yield from find_revocations(Application(locked.id, locked.version), digests, lines, policy)
+    digests = (pin.manifest_digest, pin.content_digest)
+    yield from find_revocations(Application(pin.id, locked.version), digests, lines, policy)
 
 
-def _of_pinned_plugins(locked: LockedPackage, releases: Releases) -> Iterator[Finding]:
-    """A clone has no folder of them, but has their entries."""
+def _of_locked_files(locked: LockedPackage, releases: Releases) -> Iterator[Finding]:
+    """What the lock does not say: an unsigned package's id, and the plugins. A clone has only their entries."""
     release = releases.earlier(locked)
     if release is None:
         return
+    if isinstance(locked.pin, UnsignedPin):
+        facts = release.contents.record.facts
+        yield from find_revocations(facts.application, [facts.lock.digest], (), releases.policy)
     policy = policy_for_plugins(releases.policy)
     for plugin in releases.earlier_plugins(locked.name, release):
         facts = plugin.release.contents.record.facts
-        digests = (str(plugin.pin.digest), facts.lock.digest, str(plugin.release.digest))
+        digests = (str(plugin.pin.digest), str(plugin.pin.revision), facts.lock.digest, str(plugin.release.digest))
         lines = releases.fetcher.known_plugin_signatures(plugin.pin)
         yield from about_plugin(plugin.pin.name, find_revocations(facts.application, digests, lines, policy))
 

@@ -146,9 +146,9 @@ class ScopePlan:
             if before != (item.candidate.stated, item.candidate.pinned):
                 changed.add(name)
         packages = [
-            as_package(self.ready[name].candidate, self.placements)
+            as_package(self.ready[name].candidate, self.placements, self._session.store)
             if name in self.ready
-            else replace(locked_package(locked), revoked=name in self.revoked)
+            else replace(locked_package(locked, self._session.store), revoked=name in self.revoked)
             for name, locked in sorted(self.lock.items())
         ]
         return Installation(
@@ -202,9 +202,13 @@ class ScopePlan:
         staying = [name for name, item in self.ready.items() if item.candidate.is_as_locked]
         return [name for name in self._session.lock if name not in (*staying, *self.held)]
 
-    def _ready_and_held_pins(self) -> list[LockedPackage]:
+    def _ready_and_held_pins(self) -> list[tuple[LockedPackage, str]]:
+        """Each with its id."""
         held = [self._session.lock[name] for name in self.held if name in self._session.lock]
-        return [*held, *(item.candidate.pinned for item in self.ready.values())]
+        return [
+            *((locked, locked_package(locked, self._session.store).id) for locked in held),
+            *((item.candidate.pinned, item.candidate.app_id) for item in self.ready.values()),
+        ]
 
     def _receipt(self) -> Receipt:
         """A clone or a pull brings a teammate's settings entries. The releases that they came from tell which."""

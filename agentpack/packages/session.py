@@ -1,6 +1,6 @@
 """One command's turn in a scope: its options, and what the project wants, pins and owns when it starts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
@@ -16,8 +16,10 @@ from agentpack.packages.receipt import Receipt, read_receipt
 from agentpack.packages.releases import Releases
 from agentpack.packages.scope import Scope
 from agentpack.packages.team_files import shown_path
+from agentpack.packages.unsigned_sources import UnsignedSources
 from agentpack.packages.wanted import Wanted, read_wanted
 from agentpack.trust.policy import Policy
+from agentpack.upstream.packages import Chooser
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,9 @@ class Options:
     context: Context
     consent: Consent = field(default_factory=Consent)
     offline: bool = False
+    # These ask a person for one of a source's plugins, and for some of the agent tools.
+    choose_plugin: Chooser | None = None
+    choose_tools: Callable[[Sequence[str]], Sequence[str]] | None = None
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,7 @@ def open_session(options: Options, *, is_writable: bool) -> Iterator[Session]:
     with opened_store(scope.store, scope.root, is_writable=is_writable) as store, ExitStack() as stack:
         wanted, lock, receipt = read_wanted(scope), read_lock(scope), read_receipt(scope)
         fetcher = Fetcher(scope.settings_folder, options.context, offline=options.offline)
-        releases = Releases(store, fetcher, options.policy, stack)
+        unsigned = UnsignedSources(scope, options.context, options.offline)
+        releases = Releases(store, fetcher, unsigned, options.policy, stack)
         baselines = Baselines(scope, releases, lock, receipt)
         yield Session(scope, options.consent, store, releases, baselines, wanted, lock, receipt)

@@ -11,6 +11,7 @@ from agentpack.core.reading import read_limited
 from agentpack.installer.replacement import write_file
 from agentpack.packages.scope import Scope
 from agentpack.registry.reference import parse_reference
+from agentpack.upstream.address import Address, parse_address
 
 _CONFLICT_MARKER = re.compile(r"(?m)^(?:<{7}|>{7})(?: |$)")
 
@@ -40,17 +41,21 @@ def check_source(document: Document, name: str, code: str) -> Iterator[Finding]:
     """The source is never repeated, because it may hold a password."""
     pointer = ("packages", name, "source")
     subject = ".".join(pointer)
-    hint = "write host[:port]/repository or oci-layout:DIR"
+    hint = "write a git URL, ./folder, host[:port]/repository or oci-layout:DIR"
     source = document.data["packages"][name]["source"]
     if not source.isprintable():
         yield document.error(code, f"{subject} holds a character that cannot be printed", *pointer, hint=hint)
         return
     try:
-        reference = parse_reference(source)
+        named = parse_address(source) or parse_reference(source)
     except UsageError as failure:
         yield document.error(code, f"{subject}: {failure.findings[0].message}", *pointer, hint=hint)
         return
-    if reference.tag or reference.digest:
+    if isinstance(named, Address):
+        if named.ref or named.path:
+            hint = 'take it off, and write it as "ref" or "path"'
+            yield document.error(code, f"{subject} must have no ref or subfolder", *pointer, hint=hint)
+    elif named.tag or named.digest:
         hint = 'take it off; "version" says which release is meant'
         yield document.error(code, f"{subject} must have no tag or digest", *pointer, hint=hint)
 

@@ -21,14 +21,16 @@ from agentpack.packages.scope import Scope
 from agentpack.packages.team_files import check_source, parse_toml, read_if_there, save, shown_path
 from agentpack.trust.identity_patterns import check_issuer, check_pattern
 from agentpack.trust.keys import parse_public_key
+from agentpack.upstream.address import Address, parse_address
 
 _INVALID = "settings-invalid"
 _SIGNER_MEMBERS = ("public_key", "identity", "issuer", "trusted_root")
+_UNSIGNED_MEMBERS = ("ref", "path", "plugin")
 
 
 class WantedPackage(NamedTuple):
     name: str
-    # A repository, with no tag or digest.
+    # A repository in a registry, with no tag or digest; a git URL; or a folder.
     source: str
     # A range, or the name of a tag.
     version: str | None = None
@@ -40,6 +42,15 @@ class WantedPackage(NamedTuple):
     identity: str | None = None
     issuer: str | None = None
     trusted_root: str | None = None
+    # For git or a folder: a branch, tag or commit in place of a range; a subfolder; a marketplace's entry.
+    ref: str | None = None
+    path: str | None = None
+    plugin: str | None = None
+
+    @property
+    def address(self) -> Address | None:
+        """`None` for a registry."""
+        return parse_address(self.source)
 
 
 class Wanted(NamedTuple):
@@ -100,13 +111,15 @@ def _parse(path: str, content: bytes | None) -> Wanted:
 
 def _from_table(name: str, table: JsonObject) -> WantedPackage:
     tools, skills = _each_once(table.get("tools")), _each_once(table.get("skills"))
-    return WantedPackage(name, table["source"], table.get("version"), tools, skills, *map(table.get, _SIGNER_MEMBERS))
+    texts = {member: table.get(member) for member in (*_SIGNER_MEMBERS, *_UNSIGNED_MEMBERS)}
+    return WantedPackage(name, table["source"], table.get("version"), tools, skills, **texts)
 
 
 def _as_table(package: WantedPackage) -> JsonObject:
     members = {
         "source": package.source,
         "version": package.version,
+        **{member: getattr(package, member) for member in _UNSIGNED_MEMBERS},
         "tools": list(package.tools or ()),
         "skills": list(package.skills or ()),
         **{member: getattr(package, member) for member in _SIGNER_MEMBERS},
@@ -124,12 +137,25 @@ def _check(document: Document) -> list[Finding]:
         return findings
     findings += _check_tools(document, "install")
     for name in document.data.get("packages", ()):
-        findings += check_source(document, name, _INVALID)
+        findings += list(check_source(document, name, _INVALID)) or _check_members(document, name)
         findings += _check_version(document, name)
         findings += _check_tools(document, "packages", name)
         findings += _check_key(document, name)
         findings += _check_identity(document, name)
     return by_place(findings)
+
+
+def _check_members(document: Document, name: str) -> Iterator[Finding]:
+    """A signer that is never checked must not look like one that is."""
+    table = document.data["packages"][name]
+    if parse_address(table["source"]) is None:
+        misplaced, reason = set(_UNSIGNED_MEMBERS), "is only for a git repository or a folder"
+    else:
+        misplaced, reason = set(_SIGNER_MEMBERS), "cannot be checked, because this source is unsigned"
+    for member in sorted(misplaced.intersection(table)):
+        yield document.error(_INVALID, f"packages.{name}.{member} {reason}", "packages", name, member)
+    if "ref" in table and "version" in table:
+        yield document.error(_INVALID, f"packages.{name} has both a version and a ref", "packages", name, "ref")
 
 
 def _check_tools(document: Document, *table: str) -> Iterator[Finding]:

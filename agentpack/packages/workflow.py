@@ -7,14 +7,14 @@ it is revoked, its errors are among the findings of the result, and the others g
 
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from agentpack.core.about import PACKAGE_LOCK_PATH
 from agentpack.core.errors import AgentpackError, CheckFailed, UsageError, disk_errors, raise_on_errors
 from agentpack.core.findings import has_errors, warning
 from agentpack.installer.gate import check_authority
-from agentpack.packages.addition import Addition, as_added
+from agentpack.packages.addition import Addition, Renewal, as_added, as_wanted
 from agentpack.packages.last_install import unless_unchanged
 from agentpack.packages.lock import write_lock
 from agentpack.packages.outcomes import Outcome, Ready, Removed, failed
@@ -37,43 +37,29 @@ _PACKAGES_AT_ONCE = 4
 _Candidates = dict[str, Candidate | AgentpackError]
 
 
-@dataclass(frozen=True)
-class _Renewal:
-    """A package is to be looked up at its source, whatever the lock pins."""
-
-    # With any tag or digest that the user named.
-    source: str | None = None
-    # From `--app`.
-    app_id: str | None = None
-
-
 def add(additions: Sequence[Addition], options: Options) -> Installation:
     """An addition that cannot be used stops no other. If none can be used, that is raised."""
     with open_session(options, is_writable=True) as session:
         wanted = session.wanted
-        renewals: dict[str, _Renewal] = {}
-        exact: set[str] = set()
+        renewals: dict[str, Renewal] = {}
         failures: list[AgentpackError] = []
         for addition in additions:
             try:
-                package = addition.as_wanted(wanted, session.scope)
+                package, renewal = as_wanted(addition, wanted, options)
                 wanted = with_package(wanted, package)
             except AgentpackError as failure:
                 failures.append(failure)
                 continue
-            reference = addition.in_scope(session.scope)
-            renewals[package.name] = _Renewal(str(reference), addition.app)
-            if reference.digest is not None:
-                exact.add(package.name)
+            renewals[package.name] = renewal
         if failures and not renewals:
             raise _as_one(failures)
         if session.unlisted().keys() - renewals.keys():
             # With these packages alone in a new agentpack.toml, the next run would remove the others.
             return _install(session, _fetch(session, session.wanted, {}))
         candidates = _fetch(session, wanted, renewals)
-        for name in renewals:
+        for name, renewal in renewals.items():
             if isinstance(added := candidates[name], Candidate):
-                candidates[name] = as_added(added, is_exact=name in exact)
+                candidates[name] = as_added(added, is_exact=renewal.is_exact)
         return _with_failures(_install(session, candidates), failures)
 
 
@@ -128,7 +114,7 @@ def remove(names: Sequence[str], options: Options) -> Installation:
 
 
 def _fetch(
-    session: Session, wanted: Wanted, renewals: Mapping[str, _Renewal], *, keeps_lock: bool = False
+    session: Session, wanted: Wanted, renewals: Mapping[str, Renewal], *, keeps_lock: bool = False
 ) -> _Candidates:
     """Resolves, fetches and verifies each wanted package, several at once."""
     failures = session.unlisted()
@@ -140,8 +126,8 @@ def _fetch(
         except UsageError as failure:
             failures[name] = UsageError(*about_package(name, failure.findings))
             continue
-        renewal = renewals.get(name, _Renewal())
-        choice = Choice(package, tools, locked, renewal.source, renewal.app_id)
+        renewal = renewals.get(name, Renewal())
+        choice = Choice(package, tools, locked, renewal.source, renewal.app_id, renewal.found)
         if keeps_lock and not (choice.lock_holds and choice.is_placed_as_locked):
             failures[name] = _lock_outdated(name)
         else:
@@ -161,8 +147,7 @@ def _fetch(
 def _fetch_one(releases: Releases, choice: Choice) -> Candidate | AgentpackError:
     try:
         with disk_errors():
-            resolved = releases.resolve(choice)
-            return releases.fetch_verified(choice, resolved)
+            return releases.fetch(choice)
     except AgentpackError as failure:
         return type(failure)(*about_package(choice.package.name, failure.findings))
 
@@ -254,11 +239,11 @@ def _with_failures(result: Installation, failures: Sequence[AgentpackError]) -> 
     return replace(result, findings=(*failure.findings, *result.findings), error_type=type(failure))
 
 
-def _renewals(session: Session, names: Sequence[str]) -> dict[str, _Renewal]:
+def _renewals(session: Session, names: Sequence[str]) -> dict[str, Renewal]:
     """With no `names`, of every package."""
     packages = session.wanted.packages
     _require_known(names, {*packages, *session.unlisted()})
-    return {name: _Renewal(package.source) for name, package in packages.items() if not names or name in names}
+    return {name: Renewal(package.source) for name, package in packages.items() if not names or name in names}
 
 
 def _lock_outdated(name: str) -> AgentpackError:

@@ -96,7 +96,7 @@ def remove_signer(path: Path, name: str) -> Layer:
 def revoke(path: Path, revocation: Revocation) -> Layer:
     for release in (revocation.release, revocation.approval):
         if release is not None and not re.fullmatch(RELEASE_PATTERN, release):
-            raise UsageError.of("usage", "a release is a digest, sha256:<hex>, or <id>@<version>")
+            raise UsageError.of("usage", "a release is a digest, sha256:<hex>, a whole commit, or <id>@<version>")
     if revocation.identity is not None or revocation.issuer is not None:
         if not revocation.identity:
             raise UsageError.of("usage", "--issuer needs --identity")

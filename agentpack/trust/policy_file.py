@@ -22,7 +22,7 @@ from agentpack.trust.trusted_roots import load_root, read_public_root
 
 POLICY_VERSION = 1
 FINGERPRINT_PATTERN = r"sha256:[0-9a-f]{64}"
-RELEASE_PATTERN = rf"{FINGERPRINT_PATTERN}|[A-Za-z0-9._-]+@[A-Za-z0-9._+-]+"
+RELEASE_PATTERN = rf"{FINGERPRINT_PATTERN}|[0-9a-f]{{40}}|[A-Za-z0-9._-]+@[A-Za-z0-9._+-]+"
 
 # Every grant type. They are spelt out here because the verifier imports nothing of the frameworks.
 DENIABLE = (
@@ -38,7 +38,7 @@ Role = Literal["publish", "approve"]
 _SIGNER_OPTIONS = {"upgrades": one_of(*get_args(UpgradeLevel)), "role": one_of(*get_args(Role))}
 _APPLICATIONS = {"applications": list_of(TEXT, minItems=1)}
 _IDENTITY = {"identity": TEXT, "issuer": TEXT}
-_RELEASES = list_of(shaped(RELEASE_PATTERN, "a digest, sha256:<hex>, or <id>@<version>"))
+_RELEASES = list_of(shaped(RELEASE_PATTERN, "a digest, sha256:<hex>, a whole commit, or <id>@<version>"))
 # Closed throughout: a misspelt rule must never be a rule that is not applied.
 _SCHEMA = closed(
     version={"type": "integer", "minimum": 1},

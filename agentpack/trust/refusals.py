@@ -85,6 +85,12 @@ def signature_required(layer: Layer, *rule: str) -> Finding:
     return layer.document.error("unsigned", message, *rule, hint="get the release's signature from its publisher")
 
 
+def unsigned_source(layer: Layer, *rule: str) -> Finding:
+    message = f"{'.'.join(rule)}: this rule needs a signature, and a git repository or a folder has none"
+    hint = "have a trusted publisher mirror it with `agentpack release SOURCE --key KEY --to REF`, and add that release"
+    return layer.document.error("unsigned", message, *rule, hint=hint)
+
+
 def revoked(layer: Layer, name: str, party: Party) -> Finding:
     if party.identity is None:
         message = f'revoked.keys: the release is signed by "{name}", which is revoked'

@@ -34,6 +34,11 @@ def find_revocations(
     return findings + find_revoked_signers(lines, policy)
 
 
+def find_revoked_names(names: Collection[str], policy: Policy) -> list[Finding]:
+    """For a commit, or the digest of its files, before anything is built of them."""
+    return find_revocations(Application("", ""), names, (), policy)
+
+
 def find_revoked_signers(lines: Sequence[bytes], policy: Policy) -> list[Finding]:
     """None if those who are still trusted suffice, as after a key's rotation."""
     findings = [

@@ -140,6 +140,19 @@ def check_may_be_unsigned(policy: Policy) -> None:
     raise_on_errors(findings)
 
 
+def check_takes_unsigned_sources(policy: Policy) -> None:
+    """A project can ask for a git repository or a folder, so the user's own rules about signers hold here too."""
+    findings = []
+    for layer in policy.layers:
+        if layer.requires_approval:
+            findings.append(refusals.unsigned_source(layer, "require", "approval"))
+        if layer.is_exclusive:
+            findings.append(refusals.unsigned_source(layer, "exclusive"))
+        if layer.threshold > 1:
+            findings.append(refusals.unsigned_source(layer, "threshold"))
+    raise_on_errors(findings)
+
+
 def check_unsigned(release: Intact, policy: Policy, listing: Listing | None) -> None:
     """What is left of step 5 for a release that the user accepts without a signature."""
     digests = set() if release.digest is None else {release.digest}

@@ -20,6 +20,9 @@ def add(
     reference: str,
     *,
     version: str | None = None,
+    ref: str | None = None,
+    path: str | None = None,
+    plugin: str | None = None,
     name: str | None = None,
     tools: Sequence[str] = (),
     skills: Sequence[str] = (),
@@ -37,13 +40,18 @@ def add(
     ca_file: PathLike | None = None,
     progress: Progress | None = None,
 ) -> Installation:
-    """Resolve a package, verify it, record it in `agentpack.toml` and the lock, and install it.
+    """Fetch a package, check it, record it in `agentpack.toml` and the lock, and install it.
 
     Args:
-        reference: `host/repository[:tag|@digest]` or `oci-layout:DIR[:tag|@digest]`.
+        reference: `owner/repo`, a git URL or `./folder`, which are unsigned; or a signed release,
+            `host/repository[:tag|@digest]` or `oci-layout:DIR[:tag|@digest]`.
         version: An npm range. By default, the releases that are compatible with the newest one.
-        name: What the package is called here. By default, the repository's last part.
-        tools: The agent tools to place it in. By default `[install] tools`, else those that the project shows.
+        ref: In place of `version`, a branch, a tag or a commit.
+        path: A subfolder of the repository or the folder.
+        plugin: An entry of its marketplace.
+        name: What the package is called here. By default, the plugin's name or the repository's last part.
+        tools: The agent tools to place it in. By default `[install] tools`, else those that the project shows,
+            else those in the user's home.
         skills: Place only these skills, and those chosen earlier, and nothing else of the package.
         key: A public key, a file or `env:NAME`. It is recorded, and trusted for this package alone.
         identity: In place of `key`, a pattern of keyless identities. It is recorded in the same way.
@@ -53,7 +61,7 @@ def add(
         project: The folder with `agentpack.toml`.
         user: Work on the user's own packages, and not on a project's.
         policy: Use this trust policy instead of the user's.
-        accept_authority: Accept what the release may do.
+        accept_authority: Accept what the release may do, and an unsigned source.
         backup_conflicts: Move local edits of what agentpack installed to a backup folder, instead of refusing.
         plain_http: Use HTTP for a registry that is not on loopback.
         ca_file: The CA bundle to hold the registry's certificate to.
@@ -67,9 +75,10 @@ def add(
     """
     consent = Consent(accept_authority=accept_authority, backup_conflicts=backup_conflicts)
     options = replace(_options(project, user, policy, plain_http, ca_file, progress), consent=consent)
-    return workflow.add(
-        [Addition(reference, version, name, tools, skills, key, app, identity, issuer, trusted_root)], options
-    ).raise_on_errors()
+    addition = Addition(
+        reference, version, name, tools, skills, key, app, identity, issuer, trusted_root, ref, path, plugin
+    )
+    return workflow.add([addition], options).raise_on_errors()
 
 
 @disk_errors()
