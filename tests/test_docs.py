@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import pytest
 from agentpack.core import limits
 from agentpack.manifests.settings import read_settings
 from agentpack.trust.policy_file import parse_layer
+from tests.support.hub import Hub, on_terminal, plugin_files, skill
 from tests.support.projects import write_files
 from tests.support.tools import REPOSITORY
 
@@ -29,21 +31,33 @@ def shell(line, folder):
     )
 
 
-@pytest.mark.parametrize(
-    ("page", "files"),
-    [
-        ("README.md", {"my-agent/CLAUDE.md": "Be kind.\n", "my-agent/.env": "A=1"}),
-        ("docs/tutorial.md", {}),
-    ],
-)
-def test_the_commands_as_written(tmp_path, page, files):
-    folder = write_files(tmp_path / "work", files)
+def steps_of(page):
     steps = re.findall(r"(?m)^\$ (.*)\n((?:[^$].*\n)*)", "".join(blocks(page, "console")))
     assert len(steps) >= 4
-    for line, shown in steps:
+    return steps
+
+
+def test_the_tutorial_as_written(tmp_path):
+    folder = write_files(tmp_path / "work", {})
+    for line, shown in steps_of("docs/tutorial.md"):
         result = shell(line, folder)
         assert result.returncode == int("# exits 1" in line), result.stdout
         assert shown in result.stdout
+
+
+@pytest.mark.skipif(os.name == "nt", reason="it answers on a terminal")
+def test_the_readme_as_written(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(write_files(tmp_path / "home", {".claude/settings.json": {}})))
+    Hub(tmp_path / "hub").repository("obra/superpowers").commit(plugin_files("superpowers"), tag="v1.0.0")
+    folder = write_files(tmp_path / "work", {"my-agent/skills/greet/SKILL.md": skill("greet"), "my-agent/.env": "A=1"})
+    (first, _), *others = steps_of("README.md")
+    code, shown = on_terminal(shlex.split(first)[1:], "y\n", folder)
+    assert code == 0, shown
+    assert "installed superpowers 1.0.0" in shown
+    for line, expected in others:
+        result = shell(line, folder)
+        assert result.returncode == 0, result.stdout
+        assert expected.strip() in result.stdout
 
 
 @pytest.mark.slow

@@ -9,6 +9,7 @@ import pytest
 import agentpack
 from agentpack.core.errors import CheckFailed, UsageError
 from agentpack.packages.lock import LockedPackage, read_lock, write_lock
+from agentpack.packages.pins import RegistryPin
 from agentpack.packages.scope import Scope, project_scope
 from agentpack.packages.wanted import (
     WantedPackage,
@@ -26,7 +27,7 @@ KEY = PrivateKey.generate("ed25519")
 SOURCE = "registry.example.com/team/notes"
 TABLE = f'[packages.notes]\nsource = "{SOURCE}"\n'
 NOTES = WantedPackage("my.notes", SOURCE, "^1", ("codex",), ("a", "b"), KEY.public.pem().decode())
-PINNED = LockedPackage("notes", SOURCE, "com.example.notes", "1.0.0", "sha256:" + "a" * 64, "sha256:" + "b" * 64)
+PINNED = LockedPackage("notes", SOURCE, "1.0.0", RegistryPin("com.example.notes", "sha256:" + "a" * 64, "sha256:" + "b" * 64))
 COMMENTED = f'# Ours, café.\n[packages.z] # why\nsource = "{SOURCE}"\n\n# Strict.\n[build]\nstrict = true\n# End.\n'
 
 
@@ -117,7 +118,7 @@ BAD_SETTINGS = {
     "no host": (TABLE.replace(SOURCE, "team/notes"), 2, "no registry host"),
     "an empty source": (TABLE.replace(SOURCE, ""), 2, "not a reference"),
     "a tag": (TABLE.replace(SOURCE, f"{SOURCE}:1.0"), 2, "no tag"),
-    "a layout's digest": (TABLE.replace(SOURCE, f"oci-layout:x@{PINNED.manifest_digest}"), 2, "no tag or digest"),
+    "a layout's digest": (TABLE.replace(SOURCE, f"oci-layout:x@{PINNED.pin.manifest_digest}"), 2, "no tag or digest"),
     "an escape": (TABLE.replace(SOURCE, "oci-layout:\\u001b"), 2, "cannot be printed"),
     "no key": (TABLE + "public_key = 'team.pub'\n", 3, "not a usable public key"),
     "a conflict": (TABLE + "<<<<<<< HEAD\nversion = '1'\n=======\n>>>>>>> theirs\n", 3, "merge conflict"),
@@ -223,7 +224,7 @@ def test_the_golden_lock_opens_whole_and_is_written_back(scope):
     packages = read_lock(project_scope(GOLDEN))
     digests = "sha256:" + "1" * 64, "sha256:" + "2" * 64
     assert packages == {
-        "my.notes": LockedPackage("my.notes", "oci-layout:../releases", "local.notes", "0.0.3+b5", *digests)._replace(
+        "my.notes": LockedPackage("my.notes", "oci-layout:../releases", "0.0.3+b5", RegistryPin("local.notes", *digests))._replace(
             tools=("claude-code", "codex"), skills=("greet",)
         ),
         "notes": PINNED,

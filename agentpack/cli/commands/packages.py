@@ -1,12 +1,13 @@
 """`agentpack add`, `install`, `update`, `remove` and `list`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import NotRequired, TypedDict, Unpack
+from typing import NotRequired, TypedDict, TypeVar, Unpack
 
 import click
 
+from agentpack.cli import choices
 from agentpack.cli.consent import ask_about_package
 from agentpack.cli.frame import Outcome, command
 from agentpack.cli.installations import check_outcome, installation_outcome, list_outcome, review_outcome
@@ -21,12 +22,15 @@ from agentpack.cli.options import (
 from agentpack.cli.progress import running
 from agentpack.cli.streams import can_show_and_ask
 from agentpack.core.errors import UsageError
-from agentpack.installer.gate import Consent, Review
+from agentpack.installer.gate import Consent
 from agentpack.packages import listing, workflow
 from agentpack.packages.addition import Addition
 from agentpack.packages.scope import choose_scope
 from agentpack.packages.session import Options
 from agentpack.trust.policy import choose_policy
+
+_Question = TypeVar("_Question")
+_Answer = TypeVar("_Answer")
 
 
 class _Shared(TypedDict):
@@ -56,15 +60,18 @@ _gated_options = options(flag("--accept-authority", "Accept what the release may
 
 
 @command("add")
-@click.argument("reference", metavar="REF")
+@click.argument("reference", metavar="SOURCE")
 @click.option("--version", metavar="RANGE", help="An npm range. Default: compatible with the newest version.")
-@click.option("--name", metavar="NAME", help="What to call it here. Default: the repository's last part.")
+@click.option("--ref", metavar="REF", help="In place of a range, a git branch, tag or commit.")
+@click.option("--path", metavar="DIR", help="A subfolder of the repository or the folder.")
+@click.option("--plugin", metavar="NAME", help="An entry of its marketplace.")
+@click.option("--name", metavar="NAME", help="What to call it here. Default: the plugin's or the repository's name.")
 @click.option(
     "--tool",
     "tools",
     multiple=True,
     metavar="TOOL",
-    help="claude-code, codex, gemini-cli, opencode, copilot, goose or cursor. Default: those that the project shows.",
+    help="claude-code, codex, gemini-cli, opencode, copilot, goose or cursor. Default: those that you use.",
 )
 @click.option("--skill", "skills", multiple=True, metavar="SKILL", help="Place only this skill, and no hook or server.")
 @click.option("--key", metavar="PUB", help="Record this public key, and trust it for this package alone.")
@@ -74,6 +81,9 @@ _gated_options = options(flag("--accept-authority", "Accept what the release may
 def add(
     reference: str,
     version: str | None,
+    ref: str | None,
+    path: str | None,
+    plugin: str | None,
     name: str | None,
     tools: tuple[str, ...],
     skills: tuple[str, ...],
@@ -84,12 +94,16 @@ def add(
     app: str | None,
     **shared: Unpack[_Shared],
 ) -> Outcome:
-    """Verify a package, record it, and install it into your agent tools."""
+    """Pin a package, and install it into your agent tools.
+
+    SOURCE is owner/repo on GitHub, a git URL or ./folder, which are unsigned; or a registry's signed release.
+    """
 
     with _options(**shared) as chosen:
-        result = workflow.add(
-            [Addition(reference, version, name, tools, skills, key, app, identity, issuer, trusted_root)], chosen
+        addition = Addition(
+            reference, version, name, tools, skills, key, app, identity, issuer, trusted_root, ref, path, plugin
         )
+        result = workflow.add([addition], chosen)
     return installation_outcome(result)
 
 
@@ -156,9 +170,12 @@ def _options(
 ) -> Iterator[Options]:
     with ExitStack() as bars:
 
-        def confirm(reviews: Sequence[Review]) -> bool:
-            bars.close()
-            return ask_about_package(reviews)
+        def on_terminal(ask: Callable[[_Question], _Answer]) -> Callable[[_Question], _Answer] | None:
+            def without_bars(question: _Question) -> _Answer:
+                bars.close()
+                return ask(question)
+
+            return without_bars if can_show_and_ask() else None
 
         yield Options(
             scope=choose_scope(project, is_user=is_user),
@@ -167,7 +184,9 @@ def _options(
             consent=Consent(
                 accept_authority=accept_authority,
                 backup_conflicts=backup_conflicts,
-                confirm=confirm if can_show_and_ask() else None,
+                confirm=on_terminal(ask_about_package),
             ),
             offline=offline,
+            choose_plugin=on_terminal(choices.choose_plugin),
+            choose_tools=on_terminal(choices.choose_tools),
         )

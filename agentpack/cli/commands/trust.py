@@ -69,7 +69,7 @@ def remove_command(name: str, policy: Path | None) -> Outcome:
 @click.argument("key", required=False)
 @click.option("--identity", metavar="PATTERN", help="A keyless identity, with * for any text.")
 @click.option("--issuer", metavar="URL", help="That identity's issuer.")
-@click.option("--release", metavar="RELEASE", help="A digest, ID@VERSION, or a package's NAME@VERSION.")
+@click.option("--release", metavar="RELEASE", help="A digest, a commit, ID@VERSION, or a package's NAME@VERSION.")
 @click.option("--approval", metavar="RELEASE", help="Take back only the approval of this release.")
 @_policy_option
 def revoke_command(
