@@ -27,7 +27,9 @@ KEY = PrivateKey.generate("ed25519")
 SOURCE = "registry.example.com/team/notes"
 TABLE = f'[packages.notes]\nsource = "{SOURCE}"\n'
 NOTES = WantedPackage("my.notes", SOURCE, "^1", ("codex",), ("a", "b"), KEY.public.pem().decode())
-PINNED = LockedPackage("notes", SOURCE, "1.0.0", RegistryPin("com.example.notes", "sha256:" + "a" * 64, "sha256:" + "b" * 64))
+PINNED = LockedPackage(
+    "notes", SOURCE, "1.0.0", RegistryPin("com.example.notes", "sha256:" + "a" * 64, "sha256:" + "b" * 64)
+)
 COMMENTED = f'# Ours, café.\n[packages.z] # why\nsource = "{SOURCE}"\n\n# Strict.\n[build]\nstrict = true\n# End.\n'
 
 
@@ -224,9 +226,9 @@ def test_the_golden_lock_opens_whole_and_is_written_back(scope):
     packages = read_lock(project_scope(GOLDEN))
     digests = "sha256:" + "1" * 64, "sha256:" + "2" * 64
     assert packages == {
-        "my.notes": LockedPackage("my.notes", "oci-layout:../releases", "0.0.3+b5", RegistryPin("local.notes", *digests))._replace(
-            tools=("claude-code", "codex"), skills=("greet",)
-        ),
+        "my.notes": LockedPackage(
+            "my.notes", "oci-layout:../releases", "0.0.3+b5", RegistryPin("local.notes", *digests)
+        )._replace(tools=("claude-code", "codex"), skills=("greet",)),
         "notes": PINNED,
     }
     write_lock(scope, dict(reversed(packages.items())))

@@ -4,21 +4,23 @@ import json
 import os
 import shutil
 import tomllib
-from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 import agentpack
+from agentpack.builder.derivation import Naming
+from agentpack.upstream.packages import open_built
 from agentpack.cli.main import main
 from agentpack.core.context import Context
 from agentpack.installer.gate import Consent
 from agentpack.packages import unsigned_sources, workflow
 from agentpack.packages.addition import Addition
-from agentpack.packages.cache import cache_folder
 from agentpack.packages.scope import project_scope
 from agentpack.packages.session import Options
+from agentpack.registry.cache import cache_folder
 from agentpack.trust.policy import Policy, user_policy_path
 from tests.support.hub import Hub, git, on_terminal, plugin_files, skill
 from tests.support.projects import snapshot, write_files, write_project
@@ -181,17 +183,13 @@ def test_drift_and_an_outdated_lock_are_found(added, run, project):
 
 def test_the_lock_outlives_another_builder(added, run, project, monkeypatch):
     before = (project / "agentpack.lock").read_bytes()
-    opened = unsigned_sources.open_built
-
-    @contextmanager
-    def open_built(origin, *arguments, **options):
-        with opened(origin, *arguments, **options):
-            other = write_project(project.with_name("rebuilt"), plugin_files("notes"))
-            bundle = agentpack.build(other, output=project.with_name("dist")).bundle
-            yield SimpleNamespace(bundle=Path(bundle), findings=())
-
-    monkeypatch.setattr("agentpack.packages.unsigned_sources.open_built", open_built)
-    assert run("install", "--locked").json["changed"] == ["notes"]
+    derives_otherwise = partial(open_built, naming=Naming(app_id="later.notes"))
+    monkeypatch.setattr("agentpack.packages.unsigned_sources.open_built", derives_otherwise)
+    installed = run("install", "--locked").json
+    assert (installed["changed"], installed["packages"][0]["id"]) == (["notes"], "later.notes")
+    assert (project / "agentpack.lock").read_bytes() == before
+    run("remove", "notes")
+    run("add", "acme/notes", YES)
     assert (project / "agentpack.lock").read_bytes() == before
 
 
@@ -331,7 +329,12 @@ def test_options_that_do_not_fit_the_source(run, notes, project, arguments):
 @pytest.mark.parametrize(
     ("file", "old", "new", "code"),
     [
-        ("agentpack.toml", "version =", 'identity = "a@example.com"\nissuer = "https://a.example"\nversion =', "settings"),
+        (
+            "agentpack.toml",
+            "version =",
+            'identity = "a@example.com"\nissuer = "https://a.example"\nversion =',
+            "settings",
+        ),
         ("agentpack.toml", "version =", 'ref = "main"\nversion =', "settings"),
         ("agentpack.toml", "https://", "https://me:hunter2@", "settings"),
         ("agentpack.lock", 'type = "git"', 'type = "folder"', "lock"),

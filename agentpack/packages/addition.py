@@ -1,7 +1,6 @@
 """Turns what the user typed after `add` into a table of `agentpack.toml`."""
 
 import os
-import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +24,7 @@ from agentpack.registry.reference import Reference, parse_reference
 from agentpack.trust.keys import load_public_key
 from agentpack.trust.trusted_roots import load_given_root
 from agentpack.trust.verification import check_takes_unsigned_sources
-from agentpack.upstream.address import Address, parse_address
+from agentpack.upstream.address import Address, checked_path, parse_address
 from agentpack.upstream.packages import Found
 
 
@@ -105,7 +104,7 @@ def _from_unsigned(
     check_takes_unsigned_sources(options.policy)
     sources = UnsignedSources(options.scope, options.context, options.offline)
     asked = _over(wanted.packages.get(typed.name), typed)
-    found = sources.find(asked, options.choose_plugin)
+    found = sources.find(asked, options.choose_plugin, address.login)
 
     name = addition.name or found.name
     check_name(name)
@@ -114,8 +113,8 @@ def _from_unsigned(
     if earlier is not None and addition.name is None and not _is_same_source(earlier, asked):
         raise _name_taken(earlier)
     package = _over(earlier, asked)
-    if _question(package) != _question(asked):
-        found = sources.find(package)
+    if package._replace(tools=None) != asked._replace(tools=None):
+        found = sources.find(package, login=address.login)
     if package.version is None and package.ref is None:
         package = package._replace(version=found.range)
     return package, Renewal(package.source, addition.app, found=found)
@@ -133,11 +132,9 @@ def _as_typed(addition: Addition, address: Address, scope: Scope) -> WantedPacka
         source = _from_project(source, scope)
         if not os.path.isabs(source) and not source.startswith("../"):
             source = f"{source}/" if source in (".", "..") else f"./{source}"
-    path = _said_once("--path", addition.path, address.path)
-    if path is not None:
-        path = posixpath.normpath(path.replace(os.sep, "/"))
+    path = _said_once("--path", checked_path(addition.path or ""), address.path)
     package = WantedPackage(addition.name or "", source, addition.version, skills=_joined(None, addition.skills))
-    return package._replace(ref=ref, path=None if path == "." else path, plugin=addition.plugin)
+    return package._replace(ref=ref, path=path, plugin=addition.plugin)
 
 
 def _said_once(flag: str, by_flag: str | None, in_address: str | None) -> str | None:
@@ -161,11 +158,6 @@ def _over(earlier: WantedPackage | None, typed: WantedPackage) -> WantedPackage:
 def _is_same_source(earlier: WantedPackage, typed: WantedPackage) -> bool:
     is_same_part = typed.path in (None, earlier.path) and typed.plugin in (None, earlier.plugin)
     return earlier.address == typed.address and is_same_part
-
-
-def _question(package: WantedPackage) -> WantedPackage:
-    """What a source's answer depends on."""
-    return package._replace(tools=None)
 
 
 def _name_taken(package: WantedPackage) -> UsageError:

@@ -7,7 +7,7 @@ import tomli_w
 
 from agentpack.core.about import PACKAGE_LOCK_PATH
 from agentpack.core.documents import Document
-from agentpack.core.errors import AgentpackError, CheckFailed, disk_errors, raise_on_errors
+from agentpack.core.errors import CheckFailed, disk_errors, raise_on_errors
 from agentpack.core.git import GitFailed, run_git
 from agentpack.core.jsondata import JsonObject, as_object, dig
 from agentpack.core.schema import TEXT, check_schema, closed, list_of, map_of, one_of, shaped
@@ -111,24 +111,29 @@ def _from_table(document: Document, name: str) -> LockedPackage:
         pin = UnsignedPin(_origin(document, name), **{member: table.get(member) for member in _ASKED})
     else:
         pin = RegistryPin(table["id"], table["manifest_digest"], table["content_digest"])
-    address = parse_address(table["source"])
-    # Only a marketplace's entry may lead to another place than the source that a reviewer of this file sees first.
-    if isinstance(pin, UnsignedPin):
-        fits = address is not None and (pin.plugin is not None or address.location == pin.origin.location)
-    else:
-        fits = address is None
-    if not fits or pin.type != table.get("type", "registry"):
-        message = f"packages.{name}: the pin is not one of this source"
+    if not _describes(table, pin):
+        message = f"packages.{name}: the pin is not of this type, source and version"
         raise CheckFailed(document.error(_INVALID, message, "packages", name, hint=_RESTORE_HINT))
     skills = tuple(table["skills"]) if "skills" in table else None
     return LockedPackage(name, table["source"], table["version"], pin, tuple(table.get("tools", ())), skills)
 
 
+def _describes(table: JsonObject, pin: RegistryPin | UnsignedPin) -> bool:
+    """What a reviewer of this file reads first must be true of what is fetched."""
+    address = parse_address(table["source"])
+    if isinstance(pin, RegistryPin):
+        return address is None
+    if address is None or (table["type"], table["version"]) != (pin.type, pin.origin.version):
+        return False
+    # Only a marketplace's entry may lead to another place.
+    return pin.plugin is not None or address.location == pin.origin.location
+
+
 def _origin(document: Document, name: str) -> Origin:
     try:
         return Origin.from_table(document.data["packages"][name]["origin"])
-    except (AgentpackError, ValueError) as cause:
-        message = f"packages.{name}.origin: {cause}"
+    except CheckFailed as failure:
+        message = f"packages.{name}.origin: {failure.findings[0].message}"
         raise CheckFailed(document.error(_INVALID, message, "packages", name, "origin", hint=_RESTORE_HINT)) from None
 
 

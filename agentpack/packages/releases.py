@@ -58,6 +58,8 @@ class Choice(NamedTuple):
             return wanted is None or parse_wanted(wanted) is None or satisfies(locked.version, wanted)
         if (pin.ref, pin.path, pin.plugin) != (package.ref, package.path, package.plugin):
             return False
+        if pin.origin.picks and _has_more_skills(package, locked):
+            return False  # Only the skills that were chosen then are pinned.
         if wanted in (None, pin.range):
             return True
         return pin.origin.tag is not None and parse_wanted(wanted) is not None and satisfies(locked.version, wanted)
@@ -203,7 +205,12 @@ class Releases(NamedTuple):
         if self.store.folder_of(name) is None:
             return None
         with open_unsigned(built, policy) as release:
-            return self._intact_in_place(name, release.contents.record.facts.lock.digest)
+            record = release.contents.record
+        in_place = self._intact_in_place(name, record.facts.lock.digest)
+        # Its record must name the commit, by which it may be revoked after the lock has moved on.
+        if in_place is not None and in_place.contents.record.claims.source == record.claims.source:
+            return in_place
+        return None
 
     def _policy_for(self, choice: Choice) -> Policy:
         return policy_for(choice.package, self.policy)._replace(application=choice.app_id)
@@ -262,6 +269,10 @@ def about_package(name: str, findings: Iterable[Finding]) -> list[Finding]:
 
 def about_plugin(name: str, findings: Iterable[Finding]) -> list[Finding]:
     return about_package(f'plugin "{name}"', findings)
+
+
+def _has_more_skills(package: WantedPackage, locked: LockedPackage) -> bool:
+    return locked.skills is not None and (package.skills is None or not set(package.skills) <= set(locked.skills))
 
 
 def _resolved(source: str, pin: RegistryPin) -> Resolved:

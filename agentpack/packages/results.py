@@ -62,7 +62,7 @@ class Installation:
     """Every package that the lock pins after a run. After a dry run, as they would be."""
 
     packages: tuple[Package, ...]
-    # By name. Only a "ready" package has passed every check. A "held" one is as it was, and a "revoked" one is unloaded.
+    # By name. Only a "ready" package passed every check. A "held" one is as it was, and a "revoked" one is unloaded.
     outcomes: dict[str, State] = field(default_factory=dict)
     # The names of those that the run installed, moved or placed anew, and of those that it took out.
     changed: tuple[str, ...] = ()

@@ -32,7 +32,9 @@ def review(candidate: Candidate, baseline: Baseline | None, placements: Sequence
         releases |= {plugin.name: plugin.release for plugin in candidate.plugins}
     reviews = []
     for member, new in releases.items():
-        after = Exposure(_offered(new, _why_unverified(candidate.pinned, member)), _sources(member, placements), is_selection)
+        after = Exposure(
+            _offered(new, _why_unverified(candidate.pinned, member)), _sources(member, placements), is_selection
+        )
         before = None
         if baseline is not None and member in baseline.releases:
             accepted = _accepted(baseline.releases[member])
@@ -104,7 +106,7 @@ def _check_order(candidate: Candidate, old: Application, new_id: str, downgrade_
 
 
 def _new_source(candidate: Candidate, baseline: Baseline | None) -> list[Change]:
-    """No signer stands behind an unsigned source, so the user has to: at first, and when there is nothing to compare."""
+    """No signer stands behind an unsigned source, so the user has to: at first, and with nothing to compare."""
     old, new = candidate.choice.locked, candidate.pinned
     if not isinstance(new.pin, UnsignedPin):
         return []

@@ -17,6 +17,7 @@ from agentpack.packages.package_policy import policy_for, policy_for_plugins
 from agentpack.packages.pins import UnsignedPin
 from agentpack.packages.releases import Releases, about_package, about_plugin
 from agentpack.packages.wanted import WantedPackage
+from agentpack.trust.ceilings import names_in
 from agentpack.trust.policy import Policy
 from agentpack.trust.revocations import find_revocations, find_revoked_names
 from agentpack.trust.signature_file import read_signatures
@@ -59,13 +60,12 @@ def _of_releases(name: str, locked: LockedPackage | None, policy: Policy, releas
 
 
 def _of_locked_files(locked: LockedPackage, releases: Releases) -> Iterator[Finding]:
-    """What the lock does not say: an unsigned package's id, and the plugins. A clone has only their entries."""
+    """What only the release says: its id or its commit, and its plugins, of which a clone has only the entries."""
     release = releases.earlier(locked)
     if release is None:
         return
-    if isinstance(locked.pin, UnsignedPin):
-        facts = release.contents.record.facts
-        yield from find_revocations(facts.application, [facts.lock.digest], (), releases.policy)
+    record = release.contents.record
+    yield from find_revocations(record.facts.application, names_in(record), (), releases.policy)
     policy = policy_for_plugins(releases.policy)
     for plugin in releases.earlier_plugins(locked.name, release):
         facts = plugin.release.contents.record.facts
@@ -77,8 +77,8 @@ def _of_locked_files(locked: LockedPackage, releases: Releases) -> Iterator[Find
 def _of_folder(folder: Path, policy: Policy) -> list[Finding]:
     application, digests = Application("", ""), []
     with suppress(AgentpackError, OSError):
-        facts = parse_record(Folder(folder, Context()).read_record()).facts
-        application, digests = facts.application, [facts.lock.digest]
+        record = parse_record(Folder(folder, Context()).read_record())
+        application, digests = record.facts.application, names_in(record)
     return find_revocations(application, digests, _signatures_in(folder), policy)
 
 

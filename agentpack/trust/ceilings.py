@@ -33,7 +33,13 @@ def check_release(layer: Layer, record: Record, digests: Collection[str]) -> Ite
 
 def revocation_in(layer: Layer, key: str, record: Record, digests: Collection[str]) -> str | None:
     """The name under which the list `revoked.<key>` has this release."""
-    return revoked_name(layer, key, record.facts.application, {*digests, record.facts.lock.digest})
+    return revoked_name(layer, key, record.facts.application, {*digests, *names_in(record)})
+
+
+def names_in(record: Record) -> list[str]:
+    """Its content digest, and the commit that it says it was built from. So a commit's mirrors are revoked with it."""
+    source = record.claims.source
+    return [record.facts.lock.digest] if source is None else [record.facts.lock.digest, source.revision]
 
 
 def revoked_name(layer: Layer, key: str, application: Application, digests: Collection[str]) -> str | None:
