@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -117,7 +118,7 @@ BAD_SETTINGS = {
     "no skills": (TABLE + "skills = []\n", 3, "not be empty"),
     "bad range": (TABLE + "version = '>>1'\n", 3, "range"),
     "a number for a range": (TABLE + "version = 1.10\n", 3, "must be text"),
-    "no host": (TABLE.replace(SOURCE, "team/notes"), 2, "no registry host"),
+    "no host": (TABLE.replace(SOURCE, "notes"), 2, "no registry host"),
     "an empty source": (TABLE.replace(SOURCE, ""), 2, "not a reference"),
     "a tag": (TABLE.replace(SOURCE, f"{SOURCE}:1.0"), 2, "no tag"),
     "a layout's digest": (TABLE.replace(SOURCE, f"oci-layout:x@{PINNED.pin.manifest_digest}"), 2, "no tag or digest"),
@@ -184,7 +185,7 @@ def test_the_users_settings_folder_is_made(tmp_path):
 
 
 def test_a_lock_holds_any_text_and_goes_when_empty(scope):
-    packages = {"notes": PINNED._replace(source='oci-layout:..\\é "😀"', id="a\x7f\n")}
+    packages = {"notes": PINNED._replace(source='oci-layout:..\\é "😀"', pin=replace(PINNED.pin, id="a\x7f\n"))}
     write_lock(scope, packages)
     assert read_lock(scope) == packages
     write_lock(scope, {})
@@ -202,7 +203,7 @@ def test_a_lock_that_says_the_same_is_not_rewritten(scope):
 @pytest.mark.parametrize(
     ("old", "new", "code", "line"),
     [
-        ("version = 1\n", "version = 2\nmore = 1\n", "format-unsupported", 2),
+        ("version = 1\n", "version = 3\nmore = 1\n", "format-unsupported", 2),
         ("version = 1\n", "version = true\n", "lock-invalid", 2),
         ("version = 1\n", "", "lock-invalid", 1),
         ("packages.notes", 'packages."../notes"', "lock-invalid", 4),

@@ -5,25 +5,23 @@ import os
 import shutil
 import tomllib
 from functools import partial
-from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 import agentpack
 from agentpack.builder.derivation import Naming
-from agentpack.upstream.packages import open_built
 from agentpack.cli.main import main
 from agentpack.core.context import Context
 from agentpack.installer.gate import Consent
-from agentpack.packages import unsigned_sources, workflow
+from agentpack.packages import workflow
 from agentpack.packages.addition import Addition
 from agentpack.packages.scope import project_scope
 from agentpack.packages.session import Options
 from agentpack.registry.cache import cache_folder
 from agentpack.trust.policy import Policy, user_policy_path
+from agentpack.upstream.packages import open_built
 from tests.support.hub import Hub, git, on_terminal, plugin_files, skill
-from tests.support.projects import snapshot, write_files, write_project
+from tests.support.projects import snapshot, write_files
 
 YES = "--accept-authority"
 URL = "https://github.com/acme/notes"
