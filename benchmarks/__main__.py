@@ -21,6 +21,7 @@ SCRIPT = (
     f"{HASH_ALL.format('project')}; tar --sort=name -cf - project | pigz -6 > peer.tgz; openssl dgst -sha256 peer.tgz"
 )
 _GATE_ROUNDS = 3
+_GIT_ROUNDS = 11
 MCPB = "mcpb pack project peer.mcpb"
 OUTPUTS = ("out", "peer.tgz", "peer.mcpb", "project/app.lock.json")
 
@@ -183,8 +184,18 @@ def install() -> Iterator[Row]:
         before = registry.requests()
         if not before:
             raise SystemExit("the registry's log shows no request")
-        idle = once(installing.agentpack("install"), place / "project")
-        yield "install: nothing to do, requests", f"50 packages, {idle.seconds:.2f} s", registry.requests() - before, 0
+        first = once(installing.agentpack("install"), place / "project")
+        (idle,) = side_by_side([installing.agentpack("install")], place / "project", 7)
+        yield "install: nothing to do, seconds", f"50 packages; {first.seconds:.2f} s the first time", idle.seconds, 1.0
+        yield "install: nothing to do, requests", "50 packages", registry.requests() - before, 0
+
+
+def git() -> Iterator[Row]:
+    (name,) = installing.write_plugins(WORK / "market", 1)
+    runs = installing.from_git(WORK / "market" / name, WORK / "server")
+    ours, skills, apm = installing.take_turns(WORK / "place", runs, _GIT_ROUNDS)
+    yield with_cpu("git: add / skills add", ours, skills, 1.3)
+    yield with_cpu("git: add / apm install", ours, apm, 0.3)
 
 
 def with_cpu(label: str, ours: Cost, theirs: Cost, target: float) -> Row:
@@ -229,6 +240,7 @@ PARTS: dict[str, Callable[[], Iterator[Row]]] = {
         latency,
         workspace,
         install,
+        git,
         gate_files,
         gate_grants,
         gate_prompts,

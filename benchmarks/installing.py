@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import tomlkit
 
+from benchmarks.marketplace import commit_all
 from benchmarks.measure import Cost, once, remove, typical_cost
 from benchmarks.projects import Corpus, write
 
@@ -22,6 +23,19 @@ _SKILLS = 14
 _IN_SKILLS = (50, 350_000)
 _ELSEWHERE = (127, 1_240_000)
 _NO_NETWORK = "unshare --map-root-user --net"
+_GIT_HOST = "https://git.example.com"
+# Every other address leads to a folder that does not exist.
+_GIT_SETTINGS = """
+[url "{server}/"]
+insteadOf = {host}/
+[url "{server}/missing/"]
+insteadOf = https://
+insteadOf = http://
+insteadOf = ssh://
+insteadOf = git@
+[protocol "file"]
+allow = always
+"""
 
 
 class Run(NamedTuple):
@@ -79,11 +93,11 @@ def agentpack(arguments: str) -> str:
     return _clean(f"{shlex.quote(str(shutil.which('agentpack')))} {arguments}")
 
 
-def skills_add(plugin: Path) -> str:
+def skills_add(plugin: Path | str) -> str:
     return offline(_clean(f"skills add {shlex.quote(str(plugin))} --skill '*' -a claude-code codex -y"))
 
 
-def apm_install(plugin: Path) -> str:
+def apm_install(plugin: Path | str) -> str:
     return offline(_clean(f"apm install {shlex.quote(str(plugin))} --target claude,codex"))
 
 
@@ -94,6 +108,21 @@ def offline(command: str) -> str:
 def _clean(command: str) -> str:
     path = shlex.quote(f"{PEERS}/node_modules/.bin:{PEERS}/venv/bin:/usr/bin:/bin")
     return f'env -i HOME="${{PWD%/*}}/home" PATH={path} LANG=C.UTF-8 DO_NOT_TRACK=1 {command} </dev/null'
+
+
+def from_git(plugin: Path, server: Path) -> list[Run]:
+    """Serves the plugin from a bare repository in `server`. Returns our `add`, that of `skills`, and APM's."""
+    commit_all(plugin)
+    bare = server / f"bench/{plugin.name}.git"
+    once(f"git tag v1.0.0; git clone --quiet --bare --no-local . {shlex.quote(str(bare))}", plugin)
+    once("git config uploadpack.allowFilter true; git config uploadpack.allowAnySHA1InWant true", bare)
+    # APM drops the suffix.
+    bare.with_suffix("").symlink_to(bare.name)
+    settings = _GIT_SETTINGS.format(server=server.as_uri(), host=_GIT_HOST)
+    url = f"{_GIT_HOST}/bench/{bare.name}"
+    tools = " ".join(f"--tool {tool}" for tool in TOOLS)
+    commands = [offline(agentpack(f"add {url} {tools} --accept-authority")), skills_add(url), apm_install(url)]
+    return [Run(command, files={"../home/.gitconfig": settings.encode()}) for command in commands]
 
 
 def from_lock(folder: Path, sources: Mapping[str, str], key: Path) -> Run:
