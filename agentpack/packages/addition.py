@@ -65,7 +65,7 @@ def as_wanted(addition: Addition, wanted: Wanted, options: Options) -> tuple[Wan
     if addition.name is not None:
         check_name(addition.name)
     _check_range(addition.version)
-    tools = _known_tools(addition.tools)
+    tools = known_tools(addition.tools)
     address = parse_address(addition.reference)
     if address is None:
         package, renewal = _from_registry(addition, wanted, options.scope)
@@ -182,7 +182,7 @@ def _likely_tools(package: WantedPackage, wanted: Wanted, options: Options) -> t
             return tools
         if options.choose_tools is None:
             raise
-        return _known_tools(options.choose_tools(TOOLS))
+        return known_tools(options.choose_tools(TOOLS))
 
 
 def _with_signer(addition: Addition, package: WantedPackage) -> WantedPackage:
@@ -253,7 +253,7 @@ def _default_range(version: str, *, is_exact: bool) -> str | None:
         return None
 
 
-def _known_tools(tools: Sequence[str]) -> tuple[str, ...]:
+def known_tools(tools: Sequence[str]) -> tuple[str, ...]:
     for tool in _as_list(tools):
         if tool not in TOOLS:
             raise UsageError.of("usage", f'there is no tool "{tool}"', hint=f"the tools are {', '.join(TOOLS)}")

@@ -5,7 +5,7 @@ and verify; review; gate; plan; apply. A package that fails a step raises nothin
 it is revoked, its errors are among the findings of the result, and the others go on.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -35,9 +35,11 @@ _PACKAGES_AT_ONCE = 4
 
 # By name, each package that is to stay, or why it cannot be had.
 _Candidates = dict[str, Candidate | AgentpackError]
+# Gets the outcomes of the gate, and calls the function that plans and applies them once it has cleared their places.
+_RoomMaker = Callable[[Mapping[str, Outcome], Callable[[], Installation]], Installation]
 
 
-def add(additions: Sequence[Addition], options: Options) -> Installation:
+def add(additions: Sequence[Addition], options: Options, make_room: _RoomMaker | None = None) -> Installation:
     """An addition that cannot be used stops no other. If none can be used, that is raised."""
     with open_session(options, is_writable=True) as session:
         wanted = session.wanted
@@ -60,7 +62,10 @@ def add(additions: Sequence[Addition], options: Options) -> Installation:
         for name, renewal in renewals.items():
             if isinstance(added := candidates[name], Candidate):
                 candidates[name] = as_added(added, is_exact=renewal.is_exact)
-        return _with_failures(_install(session, candidates), failures)
+        if make_room is None:
+            return _with_failures(_install(session, candidates), failures)
+        gated = {name: _gate(session, name, outcome) for name, outcome in _review_all(session, candidates).items()}
+        return _with_failures(make_room(gated, lambda: _apply(session, workable_plan(session, gated))), failures)
 
 
 def install(options: Options, *, locked: bool, check: bool) -> Installation:

@@ -12,13 +12,15 @@ from agentpack.packages.addition import Addition
 from agentpack.packages.results import Installation, Package
 from agentpack.packages.scope import choose_scope
 from agentpack.packages.session import Options
+from agentpack.packages.takeover.workflow import add_or_take_over
 from agentpack.trust.policy import choose_policy
 
 
 @disk_errors()
 def add(
-    reference: str,
+    reference: str = "",
     *,
+    from_file: PathLike | None = None,
     version: str | None = None,
     ref: str | None = None,
     path: str | None = None,
@@ -45,6 +47,7 @@ def add(
     Args:
         reference: `owner/repo`, a git URL or `./folder`, which are unsigned; or a signed release,
             `host/repository[:tag|@digest]` or `oci-layout:DIR[:tag|@digest]`.
+        from_file: In place of `reference`, a `skills-lock.json` or an `apm.yml` whose packages are taken over.
         version: An npm range. By default, the releases that are compatible with the newest one.
         ref: In place of `version`, a branch, a tag or a commit.
         path: A subfolder of the repository or the folder.
@@ -78,7 +81,7 @@ def add(
     addition = Addition(
         reference, version, name, tools, skills, key, app, identity, issuer, trusted_root, ref, path, plugin
     )
-    return workflow.add([addition], options).raise_on_errors()
+    return add_or_take_over(addition, from_file, options).raise_on_errors()
 
 
 @disk_errors()

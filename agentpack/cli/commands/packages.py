@@ -27,6 +27,7 @@ from agentpack.packages import listing, workflow
 from agentpack.packages.addition import Addition
 from agentpack.packages.scope import choose_scope
 from agentpack.packages.session import Options
+from agentpack.packages.takeover.workflow import add_or_take_over
 from agentpack.trust.policy import choose_policy
 
 _Question = TypeVar("_Question")
@@ -60,7 +61,8 @@ _gated_options = options(flag("--accept-authority", "Accept what the release may
 
 
 @command("add")
-@click.argument("reference", metavar="SOURCE")
+@click.argument("reference", metavar="[SOURCE]", default="")
+@click.option("--from", "from_file", metavar="FILE", help="Take over the packages of a skills-lock.json or an apm.yml.")
 @click.option("--version", metavar="RANGE", help="An npm range. Default: compatible with the newest version.")
 @click.option("--ref", metavar="REF", help="In place of a range, a git branch, tag or commit.")
 @click.option("--path", metavar="DIR", help="A subfolder of the repository or the folder.")
@@ -80,6 +82,7 @@ _gated_options = options(flag("--accept-authority", "Accept what the release may
 @_gated_options
 def add(
     reference: str,
+    from_file: str | None,
     version: str | None,
     ref: str | None,
     path: str | None,
@@ -103,7 +106,7 @@ def add(
         addition = Addition(
             reference, version, name, tools, skills, key, app, identity, issuer, trusted_root, ref, path, plugin
         )
-        result = workflow.add([addition], chosen)
+        result = add_or_take_over(addition, from_file, chosen)
     return installation_outcome(result)
 
 

@@ -1,0 +1,1 @@
+"""`add --from`: takes over the packages that another installer lists, and replaces its unedited copies."""
