@@ -256,10 +256,10 @@ def _write(packed: _Packed) -> tuple[str, list[Finding]]:
             if packed.lock_path is not None:
                 with replacing(packed.lock_path) as lock_file:
                     lock_file.writelines(lock_text.read())
-        return digest, _drop_stale_signatures(bundle, digest)
+        return digest, drop_stale_signatures(bundle, digest)
 
 
-def _drop_stale_signatures(bundle: Path, digest: str) -> list[Finding]:
+def drop_stale_signatures(bundle: Path, digest: str) -> list[Finding]:
     # Not `beside`: its module loads cryptography, which most builds do not need.
     path = bundle.with_name(bundle.name + SIGNATURES_SUFFIX)
     if not path.exists():

@@ -139,7 +139,7 @@ def examine(
     validation = validate_manifest(tree, manifest_path or find_manifest(tree), request)
     manifest = validation.manifest
     if manifest is not None and not is_derived:
-        _require_agreement(manifest, naming)
+        require_agreement(manifest, naming)
     descriptor, descriptor_findings = _descriptor(
         selection, manifest, is_optional=is_derived or _was_proposed(settings)
     )
@@ -176,7 +176,7 @@ def _derive(selection: Selection, member: Member | None, settings: Settings, nam
     return derived.version
 
 
-def _require_agreement(manifest: Manifest, naming: Naming) -> None:
+def require_agreement(manifest: Manifest, naming: Naming) -> None:
     for flag, given, stated in (("--id", naming.app_id, "id"), ("--version", naming.version, "version")):
         if given not in (None, manifest.application[stated]):
             message = f"{flag} is for a project with no manifest, and this one states {manifest.application[stated]}"

@@ -51,8 +51,12 @@ namespace_option = click.option(
     "--namespace", metavar="NAME", help="With no manifest: the id's start, such as com.example."
 )
 workspace_option = flag("--workspace", "Do this for every member of the workspace or marketplace in DIR.")
-build_options = options(
-    click.argument("project", metavar="[DIR]", type=EXISTING_FOLDER, default="."),
+choice_options = options(
+    click.option("--path", metavar="DIR", help="In a source: this subfolder."),
+    click.option("--plugin", metavar="NAME", help="In a source: this entry of its marketplace."),
+    click.option("--skill", "skills", metavar="NAME", multiple=True, help="In a source of skills: only this one."),
+)
+build_flags = options(
     click.option("-o", "--output", "output_dir", type=FOLDER, help="Where the tarball goes. Default: DIR/dist."),
     workspace_option,
     click.option("--id", "app_id", metavar="ID", help="With no manifest: the application id."),
@@ -64,3 +68,4 @@ build_options = options(
     flag("--strict", "Treat warnings as errors."),
     flag("--single-layer", "Make one OCI layer whatever the size, as Flux needs."),
 )
+build_options = options(click.argument("project", metavar="[DIR]", type=EXISTING_FOLDER, default="."), build_flags)

@@ -3,90 +3,73 @@
 The cache keeps the commit's files and not the release, because only the files can be held to the pin again.
 """
 
-import tarfile
-import tempfile
-from contextlib import ExitStack, closing, suppress
-from dataclasses import replace
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from agentpack.builder.backlog import Backlog
-from agentpack.builder.derivation import Naming, derive, has_manifest
-from agentpack.builder.project import draft, earlier_lock, examine
+from agentpack.builder.derivation import Naming
+from agentpack.builder.pins import GIT_SOURCE
 from agentpack.builder.proposal import slug
-from agentpack.builder.scan import judge
-from agentpack.builder.selection import Selection
-from agentpack.builder.writer import BundleWriter
-from agentpack.bundle.facts import Pin, suite_entry
-from agentpack.bundle.lock import Lock
+from agentpack.bundle.facts import Pin
 from agentpack.core.context import Context
-from agentpack.core.errors import CheckFailed, raise_on_errors
+from agentpack.core.errors import CheckFailed, StorageError
 from agentpack.core.paths import is_safe_version
 from agentpack.core.versions import is_version
-from agentpack.packages.git_commits import check_commit, extract_commit, fetch_commit, remote_of
 from agentpack.registry.cache import Cache, not_cached
-
-_NO_VERSION = "0.0.0"
-_LONGEST_NAME = 60
+from agentpack.upstream.address import is_server_url
+from agentpack.upstream.archive import UNSOUND, Extracted, OtherFiles, extract, new_archive
+from agentpack.upstream.building import build
+from agentpack.upstream.contents import whole_commit
+from agentpack.upstream.origin import COMMIT, NO_VERSION
+from agentpack.upstream.repository import Repository
 
 
 def build_plugin(pin: Pin, cache: Cache, context: Context, cleanup: ExitStack, *, offline: bool) -> Path:
     """The tarball, which lasts until `cleanup` closes. None of the plugin's code is run."""
-    name = slug(pin.name)[:_LONGEST_NAME].strip("-") or "plugin"
-    root, committed = _committed_files(pin, name, cache, cleanup, offline=offline)
-    if not has_manifest(root):
-        naming = Naming(app_id=f"git.{name}", version=_version_of(pin))
-        derived = derive(Selection(root, honour_ignores=False), naming, None)
-        for path, content in derived.files.items():
-            with (root / path).open("xb") as file:
-                file.write(content)
-    bundle = root.with_name(f"{name}.tar.gz")
-    _pack(root, committed, bundle, context)
-    return bundle
+    name = slug(pin.name) or "plugin"
+    extracted = _committed_files(pin, name, cache, context, cleanup, offline=offline)
+    return build(extracted, Naming(app_id=f"git.{name}", version=_version_of(pin)), context).bundle
 
 
-def _committed_files(pin: Pin, name: str, cache: Cache, cleanup: ExitStack, *, offline: bool) -> tuple[Path, Lock]:
-    def extracted(archive: Path) -> tuple[Path, Lock]:
-        root = Path(cleanup.enter_context(tempfile.TemporaryDirectory())) / name
-        root.mkdir()
-        return root, extract_commit(archive, pin, root)
-
-    url, _ = remote_of(pin)
-    entry = cache.path("commits", str(pin.digest))
-    with suppress(OSError, ValueError, tarfile.TarError, CheckFailed):
-        return extracted(entry)
+def _committed_files(
+    pin: Pin, name: str, cache: Cache, context: Context, cleanup: ExitStack, *, offline: bool
+) -> Extracted:
+    url, revision = _remote_of(pin)
+    digest = str(pin.digest)
+    entry = cache.path("commits", digest)
+    with suppress(*UNSOUND):
+        return extract(entry, digest, name, cleanup)
     if offline:
         raise not_cached(f'the plugin "{pin.name}"', url)
+    try:
+        commit = Repository(url, context, cleanup).commit(revision)
+        archive = new_archive(commit, whole_commit(commit), context, cleanup)
+        extracted = extract(archive, digest, name, cleanup)
+    except StorageError as failure:
+        cause = failure.findings[0]
+        message = f'plugin "{pin.name}" cannot be fetched: {cause.message}'
+        raise StorageError.of("plugin-unresolved", message, path=url, hint=cause.hint) from None
+    except OtherFiles as other:
+        message = f'plugin "{pin.name}" is pinned to {pin.digest}, but its revision has {other}'
+        raise CheckFailed.of("plugin-digest-mismatch", message, hint="do not use it; tell the publisher") from None
+    cache.keep_file(entry, archive)
+    return extracted
 
-    def fetch(staging: Path) -> Path:
-        archive = fetch_commit(pin, staging)
-        check_commit(archive, pin)  # Before it can take the place of an entry.
-        return archive
 
-    return extracted(cache.fill(entry, fetch, cleanup))
+def _remote_of(pin: Pin) -> tuple[str, str]:
+    """The URL and the revision. A publisher chose them, so they may not lead to a local file or to plain HTTP."""
+    found = GIT_SOURCE.fullmatch(pin.source)
+    if found is None or not is_server_url(found[1]) or found[1].startswith("http://"):
+        reason = "a git source must be an https or ssh URL with no password"
+    elif pin.revision is None or not COMMIT.fullmatch(pin.revision):
+        reason = "its revision is not the full name of a commit"
+    else:
+        return found[1], pin.revision
+    message = f'plugin "{pin.name}" cannot be installed: {reason}'
+    raise CheckFailed.of("plugin-unresolved", message, hint="ask the publisher to pin it anew")
 
 
 def _version_of(pin: Pin) -> str:
     """A pin's version can also be the range or the branch that was asked for."""
     if pin.version is not None and is_safe_version(pin.version) and is_version(pin.version):
         return pin.version
-    return _NO_VERSION
-
-
-def _pack(root: Path, committed: Lock, bundle: Path, context: Context) -> None:
-    """Without ignore rules or git, so that nothing around the folder or on this machine changes the bytes."""
-    project = examine(root, honour_ignores=False)
-    project.selection.restore_executable_bits(committed)
-    manifest = project.sound_manifest()
-    locked = Lock({})
-    if manifest.plugins:
-        locked = earlier_lock(root) or locked
-    pins = {plugin.name: locked.plugins[plugin.name] for plugin in manifest.plugins if plugin.name in locked.plugins}
-    evaluations = [suite_entry(suite) for suite in manifest.evaluations]
-    with closing(Backlog(bundle.parent)) as backlog, bundle.open("xb") as output:
-        writer = BundleWriter(manifest.application["id"], project.selection.files, backlog, context)
-        # With no allowance, as whoever hid the text could have written that too.
-        hidden = judge([hit for hit in writer.hits if hit.code == "hidden-text"], ())
-        raise_on_errors(replace(finding, hint="tell the plugin's publisher") for finding in hidden)
-        contents, _ = draft(project, writer.entries, pins, evaluations, writer.layers)
-        first_layer = writer.first_layer(contents.record.content, [contents.lock_bytes], len(contents.lock_bytes))
-        writer.finish(first_layer, output)
+    return NO_VERSION

@@ -6,11 +6,12 @@ from pathlib import Path
 from agentpack.authority.diff import Diff
 from agentpack.authority.snapshot import Snapshot
 from agentpack.core.jsondata import JsonObject
+from agentpack.reports.viewing import SourceSnapshot
 
 
 def snapshot_json(target: str, snapshot: Snapshot) -> JsonObject:
     verdict = snapshot.verdict
-    return {
+    data: JsonObject = {
         "verified": verdict.verified,
         "reason": verdict.reason or None,
         "signers": [asdict(signer) for signer in verdict.signers],
@@ -18,7 +19,13 @@ def snapshot_json(target: str, snapshot: Snapshot) -> JsonObject:
         "bundle": target if snapshot.reference is None and Path(target).is_file() else None,
         "digest": snapshot.digest,
         "contentDigest": snapshot.record.facts.lock.digest,
-    } | ({"reference": snapshot.reference} if snapshot.reference else {})
+    }
+    if snapshot.reference:
+        data["reference"] = snapshot.reference
+    if isinstance(snapshot, SourceSnapshot):
+        origin = snapshot.origin
+        data["origin"] = {"location": origin.location, "commit": origin.commit, "tag": origin.tag, "path": origin.path}
+    return data
 
 
 def side_json(target: str, snapshot: Snapshot) -> JsonObject:

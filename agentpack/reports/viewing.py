@@ -2,8 +2,9 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from agentpack.authority.snapshot import Snapshot, Verdict, nothing_like
@@ -20,7 +21,8 @@ from agentpack.bundle.sinks import Spool
 from agentpack.core import limits
 from agentpack.core.about import INSTALLING_PATH
 from agentpack.core.context import Context, PathLike
-from agentpack.core.errors import CheckFailed, StorageError
+from agentpack.core.errors import CheckFailed, StorageError, UsageError
+from agentpack.core.findings import Finding
 from agentpack.core.text import counted
 from agentpack.registry.connect import open_store
 from agentpack.registry.published import Published, look_up
@@ -31,6 +33,19 @@ from agentpack.sources.source import FolderSource, RegistrySource, Source, find_
 from agentpack.trust.attestations import signers_of
 from agentpack.trust.policy import Policy
 from agentpack.trust.verification import check_signatures, check_signed_record, read_lock
+from agentpack.upstream.origin import Origin
+from agentpack.upstream.packages import Request, find, open_built
+from agentpack.upstream.targets import Choice, request_for
+
+WHOLE = Choice()
+
+
+@dataclass(eq=False, kw_only=True)
+class SourceSnapshot(Snapshot):
+    """Of a git repository or a folder, built as `add` would build it."""
+
+    origin: Origin
+    findings: tuple[Finding, ...]
 
 
 @contextmanager
@@ -57,7 +72,14 @@ def view(
 
 
 @contextmanager
-def view_for_inspection(target: PathLike, policy: Policy, context: Context) -> Iterator[Snapshot]:
+def view_for_inspection(
+    target: PathLike, policy: Policy, context: Context, choice: Choice = WHOLE
+) -> Iterator[Snapshot]:
+    (request,) = _requests([target], choice)
+    if request is not None:
+        with _view_source(request, context) as snapshot:
+            yield snapshot
+        return
     with view(target, policy, context, largest_download=limits.INSPECTED_BYTES.value) as snapshot:
         shown = snapshot
         if snapshot.local_paths:
@@ -69,15 +91,47 @@ def view_for_inspection(target: PathLike, policy: Policy, context: Context) -> I
 
 @contextmanager
 def view_both(
-    old: PathLike, new: PathLike, policy: Policy, context: Context, *, allow_new: bool = False
+    old: PathLike, new: PathLike, policy: Policy, context: Context, *, allow_new: bool = False, choice: Choice = WHOLE
 ) -> Iterator[tuple[Snapshot, Snapshot]]:
     """With `allow_new`, an `old` reference that does not exist stands for nothing."""
+    old_request, new_request = _requests([old, new], choice)
     with ExitStack() as stack:
-        before = None
-        if not (allow_new and _is_unpublished(old, context)):
-            before = stack.enter_context(view(old, policy, context))
-        after = stack.enter_context(view(new, policy, context))
+
+        def opened(target: PathLike, request: Request | None) -> Snapshot:
+            return stack.enter_context(_view_source(request, context) if request else view(target, policy, context))
+
+        is_first = allow_new and old_request is None and _is_unpublished(old, context)
+        before = None if is_first else opened(old, old_request)
+        after = opened(new, new_request)
         yield before or nothing_like(after), after
+
+
+def _requests(targets: Sequence[PathLike], choice: Choice) -> list[Request | None]:
+    requests = [request_for(target, choice) for target in targets]
+    if choice.is_made and not any(requests):
+        raise UsageError.of("usage", "--path, --plugin and --skill are for a git source or a folder")
+    return requests
+
+
+@contextmanager
+def _view_source(request: Request, context: Context) -> Iterator[Snapshot]:
+    origin = find(request, context).origin
+    reason = "unsigned: this is a snapshot of a folder"
+    if origin.commit is not None:
+        tag = f" ({origin.tag})" if origin.tag else ""
+        reason = f"unsigned, and pinned to the commit {origin.commit}{tag} of {origin.location}"
+    with (
+        open_built(origin, context) as built,
+        find_source(built.bundle, context) as source,
+        tempfile.TemporaryFile() as spool,
+        open_intact(source, Spool(spool, for_report=True)) as intact,
+    ):
+        verdict, contents = Verdict(False, reason), intact.contents
+        yield SourceSnapshot(verdict, contents.record, intact.digest, contents, origin=origin, findings=built.findings)
+
+
+def warnings_of(snapshot: Snapshot) -> tuple[Finding, ...]:
+    return snapshot.findings if isinstance(snapshot, SourceSnapshot) else ()
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import json
 import tarfile
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -42,7 +42,8 @@ class Extracted(NamedTuple):
     findings: tuple[Finding, ...]
 
 
-def write_archive(files: Files, contents: Contents, archive: Path, context: Context) -> None:
+def new_archive(files: Files, contents: Contents, context: Context, cleanup: ExitStack) -> Path:
+    archive = _scratch(cleanup) / "files.tar"
     files.prefetch(contents.files.values())
     total = sum(map(files.size, contents.files.values()))
     limits.UNPACKED_BYTES.check(total)
@@ -66,6 +67,7 @@ def write_archive(files: Files, contents: Contents, archive: Path, context: Cont
                 member = tarfile.TarInfo(path)
                 member.type, member.linkname = kind, target
                 tar.addfile(member)
+    return archive
 
 
 def digest_of_archive(archive: Path) -> str:
@@ -73,7 +75,7 @@ def digest_of_archive(archive: Path) -> str:
         return _entries(tar)[1]
 
 
-def extract(archive: Path, digest: str, root: Path) -> Extracted:
+def extract(archive: Path, digest: str, name: str, cleanup: ExitStack) -> Extracted:
     """Writes nothing unless the files are the pinned ones, and all their paths and links are safe."""
     with _opened(archive) as tar:
         entries, found = _entries(tar)
@@ -82,6 +84,8 @@ def extract(archive: Path, digest: str, root: Path) -> Extracted:
         # The lock is in no release, but it says what the package's own plugins are pinned to.
         entries = {member: entry for member, entry in entries.items() if not member.name.startswith(f"{STATE_FOLDER}/")}
         raise_on_errors(check_paths(member.name for member in entries if member.name != LOCK_PATH))
+        root = _scratch(cleanup) / name
+        root.mkdir()
         # Copies in place of links would give the package another digest.
         extractor = Extractor(root, may_copy=False)
         lock = Lock({member.name: entry for member, entry in entries.items()})
@@ -92,6 +96,10 @@ def extract(archive: Path, digest: str, root: Path) -> Extracted:
             extractor.take(member.name, entry, _chunks(tar, member))
         findings = tuple(Finding(**members) for members in json.loads(tar.pax_headers.get(_FINDINGS, "[]")))
     return Extracted(root, lock, findings)
+
+
+def _scratch(cleanup: ExitStack) -> Path:
+    return Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="agentpack-")))
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from agentpack.builder.marketplace import MARKETPLACES, Entry
 from agentpack.core.digests import is_digest
 from agentpack.core.errors import CheckFailed, UsageError
+from agentpack.core.jsondata import JsonObject
 from agentpack.core.paths import is_safe_version
 from agentpack.upstream.address import check_url, checked_path
 
@@ -83,6 +84,13 @@ class Origin:
         except UsageError as problem:
             raise _invalid(problem.findings[0].message) from None
         return origin
+
+    def as_source(self) -> JsonObject | None:
+        """The release record's `source`."""
+        if self.commit is None:
+            return None
+        source: JsonObject = {"revision": self.commit, "repository": self.location, "dirty": False}
+        return source | {"path": self.path} if self.path else source
 
     def marketplace_entry(self) -> Entry | None:
         if self.entry is None:

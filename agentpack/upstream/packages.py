@@ -2,23 +2,25 @@
 
 import json
 import posixpath
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from agentpack.builder.derivation import Naming
-from agentpack.builder.marketplace import NOTICES
+from agentpack.builder.marketplace import NOTICES, Entry
+from agentpack.builder.pipeline import BuildOptions
 from agentpack.builder.proposal import slug
 from agentpack.core.context import Context
 from agentpack.core.digests import digest_of
 from agentpack.core.errors import CheckFailed, StorageError, UsageError
 from agentpack.core.paths import is_safe_version
+from agentpack.core.results import Release
+from agentpack.core.secrets import secret_in
 from agentpack.registry.cache import Cache, cache_folder, not_cached
 from agentpack.upstream.address import Address, checked_path
-from agentpack.upstream.archive import UNSOUND, Extracted, OtherFiles, digest_of_archive, extract, write_archive
-from agentpack.upstream.building import Built, build
+from agentpack.upstream.archive import UNSOUND, Extracted, OtherFiles, digest_of_archive, extract, new_archive
+from agentpack.upstream.building import Built, build, build_for_signing
 from agentpack.upstream.contents import package_contents
 from agentpack.upstream.discovery import Chooser, NotThere, Option, Package, describe_remote, discover
 from agentpack.upstream.files import Files, FolderFiles
@@ -27,7 +29,7 @@ from agentpack.upstream.remote_entries import address_of
 from agentpack.upstream.repository import NO_FILES, SMALL_FILES, Repository
 from agentpack.upstream.tags import VersionTag, newest_in, version_tags
 
-__all__ = ["Built", "Chooser", "Found", "Option", "Request", "find", "open_built", "versions"]
+__all__ = ["Built", "Chooser", "Found", "Option", "Request", "build_release", "find", "open_built", "versions"]
 
 # They only present a plugin in a list, so a lock does without them.
 _STOREFRONT = ("author", "homepage", "repository", "keywords", "interface")
@@ -77,7 +79,7 @@ def find(
         return _last_answer(request, cache)
     with ExitStack() as cleanup:
         if address.kind == "git":
-            located = _in_repository(request, Repository.at(address.location, context, cleanup, address.login), choose)
+            located = _in_repository(request, Repository(address.location, context, cleanup, address.login), choose)
         else:
             located = _in_folder(request, base, choose)
         default_range = located.tag.default_range if located.tag and not (address.ref or request.version) else None
@@ -100,26 +102,25 @@ def versions(request: Request, context: Context) -> list[str]:
     if address.kind == "folder":
         return []
     with ExitStack() as cleanup:
-        tags = Repository.at(address.location, context, cleanup, address.login).tags
+        tags = Repository(address.location, context, cleanup, address.login).tags
     names = [*_tag_names(request), *_name_last_found(request), address.last_name]
     return [tag.version for tag in version_tags(tags, names)]
 
 
 @contextmanager
-def open_built(
-    origin: Origin, context: Context, *, offline: bool = False, base: Path = Path(), naming: Naming | None = None
-) -> Iterator[Built]:
+def open_built(origin: Origin, context: Context, *, offline: bool = False, base: Path = Path()) -> Iterator[Built]:
     """That very commit, held to the digest of its files, and from the cache if they are there."""
-    source = None
-    if origin.kind == "git":
-        source = {"revision": origin.commit, "repository": origin.location, "dirty": False}
-        source |= {"path": origin.path} if origin.path else {}
-    naming = naming or Naming()
-    naming = Naming(naming.app_id, naming.namespace or origin.kind, naming.version or origin.version)
-    naming = naming._replace(app_id=naming.app_id or f"{naming.namespace}.{origin.name}")
+    naming = Naming(app_id=f"{origin.kind}.{origin.name}", version=origin.version)
     with ExitStack() as cleanup:
         extracted = _pinned_files(origin, context, cleanup, base, offline=offline)
-        yield build(extracted, naming, context, origin.marketplace_entry(), source)
+        yield build(extracted, naming, context, origin.marketplace_entry(), origin.as_source())
+
+
+def build_release(origin: Origin, options: BuildOptions, context: Context) -> Release:
+    """A tarball to sign, in the output folder. Its record names the upstream URL and commit."""
+    with ExitStack() as cleanup:
+        extracted = _pinned_files(origin, context, cleanup, Path(), offline=False)
+        return build_for_signing(extracted, origin, options, context)
 
 
 def _in_folder(request: Request, base: Path, choose: Chooser | None) -> _Located:
@@ -186,7 +187,7 @@ def _in_own_repository(listed: _Located, skills: Sequence[str], context: Context
     entry = listed.package.entry
     assert entry is not None
     address = address_of(entry, listed.address)
-    repository = Repository.at(address.location, context, cleanup)
+    repository = Repository(address.location, context, cleanup)
     files = repository.commit(address.ref or "HEAD", NO_FILES if address.path else SMALL_FILES)
     package = describe_remote(files, address.path, entry, skills)
     if package.folder is None:
@@ -216,41 +217,43 @@ def _name_of(located: _Located, base: Path) -> str:
 def _keep(located: _Located, name: str, cache: Cache, context: Context, cleanup: ExitStack) -> Origin:
     package, files, tag = located.package, located.files, located.tag
     assert package.folder is not None
-    picks = tuple(pick for pick in package.picks if files.tree.resolve(posixpath.join(package.folder, pick)))
+    folder, entry = checked_path(package.folder), package.entry
+    picks = tuple(pick for pick in map(checked_path, package.picks) if files.tree.resolve(posixpath.join(folder, pick)))
     if package.picks and not set(picks) - set(NOTICES):
         message = "none of the paths that this entry lists is in the source"
         raise CheckFailed.of("source-empty", message, path=located.address.location, hint="tell its publisher")
-    entry = package.entry
-    defined = {key: value for key, value in entry.as_manifest.items() if key not in _STOREFRONT} if entry else None
     stated = package.version if is_safe_version(package.version) else None
-    archive = _scratch(cleanup) / "files.tar"
-    write_archive(files, package_contents(files, package.folder, picks), archive, context)
+    archive = new_archive(files, package_contents(files, folder, picks), context, cleanup)
     origin = Origin(
         kind=located.address.kind,
         location=located.address.location,
         commit=files.commit,
-        path=package.folder,
+        path=folder,
         tag=tag.name if tag else None,
         files_digest=digest_of_archive(archive),
         name=name,
         version=(stated if package.has_manifest else None) or (tag.version if tag else stated) or NO_VERSION,
         picks=picks,
         marketplace=entry.file if entry else None,
-        entry=json.dumps(defined) if entry else None,
+        entry=_definition(entry) if entry else None,
     )
     cache.keep_file(_entry_of(origin, cache), archive)
     return origin
 
 
-def _pinned_files(origin: Origin, context: Context, cleanup: ExitStack, base: Path, *, offline: bool) -> Extracted:
-    def extracted(archive: Path) -> Extracted:
-        root = _scratch(cleanup) / origin.name
-        root.mkdir()
-        return extract(archive, origin.files_digest, root)
+def _definition(entry: Entry) -> str:
+    text = json.dumps({key: value for key, value in entry.as_manifest.items() if key not in _STOREFRONT})
+    if secret_in(text):
+        message = "this entry holds a secret, which would be copied into your lock"
+        hint = "tell its publisher, or take the plugin's own folder with --path"
+        raise CheckFailed.of("secret-found", message, path=entry.file, line=entry.line, hint=hint)
+    return text
 
+
+def _pinned_files(origin: Origin, context: Context, cleanup: ExitStack, base: Path, *, offline: bool) -> Extracted:
     cache = Cache(cache_folder())
     with suppress(*UNSOUND):
-        return extracted(_entry_of(origin, cache))
+        return extract(_entry_of(origin, cache), origin.files_digest, origin.name, cleanup)
     files: Files
     if origin.commit is None:
         files = FolderFiles(base / origin.location)
@@ -258,11 +261,10 @@ def _pinned_files(origin: Origin, context: Context, cleanup: ExitStack, base: Pa
         raise not_cached(f"the commit {origin.commit[:12]}", origin.location)
     else:
         only = NO_FILES if origin.path or origin.picks else SMALL_FILES
-        files = Repository.at(origin.location, context, cleanup).commit(origin.commit, only)
-    archive = _scratch(cleanup) / "files.tar"
-    write_archive(files, package_contents(files, origin.path, origin.picks), archive, context)
+        files = Repository(origin.location, context, cleanup).commit(origin.commit, only)
+    archive = new_archive(files, package_contents(files, origin.path, origin.picks), context, cleanup)
     try:
-        result = extracted(archive)
+        result = extract(archive, origin.files_digest, origin.name, cleanup)
     except OtherFiles as other:
         message = f"the files are pinned to {origin.files_digest}, but the source has {other}"
         hint = "find out who changed the lock" if origin.commit else "`agentpack update` takes the folder as it is now"
@@ -275,10 +277,6 @@ def _entry_of(origin: Origin, cache: Cache) -> Path:
     """Named by the commit too, so that a lock cannot pass off one commit's files as another's."""
     key = json.dumps([origin.location, origin.commit, origin.path, origin.picks, origin.files_digest])
     return cache.path("commits", digest_of(key.encode()))
-
-
-def _scratch(cleanup: ExitStack) -> Path:
-    return Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="agentpack-")))
 
 
 def _question(request: Request) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import quote
 
 from agentpack.core import git, limits
 from agentpack.core.context import Context
@@ -37,6 +38,7 @@ class Repository:
     """What it fetches lasts until `cleanup` closes."""
 
     def __init__(self, url: str, context: Context, cleanup: ExitStack, login: str | None = None) -> None:
+        check_url(url)
         self.url = url
         self.cleanup = cleanup
         self._context = context
@@ -51,12 +53,8 @@ class Repository:
             "fetch.negotiationAlgorithm": "noop",
         }
         if login is not None:
-            self._settings[f"url.{url.replace('://', f'://{login}@', 1)}.insteadOf"] = url
-
-    @classmethod
-    def at(cls, url: str, context: Context, cleanup: ExitStack, login: str | None = None) -> "Repository":
-        check_url(url)
-        return cls(url, context, cleanup, login)
+            with_login = url.replace("://", f"://{quote(login, safe=':%')}@", 1)
+            self._settings[f"url.{with_login}.insteadOf"] = url
 
     @cached_property
     def refs(self) -> dict[str, str]:

@@ -8,8 +8,9 @@ from agentpack.core.context import Context, PathLike
 from agentpack.core.errors import disk_errors
 from agentpack.core.progress import Progress
 from agentpack.reports.comparison import Comparison
-from agentpack.reports.viewing import view_both
+from agentpack.reports.viewing import WHOLE, view_both
 from agentpack.trust.policy import Policy, choose_policy
+from agentpack.upstream.targets import Choice
 
 
 @disk_errors()
@@ -18,6 +19,9 @@ def diff(
     new: PathLike,
     *,
     allow_new: bool = False,
+    path: str | None = None,
+    plugin: str | None = None,
+    skills: Sequence[str] = (),
     keys: Sequence[PathLike] = (),
     policy: PathLike | None = None,
     plain_http: bool = False,
@@ -27,9 +31,12 @@ def diff(
     """Compare two releases, authority first. It decides no trust, so an unsigned release is compared too.
 
     Args:
-        old: A tarball, an unpacked folder, a project folder or, as a `str`, a reference.
+        old: A tarball, an unpacked folder, a project folder or, as a `str`, a reference or `SOURCE#REF` in git.
         new: The same.
         allow_new: If `old` is a reference that does not exist, compare with nothing, so that all of `new` is added.
+        path: In a source: this subfolder.
+        plugin: In a source: this entry of its marketplace.
+        skills: In a source of skills: only these.
         keys: Trust just these public keys, each a file or `env:NAME`. The user's revocations still apply.
         policy: Use this trust policy instead of the user's. It cannot be given with `keys`.
         plain_http: Use HTTP for a registry that is not on loopback.
@@ -43,13 +50,14 @@ def diff(
     """
     context = Context(plain_http=plain_http, ca_file=ca_file, progress=progress)
     trust = choose_policy(keys, policy)
-    with open_comparison(old, new, trust, context, allow_new=allow_new) as compared:
+    choice = Choice(path, plugin, tuple(skills))
+    with open_comparison(old, new, trust, context, allow_new=allow_new, choice=choice) as compared:
         return compared.diff
 
 
 @contextmanager
 def open_comparison(
-    old: PathLike, new: PathLike, policy: Policy, context: Context, *, allow_new: bool
+    old: PathLike, new: PathLike, policy: Policy, context: Context, *, allow_new: bool, choice: Choice = WHOLE
 ) -> Iterator[Comparison]:
-    with view_both(old, new, policy, context, allow_new=allow_new) as (before, after):
+    with view_both(old, new, policy, context, allow_new=allow_new, choice=choice) as (before, after):
         yield Comparison.of(before, after, compare(before, after))

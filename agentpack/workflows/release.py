@@ -15,6 +15,7 @@ from agentpack.registry.reference import Reference
 from agentpack.sources.local_bundle import open_bundle
 from agentpack.sources.unchanged import find_unchanged, published_at
 from agentpack.trust.methods.interfaces import Signer
+from agentpack.upstream.packages import Request, build_release, find
 from agentpack.workflows.push import push_bundle
 from agentpack.workflows.sign import sign_bundle
 
@@ -80,6 +81,14 @@ class Publisher:
 def release(project: Path, destination: Reference, publisher: Publisher, options: BuildOptions) -> Released:
     built = build_project(project, publisher.build_options(options), publisher.context)
     return publisher.publish(built, destination)
+
+
+def release_source(request: Request, destination: Reference, publisher: Publisher, options: BuildOptions) -> Released:
+    """Mirrors a package of a git repository."""
+    origin = find(request, publisher.context).origin
+    local = build_release(origin, options, publisher.context)
+    version = ChosenVersion(local.record["application"]["version"], None, "name a newer tag, or pass --version")
+    return publisher.publish(Built(local, version), destination)
 
 
 def _require_newest(version: ChosenVersion, destination: Reference, context: Context) -> None:

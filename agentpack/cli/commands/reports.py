@@ -21,8 +21,9 @@ from agentpack.reports.inspection import inspection
 from agentpack.reports.json_data import diff_json, side_json, snapshot_json
 from agentpack.reports.render import RENDERERS
 from agentpack.reports.sbom import cyclonedx
-from agentpack.reports.viewing import view_for_inspection
+from agentpack.reports.viewing import view_for_inspection, warnings_of
 from agentpack.trust.policy import Policy, choose_policy
+from agentpack.upstream.targets import Choice
 from agentpack.workflows.diff import open_comparison
 from agentpack.workflows.diff_workspace import diff_workspace, removed_members
 
@@ -32,14 +33,27 @@ _FORMATS = ["text", "markdown", "html"]
 @command("inspect")
 @click.argument("target", type=click.Path())
 @click.option("--format", "form", type=click.Choice([*_FORMATS, "cyclonedx"]), default="text", show_default=True)
+@options.choice_options
 @options.trust_options
 @options.registry_options
 def inspect_command(
-    target: str, form: str, keys: tuple[str, ...], policy: Path | None, plain_http: bool, ca_file: Path | None
+    target: str,
+    form: str,
+    path: str | None,
+    plugin: str | None,
+    skills: tuple[str, ...],
+    keys: tuple[str, ...],
+    policy: Path | None,
+    plain_http: bool,
+    ca_file: Path | None,
 ) -> Outcome:
-    """Show what a release can do, and what it holds."""
+    """Show what a release can do, and what it holds.
+
+    TARGET is a tarball, a folder, a reference, or a git source such as owner/repo or owner/repo#v1.2.0.
+    """
+    choice = Choice(path, plugin, skills)
     trust = choose_policy(keys, policy)
-    with running(plain_http, ca_file) as context, view_for_inspection(target, trust, context) as snapshot:
+    with running(plain_http, ca_file) as context, view_for_inspection(target, trust, context, choice) as snapshot:
         document = (
             json.dumps(cyclonedx(snapshot), indent=2) if form == "cyclonedx" else RENDERERS[form](inspection(snapshot))
         )
@@ -49,7 +63,7 @@ def inspect_command(
         | {"grants": grants, "record": snapshot.record.to_json()}
         | ({} if form == "text" else {"report": document})
     )
-    return Outcome(data=data, document=document)
+    return Outcome(data=data, findings=warnings_of(snapshot), document=document)
 
 
 @command("diff")
@@ -64,6 +78,7 @@ def inspect_command(
 @options.flag("--allow-new", "If OLD is a reference that does not exist, compare with nothing.")
 @options.flag("--workspace", "Compare each member of the workspace NEW with its newest release under the prefix OLD.")
 @click.option("--namespace", help="With --workspace: the start of derived ids, as given to `release`.")
+@options.choice_options
 @options.trust_options
 @options.registry_options
 def diff_command(
@@ -74,6 +89,9 @@ def diff_command(
     allow_new: bool,
     workspace: bool,
     namespace: str | None,
+    path: str | None,
+    plugin: str | None,
+    skills: tuple[str, ...],
     keys: tuple[str, ...],
     policy: Path | None,
     plain_http: bool,
@@ -81,10 +99,13 @@ def diff_command(
 ) -> Outcome:
     """Show what changed between two releases, authority first.
 
-    Each side is a tarball, an unpacked folder, a project folder or a reference.
+    Each side is a tarball, an unpacked folder, a project folder, a reference, or a git source as SOURCE#REF.
     """
 
     trust = choose_policy(keys, policy)
+    choice = Choice(path, plugin, skills)
+    if workspace and choice.is_made:
+        raise UsageError.of("usage", "--workspace compares every member", hint="leave out --path, --plugin and --skill")
     if workspace:
         with running(plain_http, ca_file) as context:
             return _diff_workspace(old, Path(new), namespace, form, fail_on, trust, context)
@@ -92,11 +113,11 @@ def diff_command(
         raise UsageError.of("usage", "--namespace needs --workspace", hint="add --workspace, or leave it out")
     with (
         running(plain_http, ca_file) as context,
-        open_comparison(old, new, trust, context, allow_new=allow_new) as compared,
+        open_comparison(old, new, trust, context, allow_new=allow_new, choice=choice) as compared,
     ):
         document = RENDERERS[form](compared.report())
     data = diff_json(compared.diff, side_json(old, compared.old), side_json(new, compared.new))
-    findings = list(compared.diff.findings)
+    findings = [*compared.diff.findings, *warnings_of(compared.new)]
     if fail_on and any(stops_at(change, fail_on) for change in compared.diff.changes):
         findings.append(error("authority-widened", "the new release may do more than the old one"))
     if form != "text":
