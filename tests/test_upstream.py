@@ -307,6 +307,14 @@ def test_links(kit):
         found_at()
 
 
+def test_copies_stand_in_where_links_cannot_be_made(kit, request):
+    link_or_skip(write_files(kit, {PLUGIN: {"name": "crm"}, "a.md": "x"}) / "b.md", "a.md")
+    save(kit, {})
+    origin = found_at().origin
+    request.getfixturevalue("no_links")
+    assert files_of(origin)["b.md"] == b"x"
+
+
 def test_colliding_names_and_limits(kit, monkeypatch):
     save(kit, skill("a") | {"skills/a/note": "x"})
     with monkeypatch.context() as patch, refused("limit-exceeded"):

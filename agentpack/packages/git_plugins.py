@@ -36,14 +36,15 @@ def _committed_files(
     url, revision = _remote_of(pin)
     digest = str(pin.digest)
     entry = cache.path("commits", digest)
+    # Copies in place of links would give the plugin another digest.
     with suppress(*UNSOUND):
-        return extract(entry, digest, name, cleanup)
+        return extract(entry, digest, name, cleanup, may_copy=False)
     if offline:
         raise not_cached(f'the plugin "{pin.name}"', url)
     try:
         commit = Repository(url, context, cleanup).commit(revision)
         archive = new_archive(commit, whole_commit(commit), context, cleanup)
-        extracted = extract(archive, digest, name, cleanup)
+        extracted = extract(archive, digest, name, cleanup, may_copy=False)
     except StorageError as failure:
         cause = failure.findings[0]
         message = f'plugin "{pin.name}" cannot be fetched: {cause.message}'

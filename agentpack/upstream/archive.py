@@ -75,8 +75,11 @@ def digest_of_archive(archive: Path) -> str:
         return _entries(tar)[1]
 
 
-def extract(archive: Path, digest: str, name: str, cleanup: ExitStack) -> Extracted:
-    """Writes nothing unless the files are the pinned ones, and all their paths and links are safe."""
+def extract(archive: Path, digest: str, name: str, cleanup: ExitStack, *, may_copy: bool = True) -> Extracted:
+    """Writes nothing unless the files are the pinned ones, and all their paths and links are safe.
+
+    With `may_copy`, copies stand in for links on a system that cannot make those.
+    """
     with _opened(archive) as tar:
         entries, found = _entries(tar)
         if found != digest:
@@ -86,8 +89,7 @@ def extract(archive: Path, digest: str, name: str, cleanup: ExitStack) -> Extrac
         raise_on_errors(check_paths(member.name for member in entries if member.name != LOCK_PATH))
         root = _scratch(cleanup) / name
         root.mkdir()
-        # Copies in place of links would give the package another digest.
-        extractor = Extractor(root, may_copy=False)
+        extractor = Extractor(root, may_copy=may_copy)
         lock = Lock({member.name: entry for member, entry in entries.items()})
         tree = open_tree(lock, extractor.read, extractor.read_head)
         raise_on_errors(tree.check_links())
