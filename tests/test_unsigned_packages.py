@@ -10,7 +10,6 @@ import pytest
 
 import agentpack
 from agentpack.builder.derivation import Naming
-from agentpack.cli.main import main
 from agentpack.core.context import Context
 from agentpack.installer.gate import Consent
 from agentpack.packages import workflow
@@ -229,9 +228,9 @@ def test_a_change_of_source_needs_consent_for_the_same_files(added, run, hub):
     assert f"in place of {URL}" in stopped.finding("authority-widened")["message"]
 
 
-def test_a_signed_release_and_a_repository_take_each_others_place(run, notes, project, publisher, tmp_path):
+def test_a_signed_release_and_a_repository_take_each_others_place(run, cli, notes, project, publisher, tmp_path):
     layout = f"oci-layout:{tmp_path}/registry/notes"
-    assert main(["release", str(notes.folder), "--key", str(publisher.key), "--to", layout]) == 0
+    cli.ok("release", notes.folder, "--key", publisher.key, "--to", layout)
     run("add", layout, "--key", publisher.pub)
     assert lock(project)["version"] == 1
     assert "authority-widened" in run("add", "acme/notes", "--name", "notes", expect=1).errors
@@ -254,6 +253,7 @@ def test_an_entry_that_moves_to_another_repository_needs_consent(run, hub, notes
 def test_skills_add_up_and_can_be_edited(run, hub, project):
     hub.repository("acme/notes").commit({f"skills/{name}/SKILL.md": skill(name) for name in ("a", "b", "c")})
     run("add", "acme/notes", "--skill", "a", YES)
+    assert "authority-widened" in run("add", "acme/notes", "--skill", "b", expect=1).errors
     run("add", "acme/notes", "--skill", "b", YES)
     assert sorted(os.listdir(project / ".agents/skills")) == table(project)["skills"] == ["a", "b"]
     settings = project / "agentpack.toml"
@@ -300,6 +300,36 @@ def test_a_revoked_one_is_unloaded(added, run, cli, notes, project, monkeypatch,
     notes.commit(plugin_files("notes", "1.0.1"), tag="v1.0.1")
     run("update")
     assert (project / PLACED).exists()
+
+
+def test_a_revoked_commit_is_unloaded_though_the_lock_has_moved_on(added, run, cli, notes, project):
+    teammate = clone(project)
+    cli.ok("install", "-C", teammate)
+    notes.commit(plugin_files("notes", "1.0.1"), tag="v1.0.1")
+    run("update")
+    clone(project)
+    shutil.rmtree(cache_folder())
+    cli.ok("trust", "revoke", "--release", notes.first)
+    assert cli.refused("install", "--offline", "-C", teammate).json["outcomes"] == {"notes": "revoked"}
+    assert not (teammate / PLACED).exists()
+
+
+def test_a_signed_release_of_a_revoked_commit_is_unloaded(run, cli, notes, project, publisher, tmp_path):
+    layout = f"oci-layout:{tmp_path}/registry/notes"
+    cli.ok("release", notes.folder, "--key", publisher.key, "--to", layout)
+    run("add", layout, "--key", publisher.pub)
+    cli.ok("trust", "revoke", "--release", notes.first)
+    assert run("install", expect=1).json["outcomes"] == {"notes": "revoked"}
+    assert not (project / PLACED).exists()
+
+
+def test_the_question_starts_by_saying_that_it_is_unsigned(cli, notes, project):
+    heading = cli("add", "acme/notes", "-C", project, expect=1).err.splitlines()[0]
+    assert heading.endswith(f"(unsigned, pinned to commit {notes.first[:12]})")
+
+
+def test_a_name_alone_is_told_the_forms(run):
+    assert "owner/repo" in run("add", "notes", expect=2).finding("reference-invalid")["hint"]
 
 
 @pytest.mark.parametrize("release", ["notes@9.0.0", "abcdef0"])

@@ -11,8 +11,10 @@ import agentpack
 from agentpack.trust import system_policy
 from agentpack.trust.methods.interfaces import Party
 from agentpack.trust.parties import KnownParty, count_signers, is_revoked
+from agentpack.trust.policy import choose_policy
 from agentpack.trust.policy_file import Trusted, parse_layer
 from agentpack.trust.system_policy import system_policy_path as real_path
+from agentpack.trust.verification import check_takes_unsigned_sources
 from tests.support.policies import key_table, place_of, set_system, set_user, write_policy
 from tests.support.projects import APP_ID, write_files
 from tests.support.refusals import refusal, refused
@@ -90,6 +92,15 @@ def test_allow_unsigned_loosens_none_either(publisher, rule, code):
 def test_a_users_own_need_for_approval_outranks_allow_unsigned(publisher):
     file = set_user("[require]", "approval = true")
     assert at(refusal(agentpack.verify, publisher.build(), allow_unsigned=True)) == ("unsigned", str(file), 2)
+
+
+@pytest.mark.parametrize("set_policy", [set_user, set_system])
+@pytest.mark.parametrize("rule", ["exclusive = true", "threshold = 2", "require.approval = true"])
+def test_a_rule_about_signers_in_any_layer_refuses_an_unsigned_source(set_policy, rule):
+    set_policy("exclusive = false", "threshold = 1", "require.approval = false")
+    check_takes_unsigned_sources(choose_policy((), None))
+    file = set_policy("", rule)
+    assert at(refusal(check_takes_unsigned_sources, choose_policy((), None))) == ("unsigned", str(file), 2)
 
 
 def test_a_named_key_stays_revoked_by_the_users_policy(publisher):

@@ -43,7 +43,9 @@ class Review:
         """Fit for a terminal."""
         if not self.name:
             return refusal_lines(self.old, self.new, self.diff)
-        heading = visible(f"Package {self.name}: {self.new.record.facts.application}")
+        verdict = self.new.verdict
+        why_unverified = f" ({verdict.reason})" if verdict.is_pinned else ""
+        heading = visible(f"Package {self.name}: {self.new.record.facts.application}{why_unverified}")
         return heading, *consent_lines(self.old, self.new, self.diff)
 
 

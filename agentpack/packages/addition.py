@@ -1,6 +1,7 @@
 """Turns what the user typed after `add` into a table of `agentpack.toml`."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -78,6 +79,10 @@ def as_wanted(addition: Addition, wanted: Wanted, options: Options) -> tuple[Wan
 
 
 def _from_registry(addition: Addition, wanted: Wanted, scope: Scope) -> tuple[WantedPackage, Renewal]:
+    if re.fullmatch(r"[\w.-]+", addition.reference):
+        hint = "write owner/repo, a git URL, ./folder, host[:port]/repository or oci-layout:DIR"
+        message = "a name alone does not say where the package is"
+        raise UsageError.of("reference-invalid", message, path=addition.reference, hint=hint)
     reference = parse_reference(addition.reference)
     if (addition.ref, addition.path, addition.plugin) != (None, None, None):
         message = "--ref, --path and --plugin are only for a git repository or a folder"

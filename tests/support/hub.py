@@ -40,7 +40,10 @@ class Repository:
 
 
 class Hub:
-    """From now on, git finds GitHub's repositories in `folder`, and no other host's anywhere."""
+    """From now on, git finds GitHub's repositories in `folder`, and no other host's anywhere.
+
+    A URL with a login escapes these rules, so use one only with a server on loopback.
+    """
 
     def __init__(self, folder):
         self.folder = write_files(folder, {})
