@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import tomllib
-from functools import partial
 
 import pytest
 
@@ -18,7 +17,6 @@ from agentpack.packages.scope import project_scope
 from agentpack.packages.session import Options
 from agentpack.registry.cache import cache_folder
 from agentpack.trust.policy import Policy, user_policy_path
-from agentpack.upstream.packages import open_built
 from tests.support.hub import Hub, git, on_terminal, plugin_files, skill
 from tests.support.projects import snapshot, write_files
 
@@ -180,8 +178,9 @@ def test_drift_and_an_outdated_lock_are_found(added, run, project):
 
 def test_the_lock_outlives_another_builder(added, run, project, monkeypatch):
     before = (project / "agentpack.lock").read_bytes()
-    derives_otherwise = partial(open_built, naming=Naming(app_id="later.notes"))
-    monkeypatch.setattr("agentpack.packages.unsigned_sources.open_built", derives_otherwise)
+    monkeypatch.setattr(
+        "agentpack.upstream.packages.Naming", lambda **given: Naming(**given | {"app_id": "later.notes"})
+    )
     installed = run("install", "--locked").json
     assert (installed["changed"], installed["packages"][0]["id"]) == (["notes"], "later.notes")
     assert (project / "agentpack.lock").read_bytes() == before
