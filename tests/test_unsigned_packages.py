@@ -17,6 +17,7 @@ from agentpack.packages.scope import project_scope
 from agentpack.packages.session import Options
 from agentpack.registry.cache import cache_folder
 from agentpack.trust.policy import Policy, user_policy_path
+from tests.support.git_server import git_server
 from tests.support.hub import Hub, git, on_terminal, plugin_files, skill
 from tests.support.projects import snapshot, write_files
 
@@ -320,6 +321,13 @@ def test_a_signed_release_of_a_revoked_commit_is_unloaded(run, cli, notes, proje
     cli.ok("trust", "revoke", "--release", notes.first)
     assert run("install", expect=1).json["outcomes"] == {"notes": "revoked"}
     assert not (project / PLACED).exists()
+
+
+def test_a_typed_password_is_neither_kept_nor_shown(run, hub, notes, project):
+    with git_server(hub.folder, "me:hunter2") as host:
+        result = run("add", f"http://me:hunter2@{host}/acme/notes", YES)
+    assert table(project)["source"] == f"http://{host}/acme/notes"
+    assert "hunter2" not in f"{result}{snapshot(project)}"
 
 
 def test_the_question_starts_by_saying_that_it_is_unsigned(cli, notes, project):
