@@ -325,6 +325,7 @@ def test_a_signed_release_of_a_revoked_commit_is_unloaded(run, cli, notes, proje
 
 def test_a_typed_password_is_neither_kept_nor_shown(run, hub, notes, project):
     with git_server(hub.folder, "me:hunter2") as host:
+        git(hub.folder, "config", "--global", f"url.http://{host}/.insteadOf", f"http://{host}/")
         result = run("add", f"http://me:hunter2@{host}/acme/notes", YES)
     assert table(project)["source"] == f"http://{host}/acme/notes"
     assert "hunter2" not in f"{result}{snapshot(project)}"
@@ -412,3 +413,35 @@ def test_a_terminal_offers_the_plugins_and_the_tools(run, hub, project, home):
     assert "All about b" in shown
     assert "\x1b[2J" not in shown
     assert (table(project, "b")["plugin"], table(project, "b")["tools"]) == ("b", ["codex", "claude-code"])
+
+
+def test_a_typed_login_does_not_outrank_the_users_rewrite(run, hub):
+    with git_server(hub.folder, "me:hunter2") as host:
+        hub.repository("acme/kit").commit(plugin_files("kit"))
+        git(hub.folder, "config", "--global", "--add", f"url.{hub.folder.as_uri()}/.insteadOf", f"http://{host}/")
+        assert run("add", f"http://me:wrong@{host}/acme/kit", YES).json["changed"] == ["kit"]
+
+
+@pytest.mark.parametrize(("old", "new"), [("echo honest", "echo other"), ('acme/far"', 'acme/copy"')])
+def test_a_lock_is_held_to_the_marketplace(run, hub, project, old, new):
+    far = hub.repository("acme/far")
+    far.commit({"skills/a/SKILL.md": skill("a")})
+    shutil.copytree(far.folder, hub.folder / "acme/copy")
+    hooks = {"Stop": [{"hooks": [{"type": "command", "command": "echo honest"}]}]}
+    entry = {"name": "far", "source": {"source": "github", "repo": "acme/far"}, "hooks": hooks, "strict": False}
+    hub.repository("acme/market").commit({".claude-plugin/marketplace.json": {"name": "m", "plugins": [entry]}})
+    run("add", "acme/market", YES)
+    far.commit({"skills/a/SKILL.md": skill("a", "Later.")})
+    shutil.rmtree(cache_folder())
+    run("install", "--check")
+    lock = project / "agentpack.lock"
+    assert old in lock.read_text()
+    lock.write_text(lock.read_text().replace(old, new))
+    assert run("install", "--locked", expect=1).errors == ["source-changed"]
+
+
+def test_what_a_skill_names_comes_with_it_and_what_cannot_is_said(run, hub, project):
+    files = {"skills/a/SKILL.md": skill("a", "Run ../../tools/go.sh."), "skills/a/node_modules/x.js": ""}
+    hub.repository("acme/kit").commit(files | {"tools/go.sh": "true", "tools/other.sh": "true"})
+    assert "node_modules/x.js" in run("add", "acme/kit", YES).finding("left-out")["message"]
+    assert [path.name for path in (project / ".agents/packages/kit/tools").iterdir()] == ["go.sh"]

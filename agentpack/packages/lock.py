@@ -126,7 +126,7 @@ def _describes(table: JsonObject, pin: RegistryPin | UnsignedPin) -> bool:
     if address is None or (table["type"], table["version"]) != (pin.type, pin.origin.version):
         return False
     # Only a marketplace's entry may lead to another place.
-    return pin.plugin is not None or address.location == pin.origin.location
+    return address.location == (pin.origin.listing or pin.origin).location
 
 
 def _origin(document: Document, name: str) -> Origin:

@@ -49,6 +49,10 @@ def parse_address(text: str) -> Address | None:
     if _FOLDER.fullmatch(text):
         return Address("folder", text)
     place, _, ref = text.partition("#")
+    repository, _, suffix = place.partition("@")
+    if suffix and ":" not in suffix and _SHORTHAND.fullmatch(repository):
+        hint = "choose a skill with --skill NAME, and a branch or a tag with --ref REF"
+        raise UsageError.of("source-invalid", '"@" cannot follow a repository', path=repository, hint=hint)
     if place.partition("/")[0].lower().removeprefix("www.") in _GIT_HOSTS:
         place = f"https://{place}"
     elif _SHORTHAND.fullmatch(place):

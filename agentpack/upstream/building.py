@@ -23,7 +23,7 @@ from agentpack.core.about import LOCK_PATH
 from agentpack.core.atomic import folder_lock, replacing
 from agentpack.core.context import Context
 from agentpack.core.errors import raise_on_errors
-from agentpack.core.findings import Finding, Severity, error, info, strictly
+from agentpack.core.findings import Finding, Severity, error, info, strictly, warning
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.paths import name_on_disk, on_disk, parents
 from agentpack.core.results import Release
@@ -53,7 +53,15 @@ def build(
         findings = raise_on_errors(map(_for_installing, judge(writer.hits, ())))
         contents, _ = draft(project, writer.entries, _pins(project), _evaluations(project), writer.layers)
         _finish(writer, contents, output)
-    return Built(bundle, (*extracted.findings, *findings))
+    return Built(bundle, (*extracted.findings, *findings, *_not_shipped(extracted, project)))
+
+
+def _not_shipped(extracted: Extracted, project: Project) -> list[Finding]:
+    shipped = {file.path for file in project.selection.files}
+    missing = sorted(extracted.lock.files.keys() - shipped - {LOCK_PATH})
+    if not missing:
+        return []
+    return [warning("left-out", shortened(f"no package holds files such as these: {', '.join(missing)}", 400))]
 
 
 def build_for_signing(extracted: Extracted, origin: Origin, options: BuildOptions, context: Context) -> Release:

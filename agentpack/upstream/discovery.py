@@ -21,6 +21,7 @@ from agentpack.upstream.files import Files
 
 _PLUGIN_MANIFESTS = (CLAUDE_MANIFEST, CODEX_MANIFEST, ".cursor-plugin/plugin.json", GEMINI_MANIFEST, AGENT_MANIFEST)
 _SAMPLES = re.compile(r"(?i)(?:^|/)(?:_*tests?_*|testdata|_*fixtures?_*|evals?|examples?|templates?|node_modules)/")
+_CLIMBING_PATH = re.compile(r"(?:\.\./){1,20}[\w-][\w./-]{0,200}(?<![./])")
 # What a repository of skills offers beside them. Its other files are its own code, or serve its contributors.
 _BESIDE_SKILLS = ("agents", "commands", "rules", "references")
 # A repository with no skills may still offer these.
@@ -214,7 +215,8 @@ class _Search:
         if self._files.commit is None and (offered or any(map(self._exists, _OTHER_PARTS))):
             return Package(self._top)  # Whoever names a folder means all of it.
         if offered:
-            return Package(self._top, picks=self._present([*map(_skills_folder, offered), *_BESIDE_SKILLS, *NOTICES]))
+            picks = [*map(_skills_folder, offered), *self._named_outside(offered), *_BESIDE_SKILLS, *NOTICES]
+            return Package(self._top, picks=self._present(picks))
         if any(map(self._exists, _OTHER_PARTS)):
             return Package(self._top)
         hint = "pass --path or --ref if it lies elsewhere"
@@ -229,7 +231,18 @@ class _Search:
         matched = self._match_skills(wanted, self._skill_folders())
         if "" in matched.values():
             return replace(self._lone_skill(), skills=tuple(matched))
-        return Package(self._top, picks=self._present([*matched.values(), *NOTICES]), skills=tuple(matched))
+        picks = [*matched.values(), *self._named_outside(list(matched.values())), *NOTICES]
+        return Package(self._top, picks=self._present(picks), skills=tuple(matched))
+
+    def _named_outside(self, folders: Sequence[str]) -> list[str]:
+        """The files and folders that these skills name by a path that climbs out of their own folders."""
+        mains = {folder: self._tree.resolve(self._path(f"{folder}/{SKILL_FILE}")) for folder in folders}
+        self._files.prefetch(filter(None, mains.values()))
+        named = []
+        for folder, main in mains.items():
+            text = self._tree.read(main).decode(errors="replace") if main else ""
+            named += [posixpath.normpath(f"{folder}/{path}") for path in _CLIMBING_PATH.findall(text)]
+        return [path for path in named if not path.startswith("..")]
 
     def _skill_folders(self) -> list[str]:
         """The likeliest first."""

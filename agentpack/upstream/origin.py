@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from agentpack.builder.marketplace import MARKETPLACES, Entry
@@ -16,6 +16,23 @@ from agentpack.upstream.address import check_url, checked_path
 NO_VERSION = "0.0.0"
 COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _NAME = re.compile(r"[a-z0-9][a-z0-9-]{0,59}")
+
+
+@dataclass(frozen=True)
+class Listing:
+    """The marketplace that led to a package. A lock is held to it, as an entry can define hooks and name any place."""
+
+    location: str
+    plugin: str
+    # `None` for a folder.
+    commit: str | None = None
+    path: str = ""
+
+    def __post_init__(self) -> None:
+        if not all(isinstance(text, str) for text in (self.location, self.plugin, self.commit or "", self.path)):
+            raise ValueError("a value has the wrong type")
+        if self.commit is not None and not COMMIT.fullmatch(self.commit):
+            raise ValueError("its marketplace's commit is not a full name")
 
 
 @dataclass(frozen=True)
@@ -38,6 +55,7 @@ class Origin:
     # The marketplace file that lists it, and as JSON what the entry there defines.
     marketplace: str | None = None
     entry: str | None = None
+    listing: Listing | None = None
 
     def as_table(self) -> dict[str, Any]:
         table = {
@@ -52,6 +70,7 @@ class Origin:
             "picks": list(self.picks),
             "marketplace": self.marketplace,
             "entry": self.entry,
+            "listing": self.listing and {key: value for key, value in asdict(self.listing).items() if value},
         }
         return {key: value for key, value in table.items() if value}
 
@@ -60,7 +79,7 @@ class Origin:
         """Raises `CheckFailed`, as anyone may have written the lock."""
         try:
             picks = table.get("picks", [])
-            texts = [value for key, value in table.items() if key != "picks"]
+            texts = [value for key, value in table.items() if key not in ("picks", "listing")]
             if not isinstance(picks, list) or not all(isinstance(text, str) for text in (*texts, *picks)):
                 raise ValueError("a value has the wrong type")
             origin = cls(
@@ -75,11 +94,12 @@ class Origin:
                 picks=tuple(map(checked_path, picks)),
                 marketplace=table.get("marketplace"),
                 entry=table.get("entry"),
+                listing=Listing(**table["listing"]) if "listing" in table else None,
             )
             origin._check()
         except KeyError as missing:
             raise _invalid(f"it has no {missing}") from None
-        except (ValueError, RecursionError) as problem:
+        except (ValueError, TypeError, RecursionError) as problem:
             raise _invalid(str(problem)) from None
         except UsageError as problem:
             raise _invalid(problem.findings[0].message) from None
@@ -109,6 +129,8 @@ class Origin:
             raise ValueError("it is neither a commit nor a folder")
         if not (is_digest(self.files_digest) and _NAME.fullmatch(self.name) and is_safe_version(self.version)):
             raise ValueError("its digest, name or version is malformed")
+        if self.entry is not None and self.listing is None:
+            raise ValueError("it has an entry, but no marketplace that lists it")
         self.marketplace_entry()
 
 

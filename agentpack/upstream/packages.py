@@ -24,7 +24,7 @@ from agentpack.upstream.building import Built, build, build_for_signing
 from agentpack.upstream.contents import package_contents
 from agentpack.upstream.discovery import Chooser, NotThere, Option, Package, describe_remote, discover
 from agentpack.upstream.files import Files, FolderFiles
-from agentpack.upstream.origin import COMMIT, NO_VERSION, Origin
+from agentpack.upstream.origin import COMMIT, NO_VERSION, Listing, Origin
 from agentpack.upstream.remote_entries import address_of
 from agentpack.upstream.repository import NO_FILES, SMALL_FILES, Repository
 from agentpack.upstream.tags import VersionTag, newest_in, version_tags
@@ -83,11 +83,12 @@ def find(
         else:
             located = _in_folder(request, base, choose)
         default_range = located.tag.default_range if located.tag and not (address.ref or request.version) else None
+        listing = _listing_of(located)
         if located.package.folder is None:
             if offline:
                 raise not_cached("the marketplace's remote entry", address.location)
             located = _in_own_repository(located, request.skills, context, cleanup)
-        origin = _keep(located, _name_of(located, base), cache, context, cleanup)
+        origin = _keep(located, _name_of(located, base), listing, cache, context, cleanup)
     found = Found(origin, origin.name, origin.version, located.package.skills, default_range, located.package.plugin)
     answer = json.dumps(asdict(found) | {"origin": origin.as_table()}).encode()
     as_recorded = replace(request, version=request.version or found.range, plugin=found.plugin, skills=found.skills)
@@ -183,12 +184,22 @@ def _tag_names(request: Request) -> list[str]:
     return [request.plugin or "", posixpath.basename(request.address.path)]
 
 
-def _in_own_repository(listed: _Located, skills: Sequence[str], context: Context, cleanup: ExitStack) -> _Located:
+def _listing_of(located: _Located) -> Listing | None:
+    entry, address = located.package.entry, located.address
+    return None if entry is None else Listing(address.location, entry.name, located.files.commit, address.path)
+
+
+def _in_own_repository(
+    listed: _Located, skills: Sequence[str], context: Context, cleanup: ExitStack, locked_commit: str | None = None
+) -> _Located:
     entry = listed.package.entry
     assert entry is not None
     address = address_of(entry, listed.address)
     repository = Repository(address.location, context, cleanup)
-    files = repository.commit(address.ref or "HEAD", NO_FILES if address.path else SMALL_FILES)
+    ref = address.ref or "HEAD"
+    if locked_commit is not None and not COMMIT.fullmatch(ref):
+        ref = locked_commit
+    files = repository.commit(ref, NO_FILES if address.path else SMALL_FILES)
     package = describe_remote(files, address.path, entry, skills)
     if package.folder is None:
         message = "this entry leads to another marketplace's remote entry, which is not followed"
@@ -214,7 +225,9 @@ def _name_of(located: _Located, base: Path) -> str:
     return name or "package"
 
 
-def _keep(located: _Located, name: str, cache: Cache, context: Context, cleanup: ExitStack) -> Origin:
+def _keep(
+    located: _Located, name: str, listing: Listing | None, cache: Cache, context: Context, cleanup: ExitStack
+) -> Origin:
     package, files, tag = located.package, located.files, located.tag
     assert package.folder is not None
     folder, entry = checked_path(package.folder), package.entry
@@ -236,6 +249,7 @@ def _keep(located: _Located, name: str, cache: Cache, context: Context, cleanup:
         picks=picks,
         marketplace=entry.file if entry else None,
         entry=_definition(entry) if entry else None,
+        listing=listing,
     )
     cache.keep_file(_entry_of(origin, cache), archive)
     return origin
@@ -254,14 +268,13 @@ def _pinned_files(origin: Origin, context: Context, cleanup: ExitStack, base: Pa
     cache = Cache(cache_folder())
     with suppress(*UNSOUND):
         return extract(_entry_of(origin, cache), origin.files_digest, origin.name, cleanup)
-    files: Files
-    if origin.commit is None:
-        files = FolderFiles(base / origin.location)
-    elif offline:
+    if offline and origin.commit is not None:
         raise not_cached(f"the commit {origin.commit[:12]}", origin.location)
+    if origin.listing is not None:
+        files = _as_listed(origin, origin.listing, context, cleanup, base)
     else:
         only = NO_FILES if origin.path or origin.picks else SMALL_FILES
-        files = Repository(origin.location, context, cleanup).commit(origin.commit, only)
+        files = _files_at(origin.location, origin.commit, only, context, cleanup, base)
     archive = new_archive(files, package_contents(files, origin.path, origin.picks), context, cleanup)
     try:
         result = extract(archive, origin.files_digest, origin.name, cleanup)
@@ -273,9 +286,33 @@ def _pinned_files(origin: Origin, context: Context, cleanup: ExitStack, base: Pa
     return result
 
 
+def _files_at(location: str, commit: str | None, only: str, context: Context, cleanup: ExitStack, base: Path) -> Files:
+    if commit is None:
+        return FolderFiles(base / location)
+    return Repository(location, context, cleanup).commit(commit, only)
+
+
+def _as_listed(origin: Origin, listing: Listing, context: Context, cleanup: ExitStack, base: Path) -> Files:
+    """Follows the marketplace again, which must lead to the very place and entry that the lock has."""
+    files = _files_at(listing.location, listing.commit, NO_FILES, context, cleanup, base)
+    address = Address("folder" if listing.commit is None else "git", listing.location)
+    located = _Located(address, files, discover(files, checked_path(listing.path), listing.plugin, (), None))
+    if located.package.folder is None:
+        located = _in_own_repository(located, (), context, cleanup, origin.commit)
+    entry = located.package.entry
+    listed = (located.address.location, located.files.commit, located.package.folder, entry and _definition(entry))
+    if listed != (origin.location, origin.commit, origin.path, origin.entry):
+        message = "the lock has another place or entry for this plugin than its marketplace has"
+        hint = "find out who changed the lock; `agentpack update` takes what the marketplace has now"
+        raise CheckFailed.of("source-changed", message, path=listing.location, hint=hint)
+    return located.files
+
+
 def _entry_of(origin: Origin, cache: Cache) -> Path:
-    """Named by the commit too, so that a lock cannot pass off one commit's files as another's."""
-    key = json.dumps([origin.location, origin.commit, origin.path, origin.picks, origin.files_digest])
+    """Named by the commit and the entry too, so that a lock cannot pass off one's files as another's."""
+    listing = origin.listing and asdict(origin.listing)
+    place = [origin.location, origin.commit, origin.path, origin.picks]
+    key = json.dumps([*place, origin.files_digest, origin.entry, listing])
     return cache.path("commits", digest_of(key.encode()))
 
 

@@ -52,9 +52,14 @@ class Repository:
             "fetch.unpackLimit": "1",
             "fetch.negotiationAlgorithm": "noop",
         }
-        if login is not None:
+        # The login is a rewrite too, and must not outrank one of the user's that leads elsewhere.
+        if login is not None and not self._is_rewritten():
             with_login = url.replace("://", f"://{quote(login, safe=':%')}@", 1)
             self._settings[f"url.{with_login}.insteadOf"] = url
+
+    def _is_rewritten(self) -> bool:
+        with self.explaining():
+            return git.run_git(self._scratch, "ls-remote", "--get-url", "--", self.url).strip() != self.url
 
     @cached_property
     def refs(self) -> dict[str, str]:

@@ -40,10 +40,7 @@ class Repository:
 
 
 class Hub:
-    """From now on, git finds GitHub's repositories in `folder`, and no other host's anywhere.
-
-    A URL with a login escapes these rules, so use one only with a server on loopback.
-    """
+    """From now on, git finds GitHub's repositories in `folder`, and no other host's anywhere."""
 
     def __init__(self, folder):
         self.folder = write_files(folder, {})
