@@ -1,11 +1,13 @@
 """What an agent tool needs, so that it loads a package from the store. Every path starts at the scope's root."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Literal, NamedTuple
 
 from agentpack.frameworks.grants import Granted
 from agentpack.frameworks.native import NativeFiles
 from agentpack.manifests.model import Manifest
+
+PartKind = Literal["skill", "server", "subagent", "command", "hook", "rule", "other"]
 
 
 class Offer(NamedTuple):
@@ -30,12 +32,16 @@ class Site(NamedTuple):
     # The home folder's absolute path at user scope. `None` in a project, whose files hold no absolute path.
     home: str | None
     exists: Callable[[str], bool]
+    # At user scope, the values of the variables that move a tool's folder, such as CODEX_HOME.
+    moved: Mapping[str, str] = {}
 
 
 class Link(NamedTuple):
     path: str
     # A file or a folder in the store.
     target: str
+    # A real copy, for a tool that refuses links.
+    is_copy: bool = False
 
 
 class Generated(NamedTuple):
@@ -43,15 +49,31 @@ class Generated(NamedTuple):
 
     path: str
     content: bytes
+    is_executable: bool = False
 
 
 class Setting(NamedTuple):
-    """One entry in a file that other people also edit."""
+    """One entry in a file that other people also edit.
+
+    In a Markdown file, `key` is the package's name alone, and `value` is the text of its marked block.
+    """
 
     file: str
     key: tuple[str, ...]
     # As JSON holds it.
     value: object
+    # `key` names a list that other people also use, and `value` is one item of it.
+    is_item: bool = False
+
+
+class PartOutcome(NamedTuple):
+    """What became of one part of a package in one tool."""
+
+    kind: PartKind
+    name: str
+    is_placed: bool
+    # Why it is left out.
+    reason: str = ""
 
 
 class Placement(NamedTuple):
@@ -70,3 +92,4 @@ class Placement(NamedTuple):
     # The environment variables that the user has to set.
     secrets: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    parts: tuple[PartOutcome, ...] = ()
