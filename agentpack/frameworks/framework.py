@@ -1,16 +1,18 @@
 """What a module in `tools/` says about its agent tool."""
 
-import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
+from agentpack.core.findings import Finding
 from agentpack.frameworks.layout import Layout
 from agentpack.frameworks.native import NativeFiles
 from agentpack.frameworks.parts import Part
+from agentpack.frameworks.placement import Placement
 from agentpack.frameworks.placers.draft import Draft
 from agentpack.frameworks.readers import Reader
+from agentpack.frameworks.surroundings import Surroundings
 
 # Why a tool's file stays out of a release.
 SECRETS = "may hold secrets"
@@ -63,14 +65,8 @@ class Relocation(NamedTuple):
     """A variable that makes a tool look for the user's settings somewhere else."""
 
     variable: str
-    # What it names by default, from the home folder.
-    usual: str
-
-    def note(self, home: str) -> str | None:
-        value = os.environ.get(self.variable)
-        if not value or os.path.realpath(value) == os.path.realpath(os.path.join(home, self.usual)):
-            return None
-        return f"{self.variable} names another folder, so the tool may not see what was placed in your home folder"
+    # Usual path from the home folder -> its path from the folder that the variable names.
+    paths: Mapping[str, str]
 
 
 class Placer(NamedTuple):
@@ -78,7 +74,12 @@ class Placer(NamedTuple):
     user: Reach
     # It gets all of the tool's packages at once, since one file may have to list them all.
     place: Callable[[Sequence[Draft]], None]
-    moved_by: Relocation | None = None
+    # Where two move the same path, the later one wins.
+    moved_by: tuple[Relocation, ...] = ()
+    # The user's own files that list servers, each with its key.
+    user_servers: tuple[tuple[str, str], ...] = ()
+    # Whatever else will hide a placement, or keep it from loading.
+    warnings: Callable[[Placement, Surroundings], Iterable[Finding]] = lambda placement, around: ()
 
     def at(self, *, is_user: bool) -> Reach:
         return self.user if is_user else self.project

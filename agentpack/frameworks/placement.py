@@ -24,6 +24,8 @@ class Offer(NamedTuple):
     activate: tuple[str, ...] | None = None
     # What `files` grant, if the gate has worked that out already.
     granted: Granted | None = None
+    # A version 1 lock pins it, so it gets only the placements of that version: nothing is converted but servers.
+    has_v1_lock: bool = False
 
 
 class Site(NamedTuple):

@@ -1,13 +1,16 @@
 """Works out what each agent tool needs in order to load packages from the store. It reads only, and writes nothing."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from agentpack.core.errors import UsageError
+from agentpack.core.findings import Finding
 from agentpack.frameworks.framework import Placer
 from agentpack.frameworks.grant_search import find_grants
 from agentpack.frameworks.placement import Offer, Placement, Site
 from agentpack.frameworks.placers.draft import Draft
-from agentpack.frameworks.placers.selection import select_parts
+from agentpack.frameworks.placers.selection import SHARED_SKILLS, select_parts
+from agentpack.frameworks.surroundings import Surroundings, namesake_entries, namesake_folders
 from agentpack.frameworks.table import FRAMEWORKS
 
 _BY_PRECEDENCE = sorted(FRAMEWORKS, key=lambda framework: (framework.precedence, framework.name))
@@ -30,10 +33,6 @@ def place(offers: Sequence[tuple[Offer, Sequence[str]]], site: Site) -> list[Pla
         drafts += [Draft(parts, tool, site) for tool in dict.fromkeys(tools)]
     for tool in dict.fromkeys(draft.tool for draft in drafts):
         _placer(tool).place([draft for draft in drafts if draft.tool == tool])
-    for draft in drafts:
-        moved_by = _placer(draft.tool).moved_by
-        if site.home is not None and moved_by is not None and (note := moved_by.note(site.home)):
-            draft.notes.append(note)
     return [draft.finished() for draft in drafts]
 
 
@@ -53,7 +52,34 @@ def settings_places(*, is_user: bool) -> Mapping[str, frozenset[tuple[str, ...]]
 
 def relocating_variables() -> list[str]:
     """Those that make a tool look for the user's settings somewhere else."""
-    return [moved_by.variable for tool in TOOLS if (moved_by := _placer(tool).moved_by)]
+    return list(dict.fromkeys(moved_by.variable for tool in TOOLS for moved_by in _placer(tool).moved_by))
+
+
+def relocations(site: Site) -> Mapping[str, str]:
+    """Each usual path that a variable has moved, with the absolute path of the folder or file that stands for it."""
+    found = {}
+    for variable, paths in (moved_by for tool in TOOLS for moved_by in _placer(tool).moved_by):
+        if site.home is not None and (folder := site.moved.get(variable)):
+            found |= {usual: os.path.abspath(os.path.join(folder, below)) for usual, below in paths.items()}
+    return {usual: real for usual, real in found.items() if real != os.path.abspath(f"{site.home}/{usual}")}
+
+
+def warnings_for(placements: Sequence[Placement], site: Site, read: Callable[[str], bytes | None]) -> Iterator[Finding]:
+    """What will be hidden by the user's own set, or will not load. `read` takes an absolute path."""
+    home = site.home or os.path.expanduser("~")
+    moved = site.moved if site.home else os.environ
+    around = Surroundings(site, home, relocations(Site(home, site.exists, moved)), read)
+    # Tools that share a link would each report it.
+    yield from dict.fromkeys(finding for placement in placements for finding in _warnings(placement, around))
+
+
+def _warnings(placement: Placement, around: Surroundings) -> Iterator[Finding]:
+    placer = _placer(placement.tool)
+    if around.site.home is None:
+        yield from namesake_folders(placement, around, SHARED_SKILLS)
+        for file, key in placer.user_servers:
+            yield from namesake_entries(placement, around, file, key)
+    yield from placer.warnings(placement, around)
 
 
 def _placer(tool: str) -> Placer:

@@ -45,6 +45,9 @@ class Draft:
     def is_user(self) -> bool:
         return self.site.home is not None
 
+    def is_moved_by(self, variable: str) -> bool:
+        return self.is_user and bool(self.site.moved.get(variable))
+
     def from_root(self, path: str) -> str:
         """A path of the scope, as a tool's settings have to give it."""
         return f"./{path}" if self.site.home is None else f"{self.site.home.rstrip('/')}/{path}"

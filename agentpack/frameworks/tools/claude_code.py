@@ -1,8 +1,10 @@
 """Claude Code: projects, plugins and marketplaces. A plugin needs no `plugin.json`."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
 
-from agentpack.core.jsondata import JsonObject
+from agentpack.core.findings import Finding
+from agentpack.core.jsondata import JsonObject, as_list
 from agentpack.frameworks.effects import allow_list, deny_list, scale
 from agentpack.frameworks.framework import (
     PERSONAL,
@@ -31,8 +33,8 @@ from agentpack.frameworks.members import (
     pointer,
     runs_command,
 )
-from agentpack.frameworks.parts import Command, Rule, Skill
-from agentpack.frameworks.placement import Link
+from agentpack.frameworks.parts import SKILL_FILE, Command, Rule, Skill
+from agentpack.frameworks.placement import Link, Placement
 from agentpack.frameworks.placers.draft import Draft, ServerList
 from agentpack.frameworks.placers.entries import Writer
 from agentpack.frameworks.placers.selection import Selection
@@ -48,6 +50,7 @@ from agentpack.frameworks.prompts import MODE, read_prompt, read_subagent
 from agentpack.frameworks.readers import Member, Reading, Shape, config
 from agentpack.frameworks.remote import plugin_source
 from agentpack.frameworks.servers import servers
+from agentpack.frameworks.surroundings import Surroundings, namesake_folders, not_loaded
 from agentpack.frameworks.variables import BRACES
 
 _ALLOWS, _DENIES = permission(allow_list), permission(deny_list)
@@ -195,11 +198,48 @@ def _server_entry(writer: Writer) -> JsonObject:
     return writer.stdio() if writer.server.transport == "stdio" else writer.typed_remote()
 
 
+_MANAGED_FOLDERS = ("/etc/claude-code", "/Library/Application Support/ClaudeCode", "C:/Program Files/ClaudeCode")
+_SKILLS_FOLDER = {"source": "skills-dir"}
+# What `strictPluginOnlyCustomization` calls each kind of part.
+_SURFACES = {"skill": "skills", "command": "skills", "subagent": "agents", "hook": "hooks", "server": "mcp"}
+
+
+def _warnings(placement: Placement, around: Surroundings) -> Iterator[Finding]:
+    if around.site.home is None:
+        yield from namesake_folders(placement, around, _SKILLS, (SKILL_FILE, CLAUDE_MANIFEST))
+    for file in (f"{folder}/managed-settings.json" for folder in _MANAGED_FOLDERS if os.path.isabs(folder)):
+        for what, setting, remedy in _managed_limits(placement, around.settings(file)):
+            yield not_loaded(placement, what, f"of {setting} in {file}", f"ask your administrator to {remedy}")
+
+
+def _managed_limits(placement: Placement, managed: JsonObject) -> Iterator[tuple[str, str, str]]:
+    """What will not load, the setting that stops it, and what would allow it."""
+    kinds = {part.kind for part in placement.parts if part.is_placed}
+    is_plugin = "the whole plugin" in placement.placed
+    if is_plugin or "hook" in kinds:
+        allowed = managed.get("strictKnownMarketplaces")
+        if allowed is not None and _SKILLS_FOLDER not in as_list(allowed):
+            yield "plugin", "strictKnownMarketplaces", 'add {"source": "skills-dir"} to it'
+        if _SKILLS_FOLDER in as_list(managed.get("blockedMarketplaces")):
+            yield "plugin", "blockedMarketplaces", 'take {"source": "skills-dir"} out of it'
+    only_plugins = managed.get("strictPluginOnlyCustomization")
+    # A plugin that is linked among the skills is found only where skills are.
+    surfaces = {"skills"} if is_plugin else {_SURFACES[kind] for kind in kinds if kind in _SURFACES}
+    for surface in sorted(surfaces):
+        if only_plugins is True or surface in as_list(only_plugins):
+            yield "plugin" if is_plugin else surface, "strictPluginOnlyCustomization", f'leave "{surface}" out of it'
+    for kind, setting in (("hook", "allowManagedHooksOnly"), ("server", "allowManagedMcpServersOnly")):
+        if kind in kinds and managed.get(setting) is True:
+            yield f"{kind}s", setting, "set it to false"
+
+
 _PLACER = Placer(
     Reach((".claude", "CLAUDE.md", _PROJECT_FILE), (_SKILLS, _SUBAGENTS, _COMMANDS), {_PROJECT_FILE: (_KEY,)}),
     Reach((".claude", _USER_FILE), (_SKILLS, _SUBAGENTS, _COMMANDS), {_USER_FILE: (_KEY,)}),
     _place,
-    Relocation("CLAUDE_CONFIG_DIR", ".claude"),
+    (Relocation("CLAUDE_CONFIG_DIR", {".claude": "", _USER_FILE: _USER_FILE}),),
+    ((_USER_FILE, _KEY),),
+    _warnings,
 )
 
 FRAMEWORK = Framework(

@@ -206,7 +206,7 @@ def _remote(writer: Writer) -> JsonObject:
 
 
 _REACH = Reach((".codex",), (SHARED_SKILLS,), {_FILE: (_KEY,)})
-_PLACER = Placer(_REACH, _REACH, _place, Relocation("CODEX_HOME", ".codex"))
+_PLACER = Placer(_REACH, _REACH, _place, (Relocation("CODEX_HOME", {".codex": ""}),), ((_FILE, _KEY),))
 
 FRAMEWORK = Framework(
     "codex",

@@ -1,11 +1,12 @@
 """GitHub Copilot: its command line, its cloud agent and VS Code. It also reads Claude Code's plugins and settings."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from agentpack.core.about import STORE_PATH
 from agentpack.core.digests import digest_of
-from agentpack.core.jsondata import JsonObject, as_list, dig, pretty
+from agentpack.core.findings import Finding
+from agentpack.core.jsondata import JsonObject, as_list, as_object, dig, pretty
 from agentpack.frameworks.effects import Effect, allow_list
 from agentpack.frameworks.framework import Framework, Marker, Place, Placer, Reach, Relocation, Strength
 from agentpack.frameworks.hooks import hook, hooks, read_hooks
@@ -18,7 +19,7 @@ from agentpack.frameworks.layout import (
 )
 from agentpack.frameworks.members import descriptive, each, loaded_on_sight, one_of, permission, runs_command, tool_list
 from agentpack.frameworks.parts import Command, Rule
-from agentpack.frameworks.placement import Generated, Setting
+from agentpack.frameworks.placement import Generated, Placement, Setting
 from agentpack.frameworks.placers.draft import Draft, ServerList
 from agentpack.frameworks.placers.entries import Writer
 from agentpack.frameworks.placers.selection import SHARED_SKILLS
@@ -27,6 +28,7 @@ from agentpack.frameworks.prompts import PROMPT, prompt, read_prompt, read_subag
 from agentpack.frameworks.readers import Member, Shape, config
 from agentpack.frameworks.remote import plugin_source
 from agentpack.frameworks.servers import SERVERS_FILE, servers
+from agentpack.frameworks.surroundings import Surroundings, not_loaded, shadowed
 from agentpack.frameworks.variables import SHELL
 
 
@@ -103,6 +105,8 @@ _MARKETPLACE_FILE = f"{STORE_PATH}/.claude-plugin/marketplace.json"
 _PROJECT_SETTINGS, _USER_SETTINGS = ".github/copilot/settings.json", ".copilot/settings.json"
 _MARKETPLACES, _PLUGINS = "extraKnownMarketplaces", "enabledPlugins"
 _PROJECT_SERVERS, _USER_SERVERS, _KEY = ".github/mcp.json", ".copilot/mcp-config.json", "mcpServers"
+_USER_SKILLS = ".copilot/skills"
+_DEEPEST_PROJECT = 32
 _PLUGIN_NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(?:-[a-z0-9]+)*")
 _SIGNS = (
     *(".github/copilot", ".github/copilot-instructions.md", ".github/instructions"),
@@ -153,7 +157,8 @@ def _plugin_name(draft: Draft) -> str:
 
 
 def _place_parts(draft: Draft) -> None:
-    draft.link_skills(SHARED_SKILLS)
+    # With its folder moved, it no longer looks for the shared skills.
+    draft.link_skills(_USER_SKILLS if draft.is_moved_by("COPILOT_HOME") else SHARED_SKILLS)
     added = draft.add_servers(
         ServerList(_USER_SERVERS if draft.is_user else _PROJECT_SERVERS, _KEY, SHELL, _server_entry)
     )
@@ -169,11 +174,30 @@ def _server_entry(writer: Writer) -> JsonObject:
     return writer.typed_remote()
 
 
+def _warnings(placement: Placement, around: Surroundings) -> Iterator[Finding]:
+    plugins = [setting.key[1] for setting in placement.settings if setting.key[0] == _PLUGINS]
+    if around.site.home is not None or not plugins:
+        return
+    if not any(around.site.exists("../" * depth + ".git") for depth in range(_DEEPEST_PROJECT)):
+        cause = f"it reads {_PROJECT_SETTINGS} only in a git repository"
+        yield not_loaded(placement, "plugin", cause, 'run "git init"')
+    name, own = plugins[0].partition("@")[0], around.in_home(_USER_SETTINGS)
+    enabled = as_object(around.settings(own).get(_PLUGINS))
+    if any(is_on and plugin.partition("@")[0] == name for plugin, is_on in enabled.items()):
+        yield shadowed(placement, _PROJECT_SETTINGS, name, own)
+
+
 _PLACER = Placer(
     Reach(_SIGNS, (SHARED_SKILLS,), {_PROJECT_SETTINGS: (_MARKETPLACES, _PLUGINS), _PROJECT_SERVERS: (_KEY,)}),
-    Reach((".copilot",), (SHARED_SKILLS,), {_USER_SETTINGS: (_MARKETPLACES, _PLUGINS), _USER_SERVERS: (_KEY,)}),
+    Reach(
+        (".copilot",),
+        (SHARED_SKILLS, _USER_SKILLS),
+        {_USER_SETTINGS: (_MARKETPLACES, _PLUGINS), _USER_SERVERS: (_KEY,)},
+    ),
     _place,
-    Relocation("COPILOT_HOME", ".copilot"),
+    (Relocation("COPILOT_HOME", {".copilot": ""}),),
+    ((_USER_SERVERS, _KEY),),
+    _warnings,
 )
 
 FRAMEWORK = Framework(

@@ -73,6 +73,7 @@ _PLACER = Placer(
     Reach((".cursor", ".cursorrules"), (SHARED_SKILLS,), {_FILE: (_KEY,)}),
     Reach((".cursor",), (SHARED_SKILLS,), {_FILE: (_KEY,)}),
     _place,
+    user_servers=((_FILE, _KEY),),
 )
 
 FRAMEWORK = Framework(

@@ -124,7 +124,7 @@ _SESSION_DATA = (
 
 # Gemini CLI loads a whole extension only at user scope. Otherwise it gets skills and servers one by one.
 
-_EXTENSIONS = ".gemini/extensions"
+_EXTENSIONS, _OWN_SKILLS = ".gemini/extensions", ".gemini/skills"
 _FILE, _KEY = ".gemini/settings.json", "mcpServers"
 
 
@@ -139,7 +139,8 @@ def _place(drafts: Sequence[Draft]) -> None:
 
 
 def _place_parts(draft: Draft) -> None:
-    draft.link_skills(SHARED_SKILLS)
+    # With its home moved, it looks for the shared skills there too.
+    draft.link_skills(_OWN_SKILLS if draft.is_moved_by("GEMINI_CLI_HOME") else SHARED_SKILLS)
     draft.add_servers(ServerList(_FILE, _KEY, SHELL, _server_entry))
     if draft.placed and not draft.is_user:
         draft.notes.append("Gemini CLI loads the project's skills and servers once you trust the folder")
@@ -159,9 +160,10 @@ def _server_entry(writer: Writer) -> JsonObject:
 
 _PLACER = Placer(
     Reach((".gemini", "GEMINI.md"), (SHARED_SKILLS,), {_FILE: (_KEY,)}),
-    Reach((".gemini",), (SHARED_SKILLS, _EXTENSIONS), {_FILE: (_KEY,)}),
+    Reach((".gemini",), (SHARED_SKILLS, _OWN_SKILLS, _EXTENSIONS), {_FILE: (_KEY,)}),
     _place,
-    Relocation("GEMINI_CLI_HOME", "."),
+    (Relocation("GEMINI_CLI_HOME", {".gemini": ".gemini"}),),
+    ((_FILE, _KEY),),
 )
 
 FRAMEWORK = Framework(

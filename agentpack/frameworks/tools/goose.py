@@ -1,5 +1,6 @@
 """Goose. A recipe is a YAML or JSON file of any name, in any folder, and it is a template."""
 
+import sys
 from collections.abc import Sequence
 
 from agentpack.core.digests import digest_of
@@ -149,7 +150,13 @@ _SAVED_RECIPE = Shape({**descriptive("name isGlobal lastModified isArchived"), "
 
 # Goose gets skills one by one, and servers at user scope, which is the only place where it lists them.
 
-_FILE, _KEY = ".config/goose/config.yaml", "extensions"
+_CONFIG, _PLUGINS = ".config/goose", ".agents/plugins"
+_FILE, _KEY = f"{_CONFIG}/config.yaml", "extensions"
+_USUAL_CONFIG = (
+    Relocation("APPDATA", {_CONFIG: "Block/goose/config"})
+    if sys.platform == "win32"
+    else Relocation("XDG_CONFIG_HOME", {_CONFIG: "goose"})
+)
 # Goose fills in the variables of `env_keys` in headers. Nowhere else is one written, or text that looks like one.
 _IN_HEADERS = SHELL._replace(with_default=None)
 _ELSEWHERE = _IN_HEADERS._replace(plain=None)
@@ -187,7 +194,7 @@ _PLACER = Placer(
     Reach((".goose", ".goosehints"), (SHARED_SKILLS,), {}),
     Reach((".config/goose",), (SHARED_SKILLS,), {_FILE: (_KEY,)}),
     _place,
-    Relocation("XDG_CONFIG_HOME", ".config"),
+    (_USUAL_CONFIG, Relocation("GOOSE_PATH_ROOT", {_CONFIG: "config", _PLUGINS: _PLUGINS})),
 )
 
 FRAMEWORK = Framework(

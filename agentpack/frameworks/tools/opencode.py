@@ -198,7 +198,8 @@ _PLACER = Placer(
     Reach((".opencode", *_PROJECT_FILES), (SHARED_SKILLS,), dict.fromkeys(_PROJECT_FILES, (_KEY,))),
     Reach((".config/opencode",), (SHARED_SKILLS,), dict.fromkeys(_USER_FILES, (_KEY,))),
     _place,
-    Relocation("XDG_CONFIG_HOME", ".config"),
+    (Relocation("XDG_CONFIG_HOME", {".config/opencode": "opencode"}),),
+    tuple((file, _KEY) for file in _USER_FILES),
 )
 
 FRAMEWORK = Framework(
