@@ -475,10 +475,9 @@ def test_one_application_cannot_load_twice(publish, publisher, run):
     assert "both" in run("add", *flags, "--name", "again", expect=1).out
 
 
-def test_the_store_hides_itself_and_a_subfolder_is_no_project(added, project, run):
+def test_the_store_hides_itself(added, project, run):
     (project / ".gitignore").unlink()
     assert ".agents/packages" not in git(project, "status", "--short", "-uall")
-    run("install", "--check", at=project / ".codex", expect=2)
 
 
 def test_the_cache_serves_an_install_without_the_registry(added, project, run, tmp_path):

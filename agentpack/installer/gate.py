@@ -29,6 +29,8 @@ class Review:
     level: UpgradeLevel = "widened"
     # The reviewers who approved the release, and so the plugins that it pins.
     approvers: tuple[str, ...] = ()
+    # The arguments with which `inspect` shows it, quoted for a shell.
+    target: str = ""
 
     @property
     def widening(self) -> list[Change]:
@@ -142,5 +144,5 @@ def _verdicts(review: Review, *, is_accepted: bool, was_asked: bool) -> list[Fin
 def _hint(review: Review) -> str:
     command = "update --dry-run" if review.name else "diff"
     if review.old.is_nothing:
-        command = "inspect"
+        command = f"inspect {review.target}".rstrip()
     return f"review it with `agentpack {command}`, then pass --accept-authority"

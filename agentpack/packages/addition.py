@@ -3,20 +3,22 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from agentpack.core import system
 from agentpack.core.context import PathLike
-from agentpack.core.errors import UsageError
+from agentpack.core.errors import CheckFailed, UsageError
 from agentpack.core.findings import Finding, warning
 from agentpack.core.ranges import InvalidRange, parse_wanted, satisfies
 from agentpack.core.versions import is_version, version_in
 from agentpack.frameworks.placing import TOOLS, tools_shown
-from agentpack.packages.lock import LockedPackage
+from agentpack.packages.lock import LockedPackage, read_lock
+from agentpack.packages.pins import UnsignedPin
 from agentpack.packages.placements import site_of, tools_for
-from agentpack.packages.releases import Candidate
+from agentpack.packages.releases import Candidate, Choice
 from agentpack.packages.scope import Scope, user_scope
 from agentpack.packages.session import Options
 from agentpack.packages.unsigned_sources import UnsignedSources
@@ -26,6 +28,7 @@ from agentpack.trust.keys import load_public_key
 from agentpack.trust.trusted_roots import load_given_root
 from agentpack.trust.verification import check_takes_unsigned_sources
 from agentpack.upstream.address import Address, checked_path, parse_address
+from agentpack.upstream.discovery import NotThere
 from agentpack.upstream.packages import Found
 
 
@@ -60,6 +63,7 @@ class Renewal:
     is_exact: bool = False
     # An unsigned source has to be asked before the package has a name.
     found: Found | None = None
+    notes: tuple[Finding, ...] = ()
 
 
 def as_wanted(addition: Addition, wanted: Wanted, options: Options) -> tuple[WantedPackage, Renewal]:
@@ -108,6 +112,15 @@ def _from_unsigned(
     typed = _as_typed(addition, address, options.scope)
     check_takes_unsigned_sources(options.policy)
     sources = UnsignedSources(options.scope, options.context, options.offline)
+    notes = tuple(_check_login(address))
+    pins = _pins_to_keep(typed, wanted, options.scope)
+    for name, pin in pins.items():
+        package = _over(wanted.packages[name], typed._replace(name=name))
+        with suppress(NotThere):
+            found = _at_locked_commit(package, pin, sources, address.login)
+            package = package._replace(skills=found.skills)
+            return package, Renewal(package.source, addition.app, found=found, notes=notes)
+
     asked = _over(wanted.packages.get(typed.name), typed)
     found = sources.find(asked, options.choose_plugin, address.login)
 
@@ -117,12 +130,48 @@ def _from_unsigned(
     asked = asked._replace(name=name, plugin=found.plugin, skills=found.skills or None)
     if earlier is not None and addition.name is None and not _is_same_source(earlier, asked):
         raise _name_taken(earlier)
+    if name in pins:
+        message = f"{name} is locked at a commit that does not have {' and '.join(typed.skills or ())}"
+        raise CheckFailed.of("skill-unknown", message, hint=f"run `agentpack update {name}` first")
     package = _over(earlier, asked)
     if package._replace(tools=None) != asked._replace(tools=None):
         found = sources.find(package, login=address.login)
     if package.version is None and package.ref is None:
         package = package._replace(version=found.range)
-    return package, Renewal(package.source, addition.app, found=found)
+    return package, Renewal(package.source, addition.app, found=found, notes=notes)
+
+
+def _check_login(address: Address) -> Iterator[Finding]:
+    if address.login:
+        message = "the login in the URL served this command, and was not saved"
+        hint = "for `install` and `update`, give it to a git credential helper"
+        yield warning("login-not-saved", message, path=address.location, hint=hint)
+
+
+def _pins_to_keep(typed: WantedPackage, wanted: Wanted, scope: Scope) -> dict[str, UnsignedPin]:
+    """Asking for one more skill is not asking for an update. By name, the git packages that it may be meant for."""
+    if typed.skills is None or typed.version is not None or typed.ref is not None:
+        return {}
+    pins = {}
+    for name, locked in read_lock(scope).items():
+        earlier, pin = wanted.packages.get(name), locked.pin
+        if earlier is None or typed.name not in ("", name) or not _is_same_source(earlier, typed):
+            continue
+        if isinstance(pin, UnsignedPin) and _commit_of_source(pin) and Choice(earlier, (), locked).lock_holds:
+            pins[name] = pin
+    return pins
+
+
+def _commit_of_source(pin: UnsignedPin) -> str | None:
+    return (pin.origin.listing or pin.origin).commit
+
+
+def _at_locked_commit(package: WantedPackage, pin: UnsignedPin, sources: UnsignedSources, login: str | None) -> Found:
+    locked = pin.origin
+    found = sources.find(package._replace(version=None, ref=_commit_of_source(pin)), login=login)
+    # A marketplace's remote entry may follow a branch, and is pinned whole.
+    origin = found.origin if found.origin.commit == locked.commit else locked
+    return replace(found, origin=replace(origin, tag=locked.tag, version=locked.version), version=locked.version)
 
 
 def _as_typed(addition: Addition, address: Address, scope: Scope) -> WantedPackage:
@@ -223,13 +272,13 @@ def _joined(earlier: Sequence[str] | None, more: Sequence[str]) -> tuple[str, ..
     return tuple(dict.fromkeys([*(earlier or ()), *_as_list(more)])) or None
 
 
-def as_added(candidate: Candidate, *, is_exact: bool) -> Candidate:
+def as_added(candidate: Candidate, renewal: Renewal) -> Candidate:
     """Once the release is known: with a range if the user gave none, and with a warning for what is taken out."""
     stated, pinned = candidate.stated, candidate.pinned
     if stated.version is None and stated.address is None:
-        stated = stated._replace(version=_default_range(pinned.version, is_exact=is_exact))
+        stated = stated._replace(version=_default_range(pinned.version, is_exact=renewal.is_exact))
     narrowing = _check_narrowing(candidate.choice.locked, pinned)
-    return candidate._replace(stated=stated, notes=(*candidate.notes, *narrowing))
+    return candidate._replace(stated=stated, notes=(*candidate.notes, *renewal.notes, *narrowing))
 
 
 def _check_narrowing(locked: LockedPackage | None, pinned: LockedPackage) -> Iterator[Finding]:

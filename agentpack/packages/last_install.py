@@ -36,6 +36,8 @@ from agentpack.trust.trusted_roots import public_root_path
 SETTLING_NANOSECONDS = 100_000_000
 # File systems that count in steps of this size or more, such as exFAT, keep no true change time.
 _COARSE_NANOSECONDS = 10_000_000
+# Only a full run marks what the packages need in the cache as used.
+_RECALLED_FOR = 7 * 24 * 3600  # seconds
 
 
 @dataclass(frozen=True)
@@ -140,8 +142,9 @@ def _trusted_roots(policy: Policy) -> Iterator[Path]:
 
 def _recall(record: Path, state: _State) -> Installation | None:
     with suppress(AgentpackError, OSError, ValueError, LookupError, TypeError, AttributeError):
+        status = record.lstat()
         # A cache may be shared with other users.
-        if record.lstat().st_uid == os.geteuid():
+        if status.st_uid == os.geteuid() and time.time() - status.st_mtime < _RECALLED_FOR:
             data = json.loads(read_limited(record, limits.RECORD_BYTES))
             if data["state"] == state.digest:
                 return _result_in(data)

@@ -15,7 +15,6 @@ from agentpack.packages.placements import locked_package
 from agentpack.packages.releases import Releases, about_package
 from agentpack.packages.results import Package, as_warning
 from agentpack.packages.revocations import revocations_of
-from agentpack.packages.scope import require_top_folder
 from agentpack.packages.session import Options
 from agentpack.packages.unsigned_sources import UnsignedSources
 from agentpack.packages.wanted import WantedPackage, read_wanted
@@ -27,7 +26,6 @@ from agentpack.trust.verification import check_takes_unsigned_sources
 
 def list_packages(options: Options, *, outdated: bool) -> tuple[Package, ...]:
     scope = options.scope
-    require_top_folder(scope)
     wanted = read_wanted(scope)
     fetcher = Fetcher(scope.settings_folder, options.context, offline=not outdated)
     unsigned = UnsignedSources(scope, options.context, offline=not outdated)

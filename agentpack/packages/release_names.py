@@ -4,7 +4,6 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from agentpack.core.about import PACKAGE_LOCK_PATH
 from agentpack.core.errors import UsageError
 from agentpack.packages.lock import LockedPackage, read_lock
 from agentpack.packages.pins import RegistryPin, UnsignedPin
@@ -57,10 +56,7 @@ def _whole_commit(start: str, packages: list[LockedPackage]) -> str:
 
 def _locked_packages(folder: Path) -> list[LockedPackage]:
     packages = list(read_lock(user_scope()).values())
-    folder = folder.resolve()
-    project = next((above for above in (folder, *folder.parents) if (above / PACKAGE_LOCK_PATH).is_file()), None)
-    if project is not None:
-        # The home folder is no project.
-        with suppress(UsageError):
-            packages += read_lock(project_scope(project)).values()
+    # The home folder is no project.
+    with suppress(UsageError):
+        packages += read_lock(project_scope(folder)).values()
     return packages

@@ -21,6 +21,7 @@ from agentpack.packages.pins import RegistryPin, UnsignedPin
 from agentpack.packages.plugins import Plugin, walk_plugins
 from agentpack.packages.unsigned_sources import UnsignedSources, as_locked
 from agentpack.packages.wanted import WantedPackage
+from agentpack.registry.cache import Cache, cache_folder
 from agentpack.sources.opening import open_intact, open_unsigned, open_verified
 from agentpack.sources.source import FolderSource, TarballSource
 from agentpack.trust.policy import Policy
@@ -138,6 +139,15 @@ class Releases(NamedTuple):
         with suppress(AgentpackError):
             found.extend(walk_plugins(name, parent, self._earlier_plugin))
         return found
+
+    def trim_cache(self, lock: Iterable[LockedPackage]) -> None:
+        """After a run, which has used all else that it needs. Offline, nothing that goes could be fetched again."""
+        cache = Cache(cache_folder())
+        for locked in lock:
+            if isinstance(locked.pin, RegistryPin):
+                cache.keep_release(locked.pin.manifest_digest)
+        if self.store.is_writable and not self.unsigned.offline:
+            cache.drop_unused()
 
     def _resolve(self, choice: Choice) -> Resolved:
         package, locked = choice.package, choice.locked

@@ -1,13 +1,16 @@
 """What the gate is shown of a package: its release against the one that the lock pins, or against nothing."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from agentpack.authority.changes import Change
 from agentpack.authority.diff import compare
 from agentpack.authority.reach import Exposure, compare_exposed
 from agentpack.authority.snapshot import Snapshot, Verdict, nothing_like
 from agentpack.bundle.facts import Application
+from agentpack.core import system
 from agentpack.core.findings import Finding, warning
 from agentpack.frameworks.placement import Placement
 from agentpack.installer.gate import Predecessor, Review, check_succession
@@ -16,6 +19,8 @@ from agentpack.packages.lock import LockedPackage
 from agentpack.packages.pins import RegistryPin, UnsignedPin, short_commit, unsigned_words
 from agentpack.packages.plugins import Plugin
 from agentpack.packages.releases import Candidate
+from agentpack.packages.scope import Scope
+from agentpack.registry.reference import parse_reference
 from agentpack.sources.opening import approver_names, upgrade_level
 from agentpack.trust.verification import Intact, Verified
 from agentpack.upstream.origin import Origin
@@ -23,13 +28,17 @@ from agentpack.upstream.origin import Origin
 _PINNED_BY_SIGNED = "the package's signed record pins it"
 
 
-def review(candidate: Candidate, baseline: Baseline | None, placements: Sequence[Placement]) -> list[Review]:
+def review(
+    candidate: Candidate, baseline: Baseline | None, placements: Sequence[Placement], scope: Scope
+) -> list[Review]:
     """The package first, then each plugin of it that changed. Only what `placements` give a tool counts."""
     name, release = candidate.pinned.name, candidate.release
     is_selection = candidate.pinned.skills is not None
     releases: dict[str, Intact] = {name: release}
     if not is_selection:
         releases |= {plugin.name: plugin.release for plugin in candidate.plugins}
+    level, approvers = upgrade_level(release), approver_names(release)
+    target = shlex.join(_inspect_arguments(candidate.pinned, scope))
     reviews = []
     for member, new in releases.items():
         after = Exposure(
@@ -44,7 +53,7 @@ def review(candidate: Candidate, baseline: Baseline | None, placements: Sequence
         if member == name:
             diff = replace(diff, changes=(*_new_source(candidate, baseline), *diff.changes))
         if member == name or diff.changes:
-            reviews.append(Review(member, old, after.snapshot, diff, upgrade_level(release), approver_names(release)))
+            reviews.append(Review(member, old, after.snapshot, diff, level, approvers, target))
     return reviews
 
 
@@ -126,6 +135,25 @@ def _place(package: LockedPackage) -> tuple[str, ...]:
     origin = package.pin.origin
     where = f"{origin.location} ({origin.path})" if origin.path else origin.location
     return package.source, package.pin.plugin or "", where
+
+
+def _inspect_arguments(package: LockedPackage, scope: Scope) -> list[str]:
+    """With these, `inspect` shows this very release, from the working folder."""
+    pin = package.pin
+    if isinstance(pin, RegistryPin):
+        reference = parse_reference(package.source)
+        if reference.host is None:
+            reference = reference._replace(repository=_from_here(reference.repository, scope))
+        return [str(reference.pinned(pin.manifest_digest))]
+    commit = (pin.origin.listing or pin.origin).commit
+    arguments = [f"{package.source}#{commit}" if commit else _from_here(package.source, scope)]
+    options = [("--path", pin.path), ("--plugin", pin.plugin), *(("--skill", name) for name in package.skills or ())]
+    return arguments + [word for flag, value in options if value for word in (flag, value)]
+
+
+def _from_here(folder: str, scope: Scope) -> str:
+    path = Path(system.relative_if_possible(str(scope.settings_folder / folder), Path.cwd()))
+    return path.as_posix() if path.is_absolute() or path.parts[:1] == ("..",) else f"./{path.as_posix()}"
 
 
 def _why_unverified(package: LockedPackage, member: str) -> str:

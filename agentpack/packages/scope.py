@@ -1,10 +1,11 @@
 """Whose packages these are: a project's, or the user's own."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from agentpack.core.about import PACKAGE_LOCK_PATH, SETTINGS_PATH, STORE_PATH
+from agentpack.core.about import PACKAGE_LOCK_PATH, RECEIPT_PATH, SETTINGS_PATH, STORE_PATH
 from agentpack.core.context import PathLike
 from agentpack.core.errors import CheckFailed, UsageError
 from agentpack.trust.policy import user_policy_path
@@ -54,25 +55,37 @@ def choose_scope(project: PathLike, *, is_user: bool) -> Scope:
 
 
 def project_scope(folder: Path) -> Scope:
+    """The nearest project at or above `folder`, or else a new one there."""
     if not folder.is_dir():
         raise UsageError.of("usage", "there is no such folder", path=str(folder))
-    root = folder.resolve()
-    # Not by its path, which may be spelled in another case.
-    if Path.home().exists() and root.samefile(Path.home()):
+    start = folder.resolve()
+    if _is_home(start):
         message = "your home folder is not a project, because every agent tool loads what is installed there"
         raise UsageError.of("usage", message, hint="pass --global, or go to a project")
+    root = next(filter(_is_project, _folders_upwards(start)), start)
     return Scope(root, root, is_user=False)
+
+
+def _folders_upwards(start: Path) -> Iterator[Path]:
+    """Up to the top of the git checkout. Someone else's folder, such as /tmp, may hold anyone's agentpack.toml."""
+    owner = start.stat().st_uid
+    for folder in (start, *start.parents):
+        if _is_home(folder) or folder.stat().st_uid != owner:
+            return
+        yield folder
+        if os.path.lexists(folder / ".git"):
+            return
+
+
+def _is_project(folder: Path) -> bool:
+    """A branch with no packages still has the receipt of those that are to be taken out."""
+    return any(os.path.lexists(folder / name) for name in (SETTINGS_PATH, PACKAGE_LOCK_PATH, RECEIPT_PATH))
+
+
+def _is_home(folder: Path) -> bool:
+    # Not by its path, which may be spelled in another case.
+    return Path.home().exists() and folder.samefile(Path.home())
 
 
 def user_scope() -> Scope:
     return Scope(Path.home().resolve(), user_policy_path().parent, is_user=True)
-
-
-def require_top_folder(scope: Scope) -> None:
-    """In a project's subfolder, "no packages" would pass for success."""
-    if scope.is_user or scope.settings_file.exists() or scope.lock_file.exists() or scope.store.exists():
-        return
-    for folder in scope.root.parents:
-        if os.path.isfile(folder / PACKAGE_LOCK_PATH):
-            message = f"there are no packages in this folder, but there are in {folder}"
-            raise UsageError.of("usage", message, hint="go there, or name it with -C")

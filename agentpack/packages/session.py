@@ -71,3 +71,4 @@ def open_session(options: Options, *, is_writable: bool) -> Iterator[Session]:
         releases = Releases(store, fetcher, unsigned, options.policy, stack)
         baselines = Baselines(scope, releases, lock, receipt)
         yield Session(scope, options.consent, store, releases, baselines, wanted, lock, receipt)
+        releases.trim_cache(lock.values())

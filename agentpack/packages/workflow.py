@@ -23,7 +23,6 @@ from agentpack.packages.receipt import package_of
 from agentpack.packages.releases import Candidate, Choice, Releases, about_package
 from agentpack.packages.results import Installation, as_warning
 from agentpack.packages.reviews import check_against_lock, review
-from agentpack.packages.scope import require_top_folder
 from agentpack.packages.scope_plan import ScopePlan, workable_plan
 from agentpack.packages.session import Options, Session, open_session
 from agentpack.packages.wanted import Wanted, with_package, without_package, write_wanted
@@ -61,7 +60,7 @@ def add(additions: Sequence[Addition], options: Options, make_room: _RoomMaker |
         candidates = _fetch(session, wanted, renewals)
         for name, renewal in renewals.items():
             if isinstance(added := candidates[name], Candidate):
-                candidates[name] = as_added(added, is_exact=renewal.is_exact)
+                candidates[name] = as_added(added, renewal)
         if make_room is None:
             return _with_failures(_install(session, candidates), failures)
         gated = {name: _gate(session, name, outcome) for name, outcome in _review_all(session, candidates).items()}
@@ -69,7 +68,6 @@ def add(additions: Sequence[Addition], options: Options, make_room: _RoomMaker |
 
 
 def install(options: Options, *, locked: bool, check: bool) -> Installation:
-    require_top_folder(options.scope)
     in_full = partial(_install_in_full, options, locked=locked, check=check)
     return in_full() if check else unless_unchanged(options.scope, options.policy, in_full)
 
@@ -84,14 +82,12 @@ def _install_in_full(options: Options, *, locked: bool, check: bool) -> Installa
 
 
 def update(names: Sequence[str], options: Options) -> Installation:
-    require_top_folder(options.scope)
     with open_session(options, is_writable=True) as session:
         return _install(session, _fetch(session, session.wanted, _renewals(session, names)))
 
 
 def preview_update(names: Sequence[str], options: Options) -> tuple[Installation, dict[str, Report]]:
     """Changes nothing. The reports are by package."""
-    require_top_folder(options.scope)
     diffs, reports = {}, {}
     with open_session(options, is_writable=False) as session:
         candidates = _fetch(session, session.wanted, _renewals(session, names))
@@ -189,7 +185,7 @@ def _review(session: Session, candidate: Candidate) -> Outcome:
         with disk_errors():
             findings += raise_on_errors(check_against_lock(candidate))
             placements = place_all([candidate], session.scope, {}, [])
-            reviews = review(candidate, session.baselines.locked(package.name), placements)
+            reviews = review(candidate, session.baselines.locked(package.name), placements, session.scope)
     except AgentpackError as failure:
         return failed(session, package.name, failure)
     return Ready(candidate, tuple(reviews), tuple(findings))

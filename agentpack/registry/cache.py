@@ -1,7 +1,7 @@
 """The user's cache of releases. No release in it is believed: whoever reads one holds it to a digest or a key.
 
-Every name in it is a digest, so no source can lead a write elsewhere. An entry appears by one rename, so processes
-need no lock. A cache that cannot be read or written only costs a download.
+Every name in it is a digest, so no source can lead a write elsewhere. An entry appears by one rename, and its
+modification time tells when it was last used. A cache that cannot be read or written only costs a download.
 """
 
 import os
@@ -16,6 +16,7 @@ from typing import Literal
 from platformdirs import user_cache_path
 
 from agentpack.core import limits
+from agentpack.core.atomic import folder_lock
 from agentpack.core.digests import digest_of, hex_of, is_digest
 from agentpack.core.errors import CheckFailed, StorageError
 from agentpack.core.reading import read_limited
@@ -23,7 +24,11 @@ from agentpack.registry.reference import Reference, is_tag
 
 # Entries of the kind "commits" hold upstream files and are named by their pin. The others go by a manifest's digest.
 Kind = Literal["manifests", "tarballs", "signatures", "commits"]
-_ABANDONED_AFTER = 24 * 3600  # seconds
+_DAY = 24 * 3600  # seconds
+_ABANDONED_AFTER = _DAY
+_DROPPED_AFTER = 90 * _DAY
+_RELEASE_KINDS: tuple[Kind, ...] = ("manifests", "tarballs", "signatures")
+_ENTRY_FOLDERS = (*_RELEASE_KINDS, "commits", "answers", "installs")
 
 
 def cache_folder() -> Path:
@@ -44,9 +49,28 @@ class Cache:
         self._folder = folder.absolute()
 
     def path(self, kind: Kind, digest: str) -> Path:
+        """Asking for it counts as a use, so an entry that is there now stays."""
         if not is_digest(digest):
             raise CheckFailed.of("reference-invalid", "a digest must be sha256: and 64 hex digits")
-        return self._folder / kind / hex_of(digest)
+        return self._used(self._folder / kind / hex_of(digest))
+
+    def keep_release(self, digest: str) -> None:
+        """Counts as a use of a release that need not be read, as it is installed."""
+        for kind in _RELEASE_KINDS:
+            self.path(kind, digest)
+
+    def drop_unused(self) -> None:
+        """Looks at most once a day."""
+        stamp = self._folder / "last-trimmed"
+        with suppress(OSError):
+            if stamp.exists() and _age(stamp) < _DAY:
+                return
+            stamp.touch()
+            for name in _ENTRY_FOLDERS:
+                for entry in _entries_in(self._folder / name):
+                    self._drop_if_unused(entry)
+            for folder in _entries_in(self._folder / "tags"):
+                self._drop_tags(folder)
 
     def manifest(self, digest: str) -> bytes | None:
         content = _read(self.path("manifests", digest), limits.DOCUMENT_BYTES)
@@ -71,7 +95,7 @@ class Cache:
             for path in self._tags_folder(reference).iterdir():
                 tag, _, digest = _read(path, limits.DOCUMENT_BYTES).decode(errors="replace").partition("@")
                 is_sound = path.name == _name_for(tag) and is_tag(tag) and is_digest(digest)
-                if is_sound and os.path.isfile(self.path("tarballs", digest)):
+                if is_sound and self._has_tarball(digest):
                     found[tag] = digest
         return found
 
@@ -80,7 +104,7 @@ class Cache:
 
     def answer(self, question: str) -> bytes:
         """What a git repository last gave for a request."""
-        return _read(self._folder / "answers" / _name_for(question), limits.DOCUMENT_BYTES)
+        return _read(self._used(self._folder / "answers" / _name_for(question)), limits.DOCUMENT_BYTES)
 
     def keep_answer(self, question: str, answer: bytes) -> None:
         self._write(self._folder / "answers" / _name_for(question), answer)
@@ -104,11 +128,36 @@ class Cache:
             return entry
         return make(Path(cleanup.enter_context(tempfile.TemporaryDirectory())))
 
+    def _used(self, entry: Path) -> Path:
+        """With the lock, an entry is either marked before it is judged, or gone before it is read."""
+        with suppress(OSError):
+            if _age(entry) > _DAY:
+                with folder_lock(self._folder):
+                    os.utime(entry)
+        return entry
+
+    def _drop_if_unused(self, entry: Path) -> None:
+        with suppress(OSError), folder_lock(self._folder):
+            if _age(entry) > _DROPPED_AFTER:
+                entry.unlink()
+
+    def _drop_tags(self, folder: Path) -> None:
+        """A tag stays for as long as its release does."""
+        for entry in _entries_in(folder):
+            digest = _read(entry, limits.DOCUMENT_BYTES).decode(errors="replace").partition("@")[2]
+            if not self._has_tarball(digest):
+                self._drop_if_unused(entry)
+        with suppress(OSError):
+            folder.rmdir()
+
+    def _has_tarball(self, digest: str) -> bool:
+        return is_digest(digest) and os.path.isfile(self._folder / "tarballs" / hex_of(digest))
+
     def _tags_folder(self, reference: Reference) -> Path:
         return self._folder / "tags" / _name_for(str(Reference(reference.host, reference.repository)))
 
     def _write(self, entry: Path, content: bytes) -> None:
-        if _read(entry, limits.SIGNATURE_BYTES) == content:
+        if _read(self._used(entry), limits.SIGNATURE_BYTES) == content:
             return
         with suppress(OSError), self._staging() as staging:
             finished = Path(staging) / "entry"
@@ -126,6 +175,17 @@ class Cache:
 
 def _name_for(text: str) -> str:
     return hex_of(digest_of(text.encode(errors="backslashreplace")))
+
+
+def _age(entry: Path) -> float:
+    return time.time() - entry.lstat().st_mtime
+
+
+def _entries_in(folder: Path) -> list[Path]:
+    """Only what the cache could have written, as AGENTPACK_CACHE may name a folder that holds other things too."""
+    if folder.is_symlink():
+        return []
+    return [entry for entry in folder.glob("*") if is_digest(f"sha256:{entry.name}")]
 
 
 def _read(entry: Path, limit: limits.Limit) -> bytes:
@@ -147,5 +207,5 @@ def _sweep(staging: Path) -> None:
     """Removes what a killed process left."""
     for folder in staging.glob("agentpack-*"):
         with suppress(OSError):
-            if time.time() - folder.stat().st_mtime > _ABANDONED_AFTER:
+            if _age(folder) > _ABANDONED_AFTER:
                 shutil.rmtree(folder)

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
+from posixpath import join, normpath
+from textwrap import wrap
 from typing import Any
 
 from agentpack.authority.changes import LOADED_AREA, Change, stops_at
@@ -16,6 +18,7 @@ from agentpack.core.jsondata import dotted, leaves
 from agentpack.core.secrets import redact
 from agentpack.core.text import counted, shortened
 from agentpack.frameworks.masking import NOT_STATED
+from agentpack.frameworks.parts import SKILL_FILE
 from agentpack.reports.patches import Patch, make_patches
 from agentpack.reports.report import LONGEST_HEAD_LINE, Banner, Group, inert, line_counts
 
@@ -34,6 +37,9 @@ _POINTED_OUT = {"hosts": "Hosts that the instructions newly name", "installs": "
 _FIRST_AREAS = ("hooks", "mcp", "lsp", "monitors", "connectors", "plugins", "packages", "shell")
 _LONGEST_NAME, _LONGEST_DETAIL, _SHARED_START, _LONGEST_LIST = 70, 150, 20, 200
 _LEAST_EDITS = 2
+_FEW_CUES = 2
+_NAMES_WIDTH = 116
+_TESTS_AND_DOCS = ("test", "tests", "doc", "docs")
 _ITEM_COUNT = re.compile(r"\d (?:items: |members change)")
 
 
@@ -103,7 +109,26 @@ def refusal_lines(old: Snapshot, new: Snapshot, diff: Diff) -> tuple[str, ...]:
 
 def consent_lines(old: Snapshot, new: Snapshot, diff: Diff) -> tuple[str, ...]:
     """What a person says yes to, so no grant, no cue and nothing that runs by itself is left out."""
-    return _first_screen(old, new, diff, in_full=(GRANTS, AUTOMATIC, UNKNOWN, CUES))
+    *lines, rest = _first_screen(old, new, diff, in_full=(GRANTS, AUTOMATIC, UNKNOWN, CUES))
+    return *lines, *summary_lines(list(_first_prompts(old, new, diff))), rest
+
+
+def _first_prompts(old: Snapshot, new: Snapshot, diff: Diff) -> Iterator[Group]:
+    """Plain prose widens nothing at first, so no other row names it."""
+    if not old.is_nothing or new.inventory is None:
+        return
+    # The diff holds only what is placed.
+    paths = {change.path for change in diff.changes}
+    components = new.inventory.components
+    prompts = [part for part in components if part.type == "agent-skill"]
+    by_title = {
+        "Skills": [part for part in prompts if normpath(join(part.path, SKILL_FILE)) in paths],
+        "Commands": [part for part in prompts if part.path in paths],
+        "Subagents": [part for part in components if part.type == "subagent" and part.path in paths],
+    }
+    for title, parts in by_title.items():
+        if names := sorted({part.name for part in parts}):
+            yield Group(f"{title}: {len(names):,}", wrap(", ".join(names), _NAMES_WIDTH, break_on_hyphens=False))
 
 
 def _first_screen(old: Snapshot, new: Snapshot, diff: Diff, *, in_full: Collection[str]) -> tuple[str, ...]:
@@ -186,13 +211,36 @@ def _fitting(rows: Sequence[_Row], lines: int) -> list[_Row]:
 
 def _rows(title: str, changes: Sequence[Change], patches: Mapping[str, Patch]) -> list[_Row]:
     if title == CUES:
-        cues = ((change.path, cue) for change in changes for cue in change.cues)
-        return [_Row(f"{cue.name}: {path}:{cue.line}: {cue.text}") for path, cue in cues]
+        return _cue_rows(changes)
     if title in (AUTOMATIC, INSTRUCTIONS):
         return [_file_row(change, patches.get(change.path or "")) for change in changes]
     if title == OTHERS:
         return [_Row(_in_one_line([change.path or change.subject for change in changes]), len(changes))]
     return [_Row(_line(alike), len(alike)) for alike in _by_turns(changes)]
+
+
+def _cue_rows(changes: Sequence[Change]) -> list[_Row]:
+    """Those in the package's own tests and docs share the last row, unless they are few."""
+    aside = [change for change in changes if _is_test_or_doc(change)]
+    names = Counter(cue.name for change in aside for cue in change.cues)
+    if names.total() <= _FEW_CUES:
+        aside = []
+    cues = ((change.path, cue) for change in changes if change not in aside for cue in change.cues)
+    rows = [_Row(f"{cue.name}: {path}:{cue.line}: {cue.text}") for path, cue in cues]
+    if aside:
+        kinds = ", ".join(f"{count:,} {name}" for name, count in names.most_common())
+        folders = ", ".join(dict.fromkeys(f"{_top_folder(change)}/" for change in aside))
+        line = f"{kinds}: in {counted(len(aside), 'file')} under {folders}"
+        rows.append(_Row(line, names.total()))
+    return rows
+
+
+def _is_test_or_doc(change: Change) -> bool:
+    return _title(change) == OTHERS and _top_folder(change) in _TESTS_AND_DOCS
+
+
+def _top_folder(change: Change) -> str:
+    return (change.path or "").partition("/")[0]
 
 
 def _file_row(change: Change, patch: Patch | None) -> _Row:

@@ -61,7 +61,7 @@ def add(
         issuer: The URL of that identity's issuer.
         trusted_root: A private Sigstore instance's trusted root. It is recorded too.
         app: Refuse a release of any other application id.
-        project: The folder with `agentpack.toml`.
+        project: The folder with `agentpack.toml`, or one below it.
         user: Work on the user's own packages, and not on a project's.
         policy: Use this trust policy instead of the user's.
         accept_authority: Accept what the release may do, and an unsigned source.

@@ -22,10 +22,11 @@ from agentpack.cli.options import (
 from agentpack.cli.progress import running
 from agentpack.cli.streams import can_show_and_ask
 from agentpack.core.errors import UsageError
+from agentpack.core.findings import info
 from agentpack.installer.gate import Consent
 from agentpack.packages import listing, workflow
 from agentpack.packages.addition import Addition
-from agentpack.packages.scope import choose_scope
+from agentpack.packages.scope import Scope, choose_scope
 from agentpack.packages.session import Options
 from agentpack.packages.takeover.workflow import add_or_take_over
 from agentpack.trust.policy import choose_policy
@@ -48,7 +49,7 @@ class _Shared(TypedDict):
 
 
 _scope_options = options(
-    click.option("-C", "project", metavar="DIR", type=EXISTING_FOLDER, default=".", help="The project's folder."),
+    click.option("-C", "project", metavar="DIR", type=EXISTING_FOLDER, default=".", help="A folder of the project."),
     click.option("--global", "is_user", is_flag=True, help="Work on your own packages, which every project sees."),
     policy_option,
     registry_options,
@@ -107,7 +108,7 @@ def add(
             reference, version, name, tools, skills, key, app, identity, issuer, trusted_root, ref, path, plugin
         )
         result = add_or_take_over(addition, from_file, chosen)
-    return installation_outcome(result)
+    return _saying_where(installation_outcome(result), chosen.scope, shared["project"])
 
 
 @command("install")
@@ -120,7 +121,8 @@ def install(locked: bool, check: bool, **shared: Unpack[_Shared]) -> Outcome:
 
     with _options(**shared) as chosen:
         result = workflow.install(chosen, locked=locked, check=check)
-    return check_outcome(result) if check else installation_outcome(result)
+    outcome = check_outcome(result) if check else installation_outcome(result)
+    return _saying_where(outcome, chosen.scope, shared["project"])
 
 
 @command("update")
@@ -135,8 +137,10 @@ def update(names: tuple[str, ...], dry_run: bool, form: str | None, **shared: Un
         raise UsageError.of("usage", "--format needs --dry-run", hint="add --dry-run, or leave it out")
     with _options(**shared) as chosen:
         if dry_run:
-            return review_outcome(*workflow.preview_update(names, chosen), form or "text")
-        return installation_outcome(workflow.update(names, chosen))
+            outcome = review_outcome(*workflow.preview_update(names, chosen), form or "text")
+        else:
+            outcome = installation_outcome(workflow.update(names, chosen))
+    return _saying_where(outcome, chosen.scope, shared["project"])
 
 
 @command("remove")
@@ -146,7 +150,8 @@ def remove(names: tuple[str, ...], **shared: Unpack[_Shared]) -> Outcome:
     """Take out exactly what was put in for a package."""
 
     with _options(**shared) as chosen:
-        return installation_outcome(workflow.remove(names, chosen))
+        result = workflow.remove(names, chosen)
+    return _saying_where(installation_outcome(result), chosen.scope, shared["project"])
 
 
 @command("list")
@@ -156,7 +161,15 @@ def list(outdated: bool, **shared: Unpack[_Shared]) -> Outcome:
     """Show the packages that agentpack.lock pins."""
 
     with _options(**shared) as chosen:
-        return list_outcome(listing.list_packages(chosen, outdated=outdated), outdated=outdated)
+        packages = listing.list_packages(chosen, outdated=outdated)
+    return _saying_where(list_outcome(packages, outdated=outdated), chosen.scope, shared["project"])
+
+
+def _saying_where(outcome: Outcome, scope: Scope, folder: Path) -> Outcome:
+    if scope.is_user or scope.root == folder.resolve():
+        return outcome
+    note = info("project-above", f"this folder belongs to the project in {scope.root}")
+    return outcome._replace(findings=[note, *outcome.findings])
 
 
 @contextmanager
