@@ -58,6 +58,33 @@ def edit_entry(text: str, key: Key, value: object | None) -> str:
     raise CheckFailed.of("syntax", message, hint="write that table under a header of its own, or edit it by hand")
 
 
+def add_item(text: str, key: Key, item: object) -> str:
+    """At the end of the list `key`, which is made if it is missing. The caller checks the result."""
+    items = dig(_read(text), *key) or []
+    if items and isinstance(item, dict) and _has_header(text, key):
+        return _appended(text, key, item, brackets=2)
+    return edit_entry(text, key, [*items, item])
+
+
+def remove_item(text: str, key: Key, index: int) -> str:
+    """The caller checks the result."""
+    items = dig(_read(text), *key)
+    rest = [*items[:index], *items[index + 1 :]]
+    if isinstance(items[index], dict):
+        # tomlkit would gather the list's tables in one place, so one that `add_item` wrote is cut out.
+        edited = text.replace("\n" + _appended("", key, items[index], brackets=2), "", 1)
+        with suppress(tomllib.TOMLDecodeError):
+            if dig(_read(edited), *key) == rest:
+                return edited
+    with suppress(TOMLKitError):
+        document = tomlkit.parse(text)
+        del _parent(document, key)[key[-1]][index]
+        edited = document.as_string()
+        if (dig(_read(edited), *key) or []) == rest:
+            return edited
+    return edit_entry(text, key, rest)
+
+
 def comments_in(text: str) -> list[str]:
     return [comment for comment in _STRING_OR_COMMENT.findall(text) if comment]
 
@@ -77,9 +104,10 @@ def _edits(text: str, key: Key, value: object | None) -> list[Callable[[], str]]
     return [lambda: _assigned(text, key, value)]
 
 
-def _appended(text: str, key: Key, table: JsonObject) -> str:
+def _appended(text: str, key: Key, table: JsonObject, brackets: int = 1) -> str:
     """At the end of the file: tomlkit would put it between the next table and the comment above that."""
-    lines = [f"[{_dotted(key)}]\n", *(f"{_assignment(name, value)}\n" for name, value in table.items())]
+    header = "[" * brackets + _dotted(key) + "]" * brackets
+    lines = [f"{header}\n", *(f"{_assignment(name, value)}\n" for name, value in table.items())]
     return (f"{text}\n" if text else "") + "".join(lines)
 
 

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from agentpack.bundle.contents import Contents
 from agentpack.core.about import STORE_PATH
-from agentpack.core.digests import digest_of
 from agentpack.core.findings import Finding, error, warning
 from agentpack.core.paths import from_disk, on_disk, path_problem
 from agentpack.frameworks.placement import Generated, Link, Placement
@@ -18,12 +17,12 @@ from agentpack.installer.directory import Directory
 from agentpack.installer.replacement import OUTGOING, Aside, is_link, is_real_folder, swapping_in
 from agentpack.packages.links import (
     Catalogue,
-    Original,
     Originals,
     destination,
     digest_on_disk,
     expected_digest,
     is_exact,
+    original_of,
     try_link,
     wants_copies,
     write_copy,
@@ -40,6 +39,10 @@ class _Wanted(NamedTuple):
     @property
     def goal(self) -> str | bytes:
         return self.item[1]
+
+    @property
+    def is_copy(self) -> bool:
+        return isinstance(self.item, Link) and self.item.is_copy
 
 
 @dataclass
@@ -196,6 +199,8 @@ class LinkPlan:
         name = folded(str(wanted.real))
         first = self._wanted.setdefault(name, wanted)
         if (first.real, first.goal) == (wanted.real, wanted.goal):
+            # A copy serves both tools, where only one of them takes a link.
+            self._wanted[name] = max(first, wanted, key=lambda each: each.is_copy)
             return
         outer, inner = sorted((first, wanted), key=lambda each: str(each.goal))
         if outer.package == inner.package and outer.item.path != inner.item.path and _holds(outer, inner):
@@ -246,14 +251,15 @@ class LinkPlan:
             return
         # A copy stays one, since whoever asked for it may not set the variable each time.
         was_copy = replaces is not None and replaces.found.digest is not None
-        self._creations.append(_Creation(wanted, replaces, as_copy=self._wants_copies or was_copy))
+        self._creations.append(_Creation(wanted, replaces, as_copy=self._wants_copies or wanted.is_copy or was_copy))
         state = "out of date" if is_there else "missing"
         self._record_change(path, real, f'this part of "{wanted.package}" is {state}')
 
     def _is_in_place(self, wanted: _Wanted) -> bool:
         item, real = wanted.item, wanted.real
         if is_link(real):
-            return isinstance(item, Link) and self._leads_to(real, item.target) and not self._wants_copies
+            takes_link = not (self._wants_copies or wanted.is_copy)
+            return takes_link and isinstance(item, Link) and self._leads_to(real, item.target)
         is_ours = isinstance(item, Generated) or bool(real in self._owned and self._owned[real].digests)
         if is_ours and digest_on_disk(real) in self._digests(wanted) and is_exact(real, self._originals(item)):
             self._copied.add(real)
@@ -293,7 +299,7 @@ class LinkPlan:
 
     def _originals(self, item: Link | Generated) -> Originals:
         if isinstance(item, Generated):
-            return {"": Original(digest_of(item.content), item.content)}
+            return {"": original_of(item)}
         return self._catalogue.at(item.target)
 
     def _digests(self, wanted: _Wanted) -> frozenset[str]:

@@ -20,7 +20,7 @@ from agentpack.core.digests import digest_of, digest_of_files, spell
 from agentpack.core.errors import CheckFailed, UsageError
 from agentpack.core.paths import from_disk, name_on_disk, on_disk
 from agentpack.core.reading import digest_chunks, hashing, read_range
-from agentpack.frameworks.placement import Placement
+from agentpack.frameworks.placement import Generated, Placement
 from agentpack.installer.replacement import is_link, is_real_folder
 
 _VARIABLE = "AGENTPACK_LINKS"
@@ -85,13 +85,17 @@ class Original(NamedTuple):
 Originals = Mapping[str, Original]
 
 
+def original_of(file: Generated) -> Original:
+    return Original(digest_of(file.content), file.content, file.is_executable)
+
+
 class Catalogue:
     """The files that the store will hold."""
 
     def __init__(self, store: Path, placements: Sequence[Placement], contents: Mapping[str, Contents]) -> None:
         self._store = store
         self._contents = contents
-        self._generated = {file.path: file.content for placement in placements for file in placement.generated}
+        self._generated = {file.path: file for placement in placements for file in placement.generated}
         self._links = {link.path: link.target for placement in placements for link in placement.links}
 
     def at(self, target: str) -> Originals:
@@ -100,9 +104,9 @@ class Catalogue:
             return self._in_package(name, inner)
         # A folder beside the packages, made of generated files and of links into a package.
         found = {}
-        for path, content in self._generated.items():
+        for path, file in self._generated.items():
             if f"{path}/".startswith(f"{target}/"):
-                found[path[len(target) + 1 :]] = Original(digest_of(content), content)
+                found[path[len(target) + 1 :]] = original_of(file)
         for path, linked in self._links.items():
             if f"{path}/".startswith(f"{target}/"):
                 for below, original in self.at(linked).items():

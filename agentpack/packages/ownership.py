@@ -13,17 +13,18 @@ from agentpack.core.digests import digest_of
 from agentpack.core.errors import CheckFailed, disk_errors
 from agentpack.core.findings import Finding, warning
 from agentpack.core.git import GitFailed, run_git
-from agentpack.core.jsondata import as_object
 from agentpack.frameworks.placement import Link, Placement
 from agentpack.frameworks.placing import settings_places
 from agentpack.installer.replacement import is_link
-from agentpack.packages.editing import read_entry
+from agentpack.packages.editing import read_entries, read_entry
+from agentpack.packages.editing.editor import digest_of_value, dotted, is_item
+from agentpack.packages.entries import Key, claims_of, digest_of_entry
 from agentpack.packages.ignore_block import ignore_lines, link_paths
 from agentpack.packages.links import Catalogue, destination, digest_on_disk, expected_digest, wants_copies
 from agentpack.packages.places import Places
-from agentpack.packages.receipt import IGNORE_BLOCK, Bounds, Footprint, Key, Receipt
+from agentpack.packages.receipt import IGNORE_BLOCK, Bounds, Footprint, Receipt
 from agentpack.packages.scope import Scope
-from agentpack.packages.settings_plan import digest_of_value, read_settings
+from agentpack.packages.settings_plan import read_settings
 
 # A digest that no copied folder has, so that the copy counts as edited.
 _NO_COPY = frozenset({digest_of(b"no copy")})
@@ -42,11 +43,7 @@ def adopt_revoked(
     copies = []
     if not is_recorded:
         keys += Footprint.of(placements).keys
-        if _makes_copies():
-            located = _located_links(Places(scope), placements)
-            copies = [
-                link.path for link, real in located if real.is_dir() and not is_link(real) and not _is_committed(real)
-            ]
+        copies = [link.path for link, real in _possible_copies(Places(scope), placements) if not _is_committed(real)]
     return receipt | Receipt(settings=dict.fromkeys(keys, frozenset()), copies=dict.fromkeys(copies, _NO_COPY))
 
 
@@ -58,13 +55,11 @@ def adopt_copies(
 
     The user may keep the same skill, so this is done only where copies are made, and never for what git has.
     """
-    if not _makes_copies():
-        return receipt
     places = Places(scope)
     catalogue = Catalogue(places.store, placements, contents)
     copies = {}
-    for link, real in _located_links(places, placements):
-        if link.path in receipt.copies or is_link(real) or not real.exists():
+    for link, real in _possible_copies(places, placements):
+        if link.path in receipt.copies:
             continue
         digest = expected_digest(catalogue.at(link.target))
         if digest_on_disk(real) == digest and not _is_committed(real):
@@ -75,11 +70,9 @@ def adopt_copies(
 @disk_errors()
 def adopt(scope: Scope, receipt: Receipt, placements: Sequence[Placement], skipped: Collection[str] = ()) -> Receipt:
     """`receipt`, also owning those of the placements' links and entries that are there exactly as placed."""
-    values = [(Key(item.file, item.key), item.value) for placement in placements for item in placement.settings]
     adopted = {}
-    for key, value in values:
-        digest = digest_of_value(value)
-        if key.file not in skipped and digest_of_value(_entry_at(scope, key)) == digest:
+    for key, digest in claims_of(placements):
+        if key.file not in skipped and digest_of_entry(key.parts, _entry_at(scope, key)) == digest:
             adopted[key] = frozenset({digest})
     if not scope.is_user:
         # Several packages share the block, so it is owned line by line.
@@ -87,8 +80,11 @@ def adopt(scope: Scope, receipt: Receipt, placements: Sequence[Placement], skipp
     return receipt | Receipt(links=frozenset(_links_in_place(scope, placements)), settings=adopted)
 
 
-def _makes_copies() -> bool:
-    return wants_copies() or system.IS_WINDOWS
+def _possible_copies(places: Places, placements: Sequence[Placement]) -> Iterator[tuple[Link, Path]]:
+    makes_copies = wants_copies() or system.IS_WINDOWS
+    for link, real in _located_links(places, placements):
+        if (makes_copies or link.is_copy) and real.exists() and not is_link(real):
+            yield link, real
 
 
 def _links_in_place(scope: Scope, placements: Sequence[Placement]) -> Iterator[str]:
@@ -121,10 +117,10 @@ def _entry_at(scope: Scope, key: Key) -> object | None:
 
 def find_orphans(scope: Scope, placements: Sequence[Placement], held: Collection[str]) -> Iterator[Finding]:
     """Git can put the lock back and leave a later release's entry. Nothing proves it ours, so it is only named."""
-    wanted = {Key(setting.file, setting.key) for placement in placements for setting in placement.settings}
+    wanted = Footprint.of(placements).keys
     for key, value in entries_into_store(scope):
         if key not in wanted and not any(starts_from(name, value) for name in held):
-            message = f'"{key.parts[-1]}" starts something from the store, but no package asks for it'
+            message = f"{dotted(key.parts if is_item(key.parts) else key.parts[-1:])} starts something from the store, but no package asks for it"
             yield warning("install-drift", message, path=key.file, hint="delete it, unless it is your own")
 
 
@@ -135,10 +131,21 @@ def entries_into_store(scope: Scope) -> Iterator[tuple[Key, object]]:
             content = read_settings(scope.locate(file))
             if content is None or STORE_PATH.encode() not in content:
                 continue
-            for parent in sorted(parents):
-                for name, value in as_object(read_entry(file, content, parent)).items():
-                    if f"{STORE_PATH}/" in json.dumps(value, default=str):
-                        yield Key(file, (*parent, name)), value
+            for key, value in entries_in(file, content, parents).items():
+                if f"{STORE_PATH}/" in json.dumps(value, default=str):
+                    yield key, value
+
+
+def entries_in(file: str, content: bytes | None, parents: Collection[tuple[str, ...]]) -> dict[Key, object]:
+    """Everybody's entries under `parents`. A list counts by its items."""
+    entries: dict[tuple[str, ...], object] = {}
+    for parent in [()] if file.endswith(".md") else sorted(parents):
+        for parts, value in read_entries(file, content, parent).items():
+            if isinstance(value, list) and not is_item(parts):
+                entries |= read_entries(file, content, parts)
+            elif not any(other[: len(parts)] == parts for other in parents):
+                entries[parts] = value
+    return {Key(file, parts): value for parts, value in entries.items()}
 
 
 def starts_from(package: str, value: object) -> bool:

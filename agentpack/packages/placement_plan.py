@@ -19,10 +19,11 @@ from agentpack.frameworks.placement import Placement
 from agentpack.installer.backups import Backups
 from agentpack.installer.replacement import remove_if_empty, sweep, write_file
 from agentpack.packages.editing import read_entry
+from agentpack.packages.entries import key_of, value_of
 from agentpack.packages.ignore_block import ignore_lines, link_paths, may_be_ours
 from agentpack.packages.link_plan import LinkPlan
 from agentpack.packages.places import Places, drifted
-from agentpack.packages.receipt import IGNORE_BLOCK, Footprint, Key, Receipt, read_receipt, receipt_file
+from agentpack.packages.receipt import IGNORE_BLOCK, Footprint, Receipt, read_receipt, receipt_file
 from agentpack.packages.scope import Scope
 from agentpack.packages.settings_plan import SettingsFile, WantedEntry, plan_settings, read_settings
 
@@ -158,7 +159,7 @@ def plan_placements(
         # A release's own plugin is pinned through that release.
         may_adopt = placement.package in adopting or placement.package.partition("+")[0] in adopting
         for setting in placement.settings:
-            entries.append(WantedEntry(placement.package, Key(setting.file, setting.key), setting.value, may_adopt))
+            entries.append(WantedEntry(placement.package, key_of(setting), value_of(setting), may_adopt))
     if (contents or kept.packages or held or held is None) and not scope.is_user:
         lines = ignore_lines(places, [*link_paths([*placements, *(held or ())]), *kept.links, *kept.copies])
         if held is None and IGNORE_BLOCK.file not in skipped:

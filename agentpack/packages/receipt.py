@@ -15,6 +15,8 @@ from agentpack.core.paths import parents, path_problem
 from agentpack.core.reading import read_limited
 from agentpack.frameworks.placement import Placement
 from agentpack.frameworks.placing import link_folders, settings_places
+from agentpack.packages.editing.editor import is_item
+from agentpack.packages.entries import Key, is_format_version, key_of
 from agentpack.packages.scope import Scope
 
 RECEIPT_VERSION = 1
@@ -22,13 +24,6 @@ _RECEIPT_NAME = RECEIPT_PATH.rpartition("/")[2]
 _NAME = r"[a-z0-9]+(?:[._-]+[a-z0-9]+)*"
 _STORED_NAME = re.compile(rf"{_NAME}(?:\+[^/:]+)?")
 _Owned = TypeVar("_Owned")
-
-
-class Key(NamedTuple):
-    """Where an entry lies in a settings file."""
-
-    file: str
-    parts: tuple[str, ...]
 
 
 IGNORE_BLOCK = Key(".gitignore", ("agentpack",))
@@ -103,11 +98,17 @@ class Bounds:
             return False
         if not all(part.isprintable() for part in key.parts):
             return False
+        if is_format_version(key) or (key.file.endswith(".md") and len(key.parts) == 1):
+            return self.allows_file(key.file)
+        if is_item(key.parts) and len(key.parts) > 1 and self.allows_parent(Key(key.file, key.parts[:-1])):
+            return True
         return bool(key.parts) and key.parts[:-1] in self._settings.get(key.file, ())
 
     def allows_parent(self, key: Key) -> bool:
         depth = len(key.parts)
-        return depth > 0 and any(parent[:depth] == key.parts for parent in self._settings.get(key.file, ()))
+        places = self._settings.get(key.file, ())
+        # Any entry may be a list that holds items of ours.
+        return depth > 0 and (key.parts[:-1] in places or any(place[:depth] == key.parts for place in places))
 
 
 def is_beside_packages(path: str) -> bool:
@@ -239,7 +240,7 @@ class Footprint:
         paths = {link.path for item in placements for link in item.links if link not in shared_files}
         paths |= {file.path for item in placements for file in item.generated if file not in shared_files}
         settings = (setting for item in placements for setting in item.settings if setting not in shared_settings)
-        return cls(frozenset(paths), frozenset(Key(setting.file, setting.key) for setting in settings))
+        return cls(frozenset(paths), frozenset(map(key_of, settings)))
 
     @classmethod
     def of_receipt(cls, receipt: Receipt) -> "Footprint":

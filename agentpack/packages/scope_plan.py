@@ -12,15 +12,15 @@ from agentpack.frameworks.placement import Placement
 from agentpack.installer.gate import Review
 from agentpack.installer.store import StorePlan, shown
 from agentpack.packages.baselines import Baseline
+from agentpack.packages.entries import claims_of
 from agentpack.packages.lock import LockedPackage
 from agentpack.packages.outcomes import Held, Outcome, Ready, Removed, Revoked, failed
 from agentpack.packages.ownership import adopt, adopt_copies, adopt_revoked, find_orphans
 from agentpack.packages.placement_plan import PlacementPlan, plan_placements
 from agentpack.packages.placements import as_package, check_twins, locked_package, place_all
-from agentpack.packages.receipt import IGNORE_BLOCK, Footprint, Key, Receipt, package_of, split_receipt
+from agentpack.packages.receipt import IGNORE_BLOCK, Footprint, Receipt, package_of, split_receipt
 from agentpack.packages.results import Installation
 from agentpack.packages.session import Session
-from agentpack.packages.settings_plan import digest_of_value
 from agentpack.packages.wanted import Wanted, with_package, without_package
 from agentpack.trust.verification import Intact
 
@@ -253,8 +253,7 @@ class ScopePlan:
         """What the ready packages have already. Any other place that one wants may be a held package's."""
         staying = [item for item in self.placements if self.ready[package_of(item.package)].candidate.is_as_locked]
         generated = {file.path for item in self.placements for file in item.generated}
-        values = {Key(entry.file, entry.key): entry.value for item in self.placements for entry in item.settings}
-        equal = {key for key, value in values.items() if digest_of_value(value) in receipt.settings.get(key, ())}
+        equal = {key for key, digest in claims_of(self.placements) if digest in receipt.settings.get(key, ())}
         return Footprint.of(staying) | Footprint(frozenset(generated), frozenset(equal))
 
     def _revoked_footprint(self, receipt: Receipt) -> Footprint:

@@ -1,6 +1,5 @@
 """Plans and writes our entries in settings files that other people also edit."""
 
-import json
 import os
 from collections.abc import Collection, Iterable
 from functools import lru_cache, partial
@@ -8,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentpack.core import limits
-from agentpack.core.digests import digest_of
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, error
 from agentpack.core.jsondata import as_object, dotted, texts_in
@@ -16,9 +14,11 @@ from agentpack.core.reading import read_limited
 from agentpack.installer.backups import Backups
 from agentpack.installer.replacement import write_file
 from agentpack.packages.editing import is_blank, move_lines_out, read_entry, remove_entry, set_entry
+from agentpack.packages.editing.editor import digest_of_value, is_item
+from agentpack.packages.entries import FORMAT_VERSION, Key, digest_of_entry, is_format_version
 from agentpack.packages.ignore_block import ignore_lines
 from agentpack.packages.places import Places, blocked, changed_meanwhile, clash, diverted, drifted, edited, folded
-from agentpack.packages.receipt import IGNORE_BLOCK, Bounds, Key, Receipt
+from agentpack.packages.receipt import IGNORE_BLOCK, Bounds, Receipt
 
 _Parts = tuple[str, ...]
 
@@ -29,6 +29,10 @@ class WantedEntry(NamedTuple):
     value: object
     # A teammate may have committed this very entry.
     may_adopt: bool
+
+    @property
+    def digest(self) -> str:
+        return digest_of_entry(self.key.parts, self.value)
 
 
 class SettingsFile:
@@ -70,8 +74,8 @@ class SettingsFile:
         if first.key.parts == parts and digest_of_value(first.value) == digest_of_value(entry.value):
             self.wanted[parts] = first._replace(may_adopt=first.may_adopt or entry.may_adopt)
             return
-        theirs = f'"{first.package}" needs {dotted(first.key.parts)} in {first.key.file}'
-        self.refusals.append(clash(entry.key.file, f'"{entry.package}" needs {dotted(parts)}, and {theirs}'))
+        theirs = f'"{first.package}" needs {_spelled(first.key.parts)} in {first.key.file}'
+        self.refusals.append(clash(entry.key.file, f'"{entry.package}" needs {_spelled(parts)}, and {theirs}'))
 
     def plan(self) -> None:
         if self._places.is_diverted(self.file):
@@ -81,7 +85,7 @@ class SettingsFile:
             content = read_settings(self.real)
             for parts in sorted(self._owned.keys() - self.wanted.keys()):
                 self._plan_removal(content, parts)
-            for entry in self.wanted.values():
+            for entry in list(self.wanted.values()):
                 self._plan_entry(content, entry)
             if self._edited(content) != content:
                 self._plan_write(content)
@@ -94,7 +98,7 @@ class SettingsFile:
         keys = [entry.key for entry in self.wanted.values()]
         above = {Key(key.file, parent) for key in keys for parent in _parents(key.parts)}
         return Receipt(
-            settings={entry.key: frozenset({digest_of_value(entry.value)}) for entry in self.wanted.values()},
+            settings={entry.key: frozenset({entry.digest}) for entry in self.wanted.values()},
             made_files=frozenset(key.file for key in keys if self._is_made),
             made_keys=frozenset(key for key in above if key.parts in self._made_keys),
         )
@@ -121,7 +125,7 @@ class SettingsFile:
 
     def _plan_removal(self, content: bytes | None, parts: _Parts) -> None:
         found = self._digest_at(content, parts)
-        if found is not None:
+        if found is not None and not is_format_version(Key(self.file, parts)):
             self._check_unedited(content, parts)
             self._changes[parts] = found
             self.drift.append(drifted(self.file, f"no package needs {self._named(parts)} any more"))
@@ -130,7 +134,10 @@ class SettingsFile:
         parts = entry.key.parts
         found = self._digest_at(content, parts)
         is_ours = parts in self._owned or entry.key == IGNORE_BLOCK
-        if found == digest_of_value(entry.value) and (is_ours or entry.may_adopt):
+        if found == entry.digest and (is_ours or entry.may_adopt):
+            return
+        if found is not None and is_format_version(entry.key):
+            del self.wanted[parts]
             return
         if found is None:
             self._refuse_namesakes(content, entry)
@@ -158,7 +165,7 @@ class SettingsFile:
 
     def _check_unedited(self, content: bytes | None, parts: _Parts) -> None:
         value = self._read(content, parts)
-        if digest_of_value(value) in self._owned.get(parts, ()):
+        if digest_of_entry(parts, value) in self._owned.get(parts, ()):
             return
         if Key(self.file, parts) == IGNORE_BLOCK:
             return  # The user's lines are moved out of it.
@@ -176,7 +183,8 @@ class SettingsFile:
                 self._refuse_clash(entry, other)
 
     def _refuse_clash(self, entry: WantedEntry, yours: _Parts) -> None:
-        message = f'"{entry.package}" needs {dotted(entry.key.parts)}, and your own {dotted(yours)} is there'
+        own = "copy of it" if is_item(yours) else dotted(yours)
+        message = f'"{entry.package}" needs {_spelled(entry.key.parts)}, and your own {own} is there'
         self.refusals.append(clash(self.file, message))
 
     def _edited(self, content: bytes | None) -> bytes | None:
@@ -191,8 +199,11 @@ class SettingsFile:
         if content is None:
             return None
         for parts in sorted(self._made_keys, reverse=True):
-            if self._read(content, parts) == {}:
+            if self._read(content, parts) in ({}, []):
                 content = remove_entry(self.file, content, parts)
+        if FORMAT_VERSION in self._owned and not self.wanted:
+            rest = remove_entry(self.file, content, FORMAT_VERSION)
+            content = rest if is_blank(self.file, rest) else content
         if self._is_made and not self.wanted and is_blank(self.file, content):
             return None
         return content
@@ -213,7 +224,7 @@ class SettingsFile:
     def _read(self, content: bytes | None, parts: _Parts) -> object | None:
         """As `read_entry`, but a parent's entries cost one parse together."""
         parent = parts[:-1]
-        if parent:
+        if parent and not is_item(parts):
             siblings = self._read_entry(content, parent)
             # A null entry is left for `read_entry` to refuse.
             if isinstance(siblings, dict) and (parts[-1], None) not in siblings.items():
@@ -227,12 +238,12 @@ class SettingsFile:
         value = self._read(content, parts)
         if value is None:
             return None
-        return digest_of_value(value)
+        return digest_of_entry(parts, value)
 
     def _named(self, parts: _Parts) -> str:
         if Key(self.file, parts) == IGNORE_BLOCK:
             return "agentpack's block"
-        return dotted(parts)
+        return _spelled(parts)
 
 
 def plan_settings(
@@ -272,14 +283,8 @@ def read_settings(real: Path) -> bytes | None:
         return None
 
 
-def digest_of_value(value: object) -> str:
-    """The order of members does not count, since tools rewrite their settings."""
-    try:
-        text = json.dumps(value, sort_keys=True, default=repr)
-    except TypeError:
-        # YAML allows keys that JSON has no word for. No value of ours has one.
-        text = repr(value)
-    return digest_of(text.encode())
+def _spelled(parts: _Parts) -> str:
+    return f"an item of {dotted(parts[:-1])}" if is_item(parts) else dotted(parts)
 
 
 def _parents(parts: _Parts) -> Iterable[_Parts]:

@@ -1,6 +1,6 @@
 """Sets and removes one entry in a settings file that other people also edit, and keeps their values and comments.
 
-JSON, YAML and .gitignore keep every other byte too. TOML may be respaced.
+JSON, YAML, Markdown and .gitignore keep every other byte too. TOML, and a YAML list that is edited, may be respaced.
 Every function raises `CheckFailed` for a file that cannot be read or safely edited. No message quotes a value.
 """
 
@@ -11,15 +11,16 @@ from dataclasses import replace
 
 from agentpack.core.comments import with_lost_comments
 from agentpack.core.errors import CheckFailed
-from agentpack.core.jsondata import JsonObject
-from agentpack.packages.editing.editor import Editor, Key, dotted, refusal
+from agentpack.core.jsondata import JsonObject, as_object
+from agentpack.packages.editing.editor import Editor, Key, dotted, is_item, item_index, item_name, refusal
 from agentpack.packages.editing.gitignore_editor import GitignoreEditor
 from agentpack.packages.editing.json_editor import JsonEditor
+from agentpack.packages.editing.markdown_editor import MarkdownEditor
 from agentpack.packages.editing.saved_text import SavedText
 from agentpack.packages.editing.toml_editor import TomlEditor
 from agentpack.packages.editing.yaml_editor import YamlEditor
 
-__all__ = ["is_blank", "move_lines_out", "read_entry", "remove_entry", "set_entry"]
+__all__ = ["is_blank", "move_lines_out", "read_entries", "read_entry", "remove_entry", "set_entry"]
 
 
 def read_entry(file: str, content: bytes | None, key: Key) -> object | None:
@@ -29,13 +30,23 @@ def read_entry(file: str, content: bytes | None, key: Key) -> object | None:
         return copy.deepcopy(_look_up(_editor(file).read(saved.text, key), key))
 
 
+def read_entries(file: str, content: bytes | None, parent: Key) -> dict[Key, object]:
+    """The members or the items of `parent`, by their keys."""
+    with _naming(file):
+        data = _look_up(_editor(file).read(SavedText.of(file, content or b"").text, parent or ("",)), parent)
+    if isinstance(data, list):
+        return {(*parent, item_name(item)): item for item in data}
+    return {(*parent, str(name)): value for name, value in as_object(data).items()}
+
+
 def set_entry(file: str, content: bytes | None, key: Key, value: object) -> bytes:
     """`content` with the entry added or replaced whole. Missing parents are made."""
     editor = _editor(file)
     with _naming(file):
         saved = SavedText.of(file, editor.new_file if content is None else content)
         before = editor.read(saved.text, key)
-        _look_up(before, key)
+        if _look_up(before, key) is not None and is_item(key):
+            return saved.to_bytes()
         edited = saved.with_lines(with_lost_comments(saved.lines, editor.set(saved.lines, key, value), editor.comments))
         return _checked(editor, edited, key, _changed(before, key, value))
 
@@ -49,7 +60,9 @@ def remove_entry(file: str, content: bytes, key: Key) -> bytes:
         if _look_up(before, key) is None:
             return content
         edited = saved.with_lines(with_lost_comments(saved.lines, editor.remove(saved.lines, key), editor.comments))
-        return _checked(editor, edited, key, _changed(before, key, None))
+        content = _checked(editor, edited, key, _changed(before, key, None))
+    # A list may hold the item twice.
+    return remove_entry(file, content, key) if is_item(key) else content
 
 
 def move_lines_out(file: str, content: bytes, key: Key, lines: Collection[str]) -> bytes:
@@ -74,9 +87,11 @@ def _editor(file: str) -> Editor:
             return TomlEditor()
         case "yaml" | "yml":
             return YamlEditor()
+        case "md":
+            return MarkdownEditor()
         case "gitignore":
             return GitignoreEditor()
-    raise refusal("agentpack cannot edit this kind of file", "use JSON, TOML or YAML")
+    raise refusal("agentpack cannot edit this kind of file", "use JSON, TOML, YAML or Markdown")
 
 
 @contextmanager
@@ -89,6 +104,11 @@ def _naming(file: str) -> Iterator[None]:
 
 def _look_up(data: object, key: Key) -> object | None:
     for depth, name in enumerate(key):
+        if is_item(key[: depth + 1]):
+            if not isinstance(data, list):
+                raise refusal(f"{dotted(key[:depth])} is not a list", "correct it, or remove it")
+            index = item_index(data, name)
+            return None if index is None else data[index]
         if not isinstance(data, dict):
             raise refusal(f"{dotted(key[:depth])} does not hold named entries", "correct it, or remove it")
         if name not in data:
@@ -103,7 +123,13 @@ def _look_up(data: object, key: Key) -> object | None:
 def _changed(data: JsonObject, key: Key, value: object | None) -> JsonObject:
     """A copy of `data` with the entry set or, for `None`, removed."""
     changed = dict(data)
-    if len(key) > 1:
+    if len(key) == 2 and is_item(key):
+        items = data.get(key[0], [])
+        gone = item_index(items, key[1])
+        changed[key[0]] = [item for index, item in enumerate(items) if index != gone] + (
+            [] if value is None else [value]
+        )
+    elif len(key) > 1:
         changed[key[0]] = _changed(data.get(key[0], {}), key[1:], value)
     elif value is None:
         del changed[key[0]]
@@ -122,6 +148,8 @@ def _checked(editor: Editor, edited: SavedText, key: Key, expected: JsonObject) 
 
 
 def _without_empty(data: JsonObject, parents: Key) -> JsonObject:
+    if len(parents) == 1 and data.get(parents[0]) == []:
+        return _changed(data, parents, None)
     if not parents or not isinstance(data.get(parents[0]), dict):
         return data
     inner = _without_empty(data[parents[0]], parents[1:])

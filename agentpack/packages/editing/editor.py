@@ -1,13 +1,18 @@
 """What each format's editor does, and the errors that they share."""
 
+import json
 import re
 from typing import Protocol
 
+from agentpack.core.digests import digest_of
 from agentpack.core.documents import read_document
 from agentpack.core.errors import CheckFailed
 from agentpack.core.jsondata import JsonObject
 
+# The last part may name an item of a list. See `item_name`.
 Key = tuple[str, ...]
+
+_ITEM_NAME = re.compile(r"\[sha256:[0-9a-f]{64}\]")
 
 
 class Editor(Protocol):
@@ -28,6 +33,34 @@ class Editor(Protocol):
         """Each with its marks."""
 
 
+def digest_of_value(value: object) -> str:
+    """The order of members does not count, since tools rewrite their settings."""
+    try:
+        text = json.dumps(value, sort_keys=True, default=repr)
+    except TypeError:
+        # YAML allows keys that JSON has no word for. No value of ours has one.
+        text = repr(value)
+    return digest_of(text.encode())
+
+
+def item_name(value: object) -> str:
+    """An item of a list is known by its value, as other people's edits move it."""
+    return f"[{digest_of_value(value)}]"
+
+
+def is_item(key: Key) -> bool:
+    return bool(key) and _ITEM_NAME.fullmatch(key[-1]) is not None
+
+
+def item_index(items: list[object], name: str) -> int | None:
+    return next((index for index, item in enumerate(items) if item_name(item) == name), None)
+
+
+def as_block(text: str) -> str:
+    """Markdown as it reads back from a block, whatever git or a formatter does to the line ends."""
+    return re.sub(r"\r\n?", "\n", text).replace("\0", "\ufffd").strip("\n")
+
+
 def refusal(message: str, hint: str, line: int | None = None) -> CheckFailed:
     return CheckFailed.of("syntax", message, line=line, hint=hint)
 
@@ -39,13 +72,15 @@ def repeated(key: Key, line: int) -> CheckFailed:
 def dotted(key: Key) -> str:
     if not key:
         return "the top level"
+    if is_item(key):
+        return f"an item of {dotted(key[:-1])}"
     return '"' + ".".join(key) + '"'
 
 
 def nested(key: Key, value: object) -> object:
-    """`value` inside one mapping for each part of `key`."""
+    """`value` inside one mapping, or list, for each part of `key`."""
     for name in reversed(key):
-        value = {name: value}
+        value = [value] if is_item((name,)) else {name: value}
     return value
 
 

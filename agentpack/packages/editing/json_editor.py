@@ -4,7 +4,7 @@ import json
 import re
 
 from agentpack.core.jsondata import JsonObject
-from agentpack.packages.editing.editor import Key, line_start, nested, refusal
+from agentpack.packages.editing.editor import Key, is_item, line_start, nested, refusal
 from agentpack.packages.editing.json_layout import Member, Place, comments_in, read_layout
 
 # What is added to a file that has no value. The odd spaces tell it from a person's own `{}`, which has to stay.
@@ -60,28 +60,29 @@ def _replaced(text: str, entry: Member, value: object) -> str:
 
 def _added_first(text: str, place: Place, value: object) -> str:
     """Whatever stood between the braces stays, after the new member."""
-    name = _inline(place.rest[0])
+    label = _label(place)
     inside = place.brace + 1
     if place.owner is not None and not _starts_line(text, place.owner.start):
-        return f"{text[:inside]}{name}: {_inline(value)}{text[inside:]}"
+        return f"{text[:inside]}{label}{_inline(value)}{text[inside:]}"
     outer = _indent_at(text, place.brace)
     indent = outer + _indent_step(text)
     if text[inside] in "\r\n":
         outer = ""
-    return f"{text[:inside]}\n{indent}{name}: {_on_lines(text, value, indent)}\n{outer}{text[inside:]}"
+    return f"{text[:inside]}\n{indent}{label}{_on_lines(text, value, indent)}\n{outer}{text[inside:]}"
 
 
 def _added_last(text: str, place: Place, value: object) -> str:
-    name = _inline(place.rest[0])
     last = place.members[-1]
     after_last = last.end if last.comma is None else last.comma + 1
     line_end = _LINE_END.match(read_layout(text).without_comments, after_last)
     if line_end is None or not _starts_line(text, last.start):
-        is_spaced = text[last.value_start - 1] == " "
+        is_spaced = text[last.value_start - 1] in " ["
         space = " " if is_spaced else ""
-        return f"{text[: last.end]},{space}{name}:{space}{_inline(value, is_spaced=is_spaced)}{text[last.end :]}"
+        return (
+            f"{text[: last.end]},{space}{_label(place, space)}{_inline(value, is_spaced=is_spaced)}{text[last.end :]}"
+        )
     indent = _indent_at(text, last.start)
-    member = f"{indent}{name}: {_on_lines(text, value, indent)}"
+    member = f"{indent}{_label(place)}{_on_lines(text, value, indent)}"
     at = line_end.end()
     if last.comma is not None:
         return f"{text[:at]}{member},\n{text[at:]}"
@@ -115,6 +116,11 @@ def _removed(text: str, place: Place, entry: Member) -> str:
     if comma < start:
         return text[:comma] + text[comma + 1 : start] + text[end:]
     return text[:start] + text[end:comma] + text[comma + 1 :]
+
+
+def _label(place: Place, space: str = " ") -> str:
+    """What stands before the new member's value."""
+    return "" if is_item(place.rest[:1]) else f"{_inline(place.rest[0])}:{space}"
 
 
 def _inline(value: object, *, is_spaced: bool = True) -> str:

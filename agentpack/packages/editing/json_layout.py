@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from agentpack.core.errors import CheckFailed
-from agentpack.packages.editing.editor import Key, line_number, parse, refusal, repeated
+from agentpack.packages.editing.editor import Key, is_item, item_name, line_number, parse, refusal, repeated
 
 # NaN is kept as text, as it would never equal itself.
 _DECODER = json.JSONDecoder(strict=False, parse_constant=str)
@@ -32,7 +32,7 @@ class Member(NamedTuple):
 
 
 class Place(NamedTuple):
-    """The innermost object on the way to a key."""
+    """The innermost object, or list, on the way to a key."""
 
     brace: int
     members: list[Member]
@@ -61,11 +61,11 @@ class Layout(NamedTuple):
         while True:
             members = self._members(brace)
             named = [member for member in members if member.name == key[depth]]
-            if len(named) > 1:
+            if len(named) > 1 and not is_item(key[: depth + 1]):
                 raise repeated(key[: depth + 1], line_number(self.standard, named[1].start))
             if not named:
                 return Place(brace, members, owner, key[depth:], None)
-            if depth == len(key) - 1 or self.standard[named[0].value_start] != "{":
+            if depth == len(key) - 1 or self.standard[named[0].value_start] not in "{[":
                 return Place(brace, members, owner, key[depth:], named[0])
             owner = named[0]
             brace = owner.value_start
@@ -75,11 +75,15 @@ class Layout(NamedTuple):
         text = self.standard
         members: list[Member] = []
         start = _skip_space(text, brace + 1)
-        while text[start] == '"':
-            name, name_end = _DECODER.raw_decode(text, start)
-            colon = _skip_space(text, name_end)
-            value_start = _skip_space(text, colon + 1)
-            _, end = _DECODER.raw_decode(text, value_start)
+        while text[start] not in "}]":
+            if text[brace] == "[":
+                item, end = _DECODER.raw_decode(text, start)
+                name, value_start = item_name(item), start
+            else:
+                name, name_end = _DECODER.raw_decode(text, start)
+                colon = _skip_space(text, name_end)
+                value_start = _skip_space(text, colon + 1)
+                _, end = _DECODER.raw_decode(text, value_start)
             after = _skip_space(self.without_comments, end)
             if self.without_comments[after] != ",":
                 return [*members, Member(name, start, value_start, end, None)]

@@ -12,10 +12,12 @@ from ruamel.yaml.nodes import MappingNode, Node
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 from ruamel.yaml.tokens import BlockEndToken, FlowEntryToken, StreamEndToken
 
-from agentpack.core.jsondata import JsonObject
+from agentpack.core.jsondata import JsonObject, dig
 from agentpack.packages.editing.editor import (
     Key,
     dotted,
+    is_item,
+    item_index,
     line_start,
     nested,
     parse,
@@ -56,19 +58,22 @@ class YamlEditor:
     def read(self, text: str, key: Key) -> JsonObject:
         refuse_odd_line_ends(text, r"\r(?!\n)|[\x85\u2028\u2029]")
         data = parse(text, "yaml") or {}
-        _find(text, key)
+        names = key[:-1] if is_item(key) else key
+        _find(text, names)
         assert isinstance(data, dict)
-        # A name with nothing under it is an emptied mapping.
+        # A name with nothing under it is an emptied mapping or list.
         parent = data
-        for name in key:
+        for depth, name in enumerate(names):
             if not isinstance(parent, dict) or name not in parent:
                 break
             if parent[name] is None:
-                parent[name] = {}
+                parent[name] = [] if is_item(key[: depth + 2]) else {}
             parent = parent[name]
         return data
 
     def set(self, text: str, key: Key, value: object) -> str:
+        if is_item(key):
+            return self.set(text, key[:-1], [*(dig(self.read(text, key), *key[:-1]) or ()), value])
         place = _find(text, key)
         entry = nested(place.rest, value)
         if _is_in_braces(text, place.parent):
@@ -80,6 +85,10 @@ class YamlEditor:
         return [comment for comment in found if comment]
 
     def remove(self, text: str, key: Key) -> str:
+        if is_item(key):
+            items = dig(self.read(text, key), *key[:-1])
+            gone = item_index(items, key[-1])
+            return self.set(text, key[:-1], [item for index, item in enumerate(items) if index != gone])
         place = _find(text, key)
         if place.parent is None or place.span is None:
             return text
