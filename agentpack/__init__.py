@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from agentpack.core.findings import Finding
     from agentpack.core.results import Release
     from agentpack.core.signer import Signer
-    from agentpack.packages.results import Installation, Package, Placed
+    from agentpack.packages.results import Installation, Package, Part, Placed
     from agentpack.workflows.build import build
     from agentpack.workflows.diff import diff
     from agentpack.workflows.packages import add, install, list_packages, remove, update
@@ -33,6 +33,7 @@ __all__ = [
     "Finding",
     "Installation",
     "Package",
+    "Part",
     "Placed",
     "Release",
     "Signer",
@@ -58,7 +59,7 @@ _MODULES = {
     **dict.fromkeys(("AgentpackError", "CheckFailed", "StorageError", "UsageError"), "core.errors"),
     **{verb: f"workflows.{verb}" for verb in ("build", "diff", "pull", "push", "sign", "unpack", "verify")},
     **dict.fromkeys(("add", "install", "list_packages", "remove", "update"), "workflows.packages"),
-    **dict.fromkeys(("Installation", "Package", "Placed"), "packages.results"),
+    **dict.fromkeys(("Installation", "Package", "Part", "Placed"), "packages.results"),
     "Change": "authority.changes",
     "Diff": "authority.diff",
     "Finding": "core.findings",

@@ -1,10 +1,11 @@
 """How packages, and what was done to them, are shown."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 from agentpack.authority.diff import Diff
 from agentpack.cli.frame import Outcome
+from agentpack.cli.parts_table import aligned, parts_lines
 from agentpack.core.findings import has_errors
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.text import counted
@@ -21,7 +22,7 @@ def installation_outcome(result: Installation) -> Outcome:
     for package in result.packages:
         if package.name in result.changed:
             lines.append(_installed_line(package))
-            lines += [line for placed in package.placements for line in _tool_lines(placed)]
+            lines += _table_lines(package, names_all=False)
     lines += [f"removed {name}" for name in result.removed]
     noun = "other package" if lines else "package"
     ready = [package for package in result.packages if result.outcomes.get(package.name) == "ready"]
@@ -57,8 +58,8 @@ def review_outcome(result: Installation, reports: Mapping[str, Report], form: st
     return _outcome(result)._replace(data=data, document=document)
 
 
-def list_outcome(packages: Sequence[Package], *, outdated: bool) -> Outcome:
-    listed = [_identity(package) for package in packages]
+def list_outcome(packages: Sequence[Package], *, outdated: bool, verbose: bool) -> Outcome:
+    listed = [_with_placements(package) if verbose else _identity(package) for package in packages]
     rows = [["NAME", "ID", "VERSION", *(["WANTED", "LATEST"] if outdated else []), "TOOLS"]]
     has_approvals = any(package.approved_by for package in packages)
     if has_approvals:
@@ -78,8 +79,10 @@ def list_outcome(packages: Sequence[Package], *, outdated: bool) -> Outcome:
             rows[-1].append(", ".join(package.approved_by) or "-")
         if has_unsigned:
             rows[-1].append(package.source if package.signed else _unsigned_source(package))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    lines = aligned(rows)
+    for package in packages:
+        if package.placements:
+            lines += ["", package.name, *_table_lines(package, names_all=True)]
     findings = [finding for package in packages for finding in package.findings]
     return Outcome(lines if packages else ["there are no packages here"], {"packages": listed}, findings)
 
@@ -105,12 +108,8 @@ def _outcome(result: Installation) -> Outcome:
     return Outcome(data=_as_json(result), findings=result.findings, failure_code=result.error_type.exit_code)
 
 
-def _tool_lines(placed: Placed) -> Iterator[str]:
-    yield f"  {placed.tool}: {', '.join(placed.placed) or 'nothing'}"
-    yield from (f"    left out: {text}" for text in placed.left_out)
-    if placed.secrets:
-        yield f"    set: {', '.join(placed.secrets)}"
-    yield from (f"    note: {text}" for text in placed.notes)
+def _table_lines(package: Package, *, names_all: bool) -> list[str]:
+    return [f"  {line}" for line in parts_lines(package.placements, names_all=names_all)]
 
 
 def _identity(package: Package) -> JsonObject:
@@ -128,12 +127,13 @@ def _identity(package: Package) -> JsonObject:
     }
 
 
+def _with_placements(package: Package) -> JsonObject:
+    return _identity(package) | {"placements": list(map(_placed_json, package.placements))}
+
+
 def _as_json(result: Installation) -> JsonObject:
-    packages = [
-        _identity(package) | {"placements": list(map(_placed_json, package.placements))} for package in result.packages
-    ]
     return {
-        "packages": packages,
+        "packages": list(map(_with_placements, result.packages)),
         "outcomes": result.outcomes,
         "changed": result.changed,
         "removed": result.removed,
@@ -158,6 +158,7 @@ def _placed_json(placed: Placed) -> JsonObject:
         "tool": placed.tool,
         "placed": placed.placed,
         "leftOut": placed.left_out,
+        "parts": [asdict(part) for part in placed.parts],
         "secrets": placed.secrets,
         "notes": placed.notes,
     }

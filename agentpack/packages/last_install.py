@@ -26,7 +26,7 @@ from agentpack.core.reading import read_limited
 from agentpack.frameworks.placing import link_folders, relocating_variables, settings_places
 from agentpack.installer.work_folder import WorkFolder
 from agentpack.packages.receipt import IGNORE_BLOCK, Footprint, read_receipt
-from agentpack.packages.results import Installation, Package, Placed
+from agentpack.packages.results import Installation, Package, Part, Placed
 from agentpack.packages.scope import Scope
 from agentpack.registry.cache import cache_folder
 from agentpack.trust.policy import Policy, user_policy_path
@@ -100,7 +100,7 @@ def _settings(scope: Scope, policy: Policy) -> object:
 def _statuses(scope: Scope, policy: Policy) -> Iterator[tuple[str, os.stat_result]]:
     placed = sorted(Footprint.of_receipt(read_receipt(scope)).paths)
     folders = {*link_folders(is_user=scope.is_user), *(path.rpartition("/")[0] for path in placed)}
-    named = [scope.root / path for path in sorted({*folders, *settings_places(is_user=scope.is_user)})]
+    named = [scope.path_of(path) for path in sorted({*folders, *settings_places(is_user=scope.is_user)})]
     named += [scope.root / IGNORE_BLOCK.file, scope.settings_file, scope.lock_file, *_trusted_roots(policy)]
     # Another build of agentpack may have the same version.
     named.append(Path(__file__))
@@ -114,9 +114,9 @@ def _statuses(scope: Scope, policy: Policy) -> Iterator[tuple[str, os.stat_resul
     for name in sorted(set(os.listdir(scope.store)) - {STATE_FOLDER}):
         yield from _walk(os.path.join(scope.store, name))
     for link in placed:
-        yield from _walk(os.path.join(scope.root, link))
+        yield from _walk(str(scope.path_of(link)))
         # A link may lead through others.
-        yield link, os.stat(os.path.join(scope.root, link))
+        yield link, os.stat(scope.path_of(link))
 
 
 def _walk(path: str) -> Iterator[tuple[str, os.stat_result]]:
@@ -166,13 +166,17 @@ def _remember(record: Path, state: _State, result: Installation) -> None:
 def _result_in(data: dict[str, Any]) -> Installation:
     packages = []
     for members in data["packages"]:
-        placements = tuple(Placed(**_with_tuples(placed)) for placed in members["placements"])
+        placements = tuple(map(_placed_in, members["placements"]))
         packages.append(Package(**_with_tuples(members | {"placements": placements})))
     return Installation(
         packages=tuple(packages),
         outcomes={package.name: "ready" for package in packages},
         findings=tuple(Finding(**members) for members in data["findings"]),
     )
+
+
+def _placed_in(members: dict[str, Any]) -> Placed:
+    return Placed(**_with_tuples(members | {"parts": [Part(**part) for part in members["parts"]]}))
 
 
 def _with_tuples(members: dict[str, Any]) -> dict[str, Any]:

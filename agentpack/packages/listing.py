@@ -5,16 +5,21 @@ from dataclasses import replace
 
 from agentpack.core.context import Context
 from agentpack.core.errors import CheckFailed
+from agentpack.core.findings import warning
 from agentpack.core.versions import is_older
+from agentpack.frameworks.placing import place
 from agentpack.installer.store import Store
+from agentpack.packages.baselines import Baselines
 from agentpack.packages.fetcher import Fetcher
 from agentpack.packages.lock import LockedPackage, read_lock
 from agentpack.packages.package_policy import policy_for
 from agentpack.packages.pins import RegistryPin, UnsignedPin
-from agentpack.packages.placements import locked_package
+from agentpack.packages.placements import check_loading, locked_package, placed_of, site_of
+from agentpack.packages.receipt import read_receipt
 from agentpack.packages.releases import Releases, about_package
 from agentpack.packages.results import Package, as_warning
 from agentpack.packages.revocations import revocations_of
+from agentpack.packages.scope import Scope
 from agentpack.packages.session import Options
 from agentpack.packages.unsigned_sources import UnsignedSources
 from agentpack.packages.wanted import WantedPackage, read_wanted
@@ -24,17 +29,35 @@ from agentpack.trust.policy import Policy
 from agentpack.trust.verification import check_takes_unsigned_sources
 
 
-def list_packages(options: Options, *, outdated: bool) -> tuple[Package, ...]:
+def list_packages(options: Options, *, outdated: bool, verbose: bool = False) -> tuple[Package, ...]:
     scope = options.scope
     wanted = read_wanted(scope)
     fetcher = Fetcher(scope.settings_folder, options.context, offline=not outdated)
     unsigned = UnsignedSources(scope, options.context, offline=not outdated)
     with ExitStack() as stack:
         releases = Releases(Store(scope.store, is_writable=False), fetcher, unsigned, options.policy, stack)
-        return tuple(
+        lock = read_lock(scope)
+        packages = tuple(
             _listed(locked, wanted.packages.get(name), releases, outdated=outdated)
-            for name, locked in sorted(read_lock(scope).items())
+            for name, locked in sorted(lock.items())
         )
+        if not verbose:
+            return packages
+        offline = releases._replace(
+            fetcher=Fetcher(scope.settings_folder, options.context, offline=True),
+            unsigned=replace(unsigned, offline=True),
+        )
+        baselines = Baselines(scope, offline, lock, read_receipt(scope))
+        return tuple(item if item.revoked else _with_placements(item, baselines, scope) for item in packages)
+
+
+def _with_placements(package: Package, baselines: Baselines, scope: Scope) -> Package:
+    placements = place(baselines.offers(package.name), site_of(scope))
+    findings = check_loading(placements, scope)
+    if not placements:
+        message = "its parts cannot be shown, as it is neither installed nor in the cache"
+        findings.append(warning("not-cached", message, path=package.name, hint="run `agentpack install`"))
+    return replace(package, placements=placed_of(package.name, placements), findings=(*package.findings, *findings))
 
 
 def _listed(locked: LockedPackage, entry: WantedPackage | None, releases: Releases, *, outdated: bool) -> Package:

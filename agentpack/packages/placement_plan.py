@@ -108,6 +108,7 @@ class PlacementPlan:
     def _remove_store(self) -> None:
         scope = self._places.scope
         receipt_file(scope).unlink(missing_ok=True)
+        scope.folders_file.unlink(missing_ok=True)
         remove_if_empty(self._places.store / STATE_FOLDER)
         # By name and not by real place: a link there is the user's, and so is the folder that it leads to.
         for path in (STORE_PATH, *parents(STORE_PATH)):

@@ -3,19 +3,22 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from agentpack.authority.snapshot import Snapshot
-from agentpack.core.errors import UsageError
+from agentpack.core import limits
+from agentpack.core.errors import CheckFailed, UsageError
 from agentpack.core.findings import Finding, error
+from agentpack.core.reading import read_limited
 from agentpack.frameworks.native import NativeFiles
 from agentpack.frameworks.placement import Generated, Offer, Placement, Site
-from agentpack.frameworks.placing import TOOLS, place, tools_shown
+from agentpack.frameworks.placing import TOOLS, place, tools_shown, warnings_for
 from agentpack.installer.store import Store, shown
 from agentpack.packages.lock import LockedPackage
 from agentpack.packages.pins import RegistryPin
 from agentpack.packages.plugins import Plugin
 from agentpack.packages.releases import Candidate
-from agentpack.packages.results import Package, Placed
+from agentpack.packages.results import Package, Part, Placed
 from agentpack.packages.scope import Scope
 from agentpack.packages.wanted import Wanted, WantedPackage
 from agentpack.sources.opening import approver_names
@@ -26,7 +29,20 @@ _HIDES_STORE = Generated(shown(".gitignore"), b"/*\n")
 
 
 def site_of(scope: Scope) -> Site:
-    return Site(str(scope.root) if scope.is_user else None, lambda path: os.path.lexists(scope.root / path))
+    home = str(scope.root) if scope.is_user else None
+    return Site(home, lambda path: os.path.lexists(scope.path_of(path)), scope.moved)
+
+
+def check_loading(placements: Sequence[Placement], scope: Scope) -> list[Finding]:
+    """A warning for whatever will hide these from their tools."""
+    return list(warnings_for(placements, site_of(scope), _read_if_there))
+
+
+def _read_if_there(path: str) -> bytes | None:
+    try:
+        return read_limited(Path(path), limits.RECORD_BYTES)
+    except (OSError, CheckFailed):
+        return None
 
 
 def tools_for(
@@ -98,16 +114,20 @@ def locked_package(locked: LockedPackage, store: Store) -> Package:
 
 def as_package(candidate: Candidate, placements: Sequence[Placement], store: Store) -> Package:
     pinned = candidate.pinned
-    own = [item for item in placements if item.package.partition("+")[0] == pinned.name]
-    tools = tuple(dict.fromkeys(item.tool for item in own))
-    placed = tuple(_merged(tool, [item for item in own if item.tool == tool]) for tool in tools)
+    placed = placed_of(pinned.name, placements)
     return replace(
         locked_package(pinned, store),
         id=candidate.app_id,
-        tools=tools,
+        tools=tuple(item.tool for item in placed),
         approved_by=approver_names(candidate.release),
         placements=placed,
     )
+
+
+def placed_of(name: str, placements: Sequence[Placement]) -> tuple[Placed, ...]:
+    own = [item for item in placements if item.package.partition("+")[0] == name]
+    tools = dict.fromkeys(item.tool for item in own)
+    return tuple(_merged(tool, [item for item in own if item.tool == tool]) for tool in tools)
 
 
 def _merged(tool: str, placements: Sequence[Placement]) -> Placed:
@@ -116,6 +136,11 @@ def _merged(tool: str, placements: Sequence[Placement]) -> Placed:
         tool=tool,
         placed=tuple(_said_of(item, text) for item in placements for text in item.placed),
         left_out=tuple(_said_of(item, text) for item in placements for text in item.left_out),
+        parts=tuple(
+            Part(kind=part.kind, name=_said_of(item, part.name), placed=part.is_placed, reason=part.reason)
+            for item in placements
+            for part in item.parts
+        ),
         secrets=tuple(sorted({name for item in placements for name in item.secrets})),
         notes=tuple(dict.fromkeys(note for item in placements for note in item.notes)),
     )

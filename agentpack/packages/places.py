@@ -83,6 +83,8 @@ class Places:
             return blocked(path, f"you may not write to {self.shown(nearest)}", "check its permissions")
         # The receipt could not name any other folder, so it would stay for ever.
         nameable = {self.store, *self.store.parents, *map(self.locate, parents(path))}
+        # The user has asked for these by a variable, so they may stay.
+        nameable.update(folder for moved in map(self.locate, self.scope.relocations) for folder in moved.parents)
         for folder in missing:
             if folder not in nameable:
                 reason = f"a link leads into {self.shown(folder)}, which does not exist"

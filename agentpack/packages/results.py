@@ -6,14 +6,26 @@ from typing import Literal
 from agentpack.authority.diff import Diff
 from agentpack.core.errors import AgentpackError, CheckFailed
 from agentpack.core.findings import Finding, has_errors, warning
+from agentpack.frameworks.placement import PartKind
 from agentpack.packages.pins import PinType
 
 State = Literal["ready", "held", "revoked", "removed"]
 
 
 @dataclass(frozen=True, kw_only=True)
+class Part:
+    """What became of one part of a package in one agent tool."""
+
+    kind: PartKind
+    name: str
+    placed: bool
+    # Why it is left out, for people.
+    reason: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Placed:
-    """What one agent tool got of a package. Apart from `tool` and `secrets`, the text is for people."""
+    """What one agent tool got of a package. Apart from `tool`, `parts` and `secrets`, the text is for people."""
 
     tool: str
     placed: tuple[str, ...]
@@ -21,6 +33,7 @@ class Placed:
     # The names of the environment variables that must be set.
     secrets: tuple[str, ...]
     notes: tuple[str, ...]
+    parts: tuple[Part, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,9 +60,9 @@ class Package:
     # Only from there too: the commit that `update` would take, and whether it would change the package.
     wanted_commit: str | None = None
     outdated: bool = False
-    # Empty from `list_packages`.
+    # From `list_packages` only with `verbose=True`.
     placements: tuple[Placed, ...] = ()
-    # Only from `list_packages`: why it is revoked, or refused as unsigned.
+    # Only from `list_packages`: why it is revoked, is refused as unsigned, or will not load.
     findings: tuple[Finding, ...] = ()
 
     @property

@@ -1,13 +1,17 @@
 """Whose packages these are: a project's, or the user's own."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from agentpack.core.about import PACKAGE_LOCK_PATH, RECEIPT_PATH, SETTINGS_PATH, STORE_PATH
 from agentpack.core.context import PathLike
 from agentpack.core.errors import CheckFailed, UsageError
+from agentpack.core.findings import Finding
+from agentpack.frameworks.placement import Site
+from agentpack.frameworks.placing import relocating_variables, relocations
 from agentpack.trust.policy import user_policy_path
 
 
@@ -17,6 +21,9 @@ class Scope(NamedTuple):
     # Holds `agentpack.toml` and `agentpack.lock`.
     settings_folder: Path
     is_user: bool
+    # Only in the user's scope: the variables that move a tool's folder, and where each usual path has moved to.
+    moved: Mapping[str, str] = {}
+    relocations: Mapping[str, str] = {}
 
     @property
     def settings_file(self) -> Path:
@@ -30,9 +37,26 @@ class Scope(NamedTuple):
     def store(self) -> Path:
         return self.locate(STORE_PATH)
 
+    @property
+    def folders_file(self) -> Path:
+        """Holds the `relocations` that the receipt was written with."""
+        return self.store / ".folders.json"
+
+    def path_of(self, path: str) -> Path:
+        """Where the tools look for `path`, with no link followed."""
+        for usual, real in self.relocations.items():
+            if f"{path}/".startswith(f"{usual}/"):
+                return Path(real + path.removeprefix(usual))
+        return self.root / path
+
+    def with_real_path(self, finding: Finding) -> Finding:
+        if finding.path is None or self.path_of(finding.path) == self.root / finding.path:
+            return finding
+        return replace(finding, path=str(self.path_of(finding.path)))
+
     def locate(self, path: str) -> Path:
         """Where `path` really is, or will be. Every read and write in a scope finds its place through here."""
-        return self._followed(self.root / path)
+        return self._followed(self.path_of(path))
 
     def _followed(self, path: Path) -> Path:
         """The user's own links lead anywhere. A cloned project's must stay in it, and out of git's own files."""
@@ -88,4 +112,7 @@ def _is_home(folder: Path) -> bool:
 
 
 def user_scope() -> Scope:
-    return Scope(Path.home().resolve(), user_policy_path().parent, is_user=True)
+    home = Path.home().resolve()
+    moved = {name: value for name in relocating_variables() if (value := os.environ.get(name))}
+    site = Site(str(home), lambda path: os.path.lexists(home / path), moved)
+    return Scope(home, user_policy_path().parent, is_user=True, moved=moved, relocations=relocations(site))

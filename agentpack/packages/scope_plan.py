@@ -17,7 +17,7 @@ from agentpack.packages.lock import LockedPackage
 from agentpack.packages.outcomes import Held, Outcome, Ready, Removed, Revoked, failed
 from agentpack.packages.ownership import adopt, adopt_copies, adopt_revoked, find_orphans
 from agentpack.packages.placement_plan import PlacementPlan, plan_placements
-from agentpack.packages.placements import as_package, check_twins, locked_package, place_all
+from agentpack.packages.placements import as_package, check_loading, check_twins, locked_package, place_all
 from agentpack.packages.receipt import IGNORE_BLOCK, Footprint, Receipt, package_of, split_receipt
 from agentpack.packages.results import Installation
 from agentpack.packages.session import Session
@@ -151,6 +151,13 @@ class ScopePlan:
             else replace(locked_package(locked, self._session.store), revoked=name in self.revoked)
             for name, locked in sorted(self.lock.items())
         ]
+        placed_anew = [item for item in self.placements if package_of(item.package) in changed]
+        findings = [
+            *_findings_of(self.outcomes),
+            *self._warnings(),
+            *check_loading(placed_anew, self._scope),
+            *findings,
+        ]
         return Installation(
             packages=tuple(packages),
             outcomes={name: outcome.state for name, outcome in self.outcomes.items()},
@@ -158,7 +165,7 @@ class ScopePlan:
             removed=tuple(self.removed),
             diffs={review.name: review.diff for review in self.reviews},
             # Each once, as one obstacle may hold several packages.
-            findings=tuple(dict.fromkeys([*_findings_of(self.outcomes), *self._warnings(), *findings])),
+            findings=tuple(dict.fromkeys(map(self._scope.with_real_path, findings))),
             error_type=self._error_type(),
         )
 

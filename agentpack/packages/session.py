@@ -16,6 +16,7 @@ from agentpack.packages.receipt import Receipt, read_receipt
 from agentpack.packages.releases import Releases
 from agentpack.packages.scope import Scope
 from agentpack.packages.team_files import shown_path
+from agentpack.packages.tool_folders import Move, find_move
 from agentpack.packages.unsigned_sources import UnsignedSources
 from agentpack.packages.wanted import Wanted, read_wanted
 from agentpack.trust.policy import Policy
@@ -43,7 +44,9 @@ class Session:
     baselines: Baselines
     wanted: Wanted
     lock: dict[str, LockedPackage]
+    # Without what lies in a folder that its tool has left, which is the `move`'s to clear.
     receipt: Receipt
+    move: Move
 
     def unlisted(self) -> dict[str, AgentpackError]:
         """A missing or empty `agentpack.toml` is more likely an accident than a wish to remove every package."""
@@ -65,10 +68,11 @@ class Session:
 def open_session(options: Options, *, is_writable: bool) -> Iterator[Session]:
     scope = options.scope
     with opened_store(scope.store, scope.root, is_writable=is_writable) as store, ExitStack() as stack:
-        wanted, lock, receipt = read_wanted(scope), read_lock(scope), read_receipt(scope)
+        wanted, lock, move = read_wanted(scope), read_lock(scope), find_move(scope, read_receipt(scope))
+        receipt = move.staying
         fetcher = Fetcher(scope.settings_folder, options.context, offline=options.offline)
         unsigned = UnsignedSources(scope, options.context, options.offline)
         releases = Releases(store, fetcher, unsigned, options.policy, stack)
         baselines = Baselines(scope, releases, lock, receipt)
-        yield Session(scope, options.consent, store, releases, baselines, wanted, lock, receipt)
+        yield Session(scope, options.consent, store, releases, baselines, wanted, lock, receipt, move)
         releases.trim_cache(lock.values())

@@ -212,6 +212,7 @@ def _apply(session: Session, plan: ScopePlan) -> Installation:
     session.require_unedited()
 
     findings += plan.store_plan.findings
+    findings += session.move.apply(plan.held, force=session.consent.backup_conflicts or bool(plan.revoked))
     plan.placement_plan.claim()
     write_wanted(session.scope, plan.wanted)
     write_lock(session.scope, plan.lock)

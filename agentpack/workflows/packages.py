@@ -158,6 +158,7 @@ def remove(
 def list_packages(
     *,
     outdated: bool = False,
+    verbose: bool = False,
     project: PathLike = ".",
     user: bool = False,
     policy: PathLike | None = None,
@@ -168,9 +169,10 @@ def list_packages(
 
     Args:
         outdated: Also ask each source for the newest version in range, and the newest of all.
+        verbose: Also give each package's `placements`, from what is installed or in the cache.
     """
     options = _options(project, user, policy, plain_http, ca_file, None)
-    return listing.list_packages(options, outdated=outdated)
+    return listing.list_packages(options, outdated=outdated, verbose=verbose)
 
 
 def _options(

@@ -156,13 +156,14 @@ def remove(names: tuple[str, ...], **shared: Unpack[_Shared]) -> Outcome:
 
 @command("list")
 @flag("--outdated", "Also show the newest version in range, and the newest of all.")
+@flag("--verbose", "Also show which parts each tool gets, and why it lacks the others.")
 @_scope_options
-def list(outdated: bool, **shared: Unpack[_Shared]) -> Outcome:
+def list(outdated: bool, verbose: bool, **shared: Unpack[_Shared]) -> Outcome:
     """Show the packages that agentpack.lock pins."""
 
     with _options(**shared) as chosen:
-        packages = listing.list_packages(chosen, outdated=outdated)
-    return _saying_where(list_outcome(packages, outdated=outdated), chosen.scope, shared["project"])
+        packages = listing.list_packages(chosen, outdated=outdated, verbose=verbose)
+    return _saying_where(list_outcome(packages, outdated=outdated, verbose=verbose), chosen.scope, shared["project"])
 
 
 def _saying_where(outcome: Outcome, scope: Scope, folder: Path) -> Outcome:
