@@ -11,6 +11,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from agentpack.cli.main import main
+from agentpack.frameworks.placing import relocating_variables
 from agentpack.trust import system_policy
 from tests.support.distribution import distribution
 from tests.support.installs import any_system, mounts, public_path  # noqa: F401
@@ -33,6 +34,9 @@ def own_settings(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("home")
     for name in [name for name in os.environ if name.startswith(("AGENTPACK_", "GIT_"))]:
         monkeypatch.delenv(name)
+    # With one of these, a test of --global would write into the developer's own agent tools.
+    for name in relocating_variables():
+        monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("AGENTPACK_HOME", str(home / "agentpack"))
     monkeypatch.setenv("DOCKER_CONFIG", str(home / "docker"))
     monkeypatch.delenv("REGISTRY_AUTH_FILE", raising=False)

@@ -55,6 +55,17 @@ def project(added, full_runs):
     return added
 
 
+def test_an_install_counts_as_a_use_of_the_cache(project, full_runs):
+    entries = [path for kind in ("tarballs", "manifests", "signatures") for path in (cache_folder() / kind).iterdir()]
+    assert len(entries) == 3
+    long_ago = time.time() - 100 * 24 * 3600
+    for path in cache_folder().rglob("*"):
+        os.utime(path, (long_ago, long_ago))
+    agentpack.install(project=project)
+    assert full_runs == [project]
+    assert all(path.stat().st_mtime > long_ago + 1 for path in entries)
+
+
 def settle():
     time.sleep(1.2 * last_install.SETTLING_NANOSECONDS / 1e9)
 

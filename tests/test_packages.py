@@ -297,14 +297,15 @@ def test_a_variable_with_an_empty_default_must_still_be_set(add, publish):
     assert {item["tool"]: item["secrets"] for item in placements}["codex"] == ["TOKEN"]
 
 
-@pytest.mark.parametrize(("folder", "is_noted"), [("elsewhere", True), ("home/.codex", False)])
-def test_a_tool_that_looks_elsewhere_is_named(publish, publisher, monkeypatch, tmp_path, folder, is_noted):
-    home = write_files(tmp_path / "home", {".codex/config.toml": ""})
+@pytest.mark.parametrize("folder", ["elsewhere", "home/.codex"])
+def test_a_tool_is_found_wherever_it_keeps_its_settings(publish, publisher, monkeypatch, tmp_path, folder):
+    write_files(tmp_path, {"home/file": "", f"{folder}/config.toml": ""})
     for variable in ("HOME", "USERPROFILE"):
-        monkeypatch.setenv(variable, str(home))
+        monkeypatch.setenv(variable, str(tmp_path / "home"))
     monkeypatch.setenv("CODEX_HOME", str(tmp_path / folder))
     result = agentpack.add(publish(), user=True, key=publisher.pub, accept_authority=True)
-    assert ("CODEX_HOME" in str(result.packages[0].placements[0].notes)) == is_noted
+    assert result.packages[0].tools == ("codex",)
+    assert "mcp_servers" in (tmp_path / folder / "config.toml").read_text()
 
 
 def test_an_update_passes_the_gate_and_git_rolls_it_back(added, publish, project, run):

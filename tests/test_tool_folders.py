@@ -93,6 +93,17 @@ def test_an_edit_in_the_former_folder_stops_the_move(run, source, home, tmp_path
     assert servers(home / ".codex") == {"search"}
 
 
+@pytest.mark.parametrize(("tool", "variable"), [("codex", "CODEX_HOME"), ("claude-code", "CLAUDE_CONFIG_DIR")])
+def test_another_name_for_the_same_folder_moves_nothing(run, source, tmp_path, monkeypatch, tool, variable):
+    write_files(tmp_path, {"real/own": "", "alias": tmp_path / "real"})
+    monkeypatch.setenv(variable, str(tmp_path / "real"))
+    run("add", source, "--tool", tool, YES)
+    before = texts(tmp_path / "real")
+    monkeypatch.setenv(variable, str(tmp_path / "alias"))
+    assert run("install").json["findings"] == []
+    assert texts(tmp_path / "real") == before
+
+
 def test_a_damaged_record_is_refused(run, source, home, tmp_path, monkeypatch):
     monkeypatch.setenv("CODEX_HOME", str(tmp_path / "first"))
     run("add", source, "--tool", "codex", YES)

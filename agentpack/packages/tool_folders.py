@@ -69,11 +69,13 @@ def find_move(scope: Scope, receipt: Receipt) -> Move:
         return Move(scope, former, Receipt(), receipt)
 
     def has_moved(path: str) -> bool:
-        return former.path_of(path) != scope.path_of(path)
+        """Another name for the same folder moves nothing."""
+        return former.locate(path) != scope.locate(path)
 
     owned = Footprint.of_receipt(receipt)
     keys = frozenset(key for key in owned.keys if has_moved(key.file))
-    return Move(scope, former, *split_receipt(receipt, (), Footprint(frozenset(filter(has_moved, owned.paths)), keys)))
+    paths = frozenset(path for path in owned.paths if has_moved(path.rpartition("/")[0]))
+    return Move(scope, former, *split_receipt(receipt, (), Footprint(paths, keys)))
 
 
 def _recorded(file: Path) -> Mapping[str, str]:
