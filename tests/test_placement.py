@@ -11,26 +11,27 @@ import pytest
 from agentpack.core.errors import CheckFailed, UsageError
 from agentpack.core.tree import Tree
 from agentpack.frameworks.native import NativeFiles
-from agentpack.frameworks.placement import Offer, Site
-from agentpack.frameworks.placing import TOOLS, link_folders, place, settings_places, tools_shown
+from agentpack.frameworks.placement import Link, Offer, Setting, Site
+from agentpack.frameworks.placing import TOOLS, place, settings_places, tools_shown
 from agentpack.frameworks.table import FRAMEWORKS
 from agentpack.manifests.model import Manifest
+from agentpack.packages.receipt import Bounds
 
 PROJECT = Site(None, lambda path: False)
 USER = Site("/home/me", lambda path: False)
 STORE = ".agents/packages/kit"
-PROMPT = "---\nname: x\ndescription: Does a thing\n---\nDo it.\n"
+PROMPT = "---\ndescription: Does a thing\n---\nDo it.\n"
 CLAUDE = {".claude-plugin/plugin.json": {"name": "kit"}}
 CODEX = {".codex-plugin/plugin.json": {"name": "kit"}}
 AGENT_PLUGIN = {"plugin.json": {"$schema": "https://agent-plugins.org/schemas/1.0.0/plugin.schema.json", "name": "kit"}}
 STDIO = {"command": "node", "args": ["${CLAUDE_PLUGIN_ROOT}/s.js"], "env": {"TOKEN": "${TOKEN}", "MODE": "fast"}}
 REMOTE = {"type": "http", "url": "https://mcp.example.com/", "headers": {"Authorization": "Bearer ${TOKEN}"}}
+HOOK = {"hooks/hooks.json": {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}}}
 CONTENT = {
     "skills/one/SKILL.md": PROMPT,
     "skills/two/SKILL.md": PROMPT,
     "agents/helper.md": PROMPT,
     "commands/git/go.md": PROMPT,
-    "hooks/hooks.json": {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}},
     ".mcp.json": {"mcpServers": {"db": STDIO}},
 }
 
@@ -105,21 +106,22 @@ def test_tools_are_shown_by_their_own_files():
 @pytest.mark.parametrize("manifest", [{}, CLAUDE, CODEX, AGENT_PLUGIN, {"gemini-extension.json": {"name": "kit"}}])
 def test_everything_lies_where_a_receipt_may_own_it(manifest, site):
     is_user = site.home is not None
-    placements = place([(offer(CONTENT | manifest), TOOLS)], site)
+    placements = place([(offer(CONTENT | HOOK | {"rules/a.md": "Be brief."} | manifest), TOOLS)], site)
     assert [placement.tool for placement in placements] == list(TOOLS)
     for placement in placements:
         assert "2 skills" in placement.placed
         for link in placement.links:
-            assert link.path.startswith(tuple(f"{folder}/" for folder in link_folders(is_user=is_user)))
-            assert f"{link.target}/".startswith(f"{STORE}/")
+            assert Bounds(is_user=is_user).allows_link(link.path)
+            assert f"{link.target}/".startswith((f"{STORE}/", ".agents/packages/.generated/"))
         for setting in placement.settings:
-            assert setting.key[:-1] in settings_places(is_user=is_user)[setting.file]
+            parents = settings_places(is_user=is_user)[setting.file]
+            assert setting.key[:1] in parents or setting.key in (("kit",), ("version",))
             assert is_user or '"/' not in json.dumps(setting.value)
 
 
 def test_claude_gets_a_plugin_by_one_link():
-    placement = placed(CONTENT | CLAUDE, "claude-code")
-    assert placement.links == ((".claude/skills/kit", STORE),)
+    placement = placed(CONTENT | HOOK | CLAUDE, "claude-code")
+    assert placement.links == (Link(".claude/skills/kit", STORE),)
     assert (placement.settings, placement.left_out, placement.secrets) == ((), (), ("TOKEN",))
     assert "trust" in placement.notes[0]
 
@@ -128,33 +130,33 @@ def test_claude_gets_a_plugin_by_one_link():
 def test_claude_gets_bare_parts_one_by_one(folder):
     files = {(folder if path.endswith(".md") else "") + path: value for path, value in CONTENT.items()}
     placement = placed(files, "claude-code")
-    assert dict(placement.links) == {
+    assert {link.path: link.target for link in placement.links} == {
         ".claude/skills/one": f"{STORE}/{folder}skills/one",
         ".claude/skills/two": f"{STORE}/{folder}skills/two",
         ".claude/agents/helper.md": f"{STORE}/{folder}agents/helper.md",
         ".claude/commands/git/go.md": f"{STORE}/{folder}commands/git/go.md",
     }
     assert placement.placed == ("2 skills", "1 subagent", "1 command", "1 MCP server")
-    assert placement.left_out == ("1 hook: not converted for Claude Code",)
+    assert placement.left_out == ()
 
 
-def test_a_bare_command_that_needs_the_plugin_root_is_left_out():
-    placement = placed({"commands/go.md": "Run ${CLAUDE_PLUGIN_ROOT}/go.sh"}, "claude-code")
-    assert not placement.links
-    assert "plugin-root variable" in placement.left_out[0]
+def test_a_bare_command_is_given_the_plugin_root():
+    files = {"commands/go.md": "Run ${CLAUDE_PLUGIN_ROOT}/go.sh"}
+    assert placed(files, "claude-code").generated[0].content == f"Run ./{STORE}/go.sh".encode()
+    assert not placed(files, "claude-code", has_v1_lock=True).links
 
 
 def test_prompts_that_the_gate_does_not_read_are_not_placed():
     files = {"app/agents/helper.md": PROMPT, "app/commands/go.md": "!`id`", "app/skills/one/SKILL.md": PROMPT}
     placement = placed(files, "claude-code", root="app")
-    assert placement.links == ((".claude/skills/one", f"{STORE}/app/skills/one"),)
+    assert placement.links == (Link(".claude/skills/one", f"{STORE}/app/skills/one"),)
     assert [("a review does not read" in reason) for reason in placement.left_out] == [True, True]
 
 
 def test_a_plugin_in_a_subfolder_is_loaded_from_there():
     files = {f"app/{path}": value for path, value in (CONTENT | CLAUDE).items()}
     claude, codex, copilot = place([(offer(files, root="app"), ["claude-code", "codex", "copilot"])], PROJECT)
-    assert claude.links == ((".claude/skills/kit", f"{STORE}/app"),)
+    assert claude.links == (Link(".claude/skills/kit", f"{STORE}/app"),)
     assert codex.settings[0].value["args"] == [f"./{STORE}/app/s.js"]
     assert json.loads(copilot.generated[0].content)["plugins"] == [{"name": "kit", "source": "./kit/app"}]
 
@@ -174,14 +176,14 @@ def test_copilots_plugins_share_one_marketplace():
 def test_gemini_gets_a_whole_extension_only_at_user_scope():
     server = {"command": "node", "args": ["${extensionPath}${/}s.js", "$KEY"]}
     files = {"gemini-extension.json": {"name": "kit", "mcpServers": {"db": server}}}
-    assert placed(files, "gemini-cli", USER).links == ((".gemini/extensions/kit", STORE),)
+    assert placed(files, "gemini-cli", USER).links == (Link(".gemini/extensions/kit", STORE),)
     assert placed(files, "gemini-cli").settings[0].value["args"] == [f"./{STORE}/s.js", "${KEY}"]
 
 
 @pytest.mark.parametrize(
     ("paths", "manifest", "expected"),
     [
-        (["", "inner/"], {}, {"x": ""}),
+        (["", "inner/"], {}, {"kit": ""}),
         (["a/", "b/", "tests/c/"], {}, {"a": "/a", "b": "/b"}),
         (["skills/group/a/", "skills/group/a/inner/", "template/"], {}, {"a": "/skills/group/a"}),
         ([".agents/skills/a/", ".claude/skills/a/"], {}, {"a": "/.agents/skills/a"}),
@@ -191,7 +193,7 @@ def test_gemini_gets_a_whole_extension_only_at_user_scope():
 )
 def test_skills_are_found_once_in_every_layout(paths, manifest, expected):
     placement = placed({f"{path}SKILL.md": PROMPT for path in paths} | manifest, "codex")
-    assert list(placement.links) == [(f".agents/skills/{name}", STORE + path) for name, path in expected.items()]
+    assert list(placement.links) == [Link(f".agents/skills/{name}", STORE + path) for name, path in expected.items()]
 
 
 def test_codex_is_not_given_a_skill_whose_file_is_a_link():
@@ -200,7 +202,7 @@ def test_codex_is_not_given_a_skill_whose_file_is_a_link():
     assert placed({"text.md": PROMPT}, "opencode", **options).links
 
 
-@pytest.mark.parametrize("name", ["../up", "a/b", ".hidden", "-x", "nul", "a b", "a.", "é", "\\e[2J"])
+@pytest.mark.parametrize("name", ["../up", "a/b", ".hidden", "-x", "nul", "a b", "a.", "a\u200bb", "\\e[2J"])
 def test_an_unsafe_name_is_left_out(name):
     files = {"SKILL.md": f'---\nname: "{name}"\ndescription: d\n---\n', ".mcp.json": {f"{name}.": STDIO}}
     for placement in place([(offer(files), TOOLS)], USER):
@@ -219,7 +221,7 @@ def test_naming_skills_places_nothing_else(site):
 
 @pytest.mark.parametrize("manifest", [".claude-plugin/plugin.json", ".Claude-Plugin/plugin.json"])
 def test_a_named_skill_does_not_bring_a_plugin_with_it(manifest):
-    placement = placed({"SKILL.md": PROMPT, manifest: {"name": "kit"}}, "claude-code", skills=("x",))
+    placement = placed({"SKILL.md": PROMPT, manifest: {"name": "kit"}}, "claude-code", skills=("kit",))
     assert not placement.links
     assert "also a plugin" in placement.left_out[0]
 
@@ -264,7 +266,7 @@ def test_a_stdio_server_in_each_tool(monkeypatch):
         "cursor": usual | {"env": {"TOKEN": "${env:TOKEN}", "MODE": "fast"}},
     }
     assert converted(STDIO, "cursor")["args"] == [f"${{workspaceFolder}}/{STORE}/s.js"]
-    assert "--global" in converted(STDIO, "goose")
+    assert "--global" in converted(REMOTE, "goose")
 
 
 def test_a_remote_server_in_each_tool():
@@ -299,7 +301,9 @@ def test_a_remote_server_in_each_tool():
 )
 def test_each_tools_spelling_is_read(files):
     placement = placed(files, "claude-code")
-    assert placement.settings == ((".mcp.json", ("mcpServers", "db"), {"command": "db", "env": {"KEY": "${KEY}"}}),)
+    assert placement.settings == (
+        Setting(".mcp.json", ("mcpServers", "db"), {"command": "db", "env": {"KEY": "${KEY}"}}),
+    )
     assert placement.secrets == ("KEY",)
 
 
@@ -333,16 +337,7 @@ def test_approvals_are_never_copied(tool):
         ({"type": "http"}, "codex", "does not fit"),
         ({"args": [1]}, "codex", "not text"),
         ({"env": {"A B": "c"}}, "codex", "plain names"),
-        ({"args": ["${KEY}"]}, "codex", "cannot fill in KEY"),
-        ({"env": {"A": "${B}"}}, "codex", "cannot fill in B"),
-        ({"args": ["${KEY:-x}"]}, "opencode", "a default"),
-        ({"args": ["${CLAUDE_PLUGIN_DATA}"]}, "gemini-cli", "CLAUDE_PLUGIN_DATA"),
         ({"args": ["${user_config.key}"]}, "gemini-cli", "placeholder"),
-        ({"args": ["file://${CLAUDE_PLUGIN_ROOT}"]}, "codex", "absolute path"),
-        ({"args": ["$KEY"]}, "gemini-cli", "take for a variable"),
-        ({"args": ["{file:notes.txt}"]}, "opencode", "take for a variable"),
-        ({"args": ["{fi${UNSET}le:notes.txt}"]}, "opencode", "take for a variable"),
-        ({"cwd": "."}, "claude-code", "has to start in"),
         ({"cwd": "a/../.."}, "codex", "not plainly inside"),
     ],
 )

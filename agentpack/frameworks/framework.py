@@ -57,7 +57,7 @@ class Reach(NamedTuple):
     # Paths that show that the tool is in use.
     signs: tuple[str, ...]
     link_folders: tuple[str, ...]
-    # File -> the top-level keys under which an entry may lie.
+    # File -> the top-level keys under which an entry may lie. A Markdown file has none.
     settings: Mapping[str, tuple[str, ...]]
 
 
@@ -80,6 +80,8 @@ class Placer(NamedTuple):
     user_servers: tuple[tuple[str, str], ...] = ()
     # Whatever else will hide a placement, or keep it from loading.
     warnings: Callable[[Placement, Surroundings], Iterable[Finding]] = lambda placement, around: ()
+    # It also reads other tools' folders, so it comes after them and takes only what it does not find there.
+    reads_others: bool = False
 
     def at(self, *, is_user: bool) -> Reach:
         return self.user if is_user else self.project

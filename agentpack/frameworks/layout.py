@@ -3,6 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from agentpack.frameworks.conversion.commands import Prompt
+from agentpack.frameworks.conversion.hooks import HookFormat
+from agentpack.frameworks.conversion.rules import Guidance
+from agentpack.frameworks.conversion.source import Format
+from agentpack.frameworks.conversion.subagents import Agent
 from agentpack.frameworks.variables import BRACES, Syntax
 
 # The plugin manifests that matter beyond their own tool.
@@ -17,8 +22,16 @@ class Dialect:
     """How a file spells its MCP servers."""
 
     syntax: Syntax = BRACES
-    # Whether a `url` with no `type` means the SSE transport.
-    is_url_sse: bool = False
+    # Whether a version 1 lock took a `url` with no `type` for the SSE transport.
+    was_url_sse: bool = False
+
+
+@dataclass(frozen=True)
+class ContextFiles:
+    """How a manifest names the plugin's own files of instructions."""
+
+    member: str
+    default: str
 
 
 @dataclass(frozen=True)
@@ -32,6 +45,10 @@ class Layout:
     skill_folders: tuple[str, ...] = ()
     # By the end of a file's path, for the files that differ from Claude Code's.
     dialects: Mapping[str, Dialect] = field(default_factory=dict)
-    # Globs for what no other tool is given, so that a placement can say how much it leaves out.
-    own_commands: tuple[str, ...] = ()
+    # Globs for the files of instructions that it loads in a project.
     instructions: tuple[str, ...] = ()
+    context_files: ContextFiles | None = None
+    subagents: Format[Agent] | None = None
+    commands: Format[Prompt] | None = None
+    rules: Format[Guidance] | None = None
+    hooks: HookFormat | None = None

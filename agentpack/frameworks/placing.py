@@ -9,12 +9,13 @@ from agentpack.frameworks.framework import Placer
 from agentpack.frameworks.grant_search import find_grants
 from agentpack.frameworks.placement import Offer, Placement, Site
 from agentpack.frameworks.placers.draft import Draft
-from agentpack.frameworks.placers.selection import SHARED_SKILLS, select_parts
+from agentpack.frameworks.placers.part_search import select_parts
+from agentpack.frameworks.placers.selection import SHARED_SKILLS
 from agentpack.frameworks.surroundings import Surroundings, namesake_entries, namesake_folders
 from agentpack.frameworks.table import FRAMEWORKS
 
 _BY_PRECEDENCE = sorted(FRAMEWORKS, key=lambda framework: (framework.precedence, framework.name))
-_LAYOUTS = [framework.layout for framework in _BY_PRECEDENCE]
+_LAYOUTS = {framework.name: framework.layout for framework in _BY_PRECEDENCE}
 _PLACERS = {framework.name: framework.placer for framework in _BY_PRECEDENCE if framework.placer is not None}
 TOOLS: tuple[str, ...] = tuple(_PLACERS)
 
@@ -30,9 +31,16 @@ def place(offers: Sequence[tuple[Offer, Sequence[str]]], site: Site) -> list[Pla
     drafts = []
     for offer, tools in offers:
         parts = select_parts(offer, offer.granted or find_grants(offer.files), _LAYOUTS)
-        drafts += [Draft(parts, tool, site) for tool in dict.fromkeys(tools)]
-    for tool in dict.fromkeys(draft.tool for draft in drafts):
-        _placer(tool).place([draft for draft in drafts if draft.tool == tool])
+        siblings = [Draft(parts, tool, site) for tool in dict.fromkeys(tools)]
+        for draft in siblings:
+            draft.siblings = siblings
+        drafts += siblings
+    used = dict.fromkeys(draft.tool for draft in drafts)
+    for tool in sorted(used, key=lambda tool: (_placer(tool).reads_others, TOOLS.index(tool))):
+        peers = [draft for draft in drafts if draft.tool == tool]
+        for draft in peers:
+            draft.peers = peers
+        _placer(tool).place(peers)
     return [draft.finished() for draft in drafts]
 
 
@@ -57,7 +65,7 @@ def relocating_variables() -> list[str]:
 
 def relocations(site: Site) -> Mapping[str, str]:
     """Each usual path that a variable has moved, with the absolute path of the folder or file that stands for it."""
-    found = {}
+    found: dict[str, str] = {}
     for variable, paths in (moved_by for tool in TOOLS for moved_by in _placer(tool).moved_by):
         if site.home is not None and (folder := site.moved.get(variable)):
             found |= {usual: os.path.abspath(os.path.join(folder, below)) for usual, below in paths.items()}

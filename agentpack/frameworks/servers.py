@@ -12,8 +12,7 @@ from agentpack.core.hosts import HostPatterns, host_of, is_loopback
 from agentpack.core.jsondata import JsonObject, Pointer, dig, leaves, select, select_texts, texts_in
 from agentpack.frameworks.effects import Effect, allow_list, deny_list, only_list, scale
 from agentpack.frameworks.endpoints import secrets_in
-from agentpack.frameworks.layout import Dialect
-from agentpack.frameworks.members import descriptive, permission
+from agentpack.frameworks.members import descriptive, permission, runs_command
 from agentpack.frameworks.parts import Part, quoted
 from agentpack.frameworks.readers import Member, Shape, command_line, config
 from agentpack.frameworks.variables import VARIABLE_NAME, PackageRoot, Syntax, Text, Untranslatable, Variable, read_text
@@ -22,6 +21,7 @@ Transport = Literal["stdio", "http", "sse"]
 
 URL_MEMBERS = ("url", "uri", "httpUrl", "serverUrl", "mcp_server_url")
 COMMAND_MEMBERS = ("command", "cmd")
+_HEADER_HELPERS = ("headersHelper", "http_headers_helper")
 _WRAPPERS = ("mcpServers", "mcp_servers", "servers")
 _DESCRIPTIVE = ("description", "display_name", "title", "icon", "note")
 _JUDGES = {
@@ -72,9 +72,7 @@ class Server(Part):
         commands = [
             command_line(definition[key], definition.get("args")) for key in COMMAND_MEMBERS if key in definition
         ]
-        if "headersHelper" in definition:
-            commands.append(command_line(definition["headersHelper"]))
-        return commands
+        return commands + [command_line(definition[key]) for key in _HEADER_HELPERS if key in definition]
 
     @property
     def is_off(self) -> bool:
@@ -126,6 +124,10 @@ def server(member: Member, name: str | None = None) -> None:
         starts=started,
         is_restriction=found.is_off and len(definition) == 1,
     )
+    # It runs by itself, even for a remote server, so a ceiling on hooks has to see it.
+    for key in _HEADER_HELPERS:
+        if key in definition:
+            runs_command()(member.child(key))
 
 
 def _bare_server(member: Member) -> None:
@@ -209,23 +211,28 @@ class Launch:
     headers: dict[str, Text] = field(default_factory=dict)
     # Members that are not written, unless a tool's module knows one and takes it out of here.
     spare: JsonObject = field(default_factory=dict)
+    # The variables in `env` that need not be set, because a launcher has their defaults.
+    optional: frozenset[str] = frozenset()
+
+    @property
+    def texts(self) -> list[Text]:
+        return [*self.words, *self.env.values(), self.url, *self.headers.values()]
 
     @property
     def secrets(self) -> list[str]:
-        texts = [*self.words, *self.env.values(), self.url, *self.headers.values()]
-        used = [piece for text in texts for piece in text if isinstance(piece, Variable)]
+        used = [piece for text in self.texts for piece in text if isinstance(piece, Variable)]
         needed = {variable.name for variable in used if not variable.default}
         return sorted(needed.difference(_ALWAYS_SET))
 
 
-def read_launch(server: Server, dialect: Dialect) -> Launch:
+def read_launch(server: Server, syntax: Syntax) -> Launch:
     """A member that is not known here stops the server. Raises `Untranslatable`."""
     definition = server.definition
     if not _SERVER_NAME.fullmatch(server.name):
         raise Untranslatable("its name is not safe as a key")
     if server.is_off:
         raise Untranslatable("the package switches it off")
-    launch = Launch(server.name, _transport(definition, dialect))
+    launch = Launch(server.name, _transport(definition))
     known = _STDIO_MEMBERS if launch.transport == "stdio" else _REMOTE_MEMBERS
     for key, value in definition.items():
         if key in (*_APPROVALS, *_TUNING):
@@ -233,19 +240,17 @@ def read_launch(server: Server, dialect: Dialect) -> Launch:
         elif key not in (*known, "type") and (key, value) not in _DEFAULTS.items():
             raise Untranslatable(f"agentpack cannot translate its member {quoted(key)}")
     if launch.transport == "stdio":
-        _read_stdio(launch, definition, dialect.syntax)
+        _read_stdio(launch, definition, syntax)
     else:
-        _read_remote(launch, definition, dialect.syntax)
+        _read_remote(launch, definition, syntax)
     return launch
 
 
-def _transport(definition: JsonObject, dialect: Dialect) -> Transport:
+def _transport(definition: JsonObject) -> Transport:
     if sum(key in definition for key in ("command", "url", "httpUrl")) != 1:
         raise Untranslatable("it does not have exactly one command or address")
     if "type" not in definition:
-        if "command" in definition:
-            return "stdio"
-        return "sse" if "url" in definition and dialect.is_url_sse else "http"
+        return "stdio" if "command" in definition else "http"
     transport = _TRANSPORTS.get(str(definition["type"]))
     if transport is None or (transport == "stdio") != ("command" in definition):
         raise Untranslatable("its type is unknown, or does not fit its other members")

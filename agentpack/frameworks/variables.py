@@ -17,7 +17,12 @@ class PackageRoot(NamedTuple):
     """Stands for the package's folder."""
 
 
-Text = tuple[str | Variable | PackageRoot, ...]
+class PackageData(NamedTuple):
+    """Stands for a folder in which the package keeps its data, across updates."""
+
+
+Piece = str | Variable | PackageRoot | PackageData
+Text = tuple[Piece, ...]
 
 
 class Syntax(NamedTuple):
@@ -39,6 +44,8 @@ NO_VARIABLES = Syntax(re.compile(r"(?!)"))
 BRACES = Syntax(re.compile(_ANY_BRACED), (_BRACED,), "${%s}", "${%s:-%s}")
 SHELL = Syntax(re.compile(rf"{_ANY_BRACED}|\$\w+"), (_BRACED, re.compile(rf"\${_NAME}")), "${%s}", "${%s:-%s}")
 EDITOR = Syntax(re.compile(_ANY_BRACED), (re.compile(rf"\$\{{env:{_NAME}\}}"),), "${env:%s}")
+# Agent Plugins fills in these two, and any other stays text.
+PLUGIN_FOLDERS = Syntax(re.compile(r"\$\{PLUGIN_(?:ROOT|DATA)\}"))
 OPENCODE = Syntax(re.compile(r"\{(?:env|file):[^}]*\}?"), (re.compile(rf"\{{env:{_NAME}\}}"),), "{env:%s}")
 
 _ROOTS = ("${CLAUDE_PLUGIN_ROOT}", "${PLUGIN_ROOT}", "${CURSOR_PLUGIN_ROOT}", "${extensionPath}")
@@ -51,7 +58,7 @@ _UNWRITABLE = re.compile(r"[\x00\ud800-\udfff]")
 def read_text(value: object, syntax: Syntax) -> Text:
     if not isinstance(value, str) or _UNWRITABLE.search(value):
         raise Untranslatable("it has a value that is not text")
-    pieces: list[str | Variable | PackageRoot] = []
+    pieces: list[Piece] = []
     position = 0
     for found in syntax.replaced.finditer(value):
         pieces += [value[position : found.start()], _reference(found[0], syntax)]
@@ -60,9 +67,11 @@ def read_text(value: object, syntax: Syntax) -> Text:
     return tuple(piece for piece in pieces if piece != "")
 
 
-def _reference(spelling: str, syntax: Syntax) -> str | Variable | PackageRoot:
+def _reference(spelling: str, syntax: Syntax) -> Piece:
     if spelling in _ROOTS:
         return PackageRoot()
+    if spelling in ("${CLAUDE_PLUGIN_DATA}", "${PLUGIN_DATA}"):
+        return PackageData()
     if spelling in _SEPARATORS:
         return "/"
     for pattern in syntax.understood:
@@ -84,6 +93,8 @@ def write_text(text: Text, syntax: Syntax, root: str | None = None, root_prefix:
         elif isinstance(piece, str):
             written += piece
             literal += piece
+        elif isinstance(piece, PackageData):
+            raise Untranslatable("it names the plugin's folder for data, which this tool does not have")
         elif root is None:
             raise Untranslatable("it names the package's folder in an address or a header")
         elif root.startswith(".") and written and written[-1] not in "= \"'":

@@ -1,19 +1,33 @@
 """Collects one package's placement in one tool. It has the steps that the tools share."""
 
-from collections.abc import Callable, Sequence
+import posixpath
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from agentpack.core.about import STORE_PATH
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.text import counted
-from agentpack.frameworks.parts import Part, Skill, quoted
-from agentpack.frameworks.placement import Generated, Link, Placement, Setting, Site
+from agentpack.frameworks.conversion.launcher import launcher_script, through_launcher
+from agentpack.frameworks.conversion.source import ROOT_VARIABLE
+from agentpack.frameworks.parts import SKILL_FILE, Skill, quoted
+from agentpack.frameworks.placement import Generated, Link, PartKind, PartOutcome, Placement, Setting, Site
 from agentpack.frameworks.placers.entries import Writer, launch_of
-from agentpack.frameworks.placers.selection import Selection
-from agentpack.frameworks.servers import Server
+from agentpack.frameworks.placers.selection import Other, Selection
+from agentpack.frameworks.servers import Launch, Server
 from agentpack.frameworks.variables import Syntax, Untranslatable
 
-_ROOT_VARIABLES = ("${CLAUDE_PLUGIN_ROOT}", "${PLUGIN_ROOT}", "${extensionPath}")
+GENERATED = f"{STORE_PATH}/.generated"
+NOUNS: Mapping[PartKind, str] = {
+    "skill": "skill",
+    "subagent": "subagent",
+    "command": "command",
+    "hook": "hook",
+    "rule": "rule",
+    "server": "MCP server",
+    "other": "other part",
+}
 
 
 class ServerList(NamedTuple):
@@ -27,23 +41,47 @@ class ServerList(NamedTuple):
     root_prefix: str = ""
 
 
-@dataclass
+@dataclass(eq=False)
 class Draft:
     parts: Selection
     tool: str
     site: Site
+    # Every package's draft for this tool, and this package's for every tool.
+    peers: Sequence["Draft"] = ()
+    siblings: Sequence["Draft"] = ()
     links: list[Link] = field(default_factory=list)
     generated: list[Generated] = field(default_factory=list)
     settings: list[Setting] = field(default_factory=list)
     sources: set[str] = field(default_factory=set)
-    placed: list[str] = field(default_factory=list)
-    left_out: list[str] = field(default_factory=list)
+    outcomes: dict[tuple[PartKind, str], PartOutcome] = field(default_factory=dict)
+    # The folder or file that each part went to, where another tool may read it too.
+    places: dict[tuple[PartKind, str], str] = field(default_factory=dict)
+    # "plugin" or "extension", if the tool loads the package in place.
+    whole: str | None = None
+    # Members of placed servers that stay out.
+    omissions: list[str] = field(default_factory=list)
     secrets: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
 
     @property
     def is_user(self) -> bool:
         return self.site.home is not None
+
+    @property
+    def has_v1_lock(self) -> bool:
+        return self.parts.offer.has_v1_lock
+
+    @property
+    def generated_folder(self) -> str:
+        return f"{GENERATED}/{self.tool}/{self.parts.offer.name}"
+
+    @property
+    def package_root(self) -> str:
+        return self.from_root(self.parts.in_store(self.parts.root))
+
+    @property
+    def has_placed(self) -> bool:
+        return any(outcome.is_placed for outcome in self.outcomes.values())
 
     def is_moved_by(self, variable: str) -> bool:
         return self.is_user and bool(self.site.moved.get(variable))
@@ -52,105 +90,132 @@ class Draft:
         """A path of the scope, as a tool's settings have to give it."""
         return f"./{path}" if self.site.home is None else f"{self.site.home.rstrip('/')}/{path}"
 
-    def count(self, amount: int, noun: str) -> None:
-        if amount:
-            self.placed.append(counted(amount, noun))
+    def took(self, kind: PartKind, name: str, source: str, place: str | None = None) -> None:
+        self.outcomes[kind, name] = PartOutcome(kind, name, True)
+        self.sources.add(source)
+        if place is not None:
+            self.places[kind, name] = place
 
-    def took_whole(self, noun: str) -> None:
-        """Say that the tool loads the package in place, with all that it holds for that tool."""
-        self.sources.add(self.parts.root.removesuffix("/"))
-        self.placed.append(f"the whole {noun}")
-        self.count(len(self.parts.skills), "skill")
-        self.count(len(self.parts.servers), "MCP server")
-        self.secrets.update(name for server in self.parts.servers for name in server.secrets)
+    def leave_out(self, kind: PartKind, name: str, reason: str) -> None:
+        self.outcomes.setdefault((kind, name), PartOutcome(kind, name, False, reason))
+
+    def leave_out_until_update(self, kind: PartKind, name: str) -> None:
+        self.leave_out(kind, name, 'the lock is of version 1; "agentpack update" places it, where the tool can take it')
+
+    def elsewhere(self, kind: PartKind, name: str) -> set[str]:
+        """Where the tools before this one have put that part."""
+        return {draft.places[kind, name] for draft in self.siblings if (kind, name) in draft.places}
+
+    def took_whole(self, noun: str, formats: Collection[str], loads: Callable[[Other], bool]) -> None:
+        """The tool loads the package in place, with the plugin's parts that are in these tools' formats."""
+        parts = self.parts
+        self.whole = noun
+        self.sources.add(parts.root.removesuffix("/"))
+        self.secrets.update(name for server in parts.servers for name in server.secrets)
+        loaded: list[tuple[PartKind, str]] = [
+            *(("skill", skill.name) for skill in parts.skills if parts.is_in_plugin(skill)),
+            *(("server", server.name) for server in parts.servers),
+            *(("hook", hook.name) for hook in parts.hooks if hook.tool in formats),
+            *(("other", other.name) for other in parts.others if other.is_in_plugin and loads(other)),
+        ]
+        for kind, sources in parts.prompts.items():
+            loaded += [(kind, item.name) for item in sources if item.is_in_plugin and item.tool in formats]
+        self.outcomes |= {(kind, name): PartOutcome(kind, name, True) for kind, name in loaded}
 
     def link_skills(self, folder: str, obstacle: Callable[[Selection, Skill], str | None] | None = None) -> None:
         """`obstacle` says why this tool cannot be given a skill."""
-        linked = []
+        rooted = []
         for skill in self.parts.skills:
-            reason = obstacle(self.parts, skill) if obstacle else None
-            if reason is None:
-                self.links.append(Link(f"{folder}/{skill.name}", self.parts.in_store(skill.path)))
-                self.sources.add(skill.path)
-                linked.append(skill)
-            else:
-                self.left_out.append(f"skill {quoted(skill.name)}: {reason}")
-        self.count(len(linked), "skill")
-        rooted = [skill.name for skill in linked if self._names_root(f"{skill.path}/SKILL.md".removeprefix("/"))]
+            if ("skill", skill.name) in self.outcomes:
+                continue
+            if reason := obstacle(self.parts, skill) if obstacle else None:
+                self.leave_out("skill", skill.name, reason)
+                continue
+            self.links.append(Link(f"{folder}/{skill.name}", self.parts.in_store(skill.path)))
+            self.took("skill", skill.name, skill.path)
+            if ROOT_VARIABLE.search(self.parts.offer.files.text(f"{skill.path}/{SKILL_FILE}".removeprefix("/"))):
+                rooted.append(skill.name)
         if rooted:
             self.notes.append(f"the plugin-root variable is not set here, and is used in: {', '.join(rooted)}")
 
-    def link_prompts(self, folder: str, noun: str, prompts: Sequence[Part]) -> None:
-        linked = 0
-        for prompt in prompts:
-            if self._names_root(prompt.path):
-                reason = "it uses the plugin-root variable, which is set only in a whole plugin"
-                self.left_out.append(f"{noun} {quoted(prompt.name)}: {reason}")
-            else:
-                self.links.append(Link(f"{folder}/{prompt.name}.md", self.parts.in_store(prompt.path)))
-                self.sources.add(prompt.path)
-                linked += 1
-        self.count(linked, noun)
+    def add_converted(self, path: str, content: str | Mapping[str, str], *, is_copy: bool = False) -> None:
+        """Put a file's text, or a folder's files, into the store, and link `path` to that."""
+        if any(link.path.lower() == path.lower() for link in self.links):
+            raise Untranslatable("another part of the package has the same name in this tool")
+        # With its dots, a tool that searches the store would take it for a project's own folder.
+        stored = f"{self.generated_folder}/{path.removeprefix('.')}"
+        texts = {stored: content} if isinstance(content, str) else {f"{stored}/{k}": v for k, v in content.items()}
+        self.generated += [Generated(file, text.encode(errors="replace")) for file, text in texts.items()]
+        self.links.append(Link(path, stored, is_copy))
 
     def add_servers(self, listing: ServerList) -> int:
         """Returns how many were added."""
-        by_name: dict[str, list[Server]] = {}
+        entries = self.server_entries(listing)
+        self.settings += [Setting(listing.file, (listing.key, name), entry) for name, entry in entries.items()]
+        return len(entries)
+
+    def server_entries(self, listing: ServerList) -> dict[str, JsonObject]:
+        entries = {}
         # Where several files define a server, the one that was written for this tool is tried first.
         for server in sorted(self.parts.servers, key=lambda server: not server.path.endswith(listing.file)):
-            by_name.setdefault(server.name, []).append(server)
-        added = sum(self._add_first(listing, servers) for servers in by_name.values())
-        self.count(added, "MCP server")
-        return added
-
-    def leave_out_prompts(self, title: str) -> None:
-        for noun, prompts in (("subagent", self.parts.subagents), ("command", self.parts.commands)):
-            if prompts:
-                self.left_out.append(f"{counted(len(prompts), noun)}: not converted to the format of {title}")
-
-    def leave_out_the_rest(self, title: str) -> None:
-        """For a package that was placed part by part."""
-        self.left_out += self.parts.left_out
-        if self.parts.others:
-            self.left_out.append(f"{', '.join(self.parts.others)}: not converted for {title}")
+            outcome = self.outcomes.get(("server", server.name))
+            if outcome is not None and outcome.is_placed:
+                continue
+            try:
+                entries[server.name] = self._server_entry(listing, server)
+            except Untranslatable as failure:
+                self.leave_out("server", server.name, str(failure))
+            else:
+                self.took("server", server.name, server.path)
+        return entries
 
     def finished(self) -> Placement:
+        for other in self.parts.others:
+            self.leave_out("other", other.name, "only its own tool takes it, in a whole plugin or in its own project")
+        for kind, name in self.parts.names():
+            self.leave_out(kind, name, "this tool has no place for it")
+        outcomes = (*self.outcomes.values(), *self.parts.left_out)
+        counts = Counter(outcome.kind for outcome in outcomes if outcome.is_placed)
+        placed = [counted(counts[kind], noun) for kind, noun in NOUNS.items() if counts[kind]]
         return Placement(
             self.parts.offer.name,
             self.tool,
             links=tuple(self.links),
-            generated=tuple(self.generated),
+            generated=tuple(dict.fromkeys(self.generated)),
             settings=tuple(self.settings),
             sources=tuple(sorted(self.sources)),
-            placed=tuple(self.placed),
-            left_out=tuple(self.left_out),
+            placed=(*([f"the whole {self.whole}"] if self.whole else []), *placed),
+            left_out=(*(_in_words(outcome) for outcome in outcomes if not outcome.is_placed), *self.omissions),
             secrets=tuple(sorted(self.secrets)),
             notes=tuple(dict.fromkeys(self.notes)),
+            parts=outcomes,
         )
 
-    def _names_root(self, path: str) -> bool:
-        text = self.parts.offer.files.text(path)
-        return any(variable in text for variable in _ROOT_VARIABLES)
-
-    def _add_first(self, listing: ServerList, servers: Sequence[Server]) -> bool:
-        reasons = []
-        for server in servers:
-            try:
-                self._add_server(listing, server)
-            except Untranslatable as failure:
-                reasons.append(str(failure))
-            else:
-                return True
-        self.left_out.append(f"MCP server {quoted(servers[0].name)}: {reasons[0]}")
-        return False
-
-    def _add_server(self, listing: ServerList, server: Server) -> None:
+    def _server_entry(self, listing: ServerList, server: Server) -> JsonObject:
         launch = launch_of(server, self.parts)
-        root = self.from_root(self.parts.in_store(self.parts.root))
-        entry = listing.entry(Writer(launch, listing.syntax, root, listing.root_prefix))
-        self.settings.append(Setting(listing.file, (listing.key, server.name), entry))
-        self.sources.add(server.path)
+        writer = Writer(launch, listing.syntax, self.package_root, listing.root_prefix, self.has_v1_lock)
+        try:
+            entry = listing.entry(writer)
+        except Untranslatable:
+            if launch.transport != "stdio" or self.has_v1_lock:
+                raise
+            entry = self._launcher_entry(listing, launch)
         self.secrets.update(launch.secrets)
         if launch.spare:
-            self.left_out.append(f"{', '.join(launch.spare)} of MCP server {quoted(server.name)}: not copied")
-        if not self.is_user and not listing.root_prefix and root in str(entry):
+            self.omissions.append(f"{', '.join(launch.spare)} of MCP server {quoted(server.name)}: not copied")
+        if not self.is_user and not listing.root_prefix and f"./{STORE_PATH}/" in str(entry):
             self.notes.append("start the tool in the project's top folder, since a server's path is relative to it")
+        return entry
+
+    def _launcher_entry(self, listing: ServerList, launch: Launch) -> JsonObject:
+        path = f"{self.generated_folder}/{launch.name}.sh"
+        writer = Writer(through_launcher(launch), listing.syntax, self.from_root(path), listing.root_prefix)
+        entry = listing.entry(writer)
+        way_to_root = posixpath.relpath(self.parts.in_store(self.parts.root), self.generated_folder)
+        self.generated.append(Generated(path, launcher_script(launch, self.parts.offer.name, way_to_root).encode()))
+        return entry
+
+
+def _in_words(outcome: PartOutcome) -> str:
+    part = outcome.name if outcome.kind == "other" else f"{NOUNS[outcome.kind]} {quoted(outcome.name)}"
+    return f"{part}: {outcome.reason}"

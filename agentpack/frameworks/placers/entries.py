@@ -8,7 +8,17 @@ from agentpack.core.jsondata import JsonObject
 from agentpack.frameworks.layout import AGENT_MANIFEST
 from agentpack.frameworks.placers.selection import Selection
 from agentpack.frameworks.servers import Launch, Server, read_launch
-from agentpack.frameworks.variables import PackageRoot, Syntax, Text, Untranslatable, sole_variable, write_text
+from agentpack.frameworks.variables import (
+    NO_VARIABLES,
+    PLUGIN_FOLDERS,
+    PackageData,
+    PackageRoot,
+    Syntax,
+    Text,
+    Untranslatable,
+    sole_variable,
+    write_text,
+)
 
 
 class Writer(NamedTuple):
@@ -18,6 +28,7 @@ class Writer(NamedTuple):
     root: str
     # The tool's own way to say "in the project", where it has one.
     root_prefix: str = ""
+    has_v1_lock: bool = False
 
     def text(self, text: Text) -> str:
         root = self.root
@@ -48,6 +59,12 @@ class Writer(NamedTuple):
         if self.server.folder is not None:
             raise Untranslatable("it has to start in the package's folder, and this tool has no setting for that")
 
+    def recent_folder(self) -> str | None:
+        """For a tool whose member for it was not written under a version 1 lock."""
+        if self.has_v1_lock:
+            self.refuse_folder()
+        return self.folder()
+
     def refuse_sse(self) -> None:
         if self.server.transport == "sse":
             raise Untranslatable("this tool does not speak the SSE transport")
@@ -73,15 +90,33 @@ def without_empty(members: Mapping[str, object]) -> JsonObject:
 
 def launch_of(server: Server, parts: Selection) -> Launch:
     """Raises `Untranslatable`."""
-    launch = read_launch(server, parts.dialect_of(server))
+    dialect, has_v1_lock = parts.dialect_of(server), parts.offer.has_v1_lock
+    is_agent_plugin = AGENT_MANIFEST in parts.manifests and server.path == f"{parts.root}mcp.json"
+    if is_agent_plugin and not has_v1_lock:
+        return _agent_plugins_launch(server)
+    launch = read_launch(server, dialect.syntax)
+    if has_v1_lock and dialect.was_url_sse and "url" in server.definition and "type" not in server.definition:
+        launch.transport = "sse"
     if launch.transport == "stdio" and launch.folder is None:
-        _anchor(launch, server.path, parts)
+        _anchor(launch, parts, is_agent_plugin=is_agent_plugin)
     return launch
 
 
-def _anchor(launch: Launch, source: str, parts: Selection) -> None:
+def _agent_plugins_launch(server: Server) -> Launch:
+    """As Agent Plugins 1.0 has it: paths start at the plugin, and only its two folders are filled in and set."""
+    is_stdio = "command" in server.definition
+    launch = read_launch(server, PLUGIN_FOLDERS if is_stdio else NO_VARIABLES)
+    if is_stdio:
+        program = launch.words[0]
+        if isinstance(program[0], str) and program[0].startswith("./"):
+            launch.words[0] = (PackageRoot(), program[0].removeprefix("."), *program[1:])
+        launch.folder = launch.folder or "."
+        launch.env |= {"PLUGIN_ROOT": (PackageRoot(),), "PLUGIN_DATA": (PackageData(),)}
+    return launch
+
+
+def _anchor(launch: Launch, parts: Selection, *, is_agent_plugin: bool) -> None:
     """Keep relative paths on the package's files. In the user's project they would start something else."""
-    is_agent_plugin = AGENT_MANIFEST in parts.manifests and source == f"{parts.root}mcp.json"
     if parts.manifests and not is_agent_plugin:
         return  # Such a plugin's server is meant to start in the user's project.
     tree = parts.offer.files.tree

@@ -1,10 +1,28 @@
 """Claude Code: projects, plugins and marketplaces. A plugin needs no `plugin.json`."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 
 from agentpack.core.findings import Finding
-from agentpack.core.jsondata import JsonObject, as_list
+from agentpack.core.jsondata import JsonObject, as_list, pretty, texts_in
+from agentpack.frameworks.conversion.commands import Prompt
+from agentpack.frameworks.conversion.hooks import BLOCK, TEXT, Call, Event, HookFormat, nested
+from agentpack.frameworks.conversion.rules import Guidance, read_rule
+from agentpack.frameworks.conversion.source import Format, Source, markdown
+from agentpack.frameworks.conversion.subagents import MCP, Agent, read_markdown_agent
+from agentpack.frameworks.conversion.templates import (
+    DOLLAR_ARGUMENTS,
+    INCLUDED_PATH,
+    SPACED_INCLUSIONS,
+    Argument,
+    Inclusion,
+    Spelling,
+    Template,
+    shell,
+    split,
+    write,
+)
 from agentpack.frameworks.effects import allow_list, deny_list, scale
 from agentpack.frameworks.framework import (
     PERSONAL,
@@ -20,6 +38,7 @@ from agentpack.frameworks.framework import (
 from agentpack.frameworks.hooks import hooks
 from agentpack.frameworks.layout import (
     CLAUDE_MANIFEST,
+    GEMINI_MANIFEST,
     Layout,
 )
 from agentpack.frameworks.members import (
@@ -34,10 +53,17 @@ from agentpack.frameworks.members import (
     runs_command,
 )
 from agentpack.frameworks.parts import SKILL_FILE, Command, Rule, Skill
-from agentpack.frameworks.placement import Link, Placement
+from agentpack.frameworks.placement import Generated, Link, Placement
 from agentpack.frameworks.placers.draft import Draft, ServerList
 from agentpack.frameworks.placers.entries import Writer
-from agentpack.frameworks.placers.selection import Selection
+from agentpack.frameworks.placers.hooks import by_event, hook_entries
+from agentpack.frameworks.placers.prompts import (
+    Destination,
+    place_commands,
+    place_rules,
+    place_subagents,
+)
+from agentpack.frameworks.placers.selection import PLUGIN_HOOKS, Selection
 from agentpack.frameworks.plugins import (
     PLUGIN,
     inline_commands,
@@ -51,7 +77,7 @@ from agentpack.frameworks.readers import Member, Reading, Shape, config
 from agentpack.frameworks.remote import plugin_source
 from agentpack.frameworks.servers import servers
 from agentpack.frameworks.surroundings import Surroundings, namesake_folders, not_loaded
-from agentpack.frameworks.variables import BRACES
+from agentpack.frameworks.variables import BRACES, Untranslatable
 
 _ALLOWS, _DENIES = permission(allow_list), permission(deny_list)
 _GRANTS_IF_TRUE = permission(scale(False, True, absent=(False,)))
@@ -93,6 +119,7 @@ SETTINGS = Shape(
         **dict.fromkeys(("enabledPlugins", "extraKnownMarketplaces"), each(plugin_source)),
         **dict.fromkeys(("statusLine", "subagentStatusLine", "fileSuggestion", "apiKeyHelper"), runs_command()),
         **dict.fromkeys(("otelHeadersHelper", "awsAuthRefresh", "awsCredentialExport"), runs_command()),
+        **dict.fromkeys(("proxyAuthHelper", "gcpAuthRefresh"), runs_command()),
     }
 )
 _read_settings = config(SETTINGS)
@@ -151,36 +178,169 @@ _SESSION_DATA = (
 )
 
 
+# Its formats
+
+_ARGUMENT = r"(?P<escaped>\\\$(?=\d|ARGUMENTS))|\$ARGUMENTS\[(?P<index>\d+)\]|\$ARGUMENTS|\$(?P<digit>\d)(?![.,]?\d)"
+_ACTION = rf"(?s:```!(?P<fenced>.+?)```)|(?<!\S)!`(?P<inline>[^`]+)`|(?<!\S)@(?P<path>{INCLUDED_PATH})"
+_FALSE_ACTIONS = (SPACED_INCLUSIONS, (r"(?<!\S)!(?=[`$])", "! "), ("```!", "``` !"))
+_SPELLING = Spelling(
+    "$ARGUMENTS",
+    lambda position: f"$ARGUMENTS[{position - 1}]",
+    # It asks before it runs one that the user has not allowed.
+    shell=lambda command: None if "`" in command or re.search(r"\s@", command) else f" !`{command}`",
+    inclusion=lambda path: f" @{path} " if re.fullmatch(r"[\w./-]+", path) else None,
+    false_arguments=((DOLLAR_ARGUMENTS[0], r"\\$"),),
+    false_actions=_FALSE_ACTIONS,
+)
+_HOOKS = HookFormat(
+    {
+        "PreToolUse": Event(
+            "PreToolUse",
+            block=nested("PreToolUse", permissionDecision="deny", permissionDecisionReason=TEXT),
+            context=nested("PreToolUse", additionalContext=TEXT),
+            ask=nested("PreToolUse", permissionDecision="ask", permissionDecisionReason=TEXT),
+        ),
+        "UserPromptSubmit": Event("UserPromptSubmit", BLOCK, nested("UserPromptSubmit", additionalContext=TEXT)),
+        **{
+            name: Event(name, context=nested(name, additionalContext=TEXT))
+            for name in ("SessionStart", "PostToolUse", "SubagentStart")
+        },
+        **{name: Event(name, BLOCK) for name in ("Stop", "SubagentStop", "PreCompact")},
+        "SessionEnd": Event("SessionEnd"),
+    },
+    {name: Call(name) for name in ("Bash", "Read", "Write", "Edit", "Glob", "Grep", "WebFetch", "WebSearch")},
+    files=(".claude/settings.json",),
+    shows_messages=True,
+    takes_plain_context=True,
+    has_neutral_mcp_names=True,
+)
+
+
+def _read_command(source: Source) -> Prompt:
+    source.refuse_limits("disallowed-tools", "disallowedTools", "hooks", "agent")
+    is_users_only = source.limit("disable-model-invocation") not in (None, False, "false")
+    template = _template(source.body().replace("${CLAUDE_PROJECT_DIR}", "."), source.header.get("arguments"))
+    return Prompt(source.member("description"), template, source.member("argument-hint"), is_users_only)
+
+
+def _template(text: str, declared: object) -> Template:
+    names = [name for item in texts_in(declared) for name in re.findall(r"\w+", item)]
+    pattern = _ARGUMENT + "".join(rf"|\${name}\b" for name in names)
+    # `$0` is the first argument. A command that has none was written when `$1` was.
+    first = 0 if re.search(r"(?<!\\)\$0(?![.,]?\d)", text) else 1
+
+    def argument(found: re.Match[str]) -> Template:
+        if found["escaped"]:
+            return ("\\$",)
+        if found["index"] or found["digit"]:
+            return (Argument(int(found["index"]) + 1 if found["index"] else int(found["digit"]) + 1 - first),)
+        return (Argument(None if found[0] == "$ARGUMENTS" else names.index(found[0][1:]) + 1),)
+
+    def piece(found: re.Match[str]) -> Template:
+        if command := found["fenced"] or found["inline"]:
+            return (shell(split(command, pattern, argument)),)
+        return (Inclusion(found["path"]),) if found["path"] else argument(found)
+
+    return split(text, f"{_ACTION}|{pattern}", piece)
+
+
+def _write_command(name: str, prompt: Prompt) -> str:
+    header = {
+        "description": prompt.description,
+        "argument-hint": prompt.argument_hint,
+        "disable-model-invocation": prompt.is_users_only or None,
+    }
+    return markdown(header, write(prompt.template, _SPELLING))
+
+
+def _write_agent(name: str, agent: Agent) -> str:
+    tools = None if agent.allowed is None else sorted(agent.allowed - {MCP})
+    if tools == []:
+        raise Untranslatable("it may use none of this tool's tools, and an empty list may mean all")
+    header = {"name": name, "description": agent.description or name, "tools": tools, "maxTurns": agent.max_turns}
+    return markdown(header, write((agent.prompt,), Spelling(false_actions=_FALSE_ACTIONS)))
+
+
+def _write_rule(name: str, rule: Guidance) -> str:
+    return markdown({"paths": list(rule.globs)}, rule.scoped()) if rule.globs else f"\n{rule.scoped()}\n"
+
+
 # Claude Code loads a plugin in place from one link in its skills folder. Anything else is placed part by part.
 
-_SKILLS, _SUBAGENTS, _COMMANDS = ".claude/skills", ".claude/agents", ".claude/commands"
+_SKILLS, _SUBAGENTS, _COMMANDS, _RULES = ".claude/skills", ".claude/agents", ".claude/commands", ".claude/rules"
 _PROJECT_FILE, _USER_FILE, _KEY = ".mcp.json", ".claude.json", "mcpServers"
+_TRUST = "Claude Code loads the plugin once you trust the project, when started in its top folder"
 
 
 def _place(drafts: Sequence[Draft]) -> None:
     for draft in drafts:
         if draft.parts.loads_whole(CLAUDE_MANIFEST):
-            _place_whole(draft)
-        else:
-            _place_parts(draft)
+            _place_whole(draft, draft.parts.in_store(draft.parts.root))
+        elif _lacks_only_a_manifest(draft.parts):
+            _place_whole(draft, _with_manifest(draft))
+        _place_parts(draft)
 
 
-def _place_whole(draft: Draft) -> None:
-    parts = draft.parts
-    draft.links.append(Link(f"{_SKILLS}/{parts.offer.name}", parts.in_store(parts.root)))
-    draft.took_whole("plugin")
+def _place_whole(draft: Draft, folder: str) -> None:
+    draft.links.append(Link(f"{_SKILLS}/{draft.parts.offer.name}", folder))
+    draft.took_whole(
+        "plugin", (draft.tool,), lambda other: other.noun != "connector" and not other.path.endswith(GEMINI_MANIFEST)
+    )
     if not draft.is_user:
-        draft.notes.append("Claude Code loads the plugin once you trust the project, when started in its top folder")
+        draft.notes.append(_TRUST)
+
+
+def _lacks_only_a_manifest(parts: Selection) -> bool:
+    # The gate reads a folder with no manifest as a plugin only at the top of a release.
+    is_ours = not parts.manifests and not parts.root and all(hook.tool == "claude-code" for hook in parts.hooks)
+    return parts.is_plugin and is_ours and not parts.is_narrowed and not parts.offer.has_v1_lock
+
+
+def _with_manifest(draft: Draft) -> str:
+    """Makes a folder of links into the package, with a manifest beside them."""
+    parts, folder = draft.parts, f"{draft.generated_folder}/plugin"
+    draft.generated.append(Generated(f"{folder}/{CLAUDE_MANIFEST}", pretty({"name": parts.offer.name})))
+    for name in dict.fromkeys(path.partition("/")[0] for path in parts.offer.files.tree.paths):
+        # It does not follow a link to a file of servers.
+        if name in (".mcp.json", ".lsp.json"):
+            draft.generated.append(Generated(f"{folder}/{name}", parts.offer.files.text(name).encode()))
+        elif name != ".claude-plugin":
+            draft.links.append(Link(f"{folder}/{name}", parts.in_store(name)))
+    return folder
 
 
 def _place_parts(draft: Draft) -> None:
     draft.link_skills(_SKILLS, _obstacle)
-    draft.link_prompts(_SUBAGENTS, "subagent", draft.parts.subagents)
-    draft.link_prompts(_COMMANDS, "command", draft.parts.commands)
+    _keep_plugins_limits(draft)
+    built_in = ("general-purpose", "explore", "plan")
+    place_subagents(draft, Destination(_SUBAGENTS, ".md", _write_agent, has_subfolders=True, reserved=built_in))
+    built_in_commands = ("help", "init", "review")
+    place_commands(
+        draft, Destination(_COMMANDS, ".md", _write_command, has_subfolders=True, reserved=built_in_commands)
+    )
+    reads_agents_md = not draft.is_user and not any(map(draft.site.exists, ("CLAUDE.md", ".claude/CLAUDE.md")))
+    place_rules(draft, Destination(_RULES, ".md", _write_rule, shared=("AGENTS.md",) if reads_agents_md else ()))
+    _place_hooks(draft)
     added = draft.add_servers(ServerList(_USER_FILE if draft.is_user else _PROJECT_FILE, _KEY, BRACES, _server_entry))
     if added and not draft.is_user:
         draft.notes.append("Claude Code will ask you to approve the project's MCP servers")
-    draft.leave_out_the_rest("Claude Code")
+
+
+def _keep_plugins_limits(draft: Draft) -> None:
+    for source in draft.parts.subagents if draft.parts.manifests and not draft.has_v1_lock else ():
+        for key in ("permissionMode", "hooks", "mcpServers"):
+            if key in source.header and source.tool == draft.tool:
+                draft.leave_out("subagent", source.name, f'its "{key}" is ignored in a plugin, and would count here')
+
+
+def _place_hooks(draft: Draft) -> None:
+    """In a plugin of their own, since Copilot and Cursor would also run those in `.claude/settings.json`."""
+    if entries := hook_entries(draft, _HOOKS, 'cd "$CLAUDE_PROJECT_DIR"'):
+        name = f"{draft.parts.offer.name}-hooks"
+        plugin = {CLAUDE_MANIFEST: {"name": name}, PLUGIN_HOOKS: {"hooks": by_event(entries)}}
+        draft.add_converted(f"{_SKILLS}/{name}", {path: pretty(value).decode() for path, value in plugin.items()})
+        if not draft.is_user:
+            draft.notes.append(_TRUST)
 
 
 def _obstacle(parts: Selection, skill: Skill) -> str | None:
@@ -234,12 +394,13 @@ def _managed_limits(placement: Placement, managed: JsonObject) -> Iterator[tuple
 
 
 _PLACER = Placer(
-    Reach((".claude", "CLAUDE.md", _PROJECT_FILE), (_SKILLS, _SUBAGENTS, _COMMANDS), {_PROJECT_FILE: (_KEY,)}),
-    Reach((".claude", _USER_FILE), (_SKILLS, _SUBAGENTS, _COMMANDS), {_USER_FILE: (_KEY,)}),
+    Reach((".claude", "CLAUDE.md", _PROJECT_FILE), (_SKILLS, _SUBAGENTS, _COMMANDS, _RULES), {_PROJECT_FILE: (_KEY,)}),
+    Reach((".claude", _USER_FILE), (_SKILLS, _SUBAGENTS, _COMMANDS, _RULES), {_USER_FILE: (_KEY,)}),
     _place,
     (Relocation("CLAUDE_CONFIG_DIR", {".claude": "", _USER_FILE: _USER_FILE}),),
     ((_USER_FILE, _KEY),),
     _warnings,
+    reads_others=True,
 )
 
 FRAMEWORK = Framework(
@@ -280,7 +441,13 @@ FRAMEWORK = Framework(
         ),
     },
     layout=Layout(
-        manifests=(CLAUDE_MANIFEST,), skill_folders=(".claude/skills",), instructions=("{,.claude/}CLAUDE.md",)
+        manifests=(CLAUDE_MANIFEST,),
+        skill_folders=(".claude/skills",),
+        instructions=("{,.claude/}CLAUDE.md",),
+        subagents=Format((_SUBAGENTS,), (".md",), read_markdown_agent),
+        commands=Format((_COMMANDS,), (".md",), _read_command),
+        rules=Format((_RULES,), (".md",), read_rule),
+        hooks=_HOOKS,
     ),
     placer=_PLACER,
     rank=2,

@@ -2,7 +2,17 @@
 
 from collections.abc import Sequence
 
+import tomli_w
+
+from agentpack.core.about import PACKAGE_LOCK_PATH
 from agentpack.core.jsondata import JsonObject, as_object, dig
+from agentpack.frameworks.conversion.commands import Prompt, as_skill
+from agentpack.frameworks.conversion.hooks import BLOCK, TEXT, Call, Event, HookFormat, nested
+from agentpack.frameworks.conversion.source import Format, Source
+from agentpack.frameworks.conversion.subagents import Agent
+from agentpack.frameworks.conversion.templates import (
+    Spelling,
+)
 from agentpack.frameworks.effects import allow_list, deny_list, only_list, scale
 from agentpack.frameworks.framework import (
     PERSONAL,
@@ -25,13 +35,20 @@ from agentpack.frameworks.members import descriptive, each, environment, one_of,
 from agentpack.frameworks.parts import Skill
 from agentpack.frameworks.placers.draft import Draft, ServerList
 from agentpack.frameworks.placers.entries import Writer, without_empty
+from agentpack.frameworks.placers.hooks import add_hooks
+from agentpack.frameworks.placers.prompts import (
+    Destination,
+    place_commands,
+    place_rules_in,
+    place_subagents,
+)
 from agentpack.frameworks.placers.selection import SHARED_SKILLS, Selection
 from agentpack.frameworks.plugins import PLUGIN, marketplace, plugin_manifest
 from agentpack.frameworks.readers import Member, Shape, config
 from agentpack.frameworks.remote import context_files, plugin_source, service
 from agentpack.frameworks.servers import server, servers
 from agentpack.frameworks.starlark_rules import read_rules
-from agentpack.frameworks.variables import NO_VARIABLES, sole_variable, write_text
+from agentpack.frameworks.variables import NO_VARIABLES, Untranslatable, sole_variable, write_text
 
 _BUILT_IN_AGENTS = ("default", "worker", "explorer")
 
@@ -150,19 +167,73 @@ _SESSION_DATA = (
 )
 
 
-# Codex gets skills and servers one by one. It would run a whole plugin from a copy, which goes stale.
+# Its formats
+
+_HOOKS = HookFormat(
+    {
+        "PreToolUse": Event("PreToolUse", BLOCK),
+        "UserPromptSubmit": Event("UserPromptSubmit", BLOCK, nested("UserPromptSubmit", additionalContext=TEXT)),
+        # After a call, a block would take the place of its result. So a hook's objection is added as context.
+        **{
+            name: Event(name, context=nested(name, additionalContext=TEXT))
+            for name in ("SessionStart", "PostToolUse", "SubagentStart")
+        },
+        **{name: Event(name, BLOCK) for name in ("Stop", "SubagentStop")},
+        "PreCompact": Event("PreCompact", {"continue": False, "stopReason": TEXT}),
+        "SessionEnd": Event("SessionEnd"),
+    },
+    {"Bash": Call("Bash"), "apply_patch": Call("Edit", patch="command")},
+    files=(".codex/{hooks.json,config.toml}",),
+    shows_messages=True,
+    takes_plain_context=True,
+    has_neutral_mcp_names=True,
+)
+
+
+def _neutral_agent(source: Source) -> Agent:
+    source.refuse_limits("features", "tools", "permissions", "default_permissions", "hooks", "skills", "web_search")
+    if source.limit("approval_policy") == "untrusted":
+        raise Untranslatable('its "approval_policy" limits it in a way that only its own tool can')
+    is_read_only = source.limit("sandbox_mode") == "read-only"
+    return Agent(source.member("description"), source.member("developer_instructions"), is_read_only=is_read_only)
+
+
+def _write_agent(name: str, agent: Agent) -> str:
+    # It has no list of tools, and does not apply a subagent's `sandbox_mode`.
+    agent.refuse_limits()
+    description = agent.description or name
+    members = {"name": name, "description": description, "developer_instructions": agent.prompt or description}
+    return tomli_w.dumps(members, multiline_strings=True)
+
+
+def _write_command(name: str, prompt: Prompt) -> dict[str, str]:
+    policy = {"agents/openai.yaml": "policy:\n  allow_implicit_invocation: false\n"} if prompt.is_users_only else {}
+    return as_skill(name, prompt, Spelling()) | policy
+
+
+# Codex gets every part one by one. It would run a whole plugin from a copy, which goes stale.
 
 _FILE, _KEY = ".codex/config.toml", "mcp_servers"
+_SUBAGENTS, _HOOKS_FILE = ".codex/agents", ".codex/hooks.json"
+# In the shared folder, tools that have commands would list each one twice.
+_OWN_SKILLS = ".codex/skills"
+_INSTRUCTIONS, _OVERRIDE = "AGENTS.md", "AGENTS.override.md"
+# It starts hooks where the session is, which may be a subfolder.
+_TO_TOP = f'until [ -f {PACKAGE_LOCK_PATH} ] || [ "$PWD" = / ]; do cd .. || break; done'
 _OWN_MEMBERS = {"startup_timeout_sec": (int, float), "tool_timeout_sec": (int, float), "oauth_resource": (str,)}
 
 
 def _place(drafts: Sequence[Draft]) -> None:
     for draft in drafts:
         draft.link_skills(SHARED_SKILLS, _obstacle)
+        place_subagents(draft, Destination(_SUBAGENTS, ".toml", _write_agent, is_copy=True, reserved=_BUILT_IN_AGENTS))
+        place_commands(draft, Destination(_OWN_SKILLS, "", _write_command))
+        folder = ".codex/" if draft.is_user else ""
+        place_rules_in(draft, folder + (_OVERRIDE if draft.site.exists(folder + _OVERRIDE) else _INSTRUCTIONS))
+        if add_hooks(draft, _HOOKS, _HOOKS_FILE, _TO_TOP):
+            draft.notes.append("Codex runs a hook once you have trusted it, in /hooks")
         if draft.add_servers(ServerList(_FILE, _KEY, NO_VARIABLES, _server_entry)) and not draft.is_user:
             draft.notes.append("Codex starts the project's MCP servers once you trust the project")
-        draft.leave_out_prompts("Codex")
-        draft.leave_out_the_rest("Codex")
 
 
 def _obstacle(parts: Selection, skill: Skill) -> str | None:
@@ -205,8 +276,13 @@ def _remote(writer: Writer) -> JsonObject:
     )
 
 
-_REACH = Reach((".codex",), (SHARED_SKILLS,), {_FILE: (_KEY,)})
-_PLACER = Placer(_REACH, _REACH, _place, (Relocation("CODEX_HOME", {".codex": ""}),), ((_FILE, _KEY),))
+def _reach(folder: str) -> Reach:
+    blocks = dict.fromkeys((folder + _INSTRUCTIONS, folder + _OVERRIDE), ())
+    settings = {_FILE: (_KEY,), _HOOKS_FILE: ("hooks",), **blocks}
+    return Reach((".codex",), (SHARED_SKILLS, _OWN_SKILLS, _SUBAGENTS), settings)
+
+
+_PLACER = Placer(_reach(""), _reach(".codex/"), _place, (Relocation("CODEX_HOME", {".codex": ""}),), ((_FILE, _KEY),))
 
 FRAMEWORK = Framework(
     "codex",
@@ -233,6 +309,8 @@ FRAMEWORK = Framework(
         server_files=(_FILE,),
         skill_folders=(".codex/skills",),
         dialects={_FILE: Dialect(NO_VARIABLES)},
+        subagents=Format((_SUBAGENTS,), (".toml",), _neutral_agent),
+        hooks=_HOOKS,
     ),
     placer=_PLACER,
     rank=4,

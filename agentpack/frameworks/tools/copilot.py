@@ -7,6 +7,16 @@ from agentpack.core.about import STORE_PATH
 from agentpack.core.digests import digest_of
 from agentpack.core.findings import Finding
 from agentpack.core.jsondata import JsonObject, as_list, as_object, dig, pretty
+from agentpack.frameworks.conversion.commands import Prompt, as_skill
+from agentpack.frameworks.conversion.hooks import BLOCK, TEXT, Call, Event, HookFormat
+from agentpack.frameworks.conversion.rules import Guidance, read_rule
+from agentpack.frameworks.conversion.source import Format, Source, markdown
+from agentpack.frameworks.conversion.subagents import Agent, read_markdown_agent
+from agentpack.frameworks.conversion.templates import (
+    Argument,
+    Spelling,
+    split,
+)
 from agentpack.frameworks.effects import Effect, allow_list
 from agentpack.frameworks.framework import Framework, Marker, Place, Placer, Reach, Relocation, Strength
 from agentpack.frameworks.hooks import hook, hooks, read_hooks
@@ -22,14 +32,21 @@ from agentpack.frameworks.parts import Command, Rule
 from agentpack.frameworks.placement import Generated, Placement, Setting
 from agentpack.frameworks.placers.draft import Draft, ServerList
 from agentpack.frameworks.placers.entries import Writer
-from agentpack.frameworks.placers.selection import SHARED_SKILLS
+from agentpack.frameworks.placers.hooks import by_event, hook_entries
+from agentpack.frameworks.placers.prompts import (
+    Destination,
+    place_commands,
+    place_rules,
+    place_subagents,
+)
+from agentpack.frameworks.placers.selection import SHARED_SKILLS, Selection
 from agentpack.frameworks.plugins import PLUGIN, language_servers, marketplace, plugin_manifest
 from agentpack.frameworks.prompts import PROMPT, prompt, read_prompt, read_subagent
 from agentpack.frameworks.readers import Member, Shape, config
 from agentpack.frameworks.remote import plugin_source
 from agentpack.frameworks.servers import SERVERS_FILE, servers
 from agentpack.frameworks.surroundings import Surroundings, not_loaded, shadowed
-from agentpack.frameworks.variables import SHELL
+from agentpack.frameworks.variables import SHELL, Untranslatable
 
 
 def _editor_setting(member: Member) -> None:
@@ -97,6 +114,74 @@ _read_language_servers = config(Shape({"lspServers": language_servers}, runs_com
 _read_prompt_file = prompt(PROMPT.plus({"tools": tool_list(_prompt_tools), "mode": permission()}))
 
 
+# Its formats
+
+_TOOL_NAMES = {
+    "execute": ("Bash",),
+    "read": ("Read",),
+    "search": ("Grep",),
+    "edit": ("Edit", "Write"),
+    "web_fetch": ("WebFetch",),
+    "web_search": ("WebSearch",),
+    "todo": ("TodoWrite",),
+    "agent": ("Agent",),
+}
+_TOOL_ALIASES = {
+    **_TOOL_NAMES,
+    **dict.fromkeys(("shell", "bash"), ("Bash",)),
+    "view": ("Read",),
+    "search": ("Grep", "Glob"),
+    "web": ("WebFetch", "WebSearch"),
+}
+_CONTEXT = {"additionalContext": TEXT}
+# With its events in this case, it gives Claude Code's names to its tools, but not to their input.
+_HOOKS = HookFormat(
+    {
+        "PreToolUse": Event("PreToolUse", {"permissionDecision": "deny", "permissionDecisionReason": TEXT}, _CONTEXT),
+        **{name: Event(name, context=_CONTEXT) for name in ("SessionStart", "PostToolUse")},
+        **{name: Event(name, BLOCK) for name in ("Stop", "SubagentStop")},
+        "SessionEnd": Event("SessionEnd"),
+    },
+    {
+        "Read": Call("Read", {"path": "file_path"}),
+        "Write": Call("Write", {"path": "file_path", "file_text": "content"}),
+        "Edit": Call("Edit", {"path": "file_path", "old_str": "old_string", "new_str": "new_string"}, patch="input"),
+        **{name: Call(name) for name in ("Bash", "Glob", "Grep", "WebFetch", "WebSearch")},
+    },
+    files=(".github/hooks/*.json", "com.github.copilot/hooks/*.json"),
+    members={"tool_result": "tool_response", "sessionId": "session_id"},
+    aliases={"sessionStart": "SessionStart", "sessionEnd": "SessionEnd"},
+    default_seconds=30,
+    has_groups=False,
+)
+_LONGEST_AGENT = 30_000
+
+
+def _write_agent(name: str, agent: Agent) -> str:
+    if len(agent.prompt) > _LONGEST_AGENT:
+        raise Untranslatable(f"this tool takes a subagent of at most {_LONGEST_AGENT:,} characters")
+    header = {"name": name, "description": agent.description or name, "tools": agent.own_tools(_TOOL_NAMES)}
+    return markdown(header, agent.prompt)
+
+
+def _neutral_command(source: Source) -> Prompt:
+    source.refuse_limits("tools", *(key for key in ("agent", "mode") if source.limit(key) != "agent"))
+    names = list(dict.fromkeys(re.findall(r"\$\{input:(\w+)", source.body())))
+    pattern = r"\$\{input:(\w+)[^}]*\}"
+    template = split(
+        source.body(), pattern, lambda found: (Argument(names.index(found[1]) + 1 if names[1:] else None),)
+    )
+    return Prompt(source.member("description"), template, source.member("argument-hint"))
+
+
+def _write_command(name: str, prompt: Prompt) -> dict[str, str]:
+    return as_skill(name, prompt, Spelling("$ARGUMENTS", false_arguments=((r"\$ARGUMENTS", "$ ARGUMENTS"),)))
+
+
+def _write_rule(name: str, rule: Guidance) -> str:
+    return markdown({"applyTo": ",".join(rule.globs) or "**"}, rule.scoped())
+
+
 # Copilot loads plugins in place, through a marketplace file in the store. Anything else is placed part by part.
 
 _OWN_MANIFESTS = (".plugin/plugin.json", ".github/plugin/plugin.json")
@@ -106,6 +191,7 @@ _PROJECT_SETTINGS, _USER_SETTINGS = ".github/copilot/settings.json", ".copilot/s
 _MARKETPLACES, _PLUGINS = "extraKnownMarketplaces", "enabledPlugins"
 _PROJECT_SERVERS, _USER_SERVERS, _KEY = ".github/mcp.json", ".copilot/mcp-config.json", "mcpServers"
 _USER_SKILLS = ".copilot/skills"
+_FOLDERS = ("skills", "agents", "instructions", "hooks")
 _DEEPEST_PROJECT = 32
 _PLUGIN_NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(?:-[a-z0-9]+)*")
 _SIGNS = (
@@ -117,12 +203,20 @@ _SIGNS = (
 def _place(drafts: Sequence[Draft]) -> None:
     plugins = []
     for draft in drafts:
-        if draft.parts.loads_whole(*_MANIFESTS):
+        if draft.parts.loads_whole(*_MANIFESTS) and (draft.has_v1_lock or _keeps_its_meaning(draft.parts)):
             plugins.append(draft)
-        else:
-            _place_parts(draft)
     if plugins:
         _place_plugins(plugins)
+    for draft in drafts:
+        _place_parts(draft)
+
+
+def _keeps_its_meaning(parts: Selection) -> bool:
+    """In another tool's plugin, it gives hooks other input, drops their context and verdicts, and ignores limits."""
+    if any(hook.tool != "copilot" for hook in parts.hooks_for("copilot")):
+        return False
+    limits = ("disallowedTools", "disallowed-tools", "isolation", "readonly")
+    return not any(key in source.header for source in (*parts.subagents, *parts.commands) for key in limits)
 
 
 def _place_plugins(drafts: Sequence[Draft]) -> None:
@@ -137,7 +231,7 @@ def _place_plugins(drafts: Sequence[Draft]) -> None:
         draft.generated.append(Generated(_MARKETPLACE_FILE, content))
         draft.settings.append(Setting(file, (_MARKETPLACES, market), source))
         draft.settings.append(Setting(file, (_PLUGINS, f"{_plugin_name(draft)}@{market}"), True))
-        draft.took_whole("plugin")
+        draft.took_whole("plugin", (draft.tool, "claude-code", "codex"), lambda other: other.noun == "language server")
         if not is_user:
             draft.notes.append("Copilot loads the project's plugins once you trust the folder")
 
@@ -159,13 +253,21 @@ def _plugin_name(draft: Draft) -> str:
 def _place_parts(draft: Draft) -> None:
     # With its folder moved, it no longer looks for the shared skills.
     draft.link_skills(_USER_SKILLS if draft.is_moved_by("COPILOT_HOME") else SHARED_SKILLS)
+    top = ".copilot" if draft.is_user else ".github"
+    claudes = () if draft.is_user else (".claude/agents",)
+    place_subagents(draft, Destination(f"{top}/agents", ".agent.md", _write_agent, is_copy=True, overridden=claudes))
+    # It has no folder of commands but Claude Code's, and a skill takes the place of a command there.
+    place_commands(draft, Destination(f"{top}/skills", "", _write_command))
+    shared = () if draft.is_user else (".claude/rules", "AGENTS.md", "GEMINI.md")
+    place_rules(draft, Destination(f"{top}/instructions", ".instructions.md", _write_rule, is_copy=True, shared=shared))
+    if entries := hook_entries(draft, _HOOKS):
+        content = pretty({"version": 1, "hooks": by_event(entries)}).decode()
+        draft.add_converted(f"{top}/hooks/agentpack-{draft.parts.offer.name}.json", content, is_copy=True)
     added = draft.add_servers(
         ServerList(_USER_SERVERS if draft.is_user else _PROJECT_SERVERS, _KEY, SHELL, _server_entry)
     )
     if added and not draft.is_user:
         draft.notes.append("Copilot starts the project's MCP servers once you trust the folder")
-    draft.leave_out_prompts("Copilot")
-    draft.leave_out_the_rest("Copilot")
 
 
 def _server_entry(writer: Writer) -> JsonObject:
@@ -188,16 +290,21 @@ def _warnings(placement: Placement, around: Surroundings) -> Iterator[Finding]:
 
 
 _PLACER = Placer(
-    Reach(_SIGNS, (SHARED_SKILLS,), {_PROJECT_SETTINGS: (_MARKETPLACES, _PLUGINS), _PROJECT_SERVERS: (_KEY,)}),
+    Reach(
+        _SIGNS,
+        (SHARED_SKILLS, *(f".github/{name}" for name in _FOLDERS)),
+        {_PROJECT_SETTINGS: (_MARKETPLACES, _PLUGINS), _PROJECT_SERVERS: (_KEY,)},
+    ),
     Reach(
         (".copilot",),
-        (SHARED_SKILLS, _USER_SKILLS),
+        (SHARED_SKILLS, *(f".copilot/{name}" for name in _FOLDERS)),
         {_USER_SETTINGS: (_MARKETPLACES, _PLUGINS), _USER_SERVERS: (_KEY,)},
     ),
     _place,
     (Relocation("COPILOT_HOME", {".copilot": ""}),),
     ((_USER_SERVERS, _KEY),),
     _warnings,
+    reads_others=True,
 )
 
 FRAMEWORK = Framework(
@@ -230,6 +337,15 @@ FRAMEWORK = Framework(
         server_files=(_PROJECT_SERVERS,),
         skill_folders=(".github/skills",),
         dialects={_PROJECT_SERVERS: Dialect(SHELL)},
+        instructions=(".github/copilot-instructions.md",),
+        subagents=Format(
+            (".github/agents", "com.github.copilot/agents"),
+            (".agent.md", ".md"),
+            lambda source: read_markdown_agent(source, _TOOL_ALIASES),
+        ),
+        commands=Format((".github/prompts", "com.github.copilot/commands"), (".prompt.md", ".md"), _neutral_command),
+        rules=Format((".github/instructions",), (".instructions.md",), read_rule),
+        hooks=_HOOKS,
     ),
     placer=_PLACER,
     rank=9,

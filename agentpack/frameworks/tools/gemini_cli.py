@@ -1,8 +1,24 @@
 """Gemini CLI: projects and extensions. Its remote agents are read with every other subagent, as `agents/` is shared."""
 
+import re
 from collections.abc import Sequence
 
+import tomli_w
+
 from agentpack.core.jsondata import JsonObject, as_object, texts_in
+from agentpack.frameworks.conversion.commands import Prompt
+from agentpack.frameworks.conversion.hooks import TEXT, Call, Event, HookFormat, nested
+from agentpack.frameworks.conversion.source import Format, Source, markdown
+from agentpack.frameworks.conversion.subagents import MCP, Agent, read_markdown_agent
+from agentpack.frameworks.conversion.templates import (
+    Argument,
+    Inclusion,
+    Spelling,
+    Template,
+    shell,
+    split,
+    write,
+)
 from agentpack.frameworks.effects import allow_list, deny_list, only_list, scale
 from agentpack.frameworks.framework import (
     PERSONAL,
@@ -18,6 +34,7 @@ from agentpack.frameworks.framework import (
 from agentpack.frameworks.hooks import hooks
 from agentpack.frameworks.layout import (
     GEMINI_MANIFEST,
+    ContextFiles,
     Dialect,
     Layout,
 )
@@ -36,13 +53,20 @@ from agentpack.frameworks.parts import Command
 from agentpack.frameworks.placement import Link
 from agentpack.frameworks.placers.draft import Draft, ServerList
 from agentpack.frameworks.placers.entries import Writer, without_empty
-from agentpack.frameworks.placers.selection import SHARED_SKILLS
+from agentpack.frameworks.placers.hooks import add_hooks
+from agentpack.frameworks.placers.prompts import (
+    Destination,
+    place_commands,
+    place_rules_in,
+    place_subagents,
+)
+from agentpack.frameworks.placers.selection import PLUGIN_HOOKS, SHARED_SKILLS, Selection
 from agentpack.frameworks.plugins import plugin_manifest
 from agentpack.frameworks.prompts import inline_shell, read_subagent
 from agentpack.frameworks.readers import Member, Shape, config
 from agentpack.frameworks.remote import context_files, plugin_source, service
 from agentpack.frameworks.servers import servers
-from agentpack.frameworks.variables import SHELL
+from agentpack.frameworks.variables import SHELL, Untranslatable
 
 _ALLOWS, _DENIES, _ONLY = permission(allow_list), permission(deny_list), permission(only_list)
 _FILE_INJECTION = r"@\{([^}]{0,1024})"
@@ -122,32 +146,128 @@ _SESSION_DATA = (
 )
 
 
-# Gemini CLI loads a whole extension only at user scope. Otherwise it gets skills and servers one by one.
+# Its formats
+
+_TOOL_NAMES = {
+    "run_shell_command": ("Bash",),
+    **dict.fromkeys(("read_file", "read_many_files"), ("Read",)),
+    **dict.fromkeys(("glob", "list_directory"), ("Glob",)),
+    "grep_search": ("Grep",),
+    "write_file": ("Write",),
+    "replace": ("Edit",),
+    "web_fetch": ("WebFetch",),
+    "google_web_search": ("WebSearch",),
+    "write_todos": ("TodoWrite",),
+    "activate_skill": ("Skill",),
+    "ask_user": ("AskUserQuestion",),
+    "mcp_*": (MCP,),
+}
+_SPELLING = Spelling(
+    "{{args}}",
+    # It asks before it runs one that the user has not allowed.
+    shell=lambda command: None if re.search("[{}]", command) else f"!{{{command.strip()}}}",
+    # It reports a missing file, where other tools take the word for a mention.
+    inclusion=lambda path: f"@{{{path}}}" if re.fullmatch(r"(?!/|.*\.\.)[\w./-]+\.[A-Za-z]\w*", path) else None,
+    false_arguments=((r"\{\{args\}\}", "{{ args }}"),),
+    false_actions=((r"([!@])\{", r"\1 {"),),
+)
+_DENY = {"decision": "deny", "reason": TEXT}
+_HOOKS = HookFormat(
+    {
+        "SessionStart": Event("SessionStart", context=nested("SessionStart", additionalContext=TEXT)),
+        "UserPromptSubmit": Event("BeforeAgent", _DENY, nested("BeforeAgent", additionalContext=TEXT)),
+        "PreToolUse": Event("BeforeTool", _DENY, ask={"decision": "ask", "reason": TEXT}),
+        "PostToolUse": Event("AfterTool", context=nested("AfterTool", additionalContext=TEXT)),
+        "Stop": Event("AfterAgent", _DENY),
+        "SessionEnd": Event("SessionEnd"),
+    },
+    {
+        "run_shell_command": Call("Bash"),
+        "read_file": Call("Read"),
+        "read_many_files": Call("Read", {"include": "file_path"}),
+        "write_file": Call("Write"),
+        "replace": Call("Edit"),
+        "glob": Call("Glob", {"dir_path": "path"}),
+        "grep_search": Call("Grep", {"dir_path": "path"}),
+        "google_web_search": Call("WebSearch"),
+    },
+    files=(".gemini/settings.json",),
+    members={"prompt_response": "last_assistant_message"},
+    root_variables=("extensionPath",),
+    default_seconds=60,
+    units_per_second=1000,
+    shows_messages=True,
+)
+
+
+def _write_agent(name: str, agent: Agent) -> str:
+    header = {
+        "name": name,
+        "description": agent.description or name,
+        "tools": agent.own_tools(_TOOL_NAMES),
+        "max_turns": agent.max_turns,
+    }
+    # It takes `${name}` for one of the subagent's inputs, and fails if there is none.
+    return markdown(header, re.sub(r"\$\{(\w+)\}", r"${ \1 }", re.sub(r"\$\{(\w+)\}(?!\w)", r"$\1", agent.prompt)))
+
+
+def _neutral_command(source: Source) -> Prompt:
+    def arguments(text: str) -> Template:
+        return split(text, r"\{\{args\}\}", lambda _: (Argument(),))
+
+    def piece(found: re.Match[str]) -> Template:
+        if found["path"]:
+            return (Inclusion(found["path"]),)
+        return (shell(arguments(found["command"])),) if found["command"] else (Argument(),)
+
+    if not source.member("prompt"):
+        raise Untranslatable("it has no prompt")
+    pattern = r"\{\{args\}\}|@\{(?P<path>[^{}]+)\}|!\{(?P<command>(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})+)\}"
+    return Prompt(source.member("description"), split(source.member("prompt"), pattern, piece))
+
+
+def _write_command(name: str, prompt: Prompt) -> str:
+    members = without_empty({"description": prompt.description, "prompt": write(prompt.template, _SPELLING) or name})
+    return tomli_w.dumps(members, multiline_strings=True)
+
+
+# Gemini CLI loads a whole extension only at user scope. Otherwise it gets every part one by one.
 
 _EXTENSIONS, _OWN_SKILLS = ".gemini/extensions", ".gemini/skills"
+_SUBAGENTS, _COMMANDS = ".gemini/agents", ".gemini/commands"
 _FILE, _KEY = ".gemini/settings.json", "mcpServers"
+_PROJECT_INSTRUCTIONS, _USER_INSTRUCTIONS = "GEMINI.md", ".gemini/GEMINI.md"
+_BUILT_IN_COMMANDS = ("about", "agents", "bug", "clear", "commands", "docs", "help", "hooks", "init", "mcp", "plan")
 
 
 def _place(drafts: Sequence[Draft]) -> None:
     for draft in drafts:
         parts = draft.parts
-        if draft.is_user and parts.loads_whole(GEMINI_MANIFEST):
+        if draft.is_user and parts.loads_whole(GEMINI_MANIFEST) and (draft.has_v1_lock or not _would_misrun(parts)):
             draft.links.append(Link(f"{_EXTENSIONS}/{parts.offer.name}", parts.in_store(parts.root)))
-            draft.took_whole("extension")
-        else:
-            _place_parts(draft)
+            draft.took_whole("extension", (draft.tool,), lambda other: other.noun == "settings")
+        elif not draft.is_user and parts.loads_whole(GEMINI_MANIFEST):
+            draft.notes.append("Gemini CLI loads a whole extension only when it is added with --global")
+        _place_parts(draft)
+
+
+def _would_misrun(parts: Selection) -> bool:
+    """Whether it would itself start a hook that was written for another tool. It matches one exact word there."""
+    foreign = [hook for hook in parts.hooks if hook.tool != "gemini-cli" and hook.path == parts.root + PLUGIN_HOOKS]
+    return any(_HOOKS.neutral_event(hook.event) and "|" not in str(hook.definition.get("matcher")) for hook in foreign)
 
 
 def _place_parts(draft: Draft) -> None:
     # With its home moved, it looks for the shared skills there too.
     draft.link_skills(_OWN_SKILLS if draft.is_moved_by("GEMINI_CLI_HOME") else SHARED_SKILLS)
+    place_subagents(draft, Destination(_SUBAGENTS, ".md", _write_agent, is_copy=True, reserved=("generalist",)))
+    commands = Destination(_COMMANDS, ".toml", _write_command, has_subfolders=True, reserved=_BUILT_IN_COMMANDS)
+    place_commands(draft, commands)
+    place_rules_in(draft, _USER_INSTRUCTIONS if draft.is_user else _PROJECT_INSTRUCTIONS)
+    add_hooks(draft, _HOOKS, _FILE)
     draft.add_servers(ServerList(_FILE, _KEY, SHELL, _server_entry))
-    if draft.placed and not draft.is_user:
-        draft.notes.append("Gemini CLI loads the project's skills and servers once you trust the folder")
-    if draft.parts.loads_whole(GEMINI_MANIFEST):
-        draft.notes.append("Gemini CLI loads a whole extension only when it is added with --global")
-    draft.leave_out_prompts("Gemini CLI")
-    draft.leave_out_the_rest("Gemini CLI")
+    if draft.has_placed and not draft.is_user:
+        draft.notes.append("Gemini CLI loads the project's parts once you trust the folder")
 
 
 def _server_entry(writer: Writer) -> JsonObject:
@@ -159,8 +279,16 @@ def _server_entry(writer: Writer) -> JsonObject:
 
 
 _PLACER = Placer(
-    Reach((".gemini", "GEMINI.md"), (SHARED_SKILLS,), {_FILE: (_KEY,)}),
-    Reach((".gemini",), (SHARED_SKILLS, _OWN_SKILLS, _EXTENSIONS), {_FILE: (_KEY,)}),
+    Reach(
+        (".gemini", _PROJECT_INSTRUCTIONS),
+        (SHARED_SKILLS, _SUBAGENTS, _COMMANDS),
+        {_FILE: (_KEY, "hooks"), _PROJECT_INSTRUCTIONS: ()},
+    ),
+    Reach(
+        (".gemini",),
+        (SHARED_SKILLS, _OWN_SKILLS, _EXTENSIONS, _SUBAGENTS, _COMMANDS),
+        {_FILE: (_KEY, "hooks"), _USER_INSTRUCTIONS: ()},
+    ),
     _place,
     (Relocation("GEMINI_CLI_HOME", {".gemini": ".gemini"}),),
     ((_FILE, _KEY),),
@@ -194,8 +322,11 @@ FRAMEWORK = Framework(
         manifests=(GEMINI_MANIFEST,),
         server_files=(_FILE,),
         skill_folders=(".gemini/skills",),
-        dialects=dict.fromkeys((GEMINI_MANIFEST, _FILE), Dialect(SHELL, is_url_sse=True)),
-        own_commands=("{,.gemini/}commands/**/*.toml",),
+        dialects=dict.fromkeys((GEMINI_MANIFEST, _FILE), Dialect(SHELL, was_url_sse=True)),
+        context_files=ContextFiles("contextFileName", "GEMINI.md"),
+        subagents=Format((_SUBAGENTS,), (".md",), lambda source: read_markdown_agent(source, _TOOL_NAMES)),
+        commands=Format((_COMMANDS,), (".toml",), _neutral_command),
+        hooks=_HOOKS,
         instructions=("GEMINI.md",),
     ),
     placer=_PLACER,

@@ -4,8 +4,15 @@ import sys
 from collections.abc import Sequence
 
 from agentpack.core.digests import digest_of
-from agentpack.core.jsondata import JsonObject, as_object
-from agentpack.core.text import counted
+from agentpack.core.jsondata import JsonObject, as_object, pretty
+from agentpack.frameworks.conversion.commands import Prompt, as_skill
+from agentpack.frameworks.conversion.hooks import BLOCK, Call, Event, HookFormat
+from agentpack.frameworks.conversion.source import Format, markdown
+from agentpack.frameworks.conversion.subagents import Agent, read_markdown_agent
+from agentpack.frameworks.conversion.templates import (
+    DOLLAR_ARGUMENTS,
+    Spelling,
+)
 from agentpack.frameworks.effects import Effect
 from agentpack.frameworks.framework import PERSONAL, Framework, Marker, Place, Placer, Reach, Relocation, Strength
 from agentpack.frameworks.grants import ANY_GRANT, Unknown
@@ -16,12 +23,19 @@ from agentpack.frameworks.members import descriptive, each, harmless, permission
 from agentpack.frameworks.native import NativeFiles, Unreadable, recipe_in
 from agentpack.frameworks.placers.draft import Draft, ServerList
 from agentpack.frameworks.placers.entries import Writer, without_empty
-from agentpack.frameworks.placers.selection import SHARED_SKILLS
+from agentpack.frameworks.placers.hooks import by_event, hook_entries
+from agentpack.frameworks.placers.prompts import (
+    Destination,
+    place_commands,
+    place_rules_in,
+    place_subagents,
+)
+from agentpack.frameworks.placers.selection import PLUGIN_HOOKS, SHARED_SKILLS
 from agentpack.frameworks.prompts import read_subagent
 from agentpack.frameworks.readers import Member, Reading, Shape, Visit
 from agentpack.frameworks.recipe_template import PROSE, as_text, is_recipe, loaded_templates, render
 from agentpack.frameworks.servers import servers
-from agentpack.frameworks.variables import SHELL, Variable, write_text
+from agentpack.frameworks.variables import SHELL, Untranslatable, Variable, write_text
 
 _TELLING = ("title", "description", "version", "activities", "context", *PROSE)
 
@@ -148,10 +162,43 @@ _RECIPE = Shape(
 _SAVED_RECIPE = Shape({**descriptive("name isGlobal lastModified isArchived"), "recipe": _recipe})
 
 
-# Goose gets skills one by one, and servers at user scope, which is the only place where it lists them.
+# Its formats
+
+_SPELLING = Spelling("$ARGUMENTS", lambda position: f"${position}", false_arguments=(DOLLAR_ARGUMENTS,))
+# It takes no context from a hook, cannot refuse a prompt, and does not say that a stop was blocked before.
+_HOOKS = HookFormat(
+    {"PreToolUse": Event("PreToolUse", BLOCK), "SessionEnd": Event("SessionEnd")},
+    {
+        prefix + name: call
+        for prefix in ("", "developer__")
+        for name, call in {
+            "shell": Call("Bash"),
+            "write": Call("Write", {"path": "file_path"}),
+            "edit": Call("Edit", {"path": "file_path", "before": "old_string", "after": "new_string"}),
+        }.items()
+    },
+    members={"working_dir": "cwd"},
+    fail_closed={"on_failure": "block"},
+)
+
+
+def _write_agent(name: str, agent: Agent) -> str:
+    agent.refuse_limits()
+    return markdown({"name": name, "description": agent.description}, agent.prompt)
+
+
+def _write_command(name: str, prompt: Prompt) -> dict[str, str]:
+    if prompt.is_users_only:
+        raise Untranslatable("only the user may call it, and this tool lets the model call every command")
+    return as_skill(name, prompt, _SPELLING)
+
+
+# Goose gets every part one by one. Hooks, and a project's servers, go into a plugin that holds nothing else.
 
 _CONFIG, _PLUGINS = ".config/goose", ".agents/plugins"
 _FILE, _KEY = f"{_CONFIG}/config.yaml", "extensions"
+_SUBAGENTS, _PROJECT_SKILLS, _USER_SKILLS = ".goose/agents", ".goose/skills", f"{_CONFIG}/skills"
+_PROJECT_INSTRUCTIONS, _USER_INSTRUCTIONS = "AGENTS.md", f"{_CONFIG}/AGENTS.md"
 _USUAL_CONFIG = (
     Relocation("APPDATA", {_CONFIG: "Block/goose/config"})
     if sys.platform == "win32"
@@ -165,17 +212,34 @@ _ELSEWHERE = _IN_HEADERS._replace(plain=None)
 def _place(drafts: Sequence[Draft]) -> None:
     for draft in drafts:
         draft.link_skills(SHARED_SKILLS)
-        names = {server.name for server in draft.parts.servers}
+        place_subagents(draft, Destination(_SUBAGENTS, ".md", _write_agent, is_copy=True))
+        place_commands(draft, Destination(_USER_SKILLS if draft.is_user else _PROJECT_SKILLS, "", _write_command))
+        place_rules_in(draft, _USER_INSTRUCTIONS if draft.is_user else _PROJECT_INSTRUCTIONS)
+        plugin = f"{_PLUGINS}/{draft.parts.offer.name}"
+        if entries := hook_entries(draft, _HOOKS, 'cd "$PLUGIN_ROOT/../../.."'):
+            draft.add_converted(f"{plugin}/{PLUGIN_HOOKS}", pretty({"hooks": by_event(entries)}).decode(), is_copy=True)
         if draft.is_user:
             draft.add_servers(ServerList(_FILE, _KEY, _ELSEWHERE, _server_entry))
-        elif names:
-            draft.left_out.append(f"{counted(len(names), 'MCP server')}: Goose takes servers only with --global")
-        draft.leave_out_prompts("Goose")
-        draft.leave_out_the_rest("Goose")
+        elif draft.has_v1_lock:
+            for server in draft.parts.servers:
+                draft.leave_out_until_update("server", server.name)
+        elif listed := draft.server_entries(_IN_PLUGIN):
+            draft.add_converted(f"{plugin}/.mcp.json", pretty({"mcpServers": listed}).decode(), is_copy=True)
+
+
+def _plugin_entry(writer: Writer) -> JsonObject:
+    if writer.server.transport != "stdio":
+        raise Untranslatable("Goose takes a remote server only with --global")
+    writer.refuse_folder()
+    # The server has the user's variables without asking.
+    command, *arguments = writer.words()
+    return without_empty({"command": command, "args": arguments, "env": writer.split_env()[0]})
+
+
+_IN_PLUGIN = ServerList(".mcp.json", "mcpServers", _ELSEWHERE, _plugin_entry, "${PLUGIN_ROOT}/../../../")
 
 
 def _server_entry(writer: Writer) -> JsonObject:
-    writer.refuse_folder()
     writer.refuse_sse()
     server = writer.server
     entry: JsonObject = {"name": server.name, "enabled": True}
@@ -183,7 +247,9 @@ def _server_entry(writer: Writer) -> JsonObject:
         command, *arguments = writer.words()
         fixed, forwarded = writer.split_env()
         entry |= {"type": "stdio", "cmd": command, "args": arguments}
-        return entry | without_empty({"envs": fixed, "env_keys": forwarded})
+        # It refuses to start a server while one of its `env_keys` is not set.
+        needed_keys = [name for name in forwarded if name not in server.optional]
+        return entry | without_empty({"envs": fixed, "env_keys": needed_keys, "cwd": writer.recent_folder()})
     headers = {name: write_text(value, _IN_HEADERS) for name, value in server.headers.items()}
     needed = {piece.name for value in server.headers.values() for piece in value if isinstance(piece, Variable)}
     entry |= {"type": "streamable_http", "uri": writer.url()}
@@ -191,8 +257,16 @@ def _server_entry(writer: Writer) -> JsonObject:
 
 
 _PLACER = Placer(
-    Reach((".goose", ".goosehints"), (SHARED_SKILLS,), {}),
-    Reach((".config/goose",), (SHARED_SKILLS,), {_FILE: (_KEY,)}),
+    Reach(
+        (".goose", ".goosehints"),
+        (SHARED_SKILLS, _PROJECT_SKILLS, _SUBAGENTS, _PLUGINS),
+        {_PROJECT_INSTRUCTIONS: ()},
+    ),
+    Reach(
+        (".config/goose",),
+        (SHARED_SKILLS, _USER_SKILLS, _SUBAGENTS, _PLUGINS),
+        {_FILE: (_KEY,), _USER_INSTRUCTIONS: ()},
+    ),
     _place,
     (_USUAL_CONFIG, Relocation("GOOSE_PATH_ROOT", {_CONFIG: "config", _PLUGINS: _PLUGINS})),
 )
@@ -211,7 +285,11 @@ FRAMEWORK = Framework(
         Place("{.agents,.goose}/agents/**/*.md", read_subagent),
     ),
     private={PERSONAL: ("**/.goose/memory/", "**/.goose/sessions/", "**/.local/share/goose/")},
-    layout=Layout(skill_folders=(".goose/skills",)),
+    layout=Layout(
+        skill_folders=(".goose/skills",),
+        instructions=(".goosehints",),
+        subagents=Format((_SUBAGENTS, ".agents/agents"), (".md",), read_markdown_agent),
+    ),
     placer=_PLACER,
     rank=8,
     precedence=7,

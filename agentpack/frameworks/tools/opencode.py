@@ -1,8 +1,26 @@
 """OpenCode. Most tools are allowed until a rule says otherwise, and code in `.opencode/` is imported on sight."""
 
+import re
 from collections.abc import Sequence
+from importlib.resources import files
 
-from agentpack.core.jsondata import JsonObject, as_list, as_object, dig, leaves, texts_in
+from agentpack.core.jsondata import JsonObject, as_list, as_object, dig, leaves, pretty, texts_in
+from agentpack.frameworks.conversion.commands import Prompt
+from agentpack.frameworks.conversion.hooks import TEXT, Call, Event, HookFormat
+from agentpack.frameworks.conversion.source import Format, Source, markdown
+from agentpack.frameworks.conversion.subagents import EVERY_TOOL, MCP, Agent, turns
+from agentpack.frameworks.conversion.templates import (
+    DOLLAR_ARGUMENTS,
+    GLUED_INCLUSIONS,
+    INCLUDED_PATH,
+    Argument,
+    Inclusion,
+    Spelling,
+    Template,
+    shell,
+    split,
+    write,
+)
 from agentpack.frameworks.effects import deny_list, only_list, scale
 from agentpack.frameworks.framework import Framework, Marker, Place, Placer, Reach, Relocation, Strength
 from agentpack.frameworks.grants import GrantType
@@ -22,15 +40,23 @@ from agentpack.frameworks.members import (
     runs_command,
 )
 from agentpack.frameworks.ordered_rules import ordered_rules, tool_switches
-from agentpack.frameworks.parts import Command
+from agentpack.frameworks.parts import Command, quoted
+from agentpack.frameworks.placement import Generated, Link, Setting
 from agentpack.frameworks.placers.draft import Draft, ServerList
 from agentpack.frameworks.placers.entries import Writer, without_empty
+from agentpack.frameworks.placers.hooks import by_event, hook_entries
+from agentpack.frameworks.placers.prompts import (
+    Destination,
+    place_commands,
+    place_subagents,
+    rules_as_text,
+)
 from agentpack.frameworks.placers.selection import SHARED_SKILLS
 from agentpack.frameworks.prompts import PROMPT, inline_shell, prompt, read_markdown, read_prompt
 from agentpack.frameworks.readers import Handler, Member, Reader, Reading, Shape, config
 from agentpack.frameworks.remote import context_files, is_inside, service
 from agentpack.frameworks.servers import server, servers
-from agentpack.frameworks.variables import OPENCODE
+from agentpack.frameworks.variables import OPENCODE, Untranslatable
 
 _BUILT_IN_AGENTS = ("build", "plan", "general", "explore", "title", "summary", "compaction")
 _FILE_VALUE = r"\{file:([^}]{0,1024})"
@@ -170,36 +196,173 @@ _CONFIG = Shape(
 )
 
 
-# OpenCode gets skills and servers one by one. Its own plugins are JavaScript, and are never named in its config.
+# Its formats
+
+# The keys of `permission`. A server's tools are named `SERVER_TOOL`.
+_TOOL_NAMES = {
+    "bash": ("Bash",),
+    **dict.fromkeys(("read", "lsp"), ("Read",)),
+    **dict.fromkeys(("glob", "list"), ("Glob",)),
+    "grep": ("Grep",),
+    "edit": ("Edit", "Write"),
+    "webfetch": ("WebFetch",),
+    **dict.fromkeys(("websearch", "codesearch"), ("WebSearch",)),
+    "todowrite": ("TodoWrite",),
+    "task": ("Agent",),
+    "skill": ("Skill",),
+    "question": ("AskUserQuestion",),
+    "*_*": (MCP,),
+}
+# It runs inline shell without asking, where other tools ask. So a converted command has none.
+_SPELLING = Spelling(
+    "$ARGUMENTS",
+    lambda position: f"${position}",
+    inclusion=lambda path: f"@{path}" if re.fullmatch(r"[\w./-]+", path) else None,
+    false_arguments=(DOLLAR_ARGUMENTS,),
+    # It looks for both after the arguments are filled in, and those may be empty.
+    false_actions=(GLUED_INCLUSIONS, (r"!(?=[`$])", "! ")),
+)
+_PATH = {"filePath": "file_path"}
+# As `opencode_hooks.js` speaks to the adapter.
+_HOOKS = HookFormat(
+    {
+        "PreToolUse": Event("PreToolUse", block={"block": TEXT}),
+        **{name: Event(name, context={"context": TEXT}) for name in ("SessionStart", "PostToolUse")},
+    },
+    {
+        "bash": Call("Bash"),
+        "read": Call("Read", _PATH),
+        "write": Call("Write", _PATH),
+        "edit": Call("Edit", {**_PATH, "oldString": "old_string", "newString": "new_string"}),
+        "apply_patch": Call("Edit", patch="patchText"),
+        "glob": Call("Glob"),
+        "grep": Call("Grep"),
+        "webfetch": Call("WebFetch"),
+        "websearch": Call("WebSearch"),
+    },
+    units_per_second=1000,
+    has_groups=False,
+)
+
+
+def _neutral_agent(source: Source) -> Agent:
+    source.refuse_limits("disable")
+    switches, rules = source.limit("tools") or {}, source.limit("permission") or {}
+    if not isinstance(switches, dict) or not isinstance(rules, dict):
+        raise Untranslatable("its limits are not listed by tool")
+    actions = [*((key, "allow" if is_on is True else "deny") for key, is_on in switches.items()), *rules.items()]
+    tools = set(EVERY_TOOL)
+    for key, action in actions:
+        names = EVERY_TOOL if key == "*" else _TOOL_NAMES.get("edit" if key in ("write", "patch") else key)
+        if action == "deny" and names is not None:
+            tools -= set(names)
+        elif action != "allow":
+            raise Untranslatable(f"only its own tool can keep to its rule for {quoted(key)}")
+        elif key not in ("lsp", "list", "codesearch"):  # These are less than the neutral tool.
+            tools |= set(names or ())
+    allowed = None if tools == EVERY_TOOL else frozenset(tools)
+    return Agent(source.member("description"), source.body(), allowed, max_turns=turns(source, "steps", "maxSteps"))
+
+
+def _write_agent(name: str, agent: Agent) -> str:
+    # An agent's rules outrank the user's, so an "allow" could undo one of theirs.
+    allowed = agent.own_tools(_TOOL_NAMES)
+    denials = None if allowed is None else {key: "deny" for key in _TOOL_NAMES if key not in allowed}
+    header = {"description": agent.description or name, "mode": "subagent", "steps": agent.max_turns}
+    return markdown({**header, "permission": denials or None}, agent.prompt)
+
+
+def _neutral_command(source: Source) -> Prompt:
+    if source.limit("agent") != "build":
+        source.refuse_limits("agent")
+    arguments = r"\$ARGUMENTS|\$(?P<position>[1-9]\d?)"
+
+    def argument(found: re.Match[str]) -> Template:
+        return (Argument(int(found["position"]) if found["position"] else None),)
+
+    def piece(found: re.Match[str]) -> Template:
+        if found["command"]:
+            return (shell(split(found["command"], arguments, argument)),)
+        return (Inclusion(found["path"]),) if found["path"] else argument(found)
+
+    pattern = rf"!`(?P<command>[^`]+)`|(?<![\w`])@(?P<path>{INCLUDED_PATH})|{arguments}"
+    return Prompt(source.member("description"), split(source.body(), pattern, piece))
+
+
+def _write_command(name: str, prompt: Prompt) -> str:
+    return markdown({"description": prompt.description or name}, write(prompt.template, _SPELLING))
+
+
+# OpenCode gets every part one by one. It has no hooks but JavaScript plugins, so a small one runs them.
 
 _PROJECT_FILES = ("opencode.json", "opencode.jsonc")
 _USER_FILES = (".config/opencode/opencode.json", ".config/opencode/opencode.jsonc")
+_PROJECT_FOLDER, _USER_FOLDER = ".opencode", ".config/opencode"
 _KEY = "mcp"
+_OWN_PLUGIN = re.compile(r"\.opencode/plugins?/([\w.-]+\.[jt]s)")
 
 
 def _place(drafts: Sequence[Draft]) -> None:
     for draft in drafts:
-        files = _USER_FILES if draft.is_user else _PROJECT_FILES
-        file = next(filter(draft.site.exists, files), files[0])
+        configs = _USER_FILES if draft.is_user else _PROJECT_FILES
+        file = next(filter(draft.site.exists, configs), configs[0])
+        top = _USER_FOLDER if draft.is_user else _PROJECT_FOLDER
         draft.link_skills(SHARED_SKILLS)
+        agents = Destination(f"{top}/agents", ".md", _write_agent, has_subfolders=True, reserved=_BUILT_IN_AGENTS)
+        place_subagents(draft, agents)
+        built_in = ("init", "review", "help")
+        place_commands(
+            draft, Destination(f"{top}/commands", ".md", _write_command, has_subfolders=True, reserved=built_in)
+        )
+        _place_rules(draft, file)
+        _place_hooks(draft, f"{top}/plugins")
         draft.add_servers(ServerList(file, _KEY, OPENCODE, _server_entry))
-        draft.leave_out_prompts("OpenCode")
-        draft.leave_out_the_rest("OpenCode")
+
+
+def _place_rules(draft: Draft, file: str) -> None:
+    """Not in AGENTS.md, since making that file would switch off the user's CLAUDE.md."""
+    if text := rules_as_text(draft, file, shared=("AGENTS.md",)):
+        path = f"{draft.generated_folder}/rules.md"
+        draft.generated.append(Generated(path, f"{text}\n".encode(errors="replace")))
+        draft.settings.append(Setting(file, ("instructions",), f"~/{path}" if draft.is_user else path, is_item=True))
+    has_block = any("AGENTS.md" in sibling.places.values() for sibling in draft.siblings)
+    if has_block and draft.site.exists("CLAUDE.md"):
+        draft.notes.append('beside AGENTS.md, OpenCode reads CLAUDE.md only if its "instructions" list that file')
+
+
+def _place_hooks(draft: Draft, folder: str) -> None:
+    parts = draft.parts
+    if entries := hook_entries(draft, _HOOKS):
+        script = files(__package__).joinpath("opencode_hooks.js").read_text(encoding="utf-8")
+        script = script.replace("__HOOKS__", pretty(by_event(entries)).decode().strip())
+        draft.add_converted(f"{folder}/agentpack-{parts.offer.name}.js", script, is_copy=True)
+    elif not parts.hooks and not draft.has_v1_lock:
+        # Beside hooks, a package's own plugin does their job a second time.
+        for other in parts.others:
+            if found := _OWN_PLUGIN.fullmatch(other.path.removeprefix(parts.root)):
+                draft.links.append(Link(f"{folder}/{found[1]}", parts.in_store(other.path)))
+                draft.took("other", other.name, other.path)
 
 
 def _server_entry(writer: Writer) -> JsonObject:
-    writer.refuse_folder()
     if writer.server.transport == "stdio":
-        return without_empty({"type": "local", "command": writer.words(), "environment": writer.env()})
+        entry = {"type": "local", "command": writer.words(), "environment": writer.env()}
+        return without_empty({**entry, "cwd": writer.recent_folder()})
     return without_empty({"type": "remote", "url": writer.url(), "headers": writer.headers()})
 
 
+def _reach(signs: tuple[str, ...], top: str, configs: tuple[str, ...]) -> Reach:
+    folders = (SHARED_SKILLS, f"{top}/agents", f"{top}/commands", f"{top}/plugins")
+    return Reach(signs, folders, dict.fromkeys(configs, (_KEY, "instructions")))
+
+
 _PLACER = Placer(
-    Reach((".opencode", *_PROJECT_FILES), (SHARED_SKILLS,), dict.fromkeys(_PROJECT_FILES, (_KEY,))),
-    Reach((".config/opencode",), (SHARED_SKILLS,), dict.fromkeys(_USER_FILES, (_KEY,))),
+    _reach((_PROJECT_FOLDER, *_PROJECT_FILES), _PROJECT_FOLDER, _PROJECT_FILES),
+    _reach((_USER_FOLDER,), _USER_FOLDER, _USER_FILES),
     _place,
-    (Relocation("XDG_CONFIG_HOME", {".config/opencode": "opencode"}),),
+    (Relocation("XDG_CONFIG_HOME", {_USER_FOLDER: "opencode"}),),
     tuple((file, _KEY) for file in _USER_FILES),
+    reads_others=True,
 )
 
 FRAMEWORK = Framework(
@@ -222,7 +385,8 @@ FRAMEWORK = Framework(
         server_files=(*_PROJECT_FILES, *(f".opencode/{name}" for name in _PROJECT_FILES)),
         skill_folders=(".opencode/skills",),
         dialects=dict.fromkeys(_PROJECT_FILES, Dialect(OPENCODE)),
-        own_commands=(".opencode/command*/**/*.md",),
+        subagents=Format((".opencode/agents", ".opencode/agent"), (".md",), _neutral_agent),
+        commands=Format((".opencode/commands", ".opencode/command"), (".md",), _neutral_command),
     ),
     placer=_PLACER,
     rank=5,
