@@ -1,7 +1,13 @@
 """The table of parts by tools."""
 
+import shutil
+
+import agentpack
 from agentpack import Part, Placed
 from agentpack.cli.parts_table import parts_lines
+from agentpack.registry.cache import cache_folder
+from tests.support.hub import Hub, plugin_files
+from tests.support.projects import write_files
 
 
 def placed(tool, *parts, notes=()):
@@ -32,3 +38,31 @@ def test_fifty_parts_take_a_few_lines():
         "note for two, three: restart it",
     ]
     assert "s18, s19)" in "".join(parts_lines(placements, names_all=True))
+
+
+def test_list_shows_the_table_of_add_again_without_the_source(cli, tmp_path, own_settings):
+    hub = Hub(tmp_path / "hub")
+    hub.repository("acme/notes").commit(plugin_files("notes") | {"CLAUDE.md": "For contributors.\n"})
+    project = write_files(tmp_path / "project", {})
+    added = cli("add", "acme/notes", "--tool", "codex", "--tool", "goose", "--accept-authority", "-C", project).out
+    table = added.partition("\n")[2]
+    assert table.split()[:6] == ["PARTS", "codex", "goose", "skills", "1", "1"]
+    assert "CLAUDE.md" in table
+    hub.folder.rename(tmp_path / "gone")
+    assert cli("list", "--verbose", "-C", project).out.endswith(f"\nnotes\n{table}")
+    (package,) = cli("list", "--verbose", "--json", "-C", project).json["packages"]
+    assert {"kind": "skill", "name": "notes-plan", "placed": True, "reason": ""} in package["placements"][0]["parts"]
+    (listed,) = agentpack.list_packages(verbose=True, project=project)
+    assert listed.placements == agentpack.install(project=project).packages[0].placements
+
+    shutil.rmtree(cache_folder())
+    assert cli("list", "--verbose", "-C", project).out.endswith(table)
+    shutil.rmtree(project / ".agents/packages")
+    assert cli("list", "--verbose", "--json", "-C", project).finding("not-cached")["path"] == "notes"
+
+
+def test_what_a_placed_part_loses_is_said(cli, tmp_path):
+    files = {".mcp.json": {"mcpServers": {"search": {"command": "search-server", "timeout": 5000}}}}
+    source, project = write_files(tmp_path / "notes", plugin_files("notes") | files), write_files(tmp_path / "app", {})
+    said = cli("add", source, "--tool", "codex", "--accept-authority", "-C", project).out
+    assert 'left out of codex:\n    timeout of MCP server "search": not copied' in said

@@ -14,10 +14,6 @@ _MOST_NAMES = 3
 
 def parts_lines(placements: Sequence[Placed], *, names_all: bool) -> Iterator[str]:
     yield from aligned(_rows(placements))
-    for placed in placements:
-        if not placed.parts:
-            yield f"{placed.tool}: {', '.join(placed.placed) or 'nothing'}"
-            yield from (f"  left out: {text}" for text in placed.left_out)
     yield from _gap_lines(placements, names_all=names_all)
     if secrets := sorted({name for placed in placements for name in placed.secrets}):
         yield f"set: {', '.join(secrets)}"
@@ -54,12 +50,16 @@ def _gap_lines(placements: Sequence[Placed], *, names_all: bool) -> Iterator[str
         for part in placed.parts:
             if not part.placed:
                 names_by_cause.setdefault((part.kind, part.reason), []).append(part.name)
-        for (kind, reason), names in names_by_cause.items():
-            gap = f"{_subject(kind, names, names_all=names_all)}: {reason}"
+        missing = [
+            f"{_subject(kind, names, names_all=names_all)}: {reason}"
+            for (kind, reason), names in names_by_cause.items()
+        ]
+        for gap in dict.fromkeys([*missing, *placed.omissions]):
             tools_by_gap.setdefault(gap, []).append(placed.tool)
     gaps_by_tools: dict[str, list[str]] = {}
     for gap, tools in sorted(tools_by_gap.items(), key=lambda item: -len(item[1])):
-        gaps_by_tools.setdefault(", ".join(tools), []).append(gap)
+        heading = "every tool" if len(tools) == len(placements) > _MOST_NAMES else ", ".join(tools)
+        gaps_by_tools.setdefault(heading, []).append(gap)
     for heading, gaps in gaps_by_tools.items():
         yield f"left out of {heading}:"
         yield from (f"  {gap}" for gap in gaps)

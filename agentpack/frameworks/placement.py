@@ -95,3 +95,5 @@ class Placement(NamedTuple):
     secrets: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     parts: tuple[PartOutcome, ...] = ()
+    # What parts that were placed have lost. `left_out` has these too.
+    omissions: tuple[str, ...] = ()

@@ -141,6 +141,7 @@ def _merged(tool: str, placements: Sequence[Placement]) -> Placed:
             for item in placements
             for part in item.parts
         ),
+        omissions=tuple(_said_of(item, text) for item in placements for text in item.omissions),
         secrets=tuple(sorted({name for item in placements for name in item.secrets})),
         notes=tuple(dict.fromkeys(note for item in placements for note in item.notes)),
     )

@@ -34,6 +34,8 @@ class Placed:
     secrets: tuple[str, ...]
     notes: tuple[str, ...]
     parts: tuple[Part, ...] = ()
+    # What parts that were placed have lost. `left_out` has these too.
+    omissions: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -189,6 +189,7 @@ class Draft:
             secrets=tuple(sorted(self.secrets)),
             notes=tuple(dict.fromkeys(self.notes)),
             parts=outcomes,
+            omissions=tuple(self.omissions),
         )
 
     def _server_entry(self, listing: ServerList, server: Server) -> JsonObject:
