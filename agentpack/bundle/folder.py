@@ -5,6 +5,7 @@ import os
 import re
 import stat
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from agentpack.bundle.drift import changed, drift
@@ -14,7 +15,7 @@ from agentpack.bundle.sinks import Extractor
 from agentpack.core import limits, system
 from agentpack.core.about import LOCK_PATH, RECORD_PATH, SIGNATURES_PATH
 from agentpack.core.context import Context
-from agentpack.core.digests import spell
+from agentpack.core.digests import digest_of, spell
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, warning
 from agentpack.core.paths import from_disk, name_on_disk, on_disk
@@ -27,6 +28,12 @@ _CACHE = re.compile(
     r"(.*/)?(__pycache__/[^/]+\.pyc|\.DS_Store|Thumbs\.db)"
     r"|\.(pytest|mypy|ruff)_cache/(\.gitignore|README\.md|CACHEDIR\.TAG|(v/cache|[0-9.]+)(/[\w@-]+)+(\.(data|meta)\.\w+)?)"
 )
+# Deeper in, a tool might load a Markdown file as a prompt. So only the one that pytest itself writes is a cache.
+_NESTED_CACHE = re.compile(
+    r".+/\.(pytest|mypy|ruff)_cache/(\.gitignore|CACHEDIR\.TAG|(v/cache|[0-9.]+)(/[\w@-]+)+(\.(data|meta)\.(json|ff))?)"
+)
+_PYTEST_README = "/.pytest_cache/README.md"
+_PYTEST_README_DIGEST = "sha256:73fd6fccdd802c419a6b2d983d6c3173b7da97558ac4b589edec2dfe443db9ad"
 _NOT_READ = Entry("not read")
 
 
@@ -58,7 +65,9 @@ class Folder:
             actual[path] = read_entry(item, expected.files.get(path))
             meter.add(actual[path].size)
         caches = sorted(
-            path for path in actual if path not in expected.files and is_cache(path) and not actual[path].link
+            path
+            for path in actual
+            if path not in expected.files and is_cache_in(self.path, path) and not actual[path].link
         )
         for path in caches:
             del actual[path]
@@ -97,8 +106,18 @@ def is_unpacked(folder: Path) -> bool:
     return (folder / RECORD_PATH).is_file()
 
 
-def is_cache(path: str) -> bool:
-    return _CACHE.fullmatch(path) is not None
+def is_cache(path: str, digest: str | None = None) -> bool:
+    if path.endswith(_PYTEST_README):
+        return digest == _PYTEST_README_DIGEST
+    return bool(_CACHE.fullmatch(path) or _NESTED_CACHE.fullmatch(path))
+
+
+def is_cache_in(folder: Path, path: str) -> bool:
+    """As `is_cache`, and reads the file if that depends on its content."""
+    with suppress(CheckFailed, OSError):
+        if path.endswith(_PYTEST_README):
+            return is_cache(path, digest_of(read_limited(name_on_disk(folder, path))))
+    return is_cache(path)
 
 
 def read_entry(item: os.DirEntry[str], locked: Entry | None) -> Entry:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from agentpack.bundle.contents import Contents, open_tree
-from agentpack.bundle.folder import OWN_FILES, Folder, is_cache
+from agentpack.bundle.folder import OWN_FILES, Folder, is_cache_in
 from agentpack.bundle.link_copies import as_installed
 from agentpack.bundle.lock import Entry, Lock
 from agentpack.bundle.record import parse_record
@@ -26,7 +26,7 @@ from agentpack.manifests.model import Manifest
 from agentpack.trust.signature_file import as_file
 from agentpack.trust.verification import read_lock
 
-_CACHE_FOLDER = re.compile(r"(.*/)?__pycache__|\.(pytest|mypy|ruff)_cache(/.*)?")
+_CACHE_FOLDER = re.compile(r"(.*/)?(__pycache__|\.(pytest|mypy|ruff)_cache(/.*)?)")
 
 
 @dataclass
@@ -48,7 +48,7 @@ class Stock:
         """The release that is installed in `folder`. Returns the files that were added to it, by their paths there."""
         installed = as_installed(self.root / folder, lock).files
         added = _added_files(self.root / folder, installed)
-        caches = [path for path in added if is_cache(path)]
+        caches = [path for path in added if is_cache_in(self.root / folder, path)]
         cache_folders = [above for path in caches for above in parents(path) if _CACHE_FOLDER.fullmatch(above)]
         self.owned |= _entries_under(folder, installed)
         self.owned_folders += under(folder, {above for path in installed for above in parents(path)})

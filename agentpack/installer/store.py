@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from agentpack.bundle.facts import Facts
-from agentpack.bundle.folder import Folder, is_cache, is_unpacked
+from agentpack.bundle.folder import Folder, is_cache_in, is_unpacked
 from agentpack.bundle.lock import Lock
 from agentpack.bundle.record import parse_record
 from agentpack.core import system
@@ -149,7 +149,8 @@ class Store:
         stock.owned_folders += [name, f"{name}/{STATE_FOLDER}"]
         if is_unloading:
             stock.owned_folders += under(name, {above for path in added for above in parents(path)})
-        kept = sorted(path for path in added if not is_cache(path) and f"{name}/{path}" not in stock.wanted)
+        unwanted = (path for path in added if f"{name}/{path}" not in stock.wanted)
+        kept = sorted(path for path in unwanted if not is_cache_in(self.root / name, path))
         if stays or is_unloading:
             planned.strays += under(name, [path for path in kept if not _DEPENDENCIES.fullmatch(path)])
             kept = [path for path in kept if _DEPENDENCIES.fullmatch(path)]

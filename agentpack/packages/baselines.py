@@ -1,6 +1,6 @@
 """The releases that were accepted before this run, and how each was placed. None need be trusted any more."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,7 +12,10 @@ from agentpack.frameworks.placement import Offer, Placement
 from agentpack.frameworks.placing import place
 from agentpack.installer.stock import read_installed
 from agentpack.installer.store import shown
-from agentpack.packages.lock import LockedPackage, read_committed_lock
+from agentpack.packages.entries import Claim
+from agentpack.packages.lock import LockedPackage
+from agentpack.packages.lock_history import left_by_rollbacks, lock_at
+from agentpack.packages.ownership import has_ignore_block, present_entries
 from agentpack.packages.placements import offer_of, plugin_offers, site_of
 from agentpack.packages.receipt import Receipt
 from agentpack.packages.releases import Releases
@@ -45,6 +48,7 @@ class Baselines:
     _releases: Releases
     _lock: Mapping[str, LockedPackage]
     _receipt: Receipt
+    _wanted: Collection[str] = ()
     _locked: dict[str, Baseline | None] = field(default_factory=dict)
 
     def locked(self, name: str) -> Baseline | None:
@@ -64,6 +68,7 @@ class Baselines:
         with suppress(CheckFailed, OSError):
             contents = read_installed(folder)
             offer = Offer(name, shown(name), NativeFiles(contents.tree), contents.manifest, skills=locked.skills)
+            offer = offer._replace(has_v1_lock=locked.settings is None)
             place([(offer, locked.tools)], site_of(self._scope))
             return [(offer, locked.tools)]
         return []
@@ -80,11 +85,27 @@ class Baselines:
 
     @cached_property
     def committed(self) -> dict[str, Baseline]:
-        """In a fresh clone whose lock was put back, the settings files still hold what the last commit's lock pins."""
+        """In a fresh clone whose lock was put back, settings files hold what the last commit's version 1 lock pins."""
         if self._receipt.packages or not self._lock:
             return {}
-        others = [item for name, item in read_committed_lock(self._scope).items() if item != self._lock.get(name)]
+        committed = lock_at(self._scope, "HEAD").values()
+        others = [item for item in committed if item.settings is None and item != self._lock.get(item.name)]
         return {locked.name: baseline for locked in others if (baseline := self._open(locked))}
+
+    @cached_property
+    def claims(self) -> list[tuple[str, Claim]]:
+        """By package: the entries that the lock lists, and those that a rollback of the lock alone left behind."""
+        listed = [(name, claim) for name, locked in self._lock.items() for claim in locked.settings or ()]
+        if self._scope.is_user:
+            return listed
+        unknown = present_entries(self._scope).difference(claim for _, claim in listed)
+        unknown = {claim for claim in unknown if claim.digest not in self._receipt.settings.get(claim.key, ())}
+        names = {*self._lock, *self._wanted}
+        # `remove` would have left a receipt, or taken the block away.
+        if unknown and not self._receipt.packages and has_ignore_block(self._scope):
+            names.update(lock_at(self._scope, "HEAD"))
+        left = left_by_rollbacks(self._scope, unknown, self._lock, names)
+        return listed + [(name, claim) for claim, name in left.items()]
 
     def _open(self, locked: LockedPackage) -> Baseline | None:
         release = self._releases.earlier(locked)
@@ -92,7 +113,10 @@ class Baselines:
             return None
         plugins = self._releases.earlier_plugins(locked.name, release) if locked.skills is None else []
         own = offer_of(locked.name, release)._replace(skills=locked.skills)
-        offers = [(offer, locked.tools) for offer in (own, *plugin_offers(plugins))]
+        offers = [
+            (offer._replace(has_v1_lock=locked.settings is None), locked.tools)
+            for offer in (own, *plugin_offers(plugins))
+        ]
         releases = {locked.name: release} | {plugin.name: plugin.release for plugin in plugins}
         is_selection = locked.skills is not None
         is_whole = is_selection or releases.keys() >= set(self._releases.store.plugins_of(locked.name))

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from agentpack.core.about import STORE_PATH
 from agentpack.core.errors import CheckFailed
+from agentpack.core.paths import path_problem
 from agentpack.frameworks.placement import Placement
 from agentpack.frameworks.placing import link_folders
 from agentpack.packages.places import Places
@@ -26,12 +27,12 @@ def ignore_lines(places: Places, links: Iterable[str]) -> list[str]:
         if real is not None and not real.is_relative_to(places.store):
             # Git does not look through a linked folder, so it needs the real path.
             paths.update((link, places.shown(real)))
-    return sorted(map(_pattern, paths))
+    return sorted(map(pattern_for, paths))
 
 
 def may_be_ours(places: Places, lines: Iterable[str]) -> list[str]:
     """Those that hide something in a folder where links are made."""
-    folders = tuple(f"{_pattern(folder)}/" for folder in _spellings(places, link_folders(is_user=False)))
+    folders = tuple(f"{pattern_for(folder)}/" for folder in _spellings(places, link_folders(is_user=False)))
     return [line for line in lines if line.startswith(folders)]
 
 
@@ -44,7 +45,13 @@ def _spellings(places: Places, folders: Iterable[str]) -> set[str]:
     return found
 
 
-def _pattern(path: str) -> str:
+def path_in(line: str) -> str | None:
+    """The one path that a line hides, if agentpack could have written it."""
+    path = re.sub(r"\\(.)", r"\1", line).removeprefix("/")
+    return path if pattern_for(path) == line and path_problem(path) is None else None
+
+
+def pattern_for(path: str) -> str:
     escaped = _SPECIAL.sub(r"\\\g<0>", path)
     if not escaped.isprintable():
         escaped = _UNWRITABLE.sub("?", escaped)

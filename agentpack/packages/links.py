@@ -139,7 +139,7 @@ def is_exact(copy: Path, originals: Originals) -> bool:
     """For a copy whose digest is right. That leaves out modes, and a release's own files with the names of caches."""
     for path, original in originals.items():
         file = on_disk(copy, path)
-        if is_cache(path) and not (file.is_file() and digest_on_disk(file) == original.digest):
+        if is_cache(path, original.digest) and not (file.is_file() and digest_on_disk(file) == original.digest):
             return False
         wanted = stat.S_IXUSR if original.executable else 0
         if not system.IS_WINDOWS and file.stat().st_mode & _MODE_BITS != wanted:
@@ -181,5 +181,5 @@ def _digest(files: Mapping[str, str]) -> str:
     if "" in files:
         return files[""]
     # Running or browsing a copy leaves caches in it, and that is no edit. Nor is a mode, which is simply put right.
-    counted = (path for path in files if not is_cache(path) or files[path] == _NO_FILE)
+    counted = (path for path in files if not is_cache(path, files[path]) or files[path] == _NO_FILE)
     return digest_of_files((path, files[path], False) for path in counted)

@@ -8,26 +8,27 @@ import tomli_w
 from agentpack.core.about import PACKAGE_LOCK_PATH
 from agentpack.core.documents import Document
 from agentpack.core.errors import CheckFailed, disk_errors, raise_on_errors
-from agentpack.core.git import GitFailed, run_git
 from agentpack.core.jsondata import JsonObject, as_object, dig
 from agentpack.core.schema import TEXT, check_schema, closed, list_of, map_of, one_of, shaped
 from agentpack.frameworks.placing import TOOLS
 from agentpack.manifests.settings import PACKAGE_NAME, PACKAGE_SOURCE
+from agentpack.packages.entries import Claim, Key
 from agentpack.packages.pins import RegistryPin, UnsignedPin
 from agentpack.packages.scope import Scope
 from agentpack.packages.team_files import check_source, parse_toml, read_if_there, save, shown_path
 from agentpack.upstream.address import parse_address
 from agentpack.upstream.origin import Origin
 
-# The older version is written for as long as it will do, so that a teammate's older agentpack can read the lock.
-_REGISTRY_VERSION, _VERSION = 1, 2
+# A lock stays at version 1 until one of its tables is rewritten, so that a teammate's older agentpack can read it.
+_FIRST_VERSION, _VERSION = 1, 2
 _HEADER = "# Written by agentpack. Commit this file, and change it with `agentpack add`, `update` and `remove`."
 _INVALID = "lock-invalid"
 _RESTORE_HINT = "restore this file from git, or delete this table and run `agentpack install`"
-_CONFLICT_HINT = "keep one side of each conflict, then run `agentpack install`"
+_CONFLICT_HINT = "run `agentpack install` while the merge is under way; after it, keep the tables that you want"
 
 _DIGEST = shaped(r"sha256:[0-9a-f]{64}", "sha256: and 64 hex digits")
-_PLACING = {"tools": list_of(one_of(*TOOLS)), "skills": list_of(TEXT)}
+_CLAIM = closed({"file": TEXT, "key": list_of(TEXT), "digest": _DIGEST})
+_PLACING = {"tools": list_of(one_of(*TOOLS)), "skills": list_of(TEXT), "settings": {"type": "array", "items": _CLAIM}}
 _ASKED = ("ref", "range", "path", "plugin")
 _FROM_A_REGISTRY = closed(
     {"source": PACKAGE_SOURCE, "id": TEXT, "version": TEXT, "manifest_digest": _DIGEST, "content_digest": _DIGEST},
@@ -45,9 +46,11 @@ class LockedPackage(NamedTuple):
     source: str
     version: str
     pin: RegistryPin | UnsignedPin
-    # How it was placed. A fresh clone has no receipt, and tells from these which committed entries are the package's.
     tools: tuple[str, ...] = ()
     skills: tuple[str, ...] | None = None
+    # A fresh clone has no receipt, and tells from these which committed entries are the package's.
+    # `None` in a table of version 1.
+    settings: tuple[Claim, ...] | None = None
 
 
 @disk_errors()
@@ -55,19 +58,7 @@ def read_lock(scope: Scope) -> dict[str, LockedPackage]:
     content = read_if_there(scope.lock_file)
     if content is None:
         return {}
-    return _parse(shown_path(scope, PACKAGE_LOCK_PATH), content)
-
-
-def read_committed_lock(scope: Scope) -> dict[str, LockedPackage]:
-    """As git's last commit has it. Empty if there is none that can be read."""
-
-    if scope.is_user:
-        return {}
-    try:
-        text = run_git(scope.settings_folder, "cat-file", "blob", f"HEAD:./{PACKAGE_LOCK_PATH}")
-        return _parse(PACKAGE_LOCK_PATH, text.encode(errors="replace"))
-    except (GitFailed, CheckFailed):
-        return {}
+    return parse_lock(shown_path(scope, PACKAGE_LOCK_PATH), content)
 
 
 @disk_errors()
@@ -77,14 +68,14 @@ def write_lock(scope: Scope, packages: Mapping[str, LockedPackage]) -> None:
     if not packages:
         save(scope.lock_file, None)
     elif earlier != packages:
-        content = _as_toml(packages).encode()
+        content = lock_bytes(packages)
         if b"\r\n" in (read_if_there(scope.lock_file) or b""):
             content = content.replace(b"\n", b"\r\n")
-        _parse(shown_path(scope, PACKAGE_LOCK_PATH), content)  # Never write what the next run would refuse.
+        parse_lock(shown_path(scope, PACKAGE_LOCK_PATH), content)  # Never write what the next run would refuse.
         save(scope.lock_file, content)
 
 
-def _parse(path: str, content: bytes) -> dict[str, LockedPackage]:
+def parse_lock(path: str, content: bytes) -> dict[str, LockedPackage]:
     document = parse_toml(path, content, conflict_hint=_CONFLICT_HINT)
     version = document.data.get("version")
     if isinstance(version, int | float) and version > _VERSION:
@@ -101,7 +92,7 @@ def _schema_for(document: Document) -> JsonObject:
     tables = as_object(document.data.get("packages"))
     unsigned = {name: _UNSIGNED for name, table in tables.items() if dig(table, "type") is not None}
     packages = map_of(_FROM_A_REGISTRY, propertyNames=PACKAGE_NAME, properties=unsigned)
-    return closed({"version": {"type": "integer", "minimum": _REGISTRY_VERSION}}, packages=packages)
+    return closed({"version": {"type": "integer", "minimum": _FIRST_VERSION}}, packages=packages)
 
 
 def _from_table(document: Document, name: str) -> LockedPackage:
@@ -115,7 +106,12 @@ def _from_table(document: Document, name: str) -> LockedPackage:
         message = f"packages.{name}: the pin is not of this type, source and version"
         raise CheckFailed(document.error(_INVALID, message, "packages", name, hint=_RESTORE_HINT))
     skills = tuple(table["skills"]) if "skills" in table else None
-    return LockedPackage(name, table["source"], table["version"], pin, tuple(table.get("tools", ())), skills)
+    settings = tuple(sorted(map(_claim, table["settings"]))) if "settings" in table else None
+    return LockedPackage(name, table["source"], table["version"], pin, tuple(table.get("tools", ())), skills, settings)
+
+
+def _claim(table: JsonObject) -> Claim:
+    return Claim(Key(table["file"], tuple(table["key"])), table["digest"])
 
 
 def _describes(table: JsonObject, pin: RegistryPin | UnsignedPin) -> bool:
@@ -137,11 +133,10 @@ def _origin(document: Document, name: str) -> Origin:
         raise CheckFailed(document.error(_INVALID, message, "packages", name, "origin", hint=_RESTORE_HINT)) from None
 
 
-def _as_toml(packages: Mapping[str, LockedPackage]) -> str:
+def lock_bytes(packages: Mapping[str, LockedPackage]) -> bytes:
     tables = {name: _as_table(package) for name, package in sorted(packages.items())}
-    has_unsigned = any(isinstance(package.pin, UnsignedPin) for package in packages.values())
-    version = _VERSION if has_unsigned else _REGISTRY_VERSION
-    return f"{_HEADER}\n" + tomli_w.dumps({"version": version, "packages": tables})
+    version = _VERSION if any("type" in table or "settings" in table for table in tables.values()) else _FIRST_VERSION
+    return (f"{_HEADER}\n" + tomli_w.dumps({"version": version, "packages": tables})).encode()
 
 
 def _as_table(package: LockedPackage) -> JsonObject:
@@ -154,4 +149,7 @@ def _as_table(package: LockedPackage) -> JsonObject:
         members = {"type": pin.type, "source": package.source, **{member: getattr(pin, member) for member in _ASKED}}
         members |= {"version": package.version, "origin": pin.origin.as_table()}
     members |= {"tools": package.tools, "skills": package.skills}
-    return {member: value for member, value in members.items() if value}
+    table = {member: value for member, value in members.items() if value}
+    if package.settings is not None:
+        table["settings"] = [{"file": key.file, "key": key.parts, "digest": digest} for key, digest in package.settings]
+    return table

@@ -69,18 +69,25 @@ def place_all(
     for item in candidates:
         package = item.choice.package
         tools = item.pinned.tools
-        offers.append(
-            (offer_of(package.name, item.release, reviewed.get(package.name))._replace(skills=package.skills), tools)
-        )
+        own = [offer_of(package.name, item.release, reviewed.get(package.name))._replace(skills=package.skills)]
         # Whoever picks skills wants nothing else of the package.
         if package.skills is None:
-            offers += [(offer, tools) for offer in plugin_offers(item.plugins)]
+            own += plugin_offers(item.plugins)
+        offers += [(offer._replace(has_v1_lock=item.keeps_v1_lock), tools) for offer in own]
     placements = place(offers, site_of(scope))
     return [item._replace(generated=(*item.generated, _HIDES_STORE)) for item in placements]
 
 
 def plugin_offers(plugins: Iterable[Plugin]) -> list[Offer]:
     return [offer_of(item.name, item.release)._replace(activate=tuple(item.pin.activate or ())) for item in plugins]
+
+
+def check_anything_placed(name: str, placements: Sequence[Placement]) -> Iterator[Finding]:
+    if not any(item.placed for item in placements):
+        reasons = "".join(f"; {text}" for text in dict.fromkeys(text for item in placements for text in item.left_out))
+        tools = ", ".join(dict.fromkeys(item.tool for item in placements))
+        hint = "choose another tool with --tool; `agentpack inspect` shows what the package holds"
+        yield error("nothing-placed", f"no part of it can be placed in {tools}{reasons}", path=name, hint=hint)
 
 
 def check_twins(packages: Iterable[tuple[LockedPackage, str]]) -> Iterator[Finding]:

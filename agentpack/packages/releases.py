@@ -66,6 +66,10 @@ class Choice(NamedTuple):
         return pin.origin.tag is not None and parse_wanted(wanted) is not None and satisfies(locked.version, wanted)
 
     @property
+    def has_v1_lock(self) -> bool:
+        return self.locked is not None and self.locked.settings is None
+
+    @property
     def is_placed_as_locked(self) -> bool:
         locked, package = self.locked, self.package
         return locked is not None and (locked.tools, locked.skills) == (package.tools, package.skills)
@@ -102,7 +106,13 @@ class Candidate(NamedTuple):
 
     @property
     def is_as_locked(self) -> bool:
-        return self.is_locked_release and self.choice.is_placed_as_locked
+        # `add` and `update` rewrite a table of version 1, and what is newly placed then has to pass the gate.
+        is_rewritten = self.choice.has_v1_lock and self.choice.renew_from is not None
+        return self.is_locked_release and self.choice.is_placed_as_locked and not is_rewritten
+
+    @property
+    def keeps_v1_lock(self) -> bool:
+        return self.is_as_locked and self.choice.has_v1_lock
 
 
 class Releases(NamedTuple):

@@ -6,19 +6,28 @@ from dataclasses import replace
 from functools import cached_property
 
 from agentpack.bundle.contents import Contents
+from agentpack.core.about import PACKAGE_LOCK_PATH
 from agentpack.core.errors import AgentpackError, CheckFailed, raise_on_errors
 from agentpack.core.findings import Finding, error, strictly, warning
 from agentpack.frameworks.placement import Placement
 from agentpack.installer.gate import Review
 from agentpack.installer.store import StorePlan, shown
 from agentpack.packages.baselines import Baseline
-from agentpack.packages.entries import claims_of
+from agentpack.packages.entries import Claim, claims_of
 from agentpack.packages.lock import LockedPackage
 from agentpack.packages.outcomes import Held, Outcome, Ready, Removed, Revoked, failed
-from agentpack.packages.ownership import adopt, adopt_copies, adopt_revoked, find_orphans
+from agentpack.packages.ownership import (
+    adopt,
+    adopt_copies,
+    adopt_entries,
+    adopt_ignored,
+    adopt_revoked,
+    digest_at,
+    find_orphans,
+)
 from agentpack.packages.placement_plan import PlacementPlan, plan_placements
 from agentpack.packages.placements import as_package, check_loading, check_twins, locked_package, place_all
-from agentpack.packages.receipt import IGNORE_BLOCK, Footprint, Receipt, package_of, split_receipt
+from agentpack.packages.receipt import IGNORE_BLOCK, Bounds, Footprint, Receipt, package_of, split_receipt
 from agentpack.packages.results import Installation
 from agentpack.packages.session import Session
 from agentpack.packages.wanted import Wanted, with_package, without_package
@@ -114,7 +123,17 @@ class ScopePlan:
     def lock(self) -> dict[str, LockedPackage]:
         """What the lock becomes."""
         staying = {name: locked for name, locked in self._session.lock.items() if name not in self.removed}
-        return staying | {name: item.candidate.pinned for name, item in self.ready.items()}
+        return staying | {name: self._pinned(name) for name in self.ready}
+
+    @property
+    def unproven(self) -> dict[Claim, str]:
+        """The entries that go or change on a lock's word alone, as they are now, each with its package."""
+        wanted = claims_of(self.placements)
+        return {
+            found: name
+            for name, _, found in self._claimed
+            if found not in wanted and found.digest not in self._proven.settings.get(found.key, ())
+        }
 
     def with_notes(self, outcomes: Mapping[str, Outcome]) -> "ScopePlan":
         """The same changes, for outcomes that differ only in their findings."""
@@ -134,6 +153,11 @@ class ScopePlan:
             drift.append(("", "an earlier run stopped half-way"))
         hint = "`agentpack install` mends that, or names what is in the way"
         findings = [error("install-drift", message, path=shown(name), hint=hint) for name, message in drift]
+        for name in self.ready:
+            # The user's own entries hold the home folder's path, which differs between machines that share a lock.
+            if not self._scope.is_user and self._session.lock[name].settings not in (None, self._claims_of(name)):
+                message = f"the settings listed for {name} are not those that it places"
+                findings.append(error("lock-outdated", message, path=PACKAGE_LOCK_PATH, hint=hint))
         return [*findings, *strictly(self.orphans()), *self.placement_plan.refusals, *self.placement_plan.drift]
 
     def orphans(self) -> Iterator[Finding]:
@@ -143,7 +167,7 @@ class ScopePlan:
         changed = set(map(package_of, self.to_write))
         for name, item in self.ready.items():
             before = self._session.wanted.packages.get(name), self._session.lock.get(name)
-            if before != (item.candidate.stated, item.candidate.pinned):
+            if before != (item.candidate.stated, self._pinned(name)):
                 changed.add(name)
         packages = [
             as_package(self.ready[name].candidate, self.placements, self._session.store)
@@ -178,9 +202,20 @@ class ScopePlan:
 
     def _warnings(self) -> Iterator[Finding]:
         for name in self._replaced:
-            if self._baselines.locked(name) is None:
+            is_listed = self._session.lock[name].settings is not None
+            if (name in self.ready or not is_listed) and self._baselines.locked(name) is None:
                 message = "the locked release cannot be had any more, so it counts as nothing"
-                yield warning("not-found", message, path=name, hint="check the settings files for entries of it")
+                hint = None if is_listed else "check the settings files for entries of it"
+                yield warning("not-found", message, path=name, hint=hint)
+
+    def _pinned(self, name: str) -> LockedPackage:
+        candidate = self.ready[name].candidate
+        if candidate.keeps_v1_lock or self._session.keeps_lock:
+            return self._session.lock[name]
+        return candidate.pinned._replace(settings=self._claims_of(name))
+
+    def _claims_of(self, name: str) -> tuple[Claim, ...]:
+        return claims_of(item for item in self.placements if package_of(item.package) == name)
 
     @cached_property
     def _releases(self) -> dict[str, tuple[Intact, bool]]:
@@ -218,8 +253,39 @@ class ScopePlan:
         ]
 
     def _receipt(self) -> Receipt:
-        """A clone or a pull brings a teammate's settings entries. The releases that they came from tell which."""
+        """A clone or a pull brings a teammate's settings entries. The lock, or else their releases, tell which."""
+        return adopt_entries(self._scope, self._proven, [listed for _, listed, _ in self._claimed])
+
+    @cached_property
+    def _claimed(self) -> list[tuple[str, Claim, Claim]]:
+        """The entries that a lock lists and the receipt lacks: the package, what is listed, and what is there."""
+        recorded = self._session.receipt
+        bounds = Bounds(is_user=self._scope.is_user)
+        held = {claim.key for name, claim in self._baselines.claims if name in self.held}
+        claimed = []
+        for name, claim in self._baselines.claims:
+            key = claim.key
+            if key in held or key == IGNORE_BLOCK or key.file in self._skipped or not bounds.allows_entry(key):
+                continue
+            if claim.digest in recorded.settings.get(key, ()):
+                continue
+            found = digest_at(self._scope, key)
+            # An edited entry of a package that goes must not stay unnoticed. The plan refuses it, or saves it.
+            takes_edited = name not in self.ready and name not in recorded.packages
+            if found is not None and (found == claim.digest or takes_edited):
+                claimed.append((name, claim, Claim(key, found)))
+        return claimed
+
+    @cached_property
+    def _proven(self) -> Receipt:
+        """The receipt, with what equals the placements of a release that is or was locked."""
         receipt = self._session.receipt
+        unrecorded = [name for name in self._session.lock if name not in receipt.packages and name not in self.held]
+        if unrecorded or self._claimed or not all(map(self._baselines.is_known, self._replaced)):
+            receipt = adopt_ignored(self._scope, receipt)
+        pulled = [item for item in self.placements if package_of(item.package) in unrecorded]
+        if pulled:
+            receipt = adopt(self._scope, receipt, pulled, skipped=self._skipped)
         for name in self.revoked:
             known = self._baselines.locked(name)
             # Once the receipt names the package, another entry with the same name is the user's own.
@@ -253,8 +319,12 @@ class ScopePlan:
             # Whatever no other package accounts for may be a held one's.
             others = [item for known in self._adoptable() for item in known.placements]
             footprint |= Footprint.of_receipt(receipt) - Footprint.of(others) - self._in_place(receipt)
+            footprint -= self._listed_for([*self.removed, *self.revoked]) - self._listed_for(self.held)
         skipped = frozenset(key for key in receipt.settings if key.file in self._skipped)
         return (footprint - Footprint(keys=frozenset({IGNORE_BLOCK}))) | Footprint(keys=skipped)
+
+    def _listed_for(self, names: Collection[str]) -> Footprint:
+        return Footprint(keys=frozenset(claim.key for name, claim in self._baselines.claims if name in names))
 
     def _in_place(self, receipt: Receipt) -> Footprint:
         """What the ready packages have already. Any other place that one wants may be a held package's."""
@@ -270,7 +340,9 @@ class ScopePlan:
         removed = [
             item for known in filter(None, map(self._baselines.locked, self.removed)) for item in known.placements
         ]
-        return Footprint.of_receipt(receipt) - Footprint.of([*self.placements, *removed])
+        return (
+            Footprint.of_receipt(receipt) - Footprint.of([*self.placements, *removed]) - self._listed_for(self.removed)
+        )
 
 
 def workable_plan(session: Session, outcomes: Mapping[str, Outcome]) -> ScopePlan:

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from agentpack.core.about import SETTINGS_PATH
 from agentpack.core.context import Context
 from agentpack.core.errors import AgentpackError, CheckFailed
+from agentpack.core.findings import Finding
 from agentpack.installer.gate import Consent
 from agentpack.installer.store import Store, opened_store
 from agentpack.packages.baselines import Baselines
 from agentpack.packages.fetcher import Fetcher
 from agentpack.packages.lock import LockedPackage, read_lock
+from agentpack.packages.merging import finish_merge
 from agentpack.packages.receipt import Receipt, read_receipt
 from agentpack.packages.releases import Releases
 from agentpack.packages.scope import Scope
@@ -47,6 +49,9 @@ class Session:
     # Without what lies in a folder that its tool has left, which is the `move`'s to clear.
     receipt: Receipt
     move: Move
+    # What was done before the files were read.
+    notes: Sequence[Finding] = ()
+    keeps_lock: bool = False
 
     def unlisted(self) -> dict[str, AgentpackError]:
         """A missing or empty `agentpack.toml` is more likely an accident than a wish to remove every package."""
@@ -65,14 +70,19 @@ class Session:
 
 
 @contextmanager
-def open_session(options: Options, *, is_writable: bool) -> Iterator[Session]:
+def open_session(
+    options: Options, *, is_writable: bool, merges: bool = False, keeps_lock: bool = False
+) -> Iterator[Session]:
     scope = options.scope
     with opened_store(scope.store, scope.root, is_writable=is_writable) as store, ExitStack() as stack:
+        notes = finish_merge(scope, may_change_lock=not keeps_lock) if merges else []
         wanted, lock, move = read_wanted(scope), read_lock(scope), find_move(scope, read_receipt(scope))
         receipt = move.staying
         fetcher = Fetcher(scope.settings_folder, options.context, offline=options.offline)
         unsigned = UnsignedSources(scope, options.context, options.offline)
         releases = Releases(store, fetcher, unsigned, options.policy, stack)
-        baselines = Baselines(scope, releases, lock, receipt)
-        yield Session(scope, options.consent, store, releases, baselines, wanted, lock, receipt, move)
+        baselines = Baselines(scope, releases, lock, receipt, wanted.packages)
+        yield Session(
+            scope, options.consent, store, releases, baselines, wanted, lock, receipt, move, notes, keeps_lock
+        )
         releases.trim_cache(lock.values())

@@ -24,6 +24,7 @@ from agentpack.trust.keys import parse_public_key
 from agentpack.upstream.address import Address, parse_address
 
 _INVALID = "settings-invalid"
+_CONFLICT_HINT = "run `agentpack install` while the merge is under way; after it, keep the lines that you want"
 _SIGNER_MEMBERS = ("public_key", "identity", "issuer", "trusted_root")
 _UNSIGNED_MEMBERS = ("ref", "path", "plugin")
 
@@ -103,7 +104,7 @@ def without_package(wanted: Wanted, name: str) -> Wanted:
 def _parse(path: str, content: bytes | None) -> Wanted:
     if content is None:
         return Wanted(None, {}, None)
-    document = parse_toml(path, content, conflict_hint="keep the lines that you want, and delete the markers")
+    document = parse_toml(path, content, conflict_hint=_CONFLICT_HINT)
     raise_on_errors(_check(document))
     packages = {name: _from_table(name, table) for name, table in document.data.get("packages", {}).items()}
     return Wanted(_each_once(dig(document.data, "install", "tools")), packages, content, not document.data)

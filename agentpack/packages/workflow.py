@@ -15,10 +15,12 @@ from agentpack.core.errors import AgentpackError, CheckFailed, UsageError, disk_
 from agentpack.core.findings import has_errors, warning
 from agentpack.installer.gate import check_authority
 from agentpack.packages.addition import Addition, Renewal, as_added, as_wanted
+from agentpack.packages.git_exclude import exclude_file, exclude_links
 from agentpack.packages.last_install import unless_unchanged
 from agentpack.packages.lock import write_lock
 from agentpack.packages.outcomes import Outcome, Ready, Removed, failed
-from agentpack.packages.placements import place_all, tools_for
+from agentpack.packages.ownership import announce_unproven
+from agentpack.packages.placements import check_anything_placed, place_all, tools_for
 from agentpack.packages.receipt import package_of
 from agentpack.packages.releases import Candidate, Choice, Releases, about_package
 from agentpack.packages.results import Installation, as_warning
@@ -73,8 +75,8 @@ def install(options: Options, *, locked: bool, check: bool) -> Installation:
 
 
 def _install_in_full(options: Options, *, locked: bool, check: bool) -> Installation:
-    with open_session(options, is_writable=not check) as session:
-        candidates = _fetch(session, session.wanted, {}, keeps_lock=locked or check)
+    with open_session(options, is_writable=not check, merges=not check, keeps_lock=locked or check) as session:
+        candidates = _fetch(session, session.wanted, {})
         if not check:
             return _install(session, candidates)
         plan = ScopePlan(session, _review_all(session, candidates))
@@ -114,9 +116,7 @@ def remove(names: Sequence[str], options: Options) -> Installation:
     return replace(result, findings=tuple(map(as_warning, result.findings)))
 
 
-def _fetch(
-    session: Session, wanted: Wanted, renewals: Mapping[str, Renewal], *, keeps_lock: bool = False
-) -> _Candidates:
+def _fetch(session: Session, wanted: Wanted, renewals: Mapping[str, Renewal]) -> _Candidates:
     """Resolves, fetches and verifies each wanted package, several at once."""
     failures = session.unlisted()
     choices = {}
@@ -129,11 +129,11 @@ def _fetch(
             continue
         renewal = renewals.get(name, Renewal())
         choice = Choice(package, tools, locked, renewal.source, renewal.app_id, renewal.found)
-        if keeps_lock and not (choice.lock_holds and choice.is_placed_as_locked):
+        if session.keeps_lock and not (choice.lock_holds and choice.is_placed_as_locked):
             failures[name] = _lock_outdated(name)
         else:
             choices[name] = choice
-    if keeps_lock:
+    if session.keeps_lock:
         failures = {name: _lock_outdated(name) for name in session.lock if name not in wanted.packages} | failures
     threads = ThreadPoolExecutor(_PACKAGES_AT_ONCE)
     # Ctrl-C stops a download at once only on the main thread.
@@ -185,6 +185,8 @@ def _review(session: Session, candidate: Candidate) -> Outcome:
         with disk_errors():
             findings += raise_on_errors(check_against_lock(candidate))
             placements = place_all([candidate], session.scope, {}, [])
+            if candidate.choice.renew_from is not None and not candidate.choice.is_placed_as_locked:
+                raise_on_errors(check_anything_placed(package.name, placements))
             reviews = review(candidate, session.baselines.locked(package.name), placements, session.scope)
     except AgentpackError as failure:
         return failed(session, package.name, failure)
@@ -206,18 +208,24 @@ def _apply(session: Session, plan: ScopePlan) -> Installation:
     The receipt first claims all that may be written, and `agentpack.toml` and the lock come next. Every run plans from
     that whole state, so whichever runs next finishes a killed one.
     """
-    findings = list(session.store.findings)
+    findings = [*session.notes, *session.store.findings]
     if plan.held and len(plan.held) == len(plan.outcomes):
         return plan.result(findings)
     session.require_unedited()
 
     findings += plan.store_plan.findings
     findings += session.move.apply(plan.held, force=session.consent.backup_conflicts or bool(plan.revoked))
+    findings += announce_unproven(session.scope, plan.unproven)
     plan.placement_plan.claim()
+    exclude = exclude_file(session.scope)
+    if exclude is not None:
+        exclude_links(session.scope, *exclude)
     write_wanted(session.scope, plan.wanted)
     write_lock(session.scope, plan.lock)
     findings += session.store.apply(plan.store_plan)
     findings += plan.placement_plan.apply()
+    if exclude is not None:
+        exclude_links(session.scope, *exclude)
     findings += plan.orphans()
     for name in plan.revoked:
         hint = f"run `agentpack update {name}` for another release, or `agentpack remove {name}`"
