@@ -28,11 +28,11 @@ x = 1979-05-27
 
 def package_lock(data: bytes) -> None:
     try:
-        packages = lock._parse("agentpack.lock", data)
+        packages = lock.parse_lock("agentpack.lock", data)
     except agentpack.CheckFailed:
         return
     written = lock._as_toml(packages)
-    assert lock._as_toml(lock._parse("agentpack.lock", written.encode())) == written
+    assert lock._as_toml(lock.parse_lock("agentpack.lock", written.encode())) == written
 
 
 def receipt(data: bytes) -> None:
