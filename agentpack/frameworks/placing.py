@@ -58,6 +58,11 @@ def settings_places(*, is_user: bool) -> Mapping[str, frozenset[tuple[str, ...]]
     }
 
 
+def project_signs() -> list[str]:
+    """The tools' own files and folders. What is placed may depend on which of them are there."""
+    return [sign for tool in TOOLS for sign in _placer(tool).project.signs]
+
+
 def relocating_variables() -> list[str]:
     """Those that make a tool look for the user's settings somewhere else."""
     return list(dict.fromkeys(moved_by.variable for tool in TOOLS for moved_by in _placer(tool).moved_by))

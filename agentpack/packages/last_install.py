@@ -23,7 +23,7 @@ from agentpack.core.atomic import folder_lock, write_atomically
 from agentpack.core.errors import AgentpackError
 from agentpack.core.findings import Finding, has_errors
 from agentpack.core.reading import read_limited
-from agentpack.frameworks.placing import link_folders, relocating_variables, settings_places
+from agentpack.frameworks.placing import link_folders, project_signs, relocating_variables, settings_places
 from agentpack.installer.work_folder import WorkFolder
 from agentpack.packages.receipt import IGNORE_BLOCK, Footprint, read_receipt
 from agentpack.packages.results import Installation, Package, Part, Placed
@@ -102,6 +102,7 @@ def _statuses(scope: Scope, policy: Policy) -> Iterator[tuple[str, os.stat_resul
     folders = {*link_folders(is_user=scope.is_user), *(path.rpartition("/")[0] for path in placed)}
     named = [scope.path_of(path) for path in sorted({*folders, *settings_places(is_user=scope.is_user)})]
     named += [scope.root / IGNORE_BLOCK.file, scope.settings_file, scope.lock_file, *_trusted_roots(policy)]
+    named += [] if scope.is_user else map(scope.path_of, project_signs())
     # Another build of agentpack may have the same version.
     named.append(Path(__file__))
     for path in named:

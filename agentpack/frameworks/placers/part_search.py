@@ -16,7 +16,7 @@ from agentpack.frameworks.conversion.hooks import HookSource
 from agentpack.frameworks.conversion.source import Format, Source
 from agentpack.frameworks.globs import find
 from agentpack.frameworks.grants import Grant, Granted
-from agentpack.frameworks.layout import AGENT_MANIFEST, Layout
+from agentpack.frameworks.layout import AGENT_MANIFEST, GEMINI_MANIFEST, Layout
 from agentpack.frameworks.parts import GENERIC, SKILL_FILE, Command, Rule, Skill, Subagent, quoted
 from agentpack.frameworks.placement import Offer, PartKind
 from agentpack.frameworks.placers.selection import PLUGIN_HOOKS, SHARED_SKILLS, Other, Selection, lies_in
@@ -115,10 +115,9 @@ def _declared_name(offer: Offer, folder: str) -> str:
 def _by_declared_names(offer: Offer, skills: Sequence[Skill]) -> list[Skill]:
     """Tools list a skill under the name that it declares. One that is unsafe, or another skill's, is not used."""
     declared = {skill.path: _declared_name(offer, skill.path) for skill in skills if not offer.has_v1_lock}
-    names = {
-        (folder, name) for skill in skills for folder in [skill.name] for name in (folder, declared.get(skill.path))
-    }
-    uses = Counter(name for _, name in names)
+    # One skill may lie in several tools' folders, so each name counts once for each folder's name.
+    spellings = {(skill.name, name) for skill in skills for name in (skill.name, declared.get(skill.path))}
+    uses = Counter(name for _, name in spellings)
     return [
         replace(skill, name=name) if _is_safe(name := declared.get(skill.path, "")) and uses[name] == 1 else skill
         for skill in skills
@@ -187,10 +186,16 @@ def _add_rules(parts: Selection) -> None:
 def _sources(parts: Selection, member: str, formats: Mapping[str, Format[Any]]) -> list[Source]:
     """The files that the manifests point to, those in the folder that plugins use, and those in each tool's own."""
     found: dict[str, Source] = {}
-    plugins_own = [*parts.manifests.values(), *formats]
-    for place, tool in parts.pointed(member).items():
-        _add_files(parts, found, place, [tool, *plugins_own], formats, is_in_plugin=True)
     first = next(iter(formats))
+    plugins_own = [*parts.manifests.values(), *formats]
+    # Under a version 1 lock, all but an extension's are in the first format.
+    is_all_first = parts.offer.has_v1_lock and list(parts.manifests) != [GEMINI_MANIFEST]
+    if is_all_first:
+        plugins_own.insert(0, first)
+    for place, tool in parts.pointed(member).items():
+        # Several manifests may share the usual folder, of which only some have to point to it.
+        is_shared = is_all_first or lies_in(place, parts.root + member)
+        _add_files(parts, found, place, plugins_own if is_shared else [tool, *plugins_own], formats, is_in_plugin=True)
     if not parts.manifests:
         for folder in formats[first].folders:
             _add_files(parts, found, parts.root + folder, [first], formats, is_in_plugin=False)

@@ -182,7 +182,9 @@ _SESSION_DATA = (
 
 _ARGUMENT = r"(?P<escaped>\\\$(?=\d|ARGUMENTS))|\$ARGUMENTS\[(?P<index>\d+)\]|\$ARGUMENTS|\$(?P<digit>\d)(?![.,]?\d)"
 _ACTION = rf"(?s:```!(?P<fenced>.+?)```)|(?<!\S)!`(?P<inline>[^`]+)`|(?<!\S)@(?P<path>{INCLUDED_PATH})"
-_FALSE_ACTIONS = (SPACED_INCLUSIONS, (r"(?<!\S)!(?=[`$])", "! "), ("```!", "``` !"))
+# An argument may be empty, and then what follows it meets what stands before it.
+_AFTER_ARGUMENT = (r"(\$ARGUMENTS(?:\[\d+\])?)(?=[@!])", r"\1 ")
+_FALSE_ACTIONS = (_AFTER_ARGUMENT, SPACED_INCLUSIONS, ("`!", "` !"), (r"!(?=[`$])", "! "))
 _SPELLING = Spelling(
     "$ARGUMENTS",
     lambda position: f"$ARGUMENTS[{position - 1}]",

@@ -231,7 +231,9 @@ def _place_plugins(drafts: Sequence[Draft]) -> None:
         draft.generated.append(Generated(_MARKETPLACE_FILE, content))
         draft.settings.append(Setting(file, (_MARKETPLACES, market), source))
         draft.settings.append(Setting(file, (_PLUGINS, f"{_plugin_name(draft)}@{market}"), True))
-        draft.took_whole("plugin", (draft.tool, "claude-code", "codex"), lambda other: other.noun == "language server")
+        # Beside an Agent Plugins manifest, it reads only the prompts and hooks in its own folder.
+        formats = (draft.tool,) if AGENT_MANIFEST in draft.parts.manifests else (draft.tool, "claude-code", "codex")
+        draft.took_whole("plugin", formats, lambda other: other.noun == "language server")
         if not is_user:
             draft.notes.append("Copilot loads the project's plugins once you trust the folder")
 

@@ -220,7 +220,7 @@ _SPELLING = Spelling(
     inclusion=lambda path: f"@{path}" if re.fullmatch(r"[\w./-]+", path) else None,
     false_arguments=(DOLLAR_ARGUMENTS,),
     # It looks for both after the arguments are filled in, and those may be empty.
-    false_actions=(GLUED_INCLUSIONS, (r"!(?=[`$])", "! ")),
+    false_actions=((r"(\$ARGUMENTS|\$\d+)@", r"\1 @"), GLUED_INCLUSIONS, (r"!(?=[`$])", "! ")),
 )
 _PATH = {"filePath": "file_path"}
 # As `opencode_hooks.js` speaks to the adapter.
