@@ -31,8 +31,8 @@ def package_lock(data: bytes) -> None:
         packages = lock.parse_lock("agentpack.lock", data)
     except agentpack.CheckFailed:
         return
-    written = lock._as_toml(packages)
-    assert lock._as_toml(lock.parse_lock("agentpack.lock", written.encode())) == written
+    written = lock.lock_bytes(packages)
+    assert lock.lock_bytes(lock.parse_lock("agentpack.lock", written)) == written
 
 
 def receipt(data: bytes) -> None:
