@@ -149,7 +149,6 @@ def test_context_at_the_start_reaches_the_tool(tool, member, is_user, top):
 def test_geminis_hook_is_given_geminis_names_in_claude_code(top):
     settings = hooks("BeforeTool", "sh $GEMINI_PROJECT_DIR/guard.sh", "run_shell_command", timeout=60000)
     guard = """grep BeforeTool | grep -q run_shell_command && echo '{"decision": "deny", "reason": "No"}'"""
-    top = top.with_name("plain")
     placement = install(top, {".gemini/settings.json": settings, "guard.sh": guard}, "claude-code")
     reply = json.loads(fire(top, placement, tool_name="Bash", tool_input={"command": "ls"}).stdout)
     assert reply["hookSpecificOutput"]["permissionDecisionReason"] == "No"

@@ -155,10 +155,12 @@ def _anchored(command: str, draft: Draft, *, is_shell: bool) -> str:
     def is_own(path: str) -> bool:
         return bool(_SCRIPT.fullmatch(path)) and draft.parts.offer.files.tree.is_file(draft.parts.root + path)
 
-    variable = f"${{{_ROOT}}}"
-    folder = f'"{variable}"/' if is_shell else f"{variable}/"
-    command = _RELATIVE.sub(lambda found: folder if is_own(found[1]) else "", command)
-    return _IN_PROJECT.sub(lambda found: variable if is_own(f"./{found[1]}") else found[0], command)
+    def root_at(found: re.Match[str]) -> str:
+        is_bare = is_shell and found.string.count('"', 0, found.start()) % 2 == 0
+        return f'"${{{_ROOT}}}"' if is_bare else f"${{{_ROOT}}}"
+
+    command = _RELATIVE.sub(lambda found: f"{root_at(found)}/" if is_own(found[1]) else "", command)
+    return _IN_PROJECT.sub(lambda found: root_at(found) if is_own(f"./{found[1]}") else found[0], command)
 
 
 def _command(draft: Draft, plan: JsonObject, to_top: str, *, is_guard: bool) -> str:
