@@ -10,8 +10,10 @@ from tests.interop.tools import ASK
 
 # Tools read each other's folders. So each gets a project to itself, where nothing placed for another can help it,
 # and all share one, where none may see anything twice.
-PROJECTS = {tool: [tool] for tool in ASK} | {"shared": list(ASK)}
-ROW = "{:12} {:12} {:7} {:7} {:7} {}"
+_TOOLS = {tool: [tool] for tool in ASK} | {"shared": list(ASK)}
+_GLOBAL = "-global"
+PROJECTS = {name + scope: tools for scope in ("", _GLOBAL) for name, tools in _TOOLS.items()}
+ROW = "{:19} {:12} {:7} {:13} {:7} {}"
 
 
 def run_project(name: str) -> int:
@@ -20,7 +22,7 @@ def run_project(name: str) -> int:
     # Outside this repository, because tools also search a project's parents.
     with tempfile.TemporaryDirectory(prefix="agentpack-interop-") as folder:
         try:
-            for check in play(Path(folder).resolve(), PROJECTS[name]):
+            for check in play(Path(folder).resolve(), PROJECTS[name], name.endswith(_GLOBAL)):
                 verdict, detail = "ok", _shown(check.seen)
                 if not check.is_met:
                     missed += 1

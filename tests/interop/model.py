@@ -1,6 +1,6 @@
 """A scripted stand-in for a model, on the sandbox's own loopback: `model.py SCRIPT LOG COMMAND...`.
 
-It serves for as long as COMMAND runs, and appends each request to LOG. SCRIPT is a JSON list of tool calls. Each request
+It serves while COMMAND runs, and appends each request to LOG. SCRIPT is a JSON list of tool calls. Each request
 that offers tools gets the first unused call whose `when` text it holds, and otherwise a word that ends the turn.
 It runs inside the sandbox, so it imports only the standard library.
 """

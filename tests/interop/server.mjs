@@ -1,4 +1,4 @@
-// The sample's MCP server and, with the argument "hook", its hook. Each leaves its version in the home folder as proof.
+// The sample's MCP server. It leaves its version in the home folder as proof.
 import { writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
@@ -6,14 +6,10 @@ import { createInterface } from "node:readline";
 
 const version = "@VERSION@";
 
-function leaveProof(part) {
-  writeFileSync(join(homedir(), `proof-${part}-${version}`), "");
-}
-
 function answer({ method, params }) {
   switch (method) {
     case "initialize": {
-      leaveProof("server");
+      writeFileSync(join(homedir(), `proof-${version}`), "");
       const serverInfo = { name: "sample", version };
       return { result: { protocolVersion: params.protocolVersion, capabilities: { tools: {} }, serverInfo } };
     }
@@ -26,13 +22,9 @@ function answer({ method, params }) {
   }
 }
 
-if (process.argv[2] === "hook") {
-  leaveProof("hook");
-} else {
-  for await (const line of createInterface({ input: process.stdin })) {
-    const request = JSON.parse(line);
-    if ("id" in request) {
-      console.log(JSON.stringify({ jsonrpc: "2.0", id: request.id, ...answer(request) }));
-    }
+for await (const line of createInterface({ input: process.stdin })) {
+  const request = JSON.parse(line);
+  if ("id" in request) {
+    console.log(JSON.stringify({ jsonrpc: "2.0", id: request.id, ...answer(request) }));
   }
 }

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
 from typing import NamedTuple
 
 from tests.interop import model
@@ -58,12 +59,14 @@ _COMMAND_LINES: dict[str, Callable[[str], list[str]]] = {
 }
 
 
-def converse(box: Sandbox, tool: str, prompt: str, calls: Sequence[Call] = ()) -> list[dict]:
+def converse(box: Sandbox, tool: str, prompt: str, calls: Sequence[Call] = (), may_refuse: bool = False) -> list[dict]:
+    """With `may_refuse`, the tool may fail before it asks the model, as some do for an unknown command."""
     log = box.home / "requests.jsonl"
     log.write_text("")
     script = json.dumps([call._asdict() for call in calls])
-    box.run(sys.executable, "-I", model.__file__, script, str(log), "env", *_COMMAND_LINES[tool](prompt))
+    with suppress(NoAnswer) if may_refuse else nullcontext():
+        box.run(sys.executable, "-I", model.__file__, script, str(log), "env", *_COMMAND_LINES[tool](prompt))
     requests = [json.loads(line) for line in log.read_text().splitlines()]
-    if not requests:
+    if not requests and not may_refuse:
         raise NoAnswer("the tool sent nothing to the model")
     return requests

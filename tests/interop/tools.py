@@ -1,9 +1,12 @@
 """Asks each tool for its skills and servers, with no login and no prompt to a model."""
 
+import hashlib
 import json
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
 from tests.interop.channels import ClaudeControl, JsonFrames, JsonLines
@@ -24,12 +27,30 @@ def trust_project(box: Sandbox) -> None:
         ".claude.json": {"projects": {project: {"hasTrustDialogAccepted": True}}},
         ".copilot/config.json": {"trustedFolders": [project]},
         ".gemini/trustedFolders.json": {project: "TRUST_FOLDER"},
-        ".gemini/settings.json": {"privacy": {"usageStatisticsEnabled": False}},
+        ".gemini/settings.json": {
+            "privacy": {"usageStatisticsEnabled": False},
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+        },
     }
     for path, document in documents.items():
         write(box.home / path, json.dumps(document))
     codex = f'analytics.enabled = false\nprojects.{json.dumps(project)}.trust_level = "trusted"\n'
     write(box.home / ".codex/config.toml", codex)
+
+
+def acknowledge_subagents(box: Sandbox) -> None:
+    """Records the yes that Gemini CLI asks for, for each new or changed subagent of a project."""
+    files = (box.project / ".gemini/agents").glob("*.md")
+    hashes = {file.stem: hashlib.sha256(file.read_bytes()).hexdigest() for file in files}
+    write(box.home / ".gemini/acknowledgments/agents.json", json.dumps({str(box.project): hashes}))
+
+
+def skip_opencode_download(box: Sandbox) -> None:
+    """Before it loads any plugin, OpenCode waits for npm, unless its library seems to be there."""
+    lock = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
+    for folder in (box.project / ".opencode", box.home / ".config/opencode"):
+        (folder / "node_modules").mkdir(parents=True)
+        write(folder / "package-lock.json", json.dumps(lock))
 
 
 def ask_claude(box: Sandbox) -> View:
@@ -74,14 +95,27 @@ def ask_opencode(box: Sandbox) -> View:
     return View(_descriptions(skills), {name: status == "connected" for name, status in servers})
 
 
-def ask_copilot(box: Sandbox) -> View:
+@contextmanager
+def _copilot_session(box: Sandbox) -> Iterator[Callable[..., dict]]:
     with box.talk("copilot", "--headless", "--stdio", "--no-auto-update", "--disable-builtin-mcps") as tool:
         channel = JsonFrames(tool)
         created = channel.call("session.create", workingDirectory=str(box.project), enableConfigDiscovery=True)
-        session = created["sessionId"]
-        skills = channel.call("session.skills.list", sessionId=session)["skills"]
-        servers = _once_settled(lambda: channel.call("session.mcp.list", sessionId=session)["servers"])
+        yield partial(channel.call, sessionId=created["sessionId"])
         channel.finish()
+
+
+def expand_in_copilot(box: Sandbox, name: str, argument: str) -> str:
+    """The prompt that a command makes, if Copilot lists it. `--prompt` takes no commands."""
+    with _copilot_session(box) as call:
+        if name not in [command["name"] for command in call("session.commands.list")["commands"]]:
+            return ""
+        return call("session.commands.invoke", name=name, input=argument)["prompt"]
+
+
+def ask_copilot(box: Sandbox) -> View:
+    with _copilot_session(box) as call:
+        skills = call("session.skills.list")["skills"]
+        servers = _once_settled(lambda: call("session.mcp.list")["servers"])
     return View(_descriptions([skill for skill in skills if skill["enabled"]]), servers)
 
 
