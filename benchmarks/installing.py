@@ -110,16 +110,20 @@ def _clean(command: str) -> str:
     return f'env -i HOME="${{PWD%/*}}/home" PATH={path} LANG=C.UTF-8 DO_NOT_TRACK=1 {command} </dev/null'
 
 
-def from_git(plugin: Path, server: Path) -> list[Run]:
-    """Serves the plugin from a bare repository in `server`. Returns our `add`, that of `skills`, and APM's."""
+def serve_from_git(plugin: Path, server: Path) -> tuple[str, str]:
+    """Puts the plugin in a bare repository in `server`. Returns its address, and the git settings that lead there."""
     commit_all(plugin)
     bare = server / f"bench/{plugin.name}.git"
     once(f"git tag v1.0.0; git clone --quiet --bare --no-local . {shlex.quote(str(bare))}", plugin)
     once("git config uploadpack.allowFilter true; git config uploadpack.allowAnySHA1InWant true", bare)
     # APM drops the suffix.
     bare.with_suffix("").symlink_to(bare.name)
-    settings = _GIT_SETTINGS.format(server=server.as_uri(), host=_GIT_HOST)
-    url = f"{_GIT_HOST}/bench/{bare.name}"
+    return f"{_GIT_HOST}/bench/{bare.name}", _GIT_SETTINGS.format(server=server.as_uri(), host=_GIT_HOST)
+
+
+def from_git(plugin: Path, server: Path) -> list[Run]:
+    """Our `add`, that of `skills`, and APM's."""
+    url, settings = serve_from_git(plugin, server)
     tools = " ".join(f"--tool {tool}" for tool in TOOLS)
     commands = [offline(agentpack(f"add {url} {tools} --accept-authority")), skills_add(url), apm_install(url)]
     return [Run(command, files={"../home/.gitconfig": settings.encode()}) for command in commands]
