@@ -34,7 +34,7 @@ def with_agentpack(plugin: Path, scratch: Path) -> tuple[list[Path], list[str]]:
 
 def _reasons(report: dict) -> Iterator[str]:
     for package in report["packages"]:
-        for placed in package["tools"]:
+        for placed in package["placements"]:
             gaps = [part for part in placed["parts"] if not part["placed"] and part["kind"] in KINDS]
             yield from (f"{placed['tool']}, {part['kind']}: {part['reason']}" for part in gaps)
 
