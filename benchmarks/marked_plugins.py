@@ -63,7 +63,7 @@ PLACES = {
         "skill": [_SKILLS, _CLAUDE_SKILLS],
         "server": [".cursor/mcp.json"],
         "subagent": [".cursor/agents/*.md", _CLAUDE_AGENTS],
-        "command": [".cursor/commands/*.md", _SKILLS, ".cursor/skills/*/SKILL.md"],
+        "command": [".cursor/commands/*.md", _SKILLS, ".codex/skills/*/SKILL.md"],
         "hook": [".cursor/hooks.json", _CLAUDE_HOOKS],
         "rule": [".cursor/rules/**/*.mdc", "AGENTS.md"],
     },
@@ -117,7 +117,19 @@ def mark_parts(plugin: Path) -> list[Part]:
             for hook in (hook for group in groups for hook in group["hooks"]):
                 hook["command" if "command" in hook else "prompt"] += f" {new_mark('hook', event)}"
         file.write_text(json.dumps(document))
+    for file in plugin.glob("hooks/hooks-cursor.json"):
+        _mark_twins(file, parts)
     return parts
+
+
+def _mark_twins(file: Path, parts: list[Part]) -> None:
+    """A hook that the plugin also spells for Cursor is one part, and either spelling counts."""
+    document = json.loads(file.read_bytes())
+    for event, hooks in document["hooks"].items():
+        twins = [part for part in parts if part.kind == "hook" and part.name.lower() == event.lower()]
+        for hook, twin in zip(hooks, twins, strict=False):
+            hook["command"] += f" {twin.mark}"
+    file.write_text(json.dumps(document))
 
 
 def _texts(plugin: Path) -> Iterator[tuple[str, Path]]:
@@ -133,10 +145,10 @@ def parts_reaching(tool: str, project: Path, parts: list[Part]) -> set[Part]:
     found = set()
     for kind in KINDS:
         files = _files(project, PLACES[tool][kind])
-        if kind in ("hook", "rule"):
-            files += [named for file in files for named in _files_named_in(file, project)]
         for plugin in _whole_plugins(tool, project):
             files += _files(plugin, _IN_PLUGIN.get(kind, []))
+        if kind in ("hook", "rule"):
+            files += [named for file in files for named in _files_named_in(file, project)]
         marks = {mark for file in files for mark in _MARK.findall(file.read_text(errors="replace"))}
         found |= {part for part in parts if part.kind == kind and part.mark in marks}
     return found

@@ -106,7 +106,7 @@ def type_command(box: Sandbox, tool: str) -> list[str]:
 
 
 def _name_in(tool: str, part: str) -> str:
-    return f"{sample.NAME}:{part}" if tool in ("claude-code", "copilot") else part
+    return f"{sample.NAME}:{part}" if tool == "claude-code" else part
 
 
 def _shell(dialect: Dialect, command: str) -> Call:
