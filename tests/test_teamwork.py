@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from _pytest.cacheprovider import CACHEDIR_FILES
 
+from agentpack.frameworks import placing
+from agentpack.packages import workflow
 from agentpack.packages.editing.editor import digest_of_value
 from agentpack.packages.lock import lock_bytes, parse_lock
 from tests.support.projects import write_files
@@ -29,6 +31,7 @@ from tests.test_packages import (  # noqa: F401
 # ruff: noqa: F811
 
 CODEX, LOCK = ".codex/config.toml", "agentpack.lock"
+TOOLS = [word for tool in placing.TOOLS for word in ("--tool", tool)]
 GOLDEN = Path(__file__).parent / "golden" / "packages-v1"
 
 
@@ -39,6 +42,17 @@ def lose_registry(tmp_path, monkeypatch):
         monkeypatch.setenv("AGENTPACK_CACHE", str(tmp_path / "other-cache"))
 
     return lose
+
+
+def other_parts(name):
+    """What is converted into list items, blocks and copies."""
+    hook = {"type": "command", "command": f"echo {name}"}
+    return {
+        "hooks/hooks.json": {"hooks": {"SessionStart": [{"hooks": [hook]}], "PreToolUse": [{"hooks": [hook]}]}},
+        f"agents/{name}-helper.md": f"---\nname: {name}-helper\ndescription: Helps.\n---\nHelp.\n",
+        f"commands/{name}-go.md": "---\ndescription: Goes.\n---\nGo.\n",
+        f".claude/rules/{name}.md": f"Rule of {name}.\n",
+    }
 
 
 def servers(folder):
@@ -57,7 +71,7 @@ def as_version_1(folder):
 @pytest.mark.parametrize("installs", [False, True])
 def test_remove_in_a_clone_needs_no_registry_and_leaves_nothing(add, publish, project, run, lose_registry, installs):
     before = tree(project)[0]
-    add(publish(), YES, "--tool", "gemini-cli", "--tool", "cursor", "--tool", "opencode")
+    add(publish(files=other_parts("notes")), YES, *TOOLS)
     assert "NOTES_TOKEN" not in (project / LOCK).read_text()
     teammate = clone(project)
     if installs:
@@ -160,6 +174,38 @@ def test_a_version_1_lock_stays_until_it_is_updated(added, project, run):
     assert (teammate / LOCK).read_bytes() == rewritten
 
 
+def test_what_a_version_1_lock_did_not_place_passes_the_gate(publish, project, publisher, run):
+    run("add", publish(files=other_parts("notes")), "--key", publisher.pub, "--tool", "gemini-cli", YES)
+    as_version_1(project)
+    run("install")
+    before = tree(project)
+    assert "hooks" not in json.loads((project / ".gemini/settings.json").read_text())
+    assert "authority-widened" in run("update", expect=1).errors
+    assert tree(project) == before
+    run("update", YES)
+    assert "hooks" in json.loads((project / ".gemini/settings.json").read_text())
+
+
+@pytest.mark.parametrize("step", ["write_wanted", "write_lock", "exclude_links"])
+def test_a_killed_remove_in_a_clone_is_finished(add, publish, project, run, lose_registry, monkeypatch, step):
+    before = tree(project)[0]
+    add(publish(files=other_parts("notes")), YES, *TOOLS)
+    teammate = clone(project)
+    lose_registry()
+    real = getattr(workflow, step)
+
+    def and_stop(*arguments):
+        real(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(workflow, step, and_stop)
+        run("remove", "notes", at=teammate, expect=130)
+    run(*(["install"] if step == "write_lock" else ["remove", "notes"]), at=teammate)
+    assert tree(teammate)[0] == before
+    assert [path.name for path in tree(teammate)[1] if path.is_dir()] == [".codex"]
+
+
 def test_a_branch_without_the_package_shows_git_nothing(add, publish, project, run):
     before = tree(project)
     git(project, "checkout", "-qb", "with")
@@ -212,12 +258,11 @@ def branch(project, run, tmp_path):
     def step(command, name, text="one"):
         folder = tmp_path / "sources" / name
         files = {f"skills/{name}/SKILL.md": skill(text, name), ".mcp.json": {"mcpServers": {name: {"command": text}}}}
-        write_files(folder, files | {".claude-plugin/plugin.json": {"name": name}})
+        write_files(folder, files | other_parts(name) | {".claude-plugin/plugin.json": {"name": name}})
         if command != "remove":
             commit_all(folder)
-        tools = [word for tool in ("claude-code", "codex", "gemini-cli", "opencode") for word in ("--tool", tool)]
         run(
-            *{"add": ("add", f"git+file://{folder}", *tools, YES), "update": ("update", name, YES)}.get(
+            *{"add": ("add", f"git+file://{folder}", *TOOLS, YES), "update": ("update", name, YES)}.get(
                 command, (command, name)
             )
         )
@@ -268,6 +313,31 @@ def test_install_finishes_a_merge(branch, project, run, base, ours, theirs, comm
     teammate = clone(project)
     run("install", "--locked", at=teammate)
     assert git(teammate, "status", "--short") == ""
+
+
+def test_version_1_locks_are_merged_and_stay_so(branch, project, run):
+    branch("base")
+    for name in ("theirs", "ours"):
+        branch(name, f"add {name}")
+        as_version_1(project)
+        run("install")
+        commit_all(project)
+    conflicted(project, "merge")
+    run("install")
+    assert servers(project) == {"ours", "theirs"}
+    assert {package.settings for package in parse_lock(LOCK, (project / LOCK).read_bytes()).values()} == {None}
+    run("install", "--check")
+
+
+def test_a_merge_keeps_the_line_ends_of_the_checkout(branch, project, run):
+    branch("base")
+    branch("theirs", "add b")
+    branch("ours", "add a")
+    conflicted(project, "-c", "core.autocrlf=true", "merge")
+    run("install")
+    assert servers(project) == {"a", "b"}
+    for file in (LOCK, CODEX, ".gitignore"):
+        assert b"\n" not in (project / file).read_bytes().replace(b"\r\n", b"")
 
 
 def test_the_users_own_changes_are_merged_too(branch, project, run):

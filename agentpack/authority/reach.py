@@ -34,6 +34,8 @@ class _Reach:
     given: set[str | None]
     # What an upgrade asks about. The whole package is stored, so only a part that stays out is missing here.
     watched: set[str | None]
+    # The files whose grants are in force. `given` leans to too much, so it cannot tell that one of these is new.
+    in_force: set[str]
 
 
 def compare_exposed(old: Exposure | None, new: Exposure) -> Diff:
@@ -46,7 +48,8 @@ def compare_exposed(old: Exposure | None, new: Exposure) -> Diff:
     watched = was.watched | now.watched
     upgrade = compare(old.snapshot, new.snapshot)
     changes = [change for change in upgrade.changes if change.path in watched]
-    if newly_placed := (now.given - was.given) & ReleaseFiles(old.snapshot).files.keys():
+    newly_given = (now.given - was.given) | (now.in_force - was.in_force)
+    if newly_placed := newly_given & ReleaseFiles(old.snapshot).files.keys():
         first = compare(nothing_like(new.snapshot), new.snapshot)
         changes += [change for change in first.changes if change.path in newly_placed]
     return replace(upgrade, changes=tuple(sorted(changes, key=urgency)))
@@ -55,8 +58,9 @@ def compare_exposed(old: Exposure | None, new: Exposure) -> Diff:
 def _reach(exposure: Exposure) -> _Reach:
     side = ReleaseFiles(exposure.snapshot)
     everything: set[str | None] = {None, *side.files, *side.tree.links}
+    starting = {grant.source for grant in side.granted.grants if grant.type not in ("request", "package")}
     if "" in exposure.paths and not exposure.is_selection:
-        return _Reach(everything, everything)
+        return _Reach(everything, everything, starting)
     placed = [file for path in exposure.paths for file in (path, *side.tree.under(path)) if file in side.files]
     reached = _reached(side, placed)
     # Automatic code is followed further than by names, as into the project that `uv run` starts.
@@ -65,14 +69,13 @@ def _reach(exposure: Exposure) -> _Reach:
         automatic = Automatic(side, placed_grants)
         reached |= {path for path in side.files if path in automatic or automatic.may_steer(path)}
 
-    starting = {grant.source for grant in side.granted.grants if grant.type not in ("request", "package")}
     other_skills = _unnamed_skills(side, reached)
     left_out = _reached(side, starting, skip=reached) | other_skills
     given: set[str | None] = set(reached) if exposure.is_selection else everything - left_out
     if any(looks_like_code(side, path) for path in reached):
         # Code can load a file without spelling its name.
         left_out &= starting
-    return _Reach(given, everything - left_out)
+    return _Reach(given, everything - left_out, starting.intersection(placed))
 
 
 def _unnamed_skills(side: ReleaseFiles, reached: set[str]) -> set[str]:
