@@ -94,7 +94,15 @@ def test_plain_prose_needs_consent_at_first_and_is_then_pinned(run, notes, proje
     assert package["commit"] == notes.first
     assert table(project) == {"source": URL, "version": "^1.0.0", "tools": ["codex"]}
     assert lock(project)["version"] == 2
-    assert lock(project)["packages"]["notes"].keys() == {"type", "source", "range", "version", "origin", "tools"}
+    assert lock(project)["packages"]["notes"].keys() == {
+        "type",
+        "source",
+        "range",
+        "version",
+        "origin",
+        "tools",
+        "settings",
+    }
     assert (project / PLACED).read_text() == skill("notes-plan")
     assert run("add", "acme/notes").json["changed"] == run("install", "--check").json["changed"] == []
     run("remove", "notes")
@@ -232,7 +240,7 @@ def test_a_signed_release_and_a_repository_take_each_others_place(run, cli, note
     layout = f"oci-layout:{tmp_path}/registry/notes"
     cli.ok("release", notes.folder, "--key", publisher.key, "--to", layout)
     run("add", layout, "--key", publisher.pub)
-    assert lock(project)["version"] == 1
+    assert "type" not in lock(project)["packages"]["notes"]
     assert "authority-widened" in run("add", "acme/notes", "--name", "notes", expect=1).errors
     run("add", "acme/notes", "--name", "notes", "--ref", "main", YES)
     assert table(project).keys() == {"source", "ref", "tools"}
