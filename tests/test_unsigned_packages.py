@@ -245,7 +245,7 @@ def test_a_signed_release_and_a_repository_take_each_others_place(run, cli, note
     run("add", "acme/notes", "--name", "notes", "--ref", "main", YES)
     assert table(project).keys() == {"source", "ref", "tools"}
     assert run("add", layout, "--name", "notes", "--key", publisher.pub, YES).json["packages"][0]["signed"]
-    assert lock(project)["version"] == 1
+    assert "type" not in lock(project)["packages"]["notes"]
 
 
 def test_an_entry_that_moves_to_another_repository_needs_consent(run, hub, notes):
