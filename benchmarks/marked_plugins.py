@@ -57,7 +57,7 @@ PLACES = {
         "subagent": [".github/agents/**/*.md", _CLAUDE_AGENTS],
         "command": [_CLAUDE_COMMANDS, _SKILLS, ".github/skills/*/SKILL.md"],
         "hook": [".github/hooks/*.json", _CLAUDE_HOOKS],
-        "rule": [".github/instructions/**/*.md", ".github/copilot-instructions.md", _CLAUDE_RULES, "AGENTS.md"],
+        "rule": [".github/**/*instructions.md", _CLAUDE_RULES, "AGENTS.md", "GEMINI.md"],
     },
     "cursor": {
         "skill": [_SKILLS, _CLAUDE_SKILLS],
