@@ -304,3 +304,49 @@ def test_copilot_needs_a_git_repository_for_a_plugin():
     placements = [placed(CLAUDE, "copilot")]
     assert [finding.code for finding in warnings_for(placements, PROJECT, {}.get)] == ["install-not-loaded"]
     assert not list(warnings_for(placements, Site(None, {"../.git"}.__contains__), {}.get))
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "keeping"),
+    [
+        ("agents/helper.md", AGENT.format("maxTurns: 3"), {"claude-code", "gemini-cli", "opencode"}),
+        ("agents/helper.md", AGENT.format("maxTurns: few"), {"claude-code"}),
+        ("agents/helper.md", AGENT.format("tools: mcp__db__query"), {"claude-code"}),
+        (OWN_AGENTS["codex"][0], OWN_AGENTS["codex"][1] + '\nsandbox_mode = "workspace-write"', {"codex"}),
+    ],
+)
+def test_a_subagent_goes_only_where_its_limit_holds(path, text, keeping):
+    assert {tool for tool in TOOLS if outcomes(placed({path: text}, tool), "subagent")["helper"] is True} == keeping
+
+
+def test_what_a_subagent_loses_is_named():
+    files = {"agents/helper.md": AGENT.format("skills: [a]\ntools: Read, mcp__db__query")}
+    assert placed(files, "gemini-cli").omissions == (
+        '"skills" of subagent "helper": not copied',
+        'the tool "mcp__db__query" of subagent "helper": not given here',
+    )
+    assert not placed(files, "claude-code").omissions
+
+
+@pytest.mark.parametrize(
+    ("member", "keeping"),
+    [
+        ("disable-model-invocation: true", {"claude-code", "copilot", "cursor"}),
+        ("allowed-tools: Read", {"claude-code", "copilot"}),
+        ("hooks: {Stop: [{hooks: [{type: command, command: guard}]}]}", {"claude-code"}),
+    ],
+)
+def test_a_skill_is_placed_and_the_limit_that_a_tool_ignores_is_named(member, keeping):
+    for tool in TOOLS:
+        placement = placed(CLAUDE | {"skills/helper/SKILL.md": AGENT.format(member)}, tool)
+        assert outcomes(placement, "skill") == {"helper": True}
+        named = [line.partition(":")[0] for line in placement.omissions]
+        assert named == ([] if tool in keeping else [f'"{member.partition(":")[0]}" of skill "helper"'])
+
+
+def test_settings_and_hooks_are_named_by_what_they_hold():
+    groups = [{"matcher": tool, "hooks": [{"type": "command", "command": "sh ./a.sh"}]} for tool in ("Bash", "Edit")]
+    settings = {"permissions": {"deny": ["Bash(rm:*)"]}, "hooks": {"PreToolUse": groups}}
+    placement = placed({".claude/settings.json": settings, "a.sh": "true"}, "claude-code")
+    assert list(outcomes(placement, "hook")) == ["PreToolUse on Bash (a.sh)", "PreToolUse on Edit (a.sh)"]
+    assert placement.left_out[0].endswith('do not apply: "permissions.deny"')

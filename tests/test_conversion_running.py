@@ -141,7 +141,7 @@ def test_a_guard_blocks_in_every_tool_and_also_without_its_files(tool, top):
 def test_context_at_the_start_reaches_the_tool(tool, member, is_user, top):
     files = plugin("SessionStart", 'cat "${CLAUDE_PLUGIN_ROOT}/a.md"', "startup|clear") | {"a.md": "Hello"}
     placement = install(top, files, tool, Site(str(top), lambda path: False) if is_user else PROJECT)
-    folder = ".agents" if is_user or tool == "codex" else "."
+    folder = ".agents" if is_user or tool in ("codex", "copilot") else "."
     assert "Hello" in str(json.loads(fire(top, placement, folder, source="startup").stdout)[member])
     assert "Hello" not in fire(top, placement, folder, source="resume").stdout
 
@@ -250,3 +250,25 @@ def test_geminis_untyped_address_is_streamable_http():
 def test_a_helper_that_runs_by_itself_is_a_hook(files):
     grants = find_grants(offer(files).files).grants
     assert [grant.commands for grant in grants if grant.type == "hook"] == [(("login",),)]
+
+
+@pytest.mark.parametrize("tool", ["claude-code", "codex"])
+@pytest.mark.parametrize(("command", "blocks"), [("exit 1", True), ("echo oops", True), ("echo {}", False)])
+def test_a_guard_that_fails_closed_still_does(tool, command, blocks, top):
+    cursors = {
+        ".cursor/hooks.json": {"hooks": {"preToolUse": [{"command": command, "matcher": "Shell", "failClosed": True}]}}
+    }
+    gooses = {"hooks/hooks.json": hooks("PreToolUse", command, "Bash", on_failure="block")}
+    for files in (cursors, gooses):
+        done = fire(top, install(top, files, tool), tool_name="Bash", tool_input={"command": "ls"})
+        assert (done.returncode, "could not run" in done.stdout) == (0, blocks)
+
+
+@pytest.mark.parametrize("path", ["sec*", "{secret,a}", ".", "SECRET", "secret", "a"])
+def test_a_read_guard_is_not_passed_by_a_pattern(path, top):
+    placement = install(top, plugin("PreToolUse", "! grep -qi '/secret\"' || exit 2", "Read"), "gemini-cli")
+    for name in ("secret", "a"):
+        (top / name).touch()
+    assert is_blocked(fire(top, placement, tool_name="read_many_files", tool_input={"include": [path]})) == (
+        path != "a"
+    )

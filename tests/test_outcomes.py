@@ -466,3 +466,29 @@ def test_a_terminal_is_asked_about_each_package_and_can_read_the_diff(site):
     assert "+echo only-in-the-patch-of-one" in paged.read_text()
     assert "patch-of-two" not in paged.read_text()
     assert versions(site.run("list")) == {"one": "1.0.0", "two": "1.1.0"}
+
+
+@pytest.mark.parametrize("tool", ["codex", "cursor"])
+@pytest.mark.parametrize(
+    ("step", "is_clone"), [("install", False), ("remove", False), ("remove", True), ("revoke", False)]
+)
+def test_an_edited_hook_is_still_the_packages(empty, tool, step, is_clone):
+    file = f".{tool}/hooks.json"
+    guard = {"matcher": "Bash", "hooks": [{"type": "command", "command": "true"}]}
+    empty.publish("one", files={"hooks/hooks.json": {"hooks": {"PreToolUse": [guard]}}})
+    empty.add("one", YES, "--tool", tool)
+    if is_clone:
+        empty.root = clone(empty.root)
+    empty.edit(file, '"timeout": 605', '"timeout": 12345')
+    if step == "revoke":
+        empty.revoke()
+        empty.run("install", expect=1)
+    else:
+        words = ["remove", "one"] if step == "remove" else ["install"]
+        before = (empty.root / file).read_text()
+        assert "install-edited" in [finding["code"] for finding in empty.run(*words, expect=1).json["findings"]]
+        assert (empty.root / file).read_text() == before
+        empty.run(*words, "--backup-conflicts")
+    left = (empty.root / file).read_text() if (empty.root / file).exists() else ""
+    assert (left.count('"timeout": 605'), "12345" in left) == (step == "install", False)
+    assert "12345" in empty.backups()

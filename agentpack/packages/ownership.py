@@ -16,6 +16,7 @@ from agentpack.core.git import GitFailed, run_git
 from agentpack.core.jsondata import texts_in
 from agentpack.core.paths import parents as folders_above
 from agentpack.frameworks.placement import Link, Placement
+from agentpack.frameworks.placers.draft import GENERATED
 from agentpack.frameworks.placing import settings_places
 from agentpack.installer.backups import Backups
 from agentpack.installer.replacement import is_link
@@ -32,6 +33,7 @@ from agentpack.packages.settings_plan import read_settings
 
 # A digest that no copied folder has, so that the copy counts as edited.
 _NO_COPY = frozenset({digest_of(b"no copy")})
+_GENERATED_FOR_A_TOOL = rf"{re.escape(GENERATED)}/[\w-]+"
 
 
 @disk_errors()
@@ -49,6 +51,23 @@ def adopt_revoked(
         keys += Footprint.of(placements).keys
         copies = [link.path for link, real in _possible_copies(Places(scope), placements) if not _is_committed(real)]
     return receipt | Receipt(settings=dict.fromkeys(keys, frozenset()), copies=dict.fromkeys(copies, _NO_COPY))
+
+
+@disk_errors()
+def edited_items(scope: Scope, packages: Collection[str], known: Iterable[Key]) -> frozenset[Key]:
+    """The items of lists that name these packages' generated files, and are not among the `known` ones.
+
+    An item's key is its digest, so after an edit only that path tells whose it is.
+    """
+    bounds = Bounds(is_user=scope.is_user)
+    # A link may give a file two names.
+    unedited = {(scope.locate(key.file), key.parts) for key in known if is_item(key.parts)}
+    return frozenset(
+        key
+        for key, value in entries_into_store(scope)
+        if is_item(key.parts) and bounds.allows_entry(key) and (scope.locate(key.file), key.parts) not in unedited
+        if any(_names_folder(_GENERATED_FOR_A_TOOL, package, value) for package in packages)
+    )
 
 
 @disk_errors()
@@ -239,6 +258,10 @@ def entries_in(file: str, content: bytes | None, parents: Collection[tuple[str, 
 
 
 def starts_from(package: str, value: object) -> bool:
-    """Whether an entry names this package's folder, or that of one of its plugins."""
-    folder = re.escape(f"{STORE_PATH}/{package}")
+    """Whether an entry names this package's folder or its generated files, or those of one of its plugins."""
+    return _names_folder(f"(?:{re.escape(STORE_PATH)}|{_GENERATED_FOR_A_TOOL})", package, value)
+
+
+def _names_folder(parent_pattern: str, package: str, value: object) -> bool:
+    folder = f"{parent_pattern}/{re.escape(package)}"
     return re.search(rf"{folder}(?![\w.-])", json.dumps(value, default=str)) is not None

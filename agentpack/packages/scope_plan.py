@@ -23,6 +23,7 @@ from agentpack.packages.ownership import (
     adopt_ignored,
     adopt_revoked,
     digest_at,
+    edited_items,
     find_orphans,
 )
 from agentpack.packages.placement_plan import PlacementPlan, plan_placements
@@ -71,10 +72,16 @@ class ScopePlan:
         unrecorded = set(adopting).difference(self._session.receipt.packages)
         lost = [placement for placement in self.placements if placement.package in unrecorded]
         receipt = adopt_copies(self._scope, self._receipt(), lost, contents)
+        known = [*receipt.settings, *Footprint.of(self.placements).keys]
+        edited = (
+            key
+            for key in edited_items(self._scope, [*self.ready, *self.removed], known)
+            if key.file not in self._skipped
+        )
         kept, receipt = split_receipt(receipt, self.held, self._kept_footprint(receipt))
         return plan_placements(
             self._scope,
-            receipt,
+            receipt | Receipt(settings=dict.fromkeys(edited, frozenset())),
             self.placements,
             contents,
             adopting=adopting,

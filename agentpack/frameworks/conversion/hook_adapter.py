@@ -21,6 +21,7 @@ Json = dict[str, Any]
 
 _PATCHED_FILE = re.compile(r"^[ \t]*\*\*\* (Add|Update|Delete) File: (.+)$", re.MULTILINE)
 _MOVED_TO = re.compile(r"^[ \t]*\*\*\* Move to: (.+)$", re.MULTILINE)
+_GLOB = re.compile(r"[*?\[\]{}()!\\]")
 # Without it, a guard would see nothing to object to.
 _NEEDED = {"Bash": "command", "Read": "file_path", "Edit": "file_path", "Write": "file_path"}
 # The member that a matcher is for.
@@ -118,7 +119,12 @@ class Hook:
                 yield neutral, members
                 continue
             for path in members[needed] if isinstance(members[needed], list) else [members[needed]]:
-                yield neutral, {**members, needed: os.path.normpath(os.path.join(payload["cwd"], path))}
+                full_path = os.path.normpath(os.path.join(payload["cwd"], path))
+                # Only the tool knows which files anything else comes to, as it may even ignore case.
+                is_one_file = os.path.isfile(full_path) and not _GLOB.search(path)
+                if call["takes_globs"] and self.plan["is_guard"] and not is_one_file:
+                    raise ValueError(f"it cannot judge a pattern or a folder, so give {name} each file's exact path")
+                yield neutral, {**members, needed: full_path}
 
     def _as_expected(self, neutral: Json) -> Json:
         source = self.plan["source"]
@@ -143,13 +149,16 @@ class Hook:
         )
         if done.returncode == 2:
             return Verdict(block=done.stderr.strip() or self._refusal())
-        if done.returncode not in (0, 1):
+        fails_closed = self.plan["fails_closed"]
+        if done.returncode not in ((0,) if fails_closed else (0, 1)):
             raise OSError(f"it ended with status {done.returncode}: {done.stderr.strip()}")
         sys.stderr.write(done.stderr)
         answer = _object(done.stdout)
         is_context = self.plan["source"]["takes_plain_context"] and done.returncode == 0
         if is_context and not done.stdout.lstrip().startswith("{"):
             return Verdict(context=done.stdout.strip())
+        if fails_closed and not answer and done.stdout.strip() not in ("{}", self.plan["source"]["silence"]):
+            raise ValueError("it gave no verdict")
         return self._read_answer(answer)
 
     def _read_answer(self, answer: Json) -> Verdict:

@@ -20,7 +20,9 @@ _UNFILTERED_EVENTS = ("UserPromptSubmit", "Stop")
 _CLAUDES_OWN = ("MultiEdit", "NotebookEdit", "NotebookRead", "PowerShell", "LS")
 _CHANGING_TOOLS = ("Bash", "Edit", "Write")
 _CARRIED_MEMBERS = ("type", "command", "bash", "powershell", "commandWindows", "args", "shell", "matcher", "name")
-_TUNING_MEMBERS = ("timeout", "timeoutSec", "additionalContextLimit", "failClosed", "on_failure")
+_TUNING_MEMBERS = ("timeout", "timeoutSec", "additionalContextLimit")
+# Each makes a hook's own failure block the step.
+_FAIL_CLOSED_MEMBERS = ("failClosed", "on_failure")
 
 
 class Event(NamedTuple):
@@ -39,6 +41,8 @@ class Call(NamedTuple):
     members: Mapping[str, str] = {}
     # The member that holds a patch, which amounts to an Edit or a Write for each of its files.
     patch: str | None = None
+    # Whether its paths may be globs or folders.
+    takes_globs: bool = False
 
 
 @dataclass(frozen=True)
@@ -90,6 +94,10 @@ class HookSource:
     tool: str
     reads_transcript: bool = False
 
+    @property
+    def fail_closed_members(self) -> list[str]:
+        return [key for key in _FAIL_CLOSED_MEMBERS if self.definition.get(key) not in (None, False, "allow")]
+
 
 class Trigger(NamedTuple):
     """When a hook runs in another tool."""
@@ -114,8 +122,14 @@ def trigger_of(hook: HookSource, source: HookFormat, target: HookFormat) -> Trig
     if hook.definition.get("type", "command") != "command":
         raise Untranslatable("it is not a command, and only its own tool runs hooks of its type")
     for key, value in hook.definition.items():
-        if value and key not in (*_CARRIED_MEMBERS, *_TUNING_MEMBERS) and (key, value) != ("cwd", "."):
+        if (
+            value
+            and key not in (*_CARRIED_MEMBERS, *_TUNING_MEMBERS, *_FAIL_CLOSED_MEMBERS)
+            and (key, value) != ("cwd", ".")
+        ):
             raise Untranslatable(f"only its own tool knows its member {quoted(key)}")
+    if hook.fail_closed_members and event not in GUARDED_EVENTS and source.events[event].block:
+        raise Untranslatable(f"only its own tool can keep to its {quoted(hook.fail_closed_members[0])} on this event")
     if hook.reads_transcript:
         raise Untranslatable("it reads the session's transcript, which each tool writes in a format of its own")
     names = None if event in _UNFILTERED_EVENTS else _alternatives(hook.definition.get("matcher"))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from agentpack.frameworks.conversion.source import Source
 from agentpack.frameworks.parts import quoted
@@ -19,6 +19,7 @@ _DELEGATING = ("Agent", "Workflow", "Skill")
 
 # A tool's own name -> the neutral tools that it amounts to.
 ToolNames = Mapping[str, tuple[str, ...]]
+NEUTRAL_NAMES: ToolNames = {tool: (tool,) for tool in EVERY_TOOL - {MCP}}
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,10 @@ class Agent:
     # It may change nothing, not even through the shell.
     is_read_only: bool = False
     max_turns: int | None = None
+    # Each tool that its file lists, with the neutral tools that it amounts to.
+    listed: ToolNames = field(default_factory=dict)
+    # Its file's members that are no limits, and that no conversion carries.
+    lost_members: tuple[str, ...] = ()
 
     @property
     def allowed(self) -> frozenset[str] | None:
@@ -46,53 +51,81 @@ class Agent:
         for own, group in names.items():
             if EDITING.issubset(group) and len(allowed & EDITING) == 1:
                 raise Untranslatable(f"it may use only one of Edit and Write, and this tool's {quoted(own)} is both")
-        return [own for own, group in names.items() if allowed.issuperset(group)]
+        kept = [own for own, group in names.items() if allowed.issuperset(group)]
+        if not kept and (allowed or self.listed):
+            raise Untranslatable("this tool can give it none of the tools that it may use")
+        return kept
+
+    def lost_tools(self, names: ToolNames) -> list[str]:
+        """Those that it lists, and does not get from a tool with these `names`."""
+        allowed = self.allowed or frozenset()
+        kept = {tool for group in names.values() if allowed.issuperset(group) for tool in group}
+        return [spelling for spelling, group in self.listed.items() if kept.isdisjoint(group)]
 
     def refuse_limits(self) -> None:
         if self.allowed is not None:
             raise Untranslatable("it is limited to some tools, and this tool cannot limit a subagent's")
+        self.refuse_turn_limit()
+
+    def refuse_turn_limit(self) -> None:
+        if self.max_turns is not None:
+            raise Untranslatable(f"it is limited to {self.max_turns} turns, and this tool cannot limit a subagent's")
 
 
 def read_markdown_agent(source: Source, names: ToolNames | None = None) -> Agent:
     """Several tools share `agents/`, so each one's limits count. `names` are the format's own names for tools."""
-    source.refuse_limits("hooks", "isolation", "permission", "agents", "disable-model-invocation")
+    source.refuse_limits("hooks", "isolation", "permission", "agents", "disable-model-invocation", "timeout_mins")
     if source.member("kind") == "remote" or any(key.startswith("agent_card") for key in source.header):
         raise Untranslatable("it is a remote agent")
     mode = source.limit("permissionMode")
     if mode == "dontAsk":
         raise Untranslatable('its "permissionMode" limits it in a way that only its own tool can')
-    tools = _allowed(source, names or {})
+    listed = _listed_tools(source, names or {})
+    tools = None if listed is None else EVERY_TOOL & {tool for group in listed.values() for tool in group}
     denied = [name for key in ("disallowedTools", "disallowed-tools") for name in _listed(source.limit(key))]
     if denied:
         tools = (EVERY_TOOL if tools is None else tools) - _denied(denied)
+    carried = ["tools", "disallowedTools", "disallowed-tools", "readonly", "maxTurns", "max_turns", "kind"]
     return Agent(
         source.member("description"),
         source.body(),
         tools,
         is_read_only=mode == "plan" or bool(source.limit("readonly")),
         max_turns=turns(source, "maxTurns", "max_turns"),
+        listed=listed or {},
+        lost_members=other_members(source, *carried, *(["permissionMode"] if mode == "plan" else [])),
     )
 
 
 def turns(source: Source, *keys: str) -> int | None:
-    values = (source.header.get(key) for key in keys)
-    return next((value for value in values if type(value) is int and value > 0), None)
+    counts = []
+    for key in keys:
+        value = source.limit(key)
+        if type(value) is int and value > 0:
+            counts.append(value)
+        elif value is not None:
+            raise Untranslatable(f"its {quoted(key)} is not a number of turns")
+    return min(counts, default=None)
 
 
-def _allowed(source: Source, names: ToolNames) -> frozenset[str] | None:
+def other_members(source: Source, *carried: str) -> tuple[str, ...]:
+    given = (str(key) for key, value in source.header.items() if value not in (None, "", [], {}))
+    return tuple(key for key in given if key not in ("name", "description", *carried))
+
+
+def _listed_tools(source: Source, names: ToolNames) -> ToolNames | None:
     value = source.limit("tools")
     listed = _listed(value)
     if value is None or "*" in listed:
         return None
-    tools: set[str] = set()
+    tools: dict[str, tuple[str, ...]] = {}
     for spelling in listed:
         name, bracket, _ = spelling.partition("(")
         name = _OLD_NAMES.get(name, name)
         if bracket and name not in _DELEGATING:
             raise Untranslatable(f"only its own tool can allow {quoted(name)} in part")
-        if not bracket:
-            tools.update(names.get(name.lower(), (name,)))
-    return EVERY_TOOL & tools
+        tools[spelling] = () if bracket else names.get(name.lower(), (name,))
+    return tools
 
 
 def _denied(spellings: Iterable[str]) -> set[str]:

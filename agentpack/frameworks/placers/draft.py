@@ -10,6 +10,7 @@ from agentpack.core.about import STORE_PATH
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.text import counted
 from agentpack.frameworks.conversion.launcher import launcher_script, through_launcher
+from agentpack.frameworks.conversion.skills import ignored_limits
 from agentpack.frameworks.conversion.source import ROOT_VARIABLE
 from agentpack.frameworks.parts import SKILL_FILE, Skill, quoted
 from agentpack.frameworks.placement import Generated, Link, PartKind, PartOutcome, Placement, Setting, Site
@@ -28,6 +29,7 @@ NOUNS: Mapping[PartKind, str] = {
     "server": "MCP server",
     "other": "other part",
 }
+_IGNORED = "it is placed, but this does not hold here"
 
 
 class ServerList(NamedTuple):
@@ -60,6 +62,8 @@ class Draft:
     whole: str | None = None
     # Members of placed servers that stay out.
     omissions: list[str] = field(default_factory=list)
+    # What other placed parts lose: the member, the kind of part and the reason -> the parts' names.
+    losses: dict[tuple[str, PartKind, str], list[str]] = field(default_factory=dict)
     secrets: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
 
@@ -99,6 +103,9 @@ class Draft:
     def leave_out(self, kind: PartKind, name: str, reason: str) -> None:
         self.outcomes.setdefault((kind, name), PartOutcome(kind, name, False, reason))
 
+    def lose(self, member: str, kind: PartKind, name: str, reason: str) -> None:
+        self.losses.setdefault((member, kind, reason), []).append(name)
+
     def leave_out_until_update(self, kind: PartKind, name: str) -> None:
         self.leave_out(kind, name, 'the lock is of version 1; "agentpack update" places it, where the tool can take it')
 
@@ -121,6 +128,9 @@ class Draft:
         for kind, sources in parts.prompts.items():
             loaded += [(kind, item.name) for item in sources if item.is_in_plugin and item.tool in formats]
         self.outcomes |= {(kind, name): PartOutcome(kind, name, True) for kind, name in loaded}
+        for hook in parts.hooks:
+            for member in hook.fail_closed_members if hook.tool in formats else ():
+                self.lose(quoted(member), "hook", hook.name, _IGNORED)
 
     def link_skills(self, folder: str, obstacle: Callable[[Selection, Skill], str | None] | None = None) -> None:
         """`obstacle` says why this tool cannot be given a skill."""
@@ -171,9 +181,10 @@ class Draft:
 
     def finished(self) -> Placement:
         for other in self.parts.others:
-            self.leave_out("other", other.name, "only its own tool takes it, in a whole plugin or in its own project")
+            self.leave_out("other", other.name, other.reason)
         for kind, name in self.parts.names():
             self.leave_out(kind, name, "this tool has no place for it")
+        self._name_losses()
         outcomes = (*self.outcomes.values(), *self.parts.left_out)
         counts = Counter(outcome.kind for outcome in outcomes if outcome.is_placed)
         placed = [counted(counts[kind], noun) for kind, noun in NOUNS.items() if counts[kind]]
@@ -191,6 +202,15 @@ class Draft:
             parts=outcomes,
             omissions=tuple(self.omissions),
         )
+
+    def _name_losses(self) -> None:
+        for skill in self.parts.skills:
+            if self.outcomes["skill", skill.name].is_placed:
+                for member in ignored_limits(self.parts.offer.files, skill, self.tool):
+                    self.lose(quoted(member), "skill", skill.name, _IGNORED)
+        for (member, kind, reason), names in self.losses.items():
+            noun = NOUNS[kind] + ("s" if names[1:] else "")
+            self.omissions.append(f"{member} of {noun} {', '.join(map(quoted, names))}: {reason}")
 
     def _server_entry(self, listing: ServerList, server: Server) -> JsonObject:
         launch = launch_of(server, self.parts)

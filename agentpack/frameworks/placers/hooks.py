@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from importlib.resources import files
 from typing import NamedTuple
 
+from agentpack.core.about import PACKAGE_LOCK_PATH
 from agentpack.core.digests import digest_of
 from agentpack.core.jsondata import JsonObject, pretty, texts_in
 from agentpack.frameworks.conversion.hooks import GUARDED_EVENTS, TOOL_EVENTS, HookFormat, HookSource, trigger_of
@@ -15,6 +16,8 @@ from agentpack.frameworks.placement import Generated, Setting
 from agentpack.frameworks.placers.draft import GENERATED, Draft
 from agentpack.frameworks.variables import Untranslatable
 
+# For a tool that starts hooks where the session is, which may be a subfolder.
+UP_TO_PROJECT = f'until [ -f {PACKAGE_LOCK_PATH} ] || [ "$PWD" = / ]; do cd .. || break; done'
 _ADAPTER = f"{GENERATED}/hook_adapter.py"
 # The adapter gives up first, so that it can still answer for a guard.
 _SPARE_SECONDS = 5
@@ -74,15 +77,17 @@ def _unplaced(draft: Draft) -> Iterator[HookSource]:
 
 def _entry(draft: Draft, hook: HookSource, target: HookFormat, to_top: str) -> Entry:
     source = draft.parts.layouts[hook.tool].hooks or target
-    if hook.tool == draft.tool:
+    if hook.tool == draft.tool and all(key in target.fail_closed for key in hook.fail_closed_members):
         return _own_entry(draft, hook, target, to_top)
     trigger = trigger_of(hook, source, target)
     event = target.events[trigger.event]
     is_guard = trigger.event in GUARDED_EVENTS
     plan = _plan(draft, hook, source)
     plan.update(event=trigger.event, subjects=trigger.subjects, is_guard=is_guard)
+    plan["fails_closed"] = is_guard and bool(hook.fail_closed_members)
     takes_plain_context = source.takes_plain_context and trigger.event in ("SessionStart", "UserPromptSubmit")
     plan["source"] = _names(source) | {"event": hook.event, "takes_plain_context": takes_plain_context}
+    plan["source"]["silence"] = source.silence
     plan["target"] = _names(target) | event._asdict()
     plan["target"] |= {"silence": target.silence, "shows_messages": target.shows_messages}
     handler = {

@@ -28,6 +28,7 @@ _SERVER_LISTS = ((), ("mcpServers",), ("mcp_servers",), ("servers",), ("mcp",), 
 _NOUNS = {"lsp-server": "language server", "monitor": "monitor", "connector": "connector", "plugin-code": "program"}
 _STRAY_KINDS: Mapping[str, PartKind] = {"hook": "hook", "mcp-server": "server", "subagent": "subagent"}
 _STRAY = "it lies outside the places where a package keeps these for its users"
+_ONLY_ITS_OWN = "only its own tool takes it, in a whole plugin or in its own project"
 _SAMPLES = re.compile(r"(?i)(?:^|/)(?:tests?|fixtures?|evals?|examples?|templates?|node_modules)/")
 # One path part that means the same on every system. Windows keeps the names of its devices for itself.
 _SAFE_NAME = re.compile(
@@ -255,13 +256,23 @@ def _hooks(parts: Selection, granted: Granted) -> list[HookSource]:
         grants = [grant for grant in granted.grants if grant.source == path and _is_for_an_event(grant)]
         known = [tool for tool in tools if tool in formats]
         tool = max(known, key=lambda tool: sum(bool(formats[tool].neutral_event(grant.name)) for grant in grants))
-        for grant in grants:
-            event = formats[tool].neutral_event(grant.name) or grant.name
-            counts[tool, event] += 1
-            name = event if counts[tool, event] == 1 else f"{event} {counts[tool, event]}"
+        events = [formats[tool].neutral_event(grant.name) or grant.name for grant in grants]
+        for grant, event in zip(grants, events, strict=True):
+            name = _telling_name(event, grant) if events.count(event) > 1 or counts[tool, event] else event
+            counts[tool, name] += 1
+            name += f" {counts[tool, name]}" if counts[tool, name] > 1 else ""
             reads_transcript = any("transcript_path" in parts.offer.files.text(script) for script in grant.runs)
             found.append(HookSource(name, grant.name, grant.definition, path, tool, reads_transcript))
     return sorted(found, key=lambda hook: list(formats).index(hook.tool))
+
+
+def _telling_name(event: str, grant: Grant) -> str:
+    """For one of an event's several hooks. Its command is not shown, as that may hold a secret."""
+    matcher = grant.definition.get("matcher")
+    name = f"{event} on {matcher}" if matcher else event
+    if grant.runs:
+        name += f" ({posixpath.basename(min(grant.runs))})"
+    return shortened(visible(name), 70)
 
 
 def _is_for_an_event(grant: Grant) -> bool:
@@ -321,10 +332,23 @@ def _add_the_rest(parts: Selection, granted: Granted, skills: Sequence[Skill]) -
         if kind == "other":
             is_in_plugin = not inner.startswith(".") or "/" not in inner or inner in parts.manifests
             name = f"{noun} {quoted(name)}"
-            parts.others += [Other(noun, name, path, is_in_plugin)] if (kind, name) not in said else []
+            if (kind, name) not in said:
+                reason = _unmerged(granted, path) if noun == "settings" else _ONLY_ITS_OWN
+                parts.others.append(Other(noun, name, path, is_in_plugin, reason))
         elif (kind, name) not in said:
             parts.leave_out(kind, name, _STRAY)
         said.add((kind, name))
+
+
+def _unmerged(granted: Granted, path: str) -> str:
+    members = dict.fromkeys(
+        quoted(grant.name) for grant in granted.grants if grant.source == path and _is_setting(grant)
+    )
+    return f"a package's settings are never merged into yours, so these do not apply: {', '.join(members)}"
+
+
+def _is_setting(grant: Grant) -> bool:
+    return grant.type in ("permission", "hook") and grant.name != "hooks" and not _is_for_an_event(grant)
 
 
 def _loadable(parts: Selection, granted: Granted) -> Iterator[tuple[PartKind, str, str, str]]:
@@ -342,7 +366,7 @@ def _loadable(parts: Selection, granted: Granted) -> Iterator[tuple[PartKind, st
             continue  # It comes with its file.
         elif grant.type in _NOUNS:
             yield "other", _NOUNS[grant.type], grant.name, grant.source
-        elif grant.type in ("permission", "hook") and grant.name != "hooks":
+        elif _is_setting(grant):
             yield "other", "settings", inner, grant.source
     for command in granted.parts_of(Command):
         if command.name.lower() not in ("readme", "skill"):

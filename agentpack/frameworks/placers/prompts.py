@@ -9,7 +9,7 @@ from typing import Generic
 from agentpack.frameworks.conversion.commands import Prompt
 from agentpack.frameworks.conversion.rules import Guidance, has_imports, read_rule
 from agentpack.frameworks.conversion.source import Format, Neutral, Source
-from agentpack.frameworks.conversion.subagents import Agent
+from agentpack.frameworks.conversion.subagents import NEUTRAL_NAMES, Agent, ToolNames
 from agentpack.frameworks.parts import quoted
 from agentpack.frameworks.placement import Link, PartKind, Setting
 from agentpack.frameworks.placers.draft import NOUNS, Draft
@@ -36,9 +36,13 @@ class Destination(Generic[Neutral]):
     overridden: tuple[str, ...] = ()
 
 
-def place_subagents(draft: Draft, destination: Destination[Agent]) -> None:
+def place_subagents(draft: Draft, destination: Destination[Agent], tool_names: ToolNames = NEUTRAL_NAMES) -> None:
     formats = {tool: layout.subagents for tool, layout in draft.parts.layouts.items() if layout.subagents}
-    _place_each(draft, "subagent", draft.parts.subagents, destination, formats)
+    for name, agent in _place_each(draft, "subagent", draft.parts.subagents, destination, formats).items():
+        for member in agent.lost_members:
+            draft.lose(quoted(member), "subagent", name, "not copied")
+        for tool in agent.lost_tools(tool_names):
+            draft.lose(f"the tool {quoted(tool)}", "subagent", name, "not given here")
 
 
 def place_commands(draft: Draft, destination: Destination[Prompt]) -> None:
@@ -89,7 +93,9 @@ def _place_each(
     sources: Sequence[Source],
     destination: Destination[Neutral],
     formats: Mapping[str, Format[Neutral]],
-) -> None:
+) -> dict[str, Neutral]:
+    """Returns those that were converted, by name."""
+    converted = {}
     for source in _unplaced(draft, kind, sources, destination.shared):
         with _settling(draft, kind, source, destination.folder, destination.overridden):
             if source.tool == draft.tool and destination.suffix and source.path.endswith(destination.suffix[-3:]):
@@ -97,9 +103,12 @@ def _place_each(
                 _link_own(draft, source, f"{destination.folder}/{name}{destination.suffix}", destination.is_copy)
             else:
                 name = _free_name(draft, kind, source, destination)
-                content = destination.write(name, formats[source.tool].read(source))
+                neutral = formats[source.tool].read(source)
+                content = destination.write(name, neutral)
                 path = f"{destination.folder}/{name}{destination.suffix}"
                 draft.add_converted(path, content, is_copy=destination.is_copy)
+                converted[source.name] = neutral
+    return converted
 
 
 def _unplaced(draft: Draft, kind: PartKind, sources: Sequence[Source], shared: tuple[str, ...]) -> Iterator[Source]:

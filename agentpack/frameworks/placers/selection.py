@@ -31,6 +31,8 @@ class Other(NamedTuple):
     name: str
     path: str
     is_in_plugin: bool
+    # Why a tool does not get it.
+    reason: str
 
 
 @dataclass

@@ -295,6 +295,7 @@ def _place_whole(draft: Draft, folder: str) -> None:
 def _lacks_only_a_manifest(parts: Selection) -> bool:
     # The gate reads a folder with no manifest as a plugin only at the top of a release.
     is_ours = not parts.manifests and not parts.root and all(hook.tool == "claude-code" for hook in parts.hooks)
+    is_ours = is_ours and not any(hook.fail_closed_members for hook in parts.hooks)
     return parts.is_plugin and is_ours and not parts.is_narrowed and not parts.offer.has_v1_lock
 
 

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import tomli_w
 
-from agentpack.core.about import PACKAGE_LOCK_PATH
 from agentpack.core.jsondata import JsonObject, as_object, dig
 from agentpack.frameworks.conversion.commands import Prompt, as_skill
 from agentpack.frameworks.conversion.hooks import BLOCK, TEXT, Call, Event, HookFormat, nested
 from agentpack.frameworks.conversion.source import Format, Source
-from agentpack.frameworks.conversion.subagents import Agent
+from agentpack.frameworks.conversion.subagents import Agent, other_members
 from agentpack.frameworks.conversion.templates import (
     Spelling,
 )
@@ -35,7 +34,7 @@ from agentpack.frameworks.members import descriptive, each, environment, one_of,
 from agentpack.frameworks.parts import Skill
 from agentpack.frameworks.placers.draft import Draft, ServerList
 from agentpack.frameworks.placers.entries import Writer, without_empty
-from agentpack.frameworks.placers.hooks import add_hooks
+from agentpack.frameworks.placers.hooks import UP_TO_PROJECT, add_hooks
 from agentpack.frameworks.placers.prompts import (
     Destination,
     place_commands,
@@ -194,8 +193,19 @@ def _neutral_agent(source: Source) -> Agent:
     source.refuse_limits("features", "tools", "permissions", "default_permissions", "hooks", "skills", "web_search")
     if source.limit("approval_policy") == "untrusted":
         raise Untranslatable('its "approval_policy" limits it in a way that only its own tool can')
+    source.refuse_limits("sandbox_workspace_write", "shell_environment_policy")
+    for entry in map(as_object, as_object(source.limit("mcp_servers")).values()):
+        if entry.get("enabled") is False or entry.keys() & {"enabled_tools", "disabled_tools"}:
+            source.refuse_limits("mcp_servers")
     is_read_only = source.limit("sandbox_mode") == "read-only"
-    return Agent(source.member("description"), source.member("developer_instructions"), is_read_only=is_read_only)
+    if not is_read_only and source.limit("sandbox_mode") != "danger-full-access":
+        source.refuse_limits("sandbox_mode")
+    return Agent(
+        source.member("description"),
+        source.member("developer_instructions"),
+        is_read_only=is_read_only,
+        lost_members=other_members(source, "developer_instructions", *(["sandbox_mode"] if is_read_only else [])),
+    )
 
 
 def _write_agent(name: str, agent: Agent) -> str:
@@ -218,8 +228,6 @@ _SUBAGENTS, _HOOKS_FILE = ".codex/agents", ".codex/hooks.json"
 # In the shared folder, tools that have commands would list each one twice.
 _OWN_SKILLS = ".codex/skills"
 _INSTRUCTIONS, _OVERRIDE = "AGENTS.md", "AGENTS.override.md"
-# It starts hooks where the session is, which may be a subfolder.
-_TO_TOP = f'until [ -f {PACKAGE_LOCK_PATH} ] || [ "$PWD" = / ]; do cd .. || break; done'
 _OWN_MEMBERS = {"startup_timeout_sec": (int, float), "tool_timeout_sec": (int, float), "oauth_resource": (str,)}
 
 
@@ -230,7 +238,7 @@ def _place(drafts: Sequence[Draft]) -> None:
         place_commands(draft, Destination(_OWN_SKILLS, "", _write_command))
         folder = ".codex/" if draft.is_user else ""
         place_rules_in(draft, folder + (_OVERRIDE if draft.site.exists(folder + _OVERRIDE) else _INSTRUCTIONS))
-        if add_hooks(draft, _HOOKS, _HOOKS_FILE, _TO_TOP):
+        if add_hooks(draft, _HOOKS, _HOOKS_FILE, UP_TO_PROJECT):
             draft.notes.append("Codex runs a hook once you have trusted it, in /hooks")
         if draft.add_servers(ServerList(_FILE, _KEY, NO_VARIABLES, _server_entry)) and not draft.is_user:
             draft.notes.append("Codex starts the project's MCP servers once you trust the project")

@@ -32,7 +32,7 @@ from agentpack.frameworks.parts import Command, Rule
 from agentpack.frameworks.placement import Generated, Placement, Setting
 from agentpack.frameworks.placers.draft import Draft, ServerList
 from agentpack.frameworks.placers.entries import Writer
-from agentpack.frameworks.placers.hooks import by_event, hook_entries
+from agentpack.frameworks.placers.hooks import UP_TO_PROJECT, by_event, hook_entries
 from agentpack.frameworks.placers.prompts import (
     Destination,
     place_commands,
@@ -158,6 +158,7 @@ _LONGEST_AGENT = 30_000
 
 
 def _write_agent(name: str, agent: Agent) -> str:
+    agent.refuse_turn_limit()
     if len(agent.prompt) > _LONGEST_AGENT:
         raise Untranslatable(f"this tool takes a subagent of at most {_LONGEST_AGENT:,} characters")
     header = {"name": name, "description": agent.description or name, "tools": agent.own_tools(_TOOL_NAMES)}
@@ -215,7 +216,7 @@ def _keeps_its_meaning(parts: Selection) -> bool:
     """In another tool's plugin, it gives hooks other input, drops their context and verdicts, and ignores limits."""
     if any(hook.tool != "copilot" for hook in parts.hooks_for("copilot")):
         return False
-    limits = ("disallowedTools", "disallowed-tools", "isolation", "readonly")
+    limits = ("disallowedTools", "disallowed-tools", "isolation", "readonly", "permissionMode", "maxTurns", "max_turns")
     return not any(key in source.header for source in (*parts.subagents, *parts.commands) for key in limits)
 
 
@@ -257,12 +258,13 @@ def _place_parts(draft: Draft) -> None:
     draft.link_skills(_USER_SKILLS if draft.is_moved_by("COPILOT_HOME") else SHARED_SKILLS)
     top = ".copilot" if draft.is_user else ".github"
     claudes = () if draft.is_user else (".claude/agents",)
-    place_subagents(draft, Destination(f"{top}/agents", ".agent.md", _write_agent, is_copy=True, overridden=claudes))
+    agents = Destination(f"{top}/agents", ".agent.md", _write_agent, is_copy=True, overridden=claudes)
+    place_subagents(draft, agents, _TOOL_ALIASES)
     # It has no folder of commands but Claude Code's, and a skill takes the place of a command there.
     place_commands(draft, Destination(f"{top}/skills", "", _write_command))
     shared = () if draft.is_user else (".claude/rules", "AGENTS.md", "GEMINI.md")
     place_rules(draft, Destination(f"{top}/instructions", ".instructions.md", _write_rule, is_copy=True, shared=shared))
-    if entries := hook_entries(draft, _HOOKS):
+    if entries := hook_entries(draft, _HOOKS, UP_TO_PROJECT):
         content = pretty({"version": 1, "hooks": by_event(entries)}).decode()
         draft.add_converted(f"{top}/hooks/agentpack-{draft.parts.offer.name}.json", content, is_copy=True)
     added = draft.add_servers(

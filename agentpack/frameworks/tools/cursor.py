@@ -90,6 +90,7 @@ _HOOKS = HookFormat(
 
 
 def _write_agent(name: str, agent: Agent) -> str:
+    agent.refuse_turn_limit()
     # Its one limit is to be read-only, which still leaves every tool that changes nothing.
     if agent.tools is not None and not agent.tools >= EVERY_TOOL - EDITING:
         agent.refuse_limits()

@@ -184,7 +184,7 @@ _HOOKS = HookFormat(
     {
         "run_shell_command": Call("Bash"),
         "read_file": Call("Read"),
-        "read_many_files": Call("Read", {"include": "file_path"}),
+        "read_many_files": Call("Read", {"include": "file_path"}, takes_globs=True),
         "write_file": Call("Write"),
         "replace": Call("Edit"),
         "glob": Call("Glob", {"dir_path": "path"}),
@@ -260,7 +260,8 @@ def _would_misrun(parts: Selection) -> bool:
 def _place_parts(draft: Draft) -> None:
     # With its home moved, it looks for the shared skills there too.
     draft.link_skills(_OWN_SKILLS if draft.is_moved_by("GEMINI_CLI_HOME") else SHARED_SKILLS)
-    place_subagents(draft, Destination(_SUBAGENTS, ".md", _write_agent, is_copy=True, reserved=("generalist",)))
+    agents = Destination(_SUBAGENTS, ".md", _write_agent, is_copy=True, reserved=("generalist",))
+    place_subagents(draft, agents, _TOOL_NAMES)
     commands = Destination(_COMMANDS, ".toml", _write_command, has_subfolders=True, reserved=_BUILT_IN_COMMANDS)
     place_commands(draft, commands)
     place_rules_in(draft, _USER_INSTRUCTIONS if draft.is_user else _PROJECT_INSTRUCTIONS)

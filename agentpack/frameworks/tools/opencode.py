@@ -8,7 +8,7 @@ from agentpack.core.jsondata import JsonObject, as_list, as_object, dig, leaves,
 from agentpack.frameworks.conversion.commands import Prompt
 from agentpack.frameworks.conversion.hooks import TEXT, Call, Event, HookFormat
 from agentpack.frameworks.conversion.source import Format, Source, markdown
-from agentpack.frameworks.conversion.subagents import EVERY_TOOL, MCP, Agent, turns
+from agentpack.frameworks.conversion.subagents import EVERY_TOOL, MCP, Agent, other_members, turns
 from agentpack.frameworks.conversion.templates import (
     DOLLAR_ARGUMENTS,
     GLUED_INCLUSIONS,
@@ -261,7 +261,14 @@ def _neutral_agent(source: Source) -> Agent:
         elif key not in ("lsp", "list", "codesearch"):  # These are less than the neutral tool.
             tools |= set(names or ())
     allowed = None if tools == EVERY_TOOL else frozenset(tools)
-    return Agent(source.member("description"), source.body(), allowed, max_turns=turns(source, "steps", "maxSteps"))
+    carried = ["tools", "permission", "steps", "maxSteps", *(["mode"] if source.member("mode") == "subagent" else [])]
+    return Agent(
+        source.member("description"),
+        source.body(),
+        allowed,
+        max_turns=turns(source, "steps", "maxSteps"),
+        lost_members=other_members(source, *carried),
+    )
 
 
 def _write_agent(name: str, agent: Agent) -> str:
@@ -309,7 +316,7 @@ def _place(drafts: Sequence[Draft]) -> None:
         top = _USER_FOLDER if draft.is_user else _PROJECT_FOLDER
         draft.link_skills(SHARED_SKILLS)
         agents = Destination(f"{top}/agents", ".md", _write_agent, has_subfolders=True, reserved=_BUILT_IN_AGENTS)
-        place_subagents(draft, agents)
+        place_subagents(draft, agents, _TOOL_NAMES)
         built_in = ("init", "review", "help")
         place_commands(
             draft, Destination(f"{top}/commands", ".md", _write_command, has_subfolders=True, reserved=built_in)
