@@ -109,7 +109,7 @@ def identify(member: Member, options: BuildOptions) -> Identity | None:
     manifest = examined.sound_manifest()
     if manifest.plugins or options.locked:
         return None
-    lock = Lock({file.path: _entry_of(file) for file in examined.selection.files})
+    lock = Lock({file.path: entry_of(file) for file in examined.selection.files})
     return Identity(manifest.application["version"], digest_chunks(lock.chunks()), tuple(report.findings))
 
 
@@ -184,7 +184,7 @@ def output_folder(folder: Path, *, ignoring_itself: bool) -> Iterator[None]:
             raise
 
 
-def _entry_of(file: SourceFile) -> Entry:
+def entry_of(file: SourceFile) -> Entry:
     if file.link is not None:
         return Entry(link=file.link)
     return Entry(digest_chunks(file.chunks()), file.size, file.executable)

@@ -3,10 +3,10 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from agentpack.builder.checkout import find_checkout, find_outermost_top
 from agentpack.builder.installed import stores_around
@@ -87,6 +87,26 @@ class Member(NamedTuple):
 class Skipped(NamedTuple):
     name: str
     reason: str
+
+
+class Named(Protocol):
+    """A member of a workspace or of a mirror."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def subfolder(self) -> str: ...
+
+
+class Roster(Protocol):
+    """A workspace or a mirror."""
+
+    @property
+    def members(self) -> Sequence[Named]: ...
+
+    @property
+    def skipped(self) -> Sequence[Skipped]: ...
 
 
 class Workspace(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from agentpack.builder.parallel import Attempt
-from agentpack.builder.workspace import Workspace
+from agentpack.builder.workspace import Roster
 from agentpack.cli.frame import Outcome
 from agentpack.cli.workspaces import Row, workspace_outcome
 from agentpack.core.findings import error
@@ -16,7 +16,7 @@ from agentpack.reports.workspace import MemberDiff, workspace_report
 
 def workspace_diff_outcome(
     prefix: str,
-    workspace: Workspace,
+    workspace: Roster,
     attempts: Sequence[Attempt[MemberDiff]],
     removed: Sequence[str] | None,
     form: str,

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from agentpack.builder.parallel import Attempt
-from agentpack.builder.workspace import Member, Workspace
+from agentpack.builder.workspace import Named, Roster
 from agentpack.cli.frame import Outcome
 from agentpack.cli.outcomes import release_outcome
 from agentpack.cli.output import redacted
@@ -17,7 +17,19 @@ from agentpack.core.text import counted, shortened
 
 _Result = TypeVar("_Result")
 # The codes whose path is not in the member's folder.
-_ELSEWHERE = ("workspace-", "registry-", "tls-", "layout-", "disk-", "credentials-", "signatures-", "not-found")
+_ELSEWHERE = (
+    "workspace-",
+    "registry-",
+    "tls-",
+    "layout-",
+    "disk-",
+    "credentials-",
+    "signatures-",
+    "not-found",
+    "git-",
+    "commit-gone",
+    "ref-unknown",
+)
 
 
 class Row(NamedTuple):
@@ -35,7 +47,7 @@ def release_row(status: str, release: Release) -> Row:
 
 
 def workspace_outcome(
-    workspace: Workspace, attempts: Sequence[Attempt[_Result]], as_row: Callable[[_Result], Row]
+    workspace: Roster, attempts: Sequence[Attempt[_Result]], as_row: Callable[[_Result], Row]
 ) -> Outcome:
     table = [("MEMBER", "VERSION", "STATUS", "")]
     releases = []
@@ -69,9 +81,9 @@ def _failed(findings: Sequence[Finding]) -> Row:
     return Row("failed", "", ", ".join(codes), Outcome(data=data, findings=findings))
 
 
-def _from_the_root(finding: Finding, member: Member) -> Finding:
+def _from_the_root(finding: Finding, member: Named) -> Finding:
     """A member's own files are named from its folder, and everything else from elsewhere already."""
-    if finding.path is None or finding.code.startswith(_ELSEWHERE):
+    if finding.path is None or "://" in finding.path or finding.code.startswith(_ELSEWHERE):
         return finding
     path = posixpath.normpath(posixpath.join(member.subfolder, finding.path))
     hint = (
@@ -80,5 +92,5 @@ def _from_the_root(finding: Finding, member: Member) -> Finding:
     return replace(finding, path=path, hint=hint)
 
 
-def _naming(member: Member, finding: Finding) -> Finding:
+def _naming(member: Named, finding: Finding) -> Finding:
     return replace(finding, message=f"{member.name}: {finding.message}")

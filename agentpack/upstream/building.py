@@ -11,7 +11,7 @@ from agentpack.builder.backlog import Backlog
 from agentpack.builder.defaults import FINAL_REASONS, default_rule
 from agentpack.builder.derivation import Naming, derive, has_manifest
 from agentpack.builder.marketplace import Entry
-from agentpack.builder.pipeline import BuildOptions, drop_stale_signatures, output_folder
+from agentpack.builder.pipeline import BuildOptions, drop_stale_signatures, entry_of, output_folder
 from agentpack.builder.project import Project, draft, earlier_lock, examine, require_agreement
 from agentpack.builder.scan import judge, judge_record
 from agentpack.builder.selection import Selection
@@ -22,15 +22,20 @@ from agentpack.bundle.lock import Lock
 from agentpack.core.about import LOCK_PATH
 from agentpack.core.atomic import folder_lock, replacing
 from agentpack.core.context import Context
-from agentpack.core.errors import raise_on_errors
+from agentpack.core.documents import read_document
+from agentpack.core.errors import CheckFailed, raise_on_errors
 from agentpack.core.findings import Finding, Severity, error, info, strictly, warning
-from agentpack.core.jsondata import JsonObject
+from agentpack.core.jsondata import JsonObject, pretty
 from agentpack.core.paths import name_on_disk, on_disk, parents
+from agentpack.core.reading import digest_chunks, read_limited
 from agentpack.core.results import Release
 from agentpack.core.text import shortened
+from agentpack.manifests import agentapp
+from agentpack.manifests.formats import load_manifest
 from agentpack.upstream.archive import Extracted
 from agentpack.upstream.origin import Origin
 
+_ABOUT_OTHER_VERSIONS = ("version-differs", "descriptor-version")
 _FROM_A_CLONE = "tell its publisher; or clone it, mend that or allow it in agentpack.toml, and release the folder"
 
 
@@ -64,21 +69,55 @@ def _not_shipped(extracted: Extracted, project: Project) -> list[Finding]:
     return [warning("left-out", shortened(f"no package holds files such as these: {', '.join(missing)}", 400))]
 
 
-def build_for_signing(extracted: Extracted, origin: Origin, options: BuildOptions, context: Context) -> Release:
-    """Held to what any release is held to."""
-    asked = options.naming
+def rename(root: Path, app_id: str, version: str) -> None:
+    """Gives a manifest of the source's own another id and version. All else that it states stays."""
+    if not has_manifest(root):
+        return
+    manifest = load_manifest(Selection(root, honour_ignores=False).tree)
+    if (manifest.application["id"], manifest.application["version"]) == (app_id, version):
+        return
+    if manifest.format != agentapp.FORMAT:
+        message = (
+            f"this states {manifest.application['id']}, and a mirror can rewrite only an Agent Application Manifest"
+        )
+        raise CheckFailed.of("namespace-differs", message, path=manifest.path, hint="release this package on its own")
+    file = root / manifest.path
+    data = read_document(manifest.path, read_limited(file)).data
+    data["application"] |= {"id": app_id, "version": version}
+    file.unlink()  # It may be a link.
+    file.write_bytes(pretty(data))  # JSON is YAML too.
+
+
+def examine_for_signing(
+    extracted: Extracted, origin: Origin, asked: Naming, source: JsonObject | None
+) -> tuple[Project, list[Finding]]:
     asked.check()
     app_id = asked.app_id or f"{asked.namespace or origin.kind}.{origin.name}"
     findings = [*extracted.findings, *_remove_private_files(extracted)]
     naming = Naming(app_id=app_id, version=asked.version or origin.version)
-    project = _examined(extracted, naming, origin.marketplace_entry(), origin.as_source())
+    project = _examined(extracted, naming, origin.marketplace_entry(), source)
     manifest, pins = project.sound_manifest(), _pins(project)
     require_agreement(manifest, asked)
-    findings += project.findings
+    is_recounted = manifest.application["version"].startswith(f"{origin.version}.")
+    findings += [found for found in project.findings if not (is_recounted and found.code in _ABOUT_OTHER_VERSIONS)]
     for plugin in manifest.plugins:
         if plugin.name not in pins:
             message = f'plugin "{plugin.name}" is not pinned in the source\'s {LOCK_PATH}'
             findings.append(error("plugin-unresolved", message, path=manifest.path, hint=_FROM_A_CLONE))
+    return project, findings
+
+
+def content_digest(project: Project) -> str:
+    lock = Lock({file.path: entry_of(file) for file in project.selection.files}, _pins(project))
+    return digest_chunks(lock.chunks())
+
+
+def build_for_signing(
+    extracted: Extracted, origin: Origin, options: BuildOptions, context: Context, source: JsonObject | None
+) -> Release:
+    """Held to what any release is held to. `source` is the record's."""
+    project, findings = examine_for_signing(extracted, origin, options.naming, source)
+    manifest, pins = project.sound_manifest(), _pins(project)
     folder = Path("dist" if options.output_dir is None else options.output_dir)
     with output_folder(folder, ignoring_itself=True), closing(Backlog(folder)) as backlog:
         writer = BundleWriter(manifest.application["id"], project.selection.files, backlog, context)

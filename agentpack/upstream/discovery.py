@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from agentpack.builder.marketplace import MARKETPLACES, NOTICES, Entry, entries_of
 from agentpack.core.documents import read_document
 from agentpack.core.errors import CheckFailed, UsageError
-from agentpack.core.jsondata import JsonObject, as_object
+from agentpack.core.jsondata import JsonObject, as_object, dig
 from agentpack.core.paths import normalise, parents
 from agentpack.core.text import shortened, visible
 from agentpack.core.tree import Tree
@@ -66,6 +66,15 @@ def discover(files: Files, folder: str, plugin: str | None, skills: Sequence[str
     return _Search(files, folder).package(plugin, skills, choose)
 
 
+def every_package(files: Files, folder: str) -> list[Package]:
+    """Malformed entries too, and those that share a name. No entry's folder is looked at yet."""
+    return _Search(files, folder).everything()
+
+
+def describe_local(files: Files, package: Package) -> Package:
+    return _Search(files, "").with_skills(package, ())
+
+
 def describe_remote(files: Files, folder: str, entry: Entry, skills: Sequence[str]) -> Package:
     """The package that a marketplace's entry means, in that entry's own repository."""
     search = _Search(files, folder)
@@ -105,6 +114,19 @@ class _Search:
             return self._sound(_chosen(plugins, choose))
         return self._without_plugin()
 
+    def everything(self) -> list[Package]:
+        entries = entries_of(self._read_if_there, lambda path: self._tree.is_folder(self._path(path)))
+        if not entries:
+            return self._plugins(is_asked_for=False) or [self._without_plugin()]
+        own = self.plugin_at("")
+        first_file = {entry.name: entry.file for entry in reversed(entries)}
+        # A pinned entry means that commit, even if it is the repository's own plugin.
+        return [
+            self.listed(entry if dig(entry.data, "source", "sha") else _at_home(entry, own))
+            for entry in entries
+            if entry.file == first_file[entry.name]
+        ]
+
     def with_skills(self, package: Package, wanted: Sequence[str]) -> Package:
         package = self._sound(package)
         if package.folder is None or not wanted:
@@ -118,9 +140,7 @@ class _Search:
         own = self.plugin_at("")
         by_name: dict[str, Package] = {}
         for entry in self._entries(may_be_broken=own is not None or not is_asked_for):
-            # A plugin's own marketplace often names it by the repository's public address.
-            is_own = own is not None and entry.subfolder is None and entry.name == own.name
-            by_name.setdefault(entry.name, self.listed(entry._replace(subfolder="") if is_own else entry))
+            by_name.setdefault(entry.name, self.listed(_at_home(entry, own)))
         if by_name:
             return list(by_name.values())
         if own is not None:
@@ -307,6 +327,12 @@ class _Search:
 
     def _read_if_there(self, path: str) -> bytes | None:
         return self._tree.read(self._path(path)) if self._is_file(path) else None
+
+
+def _at_home(entry: Entry, own: Package | None) -> Entry:
+    """A plugin's own marketplace often names it by the repository's public address."""
+    is_own = own is not None and entry.subfolder is None and entry.name == own.name
+    return entry._replace(subfolder="") if is_own else entry
 
 
 def _chosen(plugins: Sequence[Package], choose: Chooser | None) -> Package:

@@ -56,7 +56,8 @@ class FolderFiles(Files):
     """What a build of the folder would ship, so its private and ignored files stay out."""
 
     def __init__(self, folder: Path) -> None:
-        self._files = {file.path: file for file in Selection(folder).files}
+        self.selection = Selection(folder)
+        self._files = {file.path: file for file in self.selection.files}
         self.modes = {path: git.EXECUTABLE if file.executable else git.REGULAR for path, file in self._files.items()}
         self.links = {path: file.link for path, file in self._files.items() if file.link is not None}
         self.modes |= dict.fromkeys(self.links, git.LINK)

@@ -60,7 +60,7 @@ class Found:
 
 
 @dataclass(frozen=True)
-class _Located:
+class Located:
     address: Address
     files: Files
     package: Package
@@ -83,12 +83,12 @@ def find(
         else:
             located = _in_folder(request, base, choose)
         default_range = located.tag.default_range if located.tag and not (address.ref or request.version) else None
-        listing = _listing_of(located)
+        listing = listing_of(located)
         if located.package.folder is None:
             if offline:
                 raise not_cached("the marketplace's remote entry", address.location)
-            located = _in_own_repository(located, request.skills, context, cleanup)
-        origin = _keep(located, _name_of(located, base), listing, cache, context, cleanup)
+            located = in_own_repository(located, request.skills, context, cleanup)
+        origin = keep_files(located, name_of(located, base), listing, cache, context, cleanup)
     found = Found(origin, origin.name, origin.version, located.package.skills, default_range, located.package.plugin)
     answer = json.dumps(asdict(found) | {"origin": origin.as_table()}).encode()
     as_recorded = replace(request, version=request.version or found.range, plugin=found.plugin, skills=found.skills)
@@ -113,35 +113,35 @@ def open_built(origin: Origin, context: Context, *, offline: bool = False, base:
     """That very commit, held to the digest of its files, and from the cache if they are there."""
     naming = Naming(app_id=f"{origin.kind}.{origin.name}", version=origin.version)
     with ExitStack() as cleanup:
-        extracted = _pinned_files(origin, context, cleanup, base, offline=offline)
+        extracted = pinned_files(origin, context, cleanup, base, offline=offline)
         yield build(extracted, naming, context, origin.marketplace_entry(), origin.as_source())
 
 
 def build_release(origin: Origin, options: BuildOptions, context: Context) -> Release:
     """A tarball to sign, in the output folder. Its record names the upstream URL and commit."""
     with ExitStack() as cleanup:
-        extracted = _pinned_files(origin, context, cleanup, Path(), offline=False)
-        return build_for_signing(extracted, origin, options, context)
+        extracted = pinned_files(origin, context, cleanup, Path(), offline=False)
+        return build_for_signing(extracted, origin, options, context, origin.as_source())
 
 
-def _in_folder(request: Request, base: Path, choose: Chooser | None) -> _Located:
+def _in_folder(request: Request, base: Path, choose: Chooser | None) -> Located:
     address = request.address
     if address.ref is not None or request.version is not None:
         hint = "leave out --ref and --version, or name it as git+file:///path"
         raise UsageError.of("usage", "a folder has no refs or versions", path=address.location, hint=hint)
     files = FolderFiles(base / address.location)
-    return _Located(address, files, discover(files, address.path, request.plugin, request.skills, choose))
+    return Located(address, files, discover(files, address.path, request.plugin, request.skills, choose))
 
 
-def _in_repository(request: Request, repository: Repository, choose: Chooser | None) -> _Located:
-    address = _with_whole_ref(request.address, repository)
+def _in_repository(request: Request, repository: Repository, choose: Chooser | None) -> Located:
+    address = with_whole_ref(request.address, repository)
     only = NO_FILES if address.path or request.plugin or request.skills else SMALL_FILES
 
-    def at(ref: str, tag: VersionTag | None, plugin: str | None) -> _Located:
+    def at(ref: str, tag: VersionTag | None, plugin: str | None) -> Located:
         files = repository.commit(ref, only)
-        return _Located(address, files, discover(files, address.path, plugin, request.skills, choose), tag)
+        return Located(address, files, discover(files, address.path, plugin, request.skills, choose), tag)
 
-    def at_newest(tag: VersionTag | None, plugin: str | None) -> _Located:
+    def at_newest(tag: VersionTag | None, plugin: str | None) -> Located:
         if tag is not None:
             try:
                 return at(f"refs/tags/{tag.name}", tag, plugin)
@@ -171,7 +171,7 @@ def _in_repository(request: Request, repository: Repository, choose: Chooser | N
     return located if own_tag == tag else at_newest(own_tag, located.package.plugin)
 
 
-def _with_whole_ref(address: Address, repository: Repository) -> Address:
+def with_whole_ref(address: Address, repository: Repository) -> Address:
     """A page's URL does not show where a branch such as `feature/x` ends and the path begins."""
     ref, path = address.ref, address.path
     while ref is not None and path and repository.full_name(ref) is None:
@@ -184,14 +184,14 @@ def _tag_names(request: Request) -> list[str]:
     return [request.plugin or "", posixpath.basename(request.address.path)]
 
 
-def _listing_of(located: _Located) -> Listing | None:
+def listing_of(located: Located) -> Listing | None:
     entry, address = located.package.entry, located.address
     return None if entry is None else Listing(address.location, entry.name, located.files.commit, address.path)
 
 
-def _in_own_repository(
-    listed: _Located, skills: Sequence[str], context: Context, cleanup: ExitStack, locked_commit: str | None = None
-) -> _Located:
+def in_own_repository(
+    listed: Located, skills: Sequence[str], context: Context, cleanup: ExitStack, locked_commit: str | None = None
+) -> Located:
     entry = listed.package.entry
     assert entry is not None
     address = address_of(entry, listed.address)
@@ -206,10 +206,10 @@ def _in_own_repository(
         raise CheckFailed.of("source-invalid", message, path=address.location, hint="name that repository yourself")
     is_tag = address.ref is not None and repository.full_name(address.ref) == f"refs/tags/{address.ref}"
     named = version_tags([str(address.ref)] if is_tag else [], [entry.name])
-    return _Located(address, files, package, named[0] if named else None)
+    return Located(address, files, package, named[0] if named else None)
 
 
-def _name_of(located: _Located, base: Path) -> str:
+def name_of(located: Located, base: Path) -> str:
     address, package = located.address, located.package
     if address.kind == "folder":
         address = replace(address, location=(base / address.location).resolve().as_posix())
@@ -225,8 +225,8 @@ def _name_of(located: _Located, base: Path) -> str:
     return name or "package"
 
 
-def _keep(
-    located: _Located, name: str, listing: Listing | None, cache: Cache, context: Context, cleanup: ExitStack
+def keep_files(
+    located: Located, name: str, listing: Listing | None, cache: Cache, context: Context, cleanup: ExitStack
 ) -> Origin:
     package, files, tag = located.package, located.files, located.tag
     assert package.folder is not None
@@ -264,7 +264,7 @@ def _definition(entry: Entry) -> str:
     return text
 
 
-def _pinned_files(origin: Origin, context: Context, cleanup: ExitStack, base: Path, *, offline: bool) -> Extracted:
+def pinned_files(origin: Origin, context: Context, cleanup: ExitStack, base: Path, *, offline: bool) -> Extracted:
     cache = Cache(cache_folder())
     with suppress(*UNSOUND):
         return extract(_entry_of(origin, cache), origin.files_digest, origin.name, cleanup)
@@ -296,9 +296,9 @@ def _as_listed(origin: Origin, listing: Listing, context: Context, cleanup: Exit
     """Follows the marketplace again, which must lead to the very place and entry that the lock has."""
     files = _files_at(listing.location, listing.commit, NO_FILES, context, cleanup, base)
     address = Address("folder" if listing.commit is None else "git", listing.location)
-    located = _Located(address, files, discover(files, checked_path(listing.path), listing.plugin, (), None))
+    located = Located(address, files, discover(files, checked_path(listing.path), listing.plugin, (), None))
     if located.package.folder is None:
-        located = _in_own_repository(located, (), context, cleanup, origin.commit)
+        located = in_own_repository(located, (), context, cleanup, origin.commit)
     entry = located.package.entry
     listed = (located.address.location, located.files.commit, located.package.folder, entry and _definition(entry))
     if listed != (origin.location, origin.commit, origin.path, origin.entry):

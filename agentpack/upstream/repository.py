@@ -79,6 +79,18 @@ class Repository:
             return ref
         return next((name for name in (ref, f"refs/tags/{ref}", f"refs/heads/{ref}") if name in self.refs), None)
 
+    def commit_name(self, ref: str) -> str | None:
+        """Of the commit that `ref` leads to, without fetching it."""
+        if COMMIT.fullmatch(ref):
+            return ref
+        arguments = ("ls-remote", "--", self.url, ref, f"{ref}^{{}}")
+        with self.explaining():
+            listing = git.run_git(self._scratch, *arguments, settings=self._settings, timeout=limits.TIMEOUT.value)
+        names = {found: name for name, found in re.findall(r"(?m)^([0-9a-f]+)\t(.+)$", listing)}
+        # An annotated tag's commit is listed with ^{}.
+        wanted = (full + end for full in (ref, f"refs/tags/{ref}", f"refs/heads/{ref}") for end in ("^{}", ""))
+        return next((names[name] for name in wanted if name in names), None)
+
     def commit(self, ref: str, only: str = SMALL_FILES) -> "Commit":
         """`only` says which files come at once."""
         checked_ref(ref)

@@ -4,6 +4,8 @@ import os
 from dataclasses import dataclass, replace
 
 from agentpack.core.context import PathLike
+from agentpack.core.errors import UsageError
+from agentpack.core.secrets import redact
 from agentpack.upstream.address import Address, parse_address
 from agentpack.upstream.packages import Request
 
@@ -31,6 +33,14 @@ def request_for(target: PathLike, choice: Choice) -> Request | None:
     if choice.path is not None:
         address = replace(address, path=choice.path)
     return Request(address, plugin=choice.plugin, skills=choice.skills)
+
+
+def mirror_address(target: str) -> Address:
+    if (address := _git_address(target)) is not None:
+        return address
+    if not os.path.isdir(target):
+        raise UsageError.of("usage", "this is neither a folder nor a git repository", path=redact(target))
+    return Address("folder", target)
 
 
 def _git_address(target: PathLike) -> Address | None:

@@ -7,11 +7,12 @@ from agentpack.authority.snapshot import Snapshot, nothing_like
 from agentpack.builder.derivation import Naming
 from agentpack.builder.parallel import Attempt, each_member
 from agentpack.builder.project import Project, examine
-from agentpack.builder.workspace import Member, Workspace
+from agentpack.builder.workspace import Member, Roster, Workspace
 from agentpack.bundle.record import parse_record
 from agentpack.core.context import Context
 from agentpack.core.errors import raise_on_errors
 from agentpack.core.findings import Finding, warning
+from agentpack.core.jsondata import JsonObject
 from agentpack.core.versions import tag_for
 from agentpack.registry.listing import repositories_below
 from agentpack.registry.published import Published
@@ -32,7 +33,7 @@ def diff_workspace(
     return each_member(workspace, lambda member, _: _diff_member(prefix, member, naming, policy, quiet), context)
 
 
-def removed_members(prefix: Reference, workspace: Workspace, context: Context) -> list[str] | None:
+def removed_members(prefix: Reference, workspace: Roster, context: Context) -> list[str] | None:
     """What is published under the prefix, and is no member. `None` if the registry does not say."""
     published = repositories_below(prefix, context)
     known = {item.name for item in workspace.members} | {item.name for item in workspace.skipped}
@@ -46,13 +47,13 @@ def _diff_member(prefix: Reference, member: Member, naming: Naming, policy: Poli
     repository = prefix.below(member.name)
     newest = find_if_published(repository, context)
     if newest is None:
-        return _compared(member, "new", nothing_like(new), new, [])
+        return compared_member(member.name, str(member.folder), "new", nothing_like(new), new, [])
     if _has_same_content(newest, new):
         before, after = (side_json(str(member.folder), side) for side in (record_snapshot(newest, policy), new))
-        return MemberDiff(member.name, "unchanged", (), Diff((), {}, ()), old=before, new=after)
+        return unchanged_member(member.name, before, after)
     warnings = _check_version_is_free(repository, project, new, context)
     with view_published(newest, policy, context) as old:
-        return _compared(member, "changed", old, new, warnings)
+        return compared_member(member.name, str(member.folder), "changed", old, new, warnings)
 
 
 def _has_same_content(published: Published, new: Snapshot) -> bool:
@@ -69,16 +70,22 @@ def _check_version_is_free(repository: Reference, project: Project, new: Snapsho
     return [warning("version-exists", message, path=origin.file, hint=origin.hint)]
 
 
-def _compared(member: Member, status: Status, old: Snapshot, new: Snapshot, warnings: list[Finding]) -> MemberDiff:
+def unchanged_member(name: str, old: JsonObject, new: JsonObject) -> MemberDiff:
+    return MemberDiff(name, "unchanged", (), Diff((), {}, ()), old=old, new=new)
+
+
+def compared_member(
+    name: str, target: str, status: Status, old: Snapshot, new: Snapshot, warnings: list[Finding]
+) -> MemberDiff:
     diff = compare(old, new)
     diff = replace(diff, findings=(*warnings, *diff.findings))
     compared = Comparison.of(old, new, diff)
     return MemberDiff(
-        member.name,
+        name,
         status,
         diff.findings,
         compared.diff,
-        old=side_json(str(member.folder), old),
-        new=side_json(str(member.folder), new),
+        old=side_json(target, old),
+        new=side_json(target, new),
         report=compared.report(),
     )

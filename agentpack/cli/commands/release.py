@@ -1,5 +1,6 @@
 """`agentpack release`."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Unpack
 
@@ -16,8 +17,11 @@ from agentpack.cli.workspaces import release_row, workspace_outcome
 from agentpack.core.errors import UsageError
 from agentpack.core.secrets import redact
 from agentpack.registry.reference import parse_prefix, parse_reference
+from agentpack.upstream.address import Address
+from agentpack.upstream.mirror import Mirror
 from agentpack.upstream.packages import Request
-from agentpack.upstream.targets import Choice, request_for
+from agentpack.upstream.targets import Choice, mirror_address, request_for
+from agentpack.workflows.mirror import release_mirror
 from agentpack.workflows.release import Publisher, release, release_source
 from agentpack.workflows.workspace import release_workspace
 
@@ -26,6 +30,7 @@ from agentpack.workflows.workspace import release_workspace
 @click.argument("project", metavar="[DIR|SOURCE]", type=click.Path(), default=".")
 @options.choice_options
 @options.build_flags
+@options.flag("--mirror", "With --workspace: release a whole marketplace, remote entries too, as your own.")
 @click.option(
     "--to", "reference", required=True, metavar="REF", help="Where to push. A workspace's members go to REF/<name>."
 )
@@ -40,6 +45,7 @@ def release_command(
     plugin: str | None,
     skills: tuple[str, ...],
     workspace: bool,
+    mirror: bool,
     reference: str,
     allow_unevaluated: bool,
     allow_dirty: bool,
@@ -58,7 +64,9 @@ def release_command(
     SOURCE is a git repository, such as owner/repo or owner/repo#v1.2.0.
     """
     flags = BuildOptions.of(**build_flags)
-    request = _source_in(project, Choice(path, plugin, skills), flags, workspace=workspace)
+    choice = Choice(path, plugin, skills)
+    marketplace = _marketplace_in(project, choice, flags, workspace=workspace) if mirror else None
+    request = None if mirror else _source_in(project, choice, flags, workspace=workspace)
     # A wrong reference or password should not cost a build.
     destination = parse_prefix(reference) if workspace else parse_reference(reference)
     signer = open_signer(
@@ -73,6 +81,11 @@ def release_command(
             force=force,
             single_layer=flags.single_layer,
         )
+        if marketplace is not None:
+            with ExitStack() as cleanup:
+                mirrored = Mirror(marketplace, flags.naming, context, cleanup)
+                attempts = release_mirror(mirrored, destination, publisher, flags, context)
+            return workspace_outcome(mirrored, attempts, lambda released: release_row(*released))
         if workspace:
             found = find_workspace(Path(project))
             attempts = release_workspace(found, destination, publisher, flags, context)
@@ -86,6 +99,15 @@ def release_command(
     return outcome._replace(data=outcome.data | {"status": status})
 
 
+def _marketplace_in(project: str, choice: Choice, flags: BuildOptions, *, workspace: bool) -> Address:
+    if not workspace:
+        raise UsageError.of("usage", "--mirror needs --workspace", hint="add --workspace, or leave it out")
+    if choice.is_made or flags.locked or flags.update or flags.run_evals:
+        hint = "leave out --path, --plugin, --skill, --locked, --update and --run-evals"
+        raise UsageError.of("usage", "--mirror takes every entry as it is, and runs nothing", hint=hint)
+    return mirror_address(project)
+
+
 def _source_in(project: str, choice: Choice, flags: BuildOptions, *, workspace: bool) -> Request | None:
     """`None` for a folder."""
     request = request_for(project, choice)
@@ -97,5 +119,7 @@ def _source_in(project: str, choice: Choice, flags: BuildOptions, *, workspace: 
         raise UsageError.of("usage", "--path, --plugin and --skill are for a git source", hint=hint)
     elif workspace or flags.locked or flags.update or flags.run_evals:
         message = "--workspace, --locked, --update and --run-evals are for a folder"
-        raise UsageError.of("usage", message, hint="clone the repository, and release that folder")
+        raise UsageError.of(
+            "usage", message, hint="clone the repository, and release that folder; or, for a marketplace, add --mirror"
+        )
     return request

@@ -1,6 +1,7 @@
 """`agentpack inspect` and `agentpack diff`."""
 
 import json
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
@@ -15,6 +16,7 @@ from agentpack.cli.workspace_diff import workspace_diff_outcome
 from agentpack.core.context import Context
 from agentpack.core.errors import UsageError
 from agentpack.core.findings import error
+from agentpack.core.secrets import redact
 from agentpack.registry.reference import parse_prefix
 from agentpack.reports.abilities import shown_grants
 from agentpack.reports.inspection import inspection
@@ -23,9 +25,11 @@ from agentpack.reports.render import RENDERERS
 from agentpack.reports.sbom import cyclonedx
 from agentpack.reports.viewing import view_for_inspection, warnings_of
 from agentpack.trust.policy import Policy, choose_policy
-from agentpack.upstream.targets import Choice
+from agentpack.upstream.mirror import Mirror
+from agentpack.upstream.targets import Choice, mirror_address
 from agentpack.workflows.diff import open_comparison
 from agentpack.workflows.diff_workspace import diff_workspace, removed_members
+from agentpack.workflows.mirror import diff_mirror
 
 _FORMATS = ["text", "markdown", "html"]
 
@@ -77,6 +81,7 @@ def inspect_command(
 )
 @options.flag("--allow-new", "If OLD is a reference that does not exist, compare with nothing.")
 @options.flag("--workspace", "Compare each member of the workspace NEW with its newest release under the prefix OLD.")
+@options.flag("--mirror", "With --workspace: NEW is a marketplace, as given to `release --mirror`.")
 @click.option("--namespace", help="With --workspace: the start of derived ids, as given to `release`.")
 @options.choice_options
 @options.trust_options
@@ -88,6 +93,7 @@ def diff_command(
     fail_on: str | None,
     allow_new: bool,
     workspace: bool,
+    mirror: bool,
     namespace: str | None,
     path: str | None,
     plugin: str | None,
@@ -107,10 +113,12 @@ def diff_command(
     if workspace and choice.is_made:
         raise UsageError.of("usage", "--workspace compares every member", hint="leave out --path, --plugin and --skill")
     if workspace:
+        compare = _diff_mirror if mirror else _diff_workspace
         with running(plain_http, ca_file) as context:
-            return _diff_workspace(old, Path(new), namespace, form, fail_on, trust, context)
-    if namespace is not None:
-        raise UsageError.of("usage", "--namespace needs --workspace", hint="add --workspace, or leave it out")
+            return compare(old, new, namespace, form, fail_on, trust, context)
+    if namespace is not None or mirror:
+        flag = "--mirror" if mirror else "--namespace"
+        raise UsageError.of("usage", f"{flag} needs --workspace", hint="add --workspace, or leave it out")
     with (
         running(plain_http, ca_file) as context,
         open_comparison(old, new, trust, context, allow_new=allow_new, choice=choice) as compared,
@@ -125,12 +133,27 @@ def diff_command(
     return Outcome(data=data, findings=findings, document=document)
 
 
-def _diff_workspace(
-    prefix: str, root: Path, namespace: str | None, form: str, fail_on: str | None, trust: "Policy", context: Context
+def _diff_mirror(
+    prefix: str, source: str, namespace: str | None, form: str, fail_on: str | None, trust: Policy, context: Context
 ) -> Outcome:
     place = parse_prefix(prefix)
+    with ExitStack() as cleanup:
+        mirror = Mirror(mirror_address(source), Naming(namespace=namespace), context, cleanup)
+        attempts = diff_mirror(place, mirror, trust, context)
+    return workspace_diff_outcome(str(place), mirror, attempts, removed_members(place, mirror, context), form, fail_on)
+
+
+def _diff_workspace(
+    prefix: str, source: str, namespace: str | None, form: str, fail_on: str | None, trust: "Policy", context: Context
+) -> Outcome:
+    place, root = parse_prefix(prefix), Path(source)
     if not root.is_dir():
-        raise UsageError.of("usage", "there is no such folder", path=str(root), hint="give PREFIX first, then ROOT")
+        raise UsageError.of(
+            "usage",
+            "there is no such folder",
+            path=redact(source),
+            hint="give PREFIX, then ROOT; a git source needs --mirror",
+        )
     workspace = find_workspace(root)
     attempts = diff_workspace(place, workspace, Naming(namespace=namespace), trust, context)
     removed = removed_members(place, workspace, context)
