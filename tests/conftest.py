@@ -45,6 +45,8 @@ def own_settings(tmp_path_factory, monkeypatch):
     # For a test that unsets AGENTPACK_HOME, under which the package cache lies.
     monkeypatch.setenv("AGENTPACK_CACHE", str(home / "cache"))
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
+    # So that git reaches no public host, whatever address a test types.
+    (home / "gitconfig").write_text(f'[url "{home.as_uri()}/missing/"]\ninsteadOf = https://\ninsteadOf = git@\n')
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     # With this set, every process that a test starts would compile agentpack anew.
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)

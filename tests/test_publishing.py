@@ -51,7 +51,6 @@ def test_references(text, parsed):
         "example.com/App",
         "example.com/a:",
         "example.com/../a",
-        "https://example.com/a",
         "example.com:99999/a",
         "oci-layout:",
         "ci:hunter2@example.com/a",
@@ -60,6 +59,10 @@ def test_references(text, parsed):
 def test_what_is_no_reference(cli, text):
     for verb in ("tags", "inspect"):
         assert "hunter2" not in cli(verb, text, expect=2).err
+
+
+def test_a_url_names_no_registry(cli):
+    cli("tags", "https://example.com/a", expect=2)
 
 
 def test_versions_are_immutable_and_other_tags_move(cli, publisher, repository):
