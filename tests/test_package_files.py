@@ -281,6 +281,8 @@ def test_a_change_to_shipped_packages_is_not_harmless(cli, tmp_path, name, old, 
 
 def test_help_groups_the_commands(cli):
     sections = {part.partition(":\n")[0]: part for part in cli("--help").out.split("\n\n")}
-    for title, command in {"Publish": "build", "Install": "pull", "Trust": "verify", "Other formats": "app"}.items():
+    for title, command in {"Use": "list", "Publish": "build", "Review": "diff", "Administer": "trust"}.items():
         assert f"\n  {command} " in sections[title]
     assert "completion" in sections["More"]
+    first = [line.split()[0] for line in sections["Start here"].splitlines()[1:]]
+    assert first == ["add", "install", "update", "audit", "release"]

@@ -1,6 +1,7 @@
 """Holds the grants in a release's files to the policy's ceilings. What cannot be read fails any that it could break."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 from agentpack.bundle.contents import Contents
 from agentpack.core.findings import Finding
@@ -19,27 +20,38 @@ from agentpack.trust.server_patterns import ServerPatterns
 _LONGEST_NAME = 120
 
 
+class Holder(NamedTuple):
+    """What has the grants."""
+
+    name: str
+    requested_hosts: Sequence[str] = ()
+
+
 def check_grants(policy: Policy, contents: Contents) -> Iterator[Finding]:
-    """One error for each grant or unreadable file that breaks a ceiling, at that ceiling's line."""
     granted = find_grants(NativeFiles(contents.tree))
-    grants = [grant for grant in with_own_variables(granted.grants) if not grant.is_restriction]
+    return check_ceilings(policy, granted.grants, granted.unknowns, Holder("the release", _requested_hosts(contents)))
+
+
+def check_ceilings(
+    policy: Policy, grants: Sequence[Grant], unknowns: Sequence[Unknown], holder: Holder
+) -> Iterator[Finding]:
+    """One error for each grant or unreadable file that breaks a ceiling, at that ceiling's line."""
+    grants = [grant for grant in with_own_variables(grants) if not grant.is_restriction]
     for layer in policy.layers:
         for key, check in _CHECKS.items():
             if key not in layer.table("ceilings"):
                 continue
-            reasons = check(layer.table("ceilings")[key], grants, granted.unknowns, contents)
+            reasons = check(layer.table("ceilings")[key], grants, unknowns, holder)
             for reason in dict.fromkeys(reasons):
                 yield refusal(layer, "ceilings", key, redact(reason))
 
 
-def _egress(
-    allowed: list[str], grants: Sequence[Grant], unknowns: Sequence[Unknown], contents: Contents
-) -> Iterator[str]:
+def _egress(allowed: list[str], grants: Sequence[Grant], unknowns: Sequence[Unknown], holder: Holder) -> Iterator[str]:
     ceiling = HostPatterns(allowed)
     # A use on loopback is exempt on every port, so it explains no request.
     used = {split_host(host)[0] for grant in grants for host in grant.hosts if not is_loopback(host)}
     # The manifest's request with no port stands or falls with the uses of its host, each of which is checked below.
-    for host in _requested_hosts(contents):
+    for host in holder.requested_hosts:
         if differs_only_in_port(ceiling, host) and split_host(host)[0] not in used:
             yield f"the release asks for {host}{_port_note(ceiling, host)}"
     for grant in grants:
@@ -62,16 +74,14 @@ def _port_note(ceiling: HostPatterns, host: str) -> str:
     return f" with no port, which means any port; the ceiling allows only port {ports}"
 
 
-def _deny(denied: list[str], grants: Sequence[Grant], unknowns: Sequence[Unknown], _: Contents) -> Iterator[str]:
+def _deny(denied: list[str], grants: Sequence[Grant], unknowns: Sequence[Unknown], holder: Holder) -> Iterator[str]:
     for grant in grants:
         if grant.type in denied:
-            yield f"the release has {_named(grant)}"
+            yield f"{holder.name} has {_named(grant)}"
     yield from _unreadable(unknowns, denied, "a denied grant")
 
 
-def _mcp_servers(
-    allowed: list[str], grants: Sequence[Grant], unknowns: Sequence[Unknown], _: Contents
-) -> Iterator[str]:
+def _mcp_servers(allowed: list[str], grants: Sequence[Grant], unknowns: Sequence[Unknown], _: Holder) -> Iterator[str]:
     patterns = ServerPatterns(allowed)
     if patterns.allows_anything:
         return
@@ -97,7 +107,7 @@ def _named(grant: Grant) -> str:
     return f'the {grant.type} "{shortened(redact(grant.name), _LONGEST_NAME)}" in {grant.source}'
 
 
-_CHECKS: dict[str, Callable[[list[str], Sequence[Grant], Sequence[Unknown], Contents], Iterator[str]]] = {
+_CHECKS: dict[str, Callable[[list[str], Sequence[Grant], Sequence[Unknown], Holder], Iterator[str]]] = {
     "egress": _egress,
     "deny": _deny,
     "mcp_servers": _mcp_servers,

@@ -32,6 +32,7 @@ _COMMANDS = {
     "unpack": "receiving",
     "inspect": "reports",
     "diff": "reports",
+    "audit": "audit",
     "approve": "approve",
     "trust": "trust",
     "login": "accounts",
@@ -44,10 +45,11 @@ _COMMANDS = {
 }
 # The headings of `--help`. A command that is under none comes last.
 _GROUPS = {
-    "Publish": ("release", "init", "validate", "files", "build", "push", "tags", "copy", "login", "logout"),
-    "Install": ("add", "install", "update", "remove", "list", "pull", "unpack"),
-    "Trust": ("keygen", "public-key", "sign", "approve", "trust", "verify", "inspect", "diff"),
-    "Other formats": ("review", "descriptor", "app"),
+    "Start here": ("add", "install", "update", "audit", "release"),
+    "Use": ("search", "list", "remove", "pull", "unpack"),
+    "Publish": ("init", "validate", "files", "build", "keygen", "public-key", "sign", "push"),
+    "Review": ("inspect", "diff", "verify", "approve"),
+    "Administer": ("trust", "catalog", "login", "logout", "tags", "copy"),
 }
 _INTERRUPTED = 130
 

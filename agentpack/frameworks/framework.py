@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from agentpack.core.findings import Finding
 from agentpack.frameworks.layout import Layout
+from agentpack.frameworks.locations import Loading
 from agentpack.frameworks.native import NativeFiles
 from agentpack.frameworks.parts import Part
 from agentpack.frameworks.placement import Placement
@@ -102,6 +103,8 @@ class Framework:
     layout: Layout = field(default_factory=Layout)
     # How packages are installed into this tool. `None` for one that is only read.
     placer: Placer | None = None
+    # Where that tool loads from.
+    loading: Loading | None = None
     # Where markers are equally strong and cover as many files, the lower rank wins. Equal ones go by name.
     rank: int = 50
     # The same for the order in which tools are listed, and in which their files count when a package has several.

@@ -32,7 +32,7 @@ def revocations_of(
     policy = releases.policy if wanted is None else policy_for(wanted, releases.policy)
     findings = list(_of_releases(name, locked, policy, releases))
     for plugin in releases.store.plugins_of(name):
-        of_plugin = _of_folder(releases.store.root / plugin, policy_for_plugins(releases.policy))
+        of_plugin = revocations_in_folder(releases.store.root / plugin, policy_for_plugins(releases.policy))
         findings += about_plugin(plugin.rpartition("+")[2], of_plugin)
     if locked is not None and not findings:
         findings += _of_locked_files(locked, releases)
@@ -42,19 +42,19 @@ def revocations_of(
 def _of_releases(name: str, locked: LockedPackage | None, policy: Policy, releases: Releases) -> Iterator[Finding]:
     folder = releases.store.root / name
     if locked is None:
-        yield from _of_folder(folder, policy)
+        yield from revocations_in_folder(folder, policy)
         return
     pin = locked.pin
     if isinstance(pin, UnsignedPin):
         yield from find_revoked_names(pin.names, policy)
-        yield from _of_folder(folder, policy)
+        yield from revocations_in_folder(folder, policy)
         return
     lines = releases.fetcher.known_signatures(Resolved(locked.source, pin.manifest_digest))
     if releases.store.content_digest_of(name) == pin.content_digest:
         lines += _signatures_in(folder)
     else:
         # Git has brought another lock, and the tools still load what was installed before.
-        yield from _of_folder(folder, policy)
+        yield from revocations_in_folder(folder, policy)
     digests = (pin.manifest_digest, pin.content_digest)
     yield from find_revocations(Application(pin.id, locked.version), digests, lines, policy)
 
@@ -74,7 +74,7 @@ def _of_locked_files(locked: LockedPackage, releases: Releases) -> Iterator[Find
         yield from about_plugin(plugin.pin.name, find_revocations(facts.application, digests, lines, policy))
 
 
-def _of_folder(folder: Path, policy: Policy) -> list[Finding]:
+def revocations_in_folder(folder: Path, policy: Policy) -> list[Finding]:
     application, digests = Application("", ""), []
     with suppress(AgentpackError, OSError):
         record = parse_record(Folder(folder, Context()).read_record())

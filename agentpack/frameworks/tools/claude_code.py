@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from agentpack.core.findings import Finding
-from agentpack.core.jsondata import JsonObject, as_list, pretty, texts_in
+from agentpack.core.jsondata import JsonObject, Pointer, as_list, as_object, dig, pretty, texts_in
 from agentpack.frameworks.conversion.commands import Prompt
 from agentpack.frameworks.conversion.hooks import BLOCK, TEXT, Call, Event, HookFormat, nested
 from agentpack.frameworks.conversion.rules import Guidance, read_rule
@@ -41,6 +42,7 @@ from agentpack.frameworks.layout import (
     GEMINI_MANIFEST,
     Layout,
 )
+from agentpack.frameworks.locations import Loading, Locations, Lookup, Plugin
 from agentpack.frameworks.members import (
     descriptive,
     each,
@@ -406,6 +408,40 @@ _PLACER = Placer(
     reads_others=True,
 )
 
+
+def _own_servers(data: JsonObject, projects: list[Lookup]) -> Iterator[Pointer]:
+    """The user's for every project, and those for this one alone."""
+    for parent in ((_KEY,), *(("projects", project.root.as_posix(), _KEY) for project in projects)):
+        yield from ((*parent, name) for name in as_object(dig(data, *parent)))
+
+
+def _installed_plugins(user: Lookup, projects: list[Lookup]) -> Iterator[Plugin]:
+    switches: JsonObject = {}
+    for lookup in (user, *projects):
+        for file in (".claude/settings.json", ".claude/settings.local.json"):
+            switches |= as_object(lookup.settings(file).get("enabledPlugins"))
+    index = user.settings(".claude/plugins/installed_plugins.json")
+    if not index:
+        yield from (Plugin(folder.parent.name, folder) for folder in user.folders(".claude/plugins/cache/*/*/*"))
+    here = (None, *(str(project.root) for project in projects))
+    for name, installs in as_object(index.get("plugins")).items():
+        for install in as_list(installs) or [installs]:
+            folder = dig(install, "installPath")
+            is_for_here = switches.get(name) is True or dig(install, "projectPath") in here
+            if isinstance(folder, str) and is_for_here and switches.get(name) is not False:
+                yield Plugin(name.partition("@")[0], Path(folder))
+
+
+_LOADED = (".claude/settings{,.local}.json", ".claude/{agents,commands}/**/*.md")
+_LOADING = Loading(
+    Locations((_SKILLS,), (*_LOADED, _PROJECT_FILE)),
+    Locations((_SKILLS,), _LOADED, servers_in={_USER_FILE: _own_servers}),
+    searches_deep=False,
+    manifests=(CLAUDE_MANIFEST,),
+    has_plugins_among_skills=True,
+    find_plugins=_installed_plugins,
+)
+
 FRAMEWORK = Framework(
     "claude-code",
     (
@@ -453,6 +489,7 @@ FRAMEWORK = Framework(
         hooks=_HOOKS,
     ),
     placer=_PLACER,
+    loading=_LOADING,
     rank=2,
     precedence=1,
 )

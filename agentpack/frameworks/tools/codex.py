@@ -1,6 +1,6 @@
 """Codex: projects, plugins and marketplaces. An absent setting falls to the user's own, which may be anything."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import tomli_w
 
@@ -26,10 +26,13 @@ from agentpack.frameworks.framework import (
 )
 from agentpack.frameworks.hooks import hooks, read_hooks
 from agentpack.frameworks.layout import (
+    AGENT_MANIFEST,
+    CLAUDE_MANIFEST,
     CODEX_MANIFEST,
     Dialect,
     Layout,
 )
+from agentpack.frameworks.locations import Loading, Locations, Lookup, Plugin
 from agentpack.frameworks.members import descriptive, each, environment, one_of, permission, pointer, runs_command
 from agentpack.frameworks.parts import Skill
 from agentpack.frameworks.placers.draft import Draft, ServerList
@@ -292,6 +295,24 @@ def _reach(folder: str) -> Reach:
 
 _PLACER = Placer(_reach(""), _reach(".codex/"), _place, (Relocation("CODEX_HOME", {".codex": ""}),), ((_FILE, _KEY),))
 
+
+def _installed_plugins(user: Lookup, projects: list[Lookup]) -> Iterator[Plugin]:
+    switches: JsonObject = {}
+    for lookup in (user, *projects):
+        switches |= as_object(lookup.settings(_FILE).get("plugins"))
+    for folder in user.folders(".codex/plugins/cache/*/*/*"):
+        market, name, _ = folder.parts[-3:]
+        if dig(switches, f"{name}@{market}", "enabled") is not False:
+            yield Plugin(name, folder)
+
+
+_LOCATIONS = Locations(
+    (SHARED_SKILLS, _OWN_SKILLS), (_FILE, _HOOKS_FILE, f"{_SUBAGENTS}/**/*.toml", ".codex/rules/*.rules")
+)
+_LOADING = Loading(
+    _LOCATIONS, _LOCATIONS, manifests=(CODEX_MANIFEST, CLAUDE_MANIFEST, AGENT_MANIFEST), find_plugins=_installed_plugins
+)
+
 FRAMEWORK = Framework(
     "codex",
     (Marker(Strength.MANIFEST, ".codex-plugin/plugin.json"), Marker(Strength.DOT_FOLDER, ".codex/")),
@@ -321,6 +342,7 @@ FRAMEWORK = Framework(
         hooks=_HOOKS,
     ),
     placer=_PLACER,
+    loading=_LOADING,
     rank=4,
     precedence=2,
 )

@@ -27,6 +27,7 @@ from agentpack.frameworks.layout import (
     Dialect,
     Layout,
 )
+from agentpack.frameworks.locations import Loading, Locations, Lookup, Plugin
 from agentpack.frameworks.members import descriptive, each, loaded_on_sight, one_of, permission, runs_command, tool_list
 from agentpack.frameworks.parts import Command, Rule
 from agentpack.frameworks.placement import Generated, Placement, Setting
@@ -40,7 +41,7 @@ from agentpack.frameworks.placers.prompts import (
     place_subagents,
 )
 from agentpack.frameworks.placers.selection import SHARED_SKILLS, Selection
-from agentpack.frameworks.plugins import PLUGIN, language_servers, marketplace, plugin_manifest
+from agentpack.frameworks.plugins import PLUGIN, language_servers, local_source, marketplace, plugin_manifest
 from agentpack.frameworks.prompts import PROMPT, prompt, read_prompt, read_subagent
 from agentpack.frameworks.readers import Member, Shape, config
 from agentpack.frameworks.remote import plugin_source
@@ -311,6 +312,47 @@ _PLACER = Placer(
     reads_others=True,
 )
 
+
+def _plugins_in_place(user: Lookup, projects: list[Lookup]) -> Iterator[Plugin]:
+    """Those of a marketplace that is a folder."""
+    for lookup in (user, *projects):
+        settings = lookup.settings(_USER_SETTINGS if lookup is user else _PROJECT_SETTINGS)
+        for market, entry in as_object(settings.get(_MARKETPLACES)).items():
+            if dig(entry, "source", "source") != "directory":
+                continue
+            folder = str(dig(entry, "source", "path"))
+            listings = (f"{folder}/{own}/marketplace.json" for own in (".claude-plugin", ".plugin", ".github/plugin"))
+            for listed in (item for listing in listings for item in as_list(lookup.settings(listing).get("plugins"))):
+                name, source = str(dig(listed, "name")), local_source(dig(listed, "source"))
+                if isinstance(source, str) and dig(settings, _PLUGINS, f"{name}@{market}"):
+                    yield Plugin(name, lookup.root / folder / source)
+
+
+_LOADING = Loading(
+    Locations(
+        (SHARED_SKILLS, ".github/skills", ".claude/skills"),
+        (
+            *("{.github,.claude}/agents/**/*.md", ".claude/commands/*.md", ".github/hooks/*.json"),
+            *(".github/{mcp,lsp}.json", ".mcp.json", ".github/copilot/settings{,.local}.json"),
+            ".github/extensions/*/*.{mjs,cjs,js}",
+        ),
+        hooks_in=(".claude/settings{,.local}.json",),
+    ),
+    Locations(
+        (SHARED_SKILLS, _USER_SKILLS),
+        (
+            _USER_SETTINGS,
+            _USER_SERVERS,
+            ".copilot/{agents/**/*.md,hooks/*.json}",
+            ".copilot/extensions/*/*.{mjs,cjs,js}",
+        ),
+        plugins=(".copilot/installed-plugins/*/*",),
+    ),
+    {_USER_SETTINGS: _PROJECT_SETTINGS, _USER_SERVERS: _PROJECT_SERVERS, ".copilot/": ".github/"},
+    manifests=_MANIFESTS,
+    find_plugins=_plugins_in_place,
+)
+
 FRAMEWORK = Framework(
     "copilot",
     (
@@ -352,6 +394,7 @@ FRAMEWORK = Framework(
         hooks=_HOOKS,
     ),
     placer=_PLACER,
+    loading=_LOADING,
     rank=9,
     precedence=6,
 )

@@ -16,9 +16,11 @@ from agentpack.frameworks.effects import allow_list, deny_list, scale
 from agentpack.frameworks.framework import Framework, Marker, Place, Placer, Reach, Strength
 from agentpack.frameworks.hooks import read_hooks
 from agentpack.frameworks.layout import (
+    AGENT_MANIFEST,
     Dialect,
     Layout,
 )
+from agentpack.frameworks.locations import Loading, Locations
 from agentpack.frameworks.members import descriptive, each, permission, pointer, runs_command
 from agentpack.frameworks.parts import Command, Rule
 from agentpack.frameworks.placement import Setting
@@ -154,6 +156,14 @@ _PLACER = Placer(
     reads_others=True,
 )
 
+_ALL_SKILLS = (SHARED_SKILLS, ".cursor/skills", ".claude/skills", ".codex/skills")
+_LOADED = (_FILE, _HOOKS_FILE, ".cursor/cli.json", "{.cursor,.claude}/agents/**/*.md", f"{_COMMANDS}/**/*.md")
+_LOADING = Loading(
+    Locations(_ALL_SKILLS, _LOADED, hooks_in=(".claude/settings{,.local}.json",)),
+    Locations(_ALL_SKILLS, _LOADED, hooks_in=(".claude/settings.json",), plugins=(".cursor/plugins/local/*",)),
+    manifests=(".cursor-plugin/plugin.json", AGENT_MANIFEST),
+)
+
 FRAMEWORK = Framework(
     "cursor",
     (
@@ -191,6 +201,7 @@ FRAMEWORK = Framework(
         hooks=_HOOKS,
     ),
     placer=_PLACER,
+    loading=_LOADING,
     rank=10,
     precedence=8,
 )

@@ -38,6 +38,7 @@ from agentpack.frameworks.layout import (
     Dialect,
     Layout,
 )
+from agentpack.frameworks.locations import Loading, Locations
 from agentpack.frameworks.members import (
     ABOUT,
     descriptive,
@@ -295,6 +296,14 @@ _PLACER = Placer(
     ((_FILE, _KEY),),
 )
 
+_LOADED = (_FILE, f"{_SUBAGENTS}/*.md", f"{_COMMANDS}/**/*.toml", ".gemini/policies/*.toml")
+_LOADING = Loading(
+    Locations((SHARED_SKILLS, _OWN_SKILLS), _LOADED),
+    Locations((SHARED_SKILLS, _OWN_SKILLS), _LOADED, plugins=(f"{_EXTENSIONS}/*",)),
+    searches_deep=False,
+    manifests=(GEMINI_MANIFEST,),
+)
+
 FRAMEWORK = Framework(
     "gemini-cli",
     (Marker(Strength.MANIFEST, "gemini-extension.json"),),
@@ -331,6 +340,7 @@ FRAMEWORK = Framework(
         instructions=("GEMINI.md",),
     ),
     placer=_PLACER,
+    loading=_LOADING,
     rank=3,
     precedence=4,
 )

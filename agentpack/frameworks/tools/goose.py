@@ -1,10 +1,10 @@
 """Goose. A recipe is a YAML or JSON file of any name, in any folder, and it is a template."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from agentpack.core.digests import digest_of
-from agentpack.core.jsondata import JsonObject, as_object, pretty
+from agentpack.core.jsondata import JsonObject, Pointer, as_object, pretty
 from agentpack.frameworks.conversion.commands import Prompt, as_skill
 from agentpack.frameworks.conversion.hooks import BLOCK, Call, Event, HookFormat
 from agentpack.frameworks.conversion.source import Format, markdown
@@ -17,8 +17,10 @@ from agentpack.frameworks.effects import Effect
 from agentpack.frameworks.framework import PERSONAL, Framework, Marker, Place, Placer, Reach, Relocation, Strength
 from agentpack.frameworks.grants import ANY_GRANT, Unknown
 from agentpack.frameworks.layout import (
+    AGENT_MANIFEST,
     Layout,
 )
+from agentpack.frameworks.locations import Loading, Locations, Lookup
 from agentpack.frameworks.members import descriptive, each, harmless, permission, runs_command
 from agentpack.frameworks.native import NativeFiles, Unreadable, recipe_in
 from agentpack.frameworks.placers.draft import Draft, ServerList
@@ -271,6 +273,27 @@ _PLACER = Placer(
     (_USUAL_CONFIG, Relocation("GOOSE_PATH_ROOT", {_CONFIG: "config", _PLUGINS: _PLUGINS})),
 )
 
+
+def _own_servers(data: JsonObject, projects: list[Lookup]) -> Iterator[Pointer]:
+    for name, entry in as_object(data.get(_KEY)).items():
+        if as_object(entry).get("type") not in ("builtin", "platform"):
+            yield _KEY, name
+
+
+_ALL_SKILLS = (SHARED_SKILLS, _PROJECT_SKILLS, ".claude/skills")
+_ALL_SUBAGENTS = "{.goose,.agents,.claude}/agents/*.md"
+_LOADING = Loading(
+    Locations(_ALL_SKILLS, (_ALL_SUBAGENTS,), plugins=(f"{_PLUGINS}/*",)),
+    Locations(
+        (SHARED_SKILLS, _USER_SKILLS, ".claude/skills"),
+        (_ALL_SUBAGENTS, f"{_CONFIG}/agents/*.md"),
+        servers_in={_FILE: _own_servers},
+        plugins=(f"{_PLUGINS}/*",),
+    ),
+    {_CONFIG: ".goose"},
+    manifests=(AGENT_MANIFEST,),
+)
+
 FRAMEWORK = Framework(
     "goose",
     (
@@ -291,6 +314,7 @@ FRAMEWORK = Framework(
         subagents=Format((_SUBAGENTS, ".agents/agents"), (".md",), read_markdown_agent),
     ),
     placer=_PLACER,
+    loading=_LOADING,
     rank=8,
     precedence=7,
 )

@@ -1,8 +1,9 @@
 """OpenCode. Most tools are allowed until a rule says otherwise, and code in `.opencode/` is imported on sight."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.resources import files
+from pathlib import Path
 
 from agentpack.core.jsondata import JsonObject, as_list, as_object, dig, leaves, pretty, texts_in
 from agentpack.frameworks.conversion.commands import Prompt
@@ -29,6 +30,7 @@ from agentpack.frameworks.layout import (
     Dialect,
     Layout,
 )
+from agentpack.frameworks.locations import Loading, Locations, Lookup
 from agentpack.frameworks.members import (
     descriptive,
     each,
@@ -372,6 +374,27 @@ _PLACER = Placer(
     reads_others=True,
 )
 
+
+def _locations(configs: tuple[str, ...], *tops: str) -> Locations:
+    own = ("opencode.{json,jsonc}", "{agent,mode,command}{,s}/**/*.md", "{tool,plugin}{,s}/*.{js,ts}")
+    skills = (f"{top}/{name}" for top in tops for name in ("skills", "skill"))
+    files = (f"{top}/{glob}" for top in tops for glob in own)
+    return Locations((SHARED_SKILLS, ".claude/skills", *skills), (*configs, *files))
+
+
+def _further_skills(lookup: Lookup) -> Iterator[Path]:
+    for file in (*_PROJECT_FILES, *_USER_FILES):
+        for path in texts_in(dig(lookup.settings(file), "skills", "paths")):
+            yield Path.home() / path[2:] if path.startswith("~/") else lookup.root / path
+
+
+_LOADING = Loading(
+    _locations(_PROJECT_FILES, _PROJECT_FOLDER),
+    _locations((), _USER_FOLDER, _PROJECT_FOLDER),
+    {_USER_FOLDER: _PROJECT_FOLDER},
+    find_skills=_further_skills,
+)
+
 FRAMEWORK = Framework(
     "opencode",
     (Marker(Strength.MANIFEST, "opencode.{json,jsonc}"), Marker(Strength.DOT_FOLDER, ".opencode/")),
@@ -396,6 +419,7 @@ FRAMEWORK = Framework(
         commands=Format((".opencode/commands", ".opencode/command"), (".md",), _neutral_command),
     ),
     placer=_PLACER,
+    loading=_LOADING,
     rank=5,
     precedence=5,
 )

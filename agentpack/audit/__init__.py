@@ -1,0 +1,1 @@
+"""What the agent tools would load here, whoever put it there. It only reads."""
