@@ -312,6 +312,15 @@ def test_an_edited_package_fails(audit, install, project, path, old):
     assert result.json["items"][0]["problems"] == ["install-edited"]
 
 
+def test_a_plugin_that_is_loaded_whole_is_one_item(cli, audit, project, tmp_path):
+    source = write_files(tmp_path / "kit", plugin(".", "kit"))
+    cli.ok("add", source, "--accept-authority", "--tool", "claude-code", "--tool", "copilot", "-C", project)
+    set_policy('[ceilings]\ndeny = ["package"]\n')
+    found = tools_of(audit())
+    assert found.keys() == {("plugin", "kit"), ("skill", "kit-skill")}
+    assert found["plugin", "kit"] == ["claude-code", "copilot"]
+
+
 def test_a_revoked_release_fails(cli, audit, publisher, project, tmp_path):
     bundle = publisher.release({"skills/plan/SKILL.md": skill("plan")})
     reference = f"oci-layout:{tmp_path / 'notes'}"

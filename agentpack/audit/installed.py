@@ -21,6 +21,7 @@ from agentpack.core.digests import digest_of
 from agentpack.core.errors import AgentpackError, disk_errors
 from agentpack.core.findings import Finding, error
 from agentpack.core.reading import read_limited
+from agentpack.frameworks.grants import Grant
 from agentpack.frameworks.native import NativeFiles
 from agentpack.frameworks.placement import Offer, Placement
 from agentpack.frameworks.placing import place
@@ -55,8 +56,7 @@ class Installed:
     # The package of each real path, and of each entry in a real file.
     _paths: dict[Path, str] = field(default_factory=dict)
     _entries: dict[tuple[Path, tuple[str, ...]], str] = field(default_factory=dict)
-    # The releases that were held to the ceilings, and the files and entries that they convert to.
-    _judged_folders: set[Path] = field(default_factory=set)
+    # The files and entries that come of the installed releases, which were held to the ceilings.
     _judged_digests: set[str] = field(default_factory=set)
     _judged_entries: set[Entry] = field(default_factory=set)
 
@@ -91,14 +91,24 @@ class Installed:
     def package_of(self, item: Item) -> str | None:
         if item.entry is not None and (item.real, item.entry.parts) in self._entries:
             return self._entries[item.real, item.entry.parts]
-        return self._package_at(item.real)
+        package = self._package_at(item.real)
+        if package is None and item.type == "plugin" and self._paths:
+            # A plugin that only holds what was converted for one tool.
+            owners = {self._package_at(real_path(item.real / name)) for name in self.disk.files_in(item.real)}
+            return owners.pop() if len(owners) == 1 else None
+        return package
+
+    def is_own_switch(self, grant: Grant) -> bool:
+        """Whether it is a setting that only makes a tool load a package, which is listed as a plugin."""
+        parts = tuple(map(str, grant.pointer))
+        return Entry(parts, digest_of_entry(parts, grant.definition.get(grant.name))) in self._judged_entries
 
     def is_judged(self, item: Item) -> bool:
         """Whether the ceilings have seen it in its release. Converted, a server or a hook has another command.
 
         A clone may bring a forged lock and receipt, so their word is not enough.
         """
-        if item.entry in self._judged_entries or not self._judged_folders.isdisjoint((item.real, *item.real.parents)):
+        if item.entry in self._judged_entries:
             return True
         with suppress(AgentpackError, OSError):
             return digest_of(read_limited(item.real)) in self._judged_digests
@@ -137,7 +147,6 @@ class Installed:
             self._report(name, [finding for finding in broken if finding.message.startswith("ceilings.")])
         if self.policy.limits_grants:
             self._report(name, list(check_grants(self.policy, contents)))
-        self._judged_folders.add(real_path(path))
         return contents
 
     def _placements(self, releases: dict[str, Contents], lock: dict[str, LockedPackage]) -> dict[str, list[Placement]]:

@@ -33,7 +33,10 @@ def audit(folder: Path, policy_file: Path | None = None, other_projects: Sequenc
         installed.check()
         findings += [finding for errors in installed.errors.values() for finding in errors]
     for item in items:
+        if item.type == "settings":
+            item.grants = [grant for grant in item.grants if not any(own.is_own_switch(grant) for own in installs)]
         findings += _judge(item, installs, policy)
+    items = [item for item in items if item.type != "settings" or item.allowing_grants or item.credentials]
     for gap in dict.fromkeys(disk.gaps):
         findings += _about_gap(gap, policy)
     findings.sort(key=lambda finding: finding.severity != "error")
