@@ -3,6 +3,7 @@
 import io
 import json
 import socket
+import ssl
 import sys
 import threading
 import time
@@ -18,11 +19,13 @@ from agentpack.trust.methods import keyless
 from agentpack.trust.methods.interfaces import Party, Rejected
 from agentpack.trust.methods.keyless import KeylessSigner
 from agentpack.trust.sigstore_instance import Instance, choose_instance
+from tests.support.identities import NOT_LOOPBACK, Authority
 from tests.support.processes import run_apart
 from tests.support.publisher import signatures_of
 from tests.support.server import Answer, serving
 from tests.support.sigstore import AT_MAIN, GITHUB, WORKFLOW
 from tests.support.tools import run_tool
+from tests.test_registry_networks import plain_network, proxy  # noqa: F401
 
 
 class Terminal(io.StringIO):
@@ -236,3 +239,75 @@ def test_a_workflow_knows_its_signatures_from_other_tags_but_not_from_branches(s
     assert verifier.verify(parse_envelope(signer_at("tags/v1").sign(payload))).identity.endswith("v1")
     with pytest.raises(Rejected, match="not trusted"):
         verifier.verify(parse_envelope(signer_at("heads/x@refs/tags/v1").sign(payload)))
+
+
+@pytest.fixture
+def behind_tls(sigstore, tmp_path):
+    """The instance and a job's token service at an HTTPS address that is not taken for loopback, and its authority."""
+    authority, tls = Authority(tmp_path), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(authority.certificate_file, authority.key_file)
+
+    def relay(request):
+        if request.path == "/token":
+            return Answer(200, {"value": sigstore.token()})
+        answer = requests.post(sigstore.url + request.target, request.body, headers=request.headers, timeout=30)
+        return Answer(answer.status_code, answer.content)
+
+    with serving(relay, tls) as host:
+        yield f"https://{host.replace('127.0.0.1', NOT_LOOPBACK)}", authority.certificate_file
+
+
+def test_each_service_is_reached_through_the_proxy(cli, publisher, sigstore, behind_tls, proxy, monkeypatch):  # noqa: F811
+    url, authority = behind_tls
+    flags = ("--keyless", "--sigstore-config", sigstore.config_with(authority=url, log=url))
+    monkeypatch.setenv("SSL_CERT_FILE", str(authority))
+    monkeypatch.setenv("HTTPS_PROXY", proxy.url())
+    with sigstore.github_job(monkeypatch), monkeypatch.context() as job:
+        job.setenv("ACTIONS_ID_TOKEN_REQUEST_URL", f"{url}/token?api-version=2")
+        cli("sign", publisher.build(), *flags)
+        assert len(proxy.requests()) == 3
+        job.setenv("HTTPS_PROXY", proxy.url("s3cret-but-wrong"))
+        refused = cli("sign", publisher.build(), *flags, "--debug", expect=3).err
+        assert "HTTPS_PROXY" in refused
+        assert "s3cret" not in refused
+        job.setenv("NO_PROXY", NOT_LOOPBACK)
+        cli("sign", publisher.build(), *flags)
+
+
+@pytest.mark.parametrize("service", ["authority", "log"])
+def test_an_untrusted_certificate_and_an_outage_are_named(cli, publisher, sigstore, behind_tls, monkeypatch, service):
+    monkeypatch.setattr("urllib3.Retry.sleep", lambda *_: None)
+
+    def failure_at(url):
+        return failure(cli, publisher, *sigstore.flags(config=sigstore.config_with(**{service: url})), expect=3)
+
+    assert failure_at(behind_tls[0]).startswith("tls-untrusted")
+    with serving(lambda _: Answer(503, {"message": "down"})) as host:
+        found = failure_at(f"http://{host}")
+    assert found.startswith("sigstore-unreachable")
+    assert "503" in found
+
+
+def test_a_timestamp_authority_that_is_unknown_or_down(cli, publisher, sigstore, tmp_path, monkeypatch):
+    key, certificate, config, query = (tmp_path / name for name in ("tsa.key", "tsa.pem", "tsa.cnf", "query"))
+    new = ("req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=clock", "-keyout", key, "-out", certificate)
+    run_tool("openssl", *new, "-addext", "extendedKeyUsage=critical,timeStamping")
+    config.write_text(
+        f"[tsa]\ndefault_tsa=clock\n[clock]\nserial={tmp_path.as_posix()}/serial\n"
+        "signer_digest=sha256\ndefault_policy=1.2.3\ndigests=sha256,sha512\n"
+    )
+
+    def stamp(request):
+        query.write_bytes(request.body)
+        flags = ("-config", config, "-queryfile", query, "-inkey", key, "-signer", certificate)
+        run_tool("openssl", "ts", "-reply", *flags, "-out", tmp_path / "reply")
+        return Answer(200, (tmp_path / "reply").read_bytes())
+
+    with serving(stamp) as host:
+        flags = sigstore.flags(config=sigstore.config_with(clock=f"http://{host}"))
+        found = failure(cli, publisher, *flags, expect=1)
+    assert found.startswith("root-unknown")
+    assert "timestamp authority" in found
+    monkeypatch.setattr("urllib3.Retry.sleep", lambda *_: None)
+    with serving(lambda _: Answer(503)) as host:
+        cli("sign", publisher.build(), *sigstore.flags(config=sigstore.config_with(clock=f"http://{host}")))

@@ -262,3 +262,27 @@ def test_a_reviewer_can_be_keyless_too(cli, signed, sigstore, tmp_path):
     assert [signer["name"] for signer in result["signers"]] == ["ci"]
     assert [signer["identity"] for signer in result["approvers"]] == [reviewer[0]]
     assert refusal(cli, signed(*sigstore.flags(*reviewer), version="2.0.0")).startswith("reviewer-only")
+
+
+def test_a_pattern_for_every_customer_is_refused_and_a_stored_one_trusts_nobody(cli, publisher, sigstore):
+    projects, issuer = "https://circleci.com/api/v2/projects", "https://oidc.circleci.com"
+    assert "every customer" in cli("trust", "add", "ci", *sigstore.trust_flags(f"{projects}/*", issuer), expect=2).err
+    cli("trust", "add", "ci", *sigstore.trust_flags(f"{projects}/ours/*", issuer))
+    cli("trust", "add", "publisher", publisher.pub)
+    bundle = publisher.build()
+    cli("sign", bundle, *sigstore.flags(f"{projects}/ours/pipeline-definitions/1", issuer))
+    cli("verify", bundle)
+    user_policy_path().write_text(user_policy_path().read_text().replace("/ours/*", "/*"))
+    assert "every customer" in refusal(cli, bundle)
+    cli("verify", publisher.release())
+    cli("trust", "remove", "ci")
+
+
+def test_an_exclusive_policy_replaces_only_an_identity_that_it_cannot_match(cli, signed, sigstore, tmp_path):
+    cli("trust", "add", "other", *sigstore.trust_flags("https://github.com/other/*"))
+    user_policy_path().write_text(f"exclusive = true\n{user_policy_path().read_text()}")
+    place = f"oci-layout:{tmp_path}/notes"
+    cli("push", signed(), place)
+    add = ("add", place, "--tool", "codex", "--accept-authority", "-C", tmp_path)
+    cli.refused(*add, *sigstore.trust_flags("https://github.com/other/app/*"))
+    assert cli.ok(*add, *sigstore.trust_flags("https://github.com/former/*")).finding("signer-unused")

@@ -13,7 +13,7 @@ from agentpack.core.digests import digest_of
 from agentpack.registry import http
 from tests.support.distribution import free_port
 from tests.support.publisher import large_files
-from tests.support.server import Answer
+from tests.support.server import Answer, serving
 
 
 @pytest.fixture(autouse=True)
@@ -228,3 +228,85 @@ def test_the_next_pull_resumes(cli, publisher, simulated, tmp_path, damaged):
     simulated.quirk = lambda *_: None
     assert cli.ok(*pull).json["transferred"] == pushed.bundle.stat().st_size - (0 if damaged else 1_500_000)
     assert len(list((tmp_path / "out").iterdir())) == 2
+
+
+@pytest.mark.parametrize("status", [200, 401, 404, 422, 429, 500, None])
+def test_a_referrers_api_that_leads_nowhere(cli, publisher, simulated, tmp_path, status):
+    with serving(lambda _: Answer(status, b"<html>")) as site:
+        answer = Answer(303, headers={"Location": f"http://{site}/page"}) if status else Answer(424)
+        simulated.has_referrers_api = False
+        simulated.quirk = lambda request, _: answer if "/referrers/" in request.path else None
+        trip(cli, publisher, simulated, tmp_path)
+
+
+def test_a_referrers_api_that_is_redirected_to_a_list(cli, publisher, simulated, tmp_path):
+    with serving(simulated.usual) as mirror:
+        simulated.quirk = lambda request, _: (
+            Answer(307, headers={"Location": f"http://{mirror}{request.path}"})
+            if "/referrers/" in request.path
+            else None
+        )
+        trip(cli, publisher, simulated, tmp_path)
+    assert list(simulated.tags["team/app"]) == ["1.0.0"]
+
+
+def cosign_policy(request, usual):
+    """Harbor's: a manifest can be read only if it is a signature or has one."""
+    answer = usual(request)
+    if request.method == "PUT" or "/manifests/" not in request.path or answer.status != 200:
+        return answer
+    listed = usual(replace(request, target=f"/v2/app/referrers/{digest_of(answer.body)}"))
+    if b'"subject"' in answer.body or listed.body["manifests"]:
+        return answer
+    return Answer(412, {"errors": [{"code": "PROJECTPOLICYVIOLATION", "message": "not signed"}]})
+
+
+@pytest.mark.parametrize("is_tagged", [False, True])
+@pytest.mark.parametrize("command", ["push", "release"])
+def test_a_push_is_finished_where_unsigned_manifests_are_withheld(cli, publisher, simulated, command, is_tagged):
+    project, place = publisher.project(), f"{simulated.host}/app"
+    bundle = agentpack.build(project).bundle
+    cli("push", bundle, place, "--allow-unsigned")
+    if not is_tagged:
+        simulated.tags["app"].clear()
+    simulated.quirk = cosign_policy
+    if command == "push":
+        cli("push", publisher.sign(bundle), place)
+    else:
+        cli("release", project, "--key", publisher.key, "--to", place)
+    cli("verify", f"{place}:1.0.0", "--key", publisher.pub)
+
+
+def test_a_version_that_is_withheld_is_replaced_only_by_force(cli, publisher, simulated):
+    cli("push", publisher.build(), f"{simulated.host}/app", "--allow-unsigned")
+    simulated.quirk, before = cosign_policy, dict(simulated.tags["app"])
+    push = ("push", publisher.release({"other": ""}), f"{simulated.host}/app")
+    assert "policy withholds 1.0.0" in cli(*push, expect=3).err
+    assert simulated.tags["app"] == before
+    cli(*push, "--force")
+    assert simulated.tags["app"] != before
+
+
+def test_a_login_that_may_only_push_is_told_what_it_lacks(cli, publisher, simulated, monkeypatch):
+    for name, value in {"": simulated.host, "_USERNAME": "AWS", "_PASSWORD": "for-tests"}.items():
+        monkeypatch.setenv(f"AGENTPACK_REGISTRY{name}", value)
+
+    def deny(part):
+        def quirk(request, _):
+            if "Authorization" not in request.headers:
+                return Answer(401, headers={"WWW-Authenticate": 'Basic realm="ecr"'})
+            return Answer(403) if request.method == "GET" and part in request.path else None
+
+        simulated.quirk = quirk
+
+    project, place = publisher.project(), f"{simulated.host}/app"
+    release = ("release", project, "--key", publisher.key, "--to", place)
+    deny("/blobs/")
+    bundle = cli.ok(*release).json["bundle"]
+    cli("push", bundle, place)
+    assert "ecr:GetDownloadUrlForLayer" in cli(*release, expect=3).err
+    simulated.tags["app"].clear()
+    cli(*release)
+    assert list(simulated.tags["app"]) == ["1.0.0"]
+    deny("/manifests/")
+    assert "ecr:BatchGetImage" in cli("push", bundle, place, expect=3).err

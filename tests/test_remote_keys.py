@@ -4,8 +4,10 @@ import base64
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
+import requests
 
 import agentpack
 from agentpack.trust.methods.opening import open_key
@@ -322,3 +324,46 @@ def test_a_pkcs11_uri_that_fails_keeps_its_pin(softhsm, failure, uri, expected):
         open_key(uri)
     assert SECRET not in repr(raised.value)
     assert WRONG_SECRET not in repr(raised.value)
+
+
+@over_the_network
+def test_throttling_is_retried_and_then_named(service, failure, cli, monkeypatch):
+    is_aws = isinstance(service, key_services.Aws)
+    throttled = Answer(400, {"__type": "ThrottlingException"}) if is_aws else Answer(429, {"errors": []})
+    refusals, pauses = [], []
+    monkeypatch.setattr("agentpack.trust.methods.remote.time", SimpleNamespace(sleep=pauses.append))
+
+    def respond(request):
+        if refusals:
+            return refusals.pop()
+        if callable(service):
+            return service(request)
+        url = f"http://{service.host}{request.target}"
+        answer = requests.request(request.method, url, headers=request.headers, data=request.body, timeout=30)
+        return Answer(answer.status_code, answer.content)
+
+    with serving(respond, getattr(service, "tls", None)) as host:
+        monkeypatch.setattr(service, "host", host if callable(service) else service.host)
+        uri = service.connect(monkeypatch, host=host)
+        refusals += [throttled] * 2
+        key = open_key(uri)
+        refusals += [throttled] * 2
+        assert key.public.verify(key.sign(b"message"), b"message")
+        assert pauses
+        assert not refusals
+        refusals += [throttled] * 10
+        assert failure(uri) == (3, "key-service-unreachable")
+        assert "quota" in cli("public-key", uri, expect=3).err
+
+
+def test_openbao_takes_either_set_of_variables_but_no_other_servers_token(vault, failure, monkeypatch):
+    fingerprint = open_key(vault.connect(monkeypatch)).public.fingerprint
+    uri = "openbao://ecdsa-p256"
+    assert open_key(uri).public.fingerprint == fingerprint
+    monkeypatch.setenv("VAULT_ADDR", f"http://127.0.0.1:{free_port()}")
+    monkeypatch.setenv("BAO_ADDR", f"http://{vault.host}")
+    assert failure(uri) == (2, "key-login-missing")
+    monkeypatch.setenv("BAO_TOKEN", SECRET)
+    key = open_key(uri)
+    assert key.public.verify(key.sign(b"message"), b"message")
+    assert failure(vault.uri) == (3, "key-service-unreachable")

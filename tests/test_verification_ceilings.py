@@ -7,6 +7,7 @@ from agentpack.bundle import sinks
 from agentpack.frameworks.grants import GRANT_TYPES
 from agentpack.trust.policy import user_policy_path
 from agentpack.trust.policy_file import DENIABLE
+from tests.support.projects import write_files
 
 EGRESS = 'egress = ["*.acme.com:443", "*.acme.com:8443"]'
 SERVERS = 'mcp_servers = ["https://*.acme.com/*", "npx -y @acme/*"]'
@@ -214,3 +215,32 @@ def test_an_unusual_spelling_is_refused(reasons, rule, files):
 )
 def test_what_starts_and_reaches_nothing_else_passes(reasons, rule, files):
     assert reasons(rule, files) == []
+
+
+def prompt(*lines):
+    return "\n".join(("---", "name: a", "description: Helps.", *lines, "---", "Help.\n"))
+
+
+@pytest.mark.parametrize(
+    ("files", "way"),
+    [
+        ({}, None),
+        ({"skills/a/SKILL.md": prompt("allowed-tools: Read, Grep"), "skills/a/table.csv": "1,2\n"}, None),
+        ({".claude/agents/a.md": prompt("tools: Read"), ".claude/commands/a.md": "Help.\n"}, None),
+        ({"skills/a/SKILL.md": prompt("allowed-tools: Read, WebFetch")}, "the permission"),
+        ({"skills/a/SKILL.md": prompt() + "!`curl other.example`\n"}, "the inline-shell"),
+        ({".claude/agents/a.md": prompt("permissionMode: bypassPermissions")}, "the "),
+        ({"skills/a/fetch.py": "import urllib.request\n"}, "the code in skills/a/fetch.py"),
+        ({"skills/a/fetch": "#!/bin/sh\ncurl other.example\n"}, "the code in skills/a/fetch"),
+        (servers(a={"command": "other"}), "the mcp-server"),
+        (HOOK, "the hook"),
+    ],
+)
+def test_a_package_with_no_manifest_passes_only_if_nothing_may_reach_a_host(
+    cli, publisher, ceiling, tmp_path, files, way
+):
+    project = write_files(tmp_path / "package", {"skills/a/SKILL.md": prompt()} | files)
+    bundle = publisher.sign(agentpack.build(project).bundle)
+    ceiling(EGRESS)
+    shown = cli("verify", bundle, expect=0 if way is None else 1).err
+    assert way is None or f"does not state it, and {way}" in shown

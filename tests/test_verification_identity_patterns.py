@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentpack.trust.identity_patterns import check_issuer, check_pattern, matches
+from agentpack.trust.identity_patterns import check_issuer, check_one_customer, check_pattern, matches, may_overlap
 
 RELEASE = "https://github.com/acme/*/.github/workflows/release.yml@refs/tags/*"
 
@@ -92,3 +92,31 @@ def test_each_fixed_piece_between_wildcards_must_be_there():
     pattern = "https://github.com/acme/*/workflows/*.yml"
     assert matches(pattern, "https://github.com/acme/app/workflows/a.yml")
     assert not matches(pattern, "https://github.com/acme/app/other/a.yml")
+
+
+def test_a_pattern_must_stay_with_one_customer():
+    projects, shared = "https://circleci.com/api/v2/projects", "https://oidc.circleci.com"
+    spanning = [
+        f"{projects}/*",
+        f"{projects}/7b*",
+        f"{projects}/*/pipeline-definitions/1",
+        "https://circleci.com/api/*",
+    ]
+    for pattern in (*spanning, "ci-*@GMail.com", "*@users.noreply.github.com", "*@cloudbuild.gserviceaccount.com"):
+        with pytest.raises(ValueError, match="strangers"):
+            check_one_customer(pattern, shared)
+    for pattern in (f"{projects}/7b/*", "ci@gmail.com", "*@acme.com", "*@acme.iam.gserviceaccount.com", RELEASE):
+        check_one_customer(pattern, shared)
+    check_one_customer(f"{projects}/*", f"{shared}/org/1169")
+
+
+@given(st.text("ab@*", max_size=4), st.text("ab@*", max_size=4), st.text("ab@", max_size=4))
+def test_patterns_that_share_an_identity_may_overlap(first, second, identity):
+    assert may_overlap(first, second) or not (matches(first, identity) and matches(second, identity))
+
+
+def test_which_patterns_overlap():
+    assert may_overlap(RELEASE, "https://github.com/acme/app/*")
+    assert may_overlap("ci@acme.com", "*@acme.com")
+    assert not may_overlap(RELEASE, "https://github.com/other/*")
+    assert not may_overlap("*@acme.com", "ci@other.com")

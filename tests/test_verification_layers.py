@@ -11,7 +11,7 @@ import agentpack
 from agentpack.trust import system_policy
 from agentpack.trust.methods.interfaces import Party
 from agentpack.trust.parties import KnownParty, count_signers, is_revoked
-from agentpack.trust.policy import choose_policy
+from agentpack.trust.policy import choose_policy, user_policy_path
 from agentpack.trust.policy_file import Trusted, parse_layer
 from agentpack.trust.system_policy import system_policy_path as real_path
 from agentpack.trust.verification import check_takes_unsigned_sources
@@ -289,3 +289,34 @@ def test_a_projects_key_is_said_to_be_unused_under_a_threshold(publisher, strang
     assert "signer-unused" in [
         finding.code for finding in agentpack.add(reference, key=publisher.pub, **options).findings
     ]
+
+
+@pytest.mark.parametrize("retire", ["remove", "revoke"])
+def test_a_project_follows_a_rotation_under_an_exclusive_policy(cli, publisher, stranger, tmp_path, retire):
+    place, project = f"oci-layout:{tmp_path}/notes", ("-C", write_files(tmp_path / "app", {}))
+    cli("trust", "add", "old", publisher.pub)
+    cli("trust", "add", "new", stranger.pub)
+    user_policy_path().write_text(f"exclusive = true\n{user_policy_path().read_text()}")
+    bundle = publisher.release()
+    agentpack.push(bundle, place)
+    cli("add", place, "--key", publisher.pub, "--tool", "codex", "--accept-authority", *project)
+    agentpack.push(stranger.sign(bundle), place)
+    agentpack.push(stranger.release(version="1.1.0"), place)
+    update = ("update", "--accept-authority", *project)
+    # While the policy trusts the project's key, that stays the only publisher.
+    assert cli.refused(*update).errors == ["untrusted-key"]
+
+    cli("trust", retire, "old")
+    assert cli.ok("install", *project).finding("signer-unused")
+    cli(*update)
+    assert "1.1.0" in cli("list", *project).out
+    agentpack.push(publisher.release(version="1.2.0"), place)
+    cli(*update, expect=None)
+    assert "1.1.0" in cli("list", *project).out
+
+
+def test_a_project_keeps_its_key_under_a_policy_that_is_not_exclusive(cli, publisher, stranger, tmp_path):
+    cli("trust", "add", "new", stranger.pub)
+    reference = agentpack.push(stranger.release(), f"oci-layout:{tmp_path}/notes").reference
+    add = ("add", reference, "--tool", "codex", "--accept-authority", "-C", write_files(tmp_path / "app", {}))
+    assert cli.refused(*add, "--key", publisher.pub).errors == ["untrusted-key"]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from agentpack.authority.programs import is_program
 from agentpack.bundle.contents import Contents
 from agentpack.core.findings import Finding
 from agentpack.core.hosts import HostPatterns, is_loopback, split_host
@@ -13,11 +14,13 @@ from agentpack.frameworks.grant_search import find_grants
 from agentpack.frameworks.grants import GRANT_TYPES, UNKNOWN_HOST, Grant, Unknown
 from agentpack.frameworks.links import with_own_variables
 from agentpack.frameworks.native import NativeFiles
-from agentpack.trust.ceilings import differs_only_in_port, refusal
+from agentpack.trust.ceilings import differs_only_in_port, refusal, states_egress
 from agentpack.trust.policy import Policy
 from agentpack.trust.server_patterns import ServerPatterns
 
 _LONGEST_NAME = 120
+_TOOL_LISTS = ("allowed-tools", "allowedTools")
+_READING_TOOLS = {"Glob", "Grep", "LS", "Read"}
 
 
 class Holder(NamedTuple):
@@ -61,6 +64,26 @@ def _egress(allowed: list[str], grants: Sequence[Grant], unknowns: Sequence[Unkn
             elif not ceiling.covers(host) and not is_loopback(host):
                 yield f"{_named(grant)} connects to {host}{_port_note(ceiling, host)}"
     yield from _unreadable(unknowns, GRANT_TYPES, "a connection")
+    if not states_egress(contents.record.facts) and (way := next(_ways_to_any_host(grants, contents), None)):
+        yield f"the release does not state it, and {way} may reach any host"
+
+
+def _ways_to_any_host(grants: Sequence[Grant], contents: Contents) -> Iterator[str]:
+    """A program or a permission need not name its hosts, so only prompts and data can do without a stated egress."""
+    yield from (_named(grant) for grant in grants if not _is_offline(grant))
+    tree = contents.tree
+    for path in tree.paths:
+        if contents.lock.files[tree.resolve(path) or path].executable or is_program(tree, path):
+            yield f"the code in {path}"
+
+
+def _is_offline(grant: Grant) -> bool:
+    if grant.type == "request":
+        return grant.definition.keys() <= {"instances"}
+    if grant.type == "permission" and grant.name in _TOOL_LISTS:
+        return set(texts_in(grant.definition[grant.name])) <= _READING_TOOLS
+    # A subagent's list of tools only narrows the user's own session.
+    return grant.type == "subagent" and grant.definition.keys() <= {"tools"}
 
 
 def _requested_hosts(contents: Contents) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 
 from agentpack.authority.release_files import ReleaseFiles
+from agentpack.core.tree import Tree
 from agentpack.frameworks.mentions import folders_above, words_in
 
 _CODE_SUFFIXES = frozenset(
@@ -43,9 +44,18 @@ def looks_like_code(side: ReleaseFiles, path: str) -> bool:
 
 def has_code_name(side: ReleaseFiles, path: str) -> bool:
     """Quicker than `looks_like_code`, because it reads nothing."""
+    return side.files[path].entry.executable or _is_named_as_code(path)
+
+
+def is_program(tree: Tree, path: str) -> bool:
+    """By its name or its first bytes."""
+    return _is_named_as_code(path) or tree.head(path).startswith(_PROGRAM_STARTS)
+
+
+def _is_named_as_code(path: str) -> bool:
     name = path.rpartition("/")[2].casefold()
     _, dot, suffix = name.rpartition(".")
-    return side.files[path].entry.executable or name in _CODE_NAMES or (bool(dot) and suffix in _CODE_SUFFIXES)
+    return name in _CODE_NAMES or (bool(dot) and suffix in _CODE_SUFFIXES)
 
 
 def interpreted_by_prose(side: ReleaseFiles, path: str) -> set[str]:

@@ -20,6 +20,7 @@ from agentpack.packages.last_install import unless_unchanged
 from agentpack.packages.lock import write_lock
 from agentpack.packages.outcomes import Outcome, Ready, Removed, failed
 from agentpack.packages.ownership import announce_unproven
+from agentpack.packages.package_policy import why_signer_is_unused
 from agentpack.packages.placements import check_anything_placed, place_all, tools_for
 from agentpack.packages.receipt import package_of
 from agentpack.packages.releases import Candidate, Choice, Releases, about_package
@@ -176,8 +177,8 @@ def _review_all(session: Session, candidates: _Candidates) -> dict[str, Outcome]
 def _review(session: Session, candidate: Candidate) -> Outcome:
     package = candidate.choice.package
     findings = [*candidate.notes, *candidate.release.warnings]
-    if session.releases.policy.threshold > 1 and (package.public_key or package.identity):
-        message = "the project's signer was not checked, because your policy has a threshold of its own signers"
+    if reason := why_signer_is_unused(package, session.releases.policy):
+        message = f"the project's signer was not checked, because {reason}"
         findings.append(warning("signer-unused", message, path=package.name))
     if candidate.is_as_locked:
         return Ready(candidate, findings=tuple(findings))

@@ -10,7 +10,7 @@ from typing import Any
 from requests.adapters import HTTPAdapter
 
 from agentpack.core import limits
-from agentpack.registry.proxies import proxy_login
+from agentpack.core.proxies import proxy_login
 from agentpack.registry.tls import TlsSettings
 
 # Enough for a workspace's releases at once. A connection is opened only when all others are busy.

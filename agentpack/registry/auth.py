@@ -11,9 +11,9 @@ from urllib.parse import quote_plus, urlencode
 from agentpack.core.errors import StorageError
 from agentpack.core.hosts import host_of, is_loopback
 from agentpack.core.jsondata import objects_in, parse_object
+from agentpack.core.proxies import PROXY_HINT
 from agentpack.registry.credentials import Credentials
 from agentpack.registry.http import Connection, read_body, with_query
-from agentpack.registry.proxies import PROXY_HINT
 
 _LONGEST_LIFETIME = 86400
 _DEFAULT_LIFETIME = 60
@@ -133,13 +133,15 @@ class Authenticator:
                 self._scopes.append(scope)
                 self._renew_at = 0
 
-    def denied(self, detail: str = "") -> Denied:
+    def denied(self, detail: str = "", right: str | None = None) -> Denied:
         if self._refusal:
             return Denied(*self._refusal.findings)
         if self._login.failure:
             return Denied(*self._login.failure.findings)
         message = "the credentials were refused, or may not do this" if self._login.credentials else "it needs a login"
         hint = f"run `agentpack login {self._host}`, and check the repository's name and your rights in it"
+        if right and self._login.credentials:
+            hint += f"; this step needs the right to {right}"
         if self._connection.has_plain_proxy():
             hint += f"; if it was the proxy that refused, {PROXY_HINT}"
         return Denied.of("registry-denied", message + detail, path=self._host, hint=hint)

@@ -21,8 +21,8 @@ from agentpack.core.about import VERSION
 from agentpack.core.context import PathLike
 from agentpack.core.errors import StorageError
 from agentpack.core.hosts import host_of
+from agentpack.core.proxies import PROXY_HINT, proxy_for, proxy_secrets
 from agentpack.registry.adapter import SLOWEST_RATE, Adapter, TooSlow, timeout_seconds
-from agentpack.registry.proxies import PROXY_HINT, proxy_for, proxy_secrets
 from agentpack.registry.tls import TlsSettings
 
 _Result = TypeVar("_Result")

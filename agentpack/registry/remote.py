@@ -14,13 +14,21 @@ from agentpack.core.jsondata import JsonObject, canonical, objects_in, parse_obj
 from agentpack.registry.host import shared_host
 from agentpack.registry.http import TransientError, body_chunks, fresh_pauses, pause_after
 from agentpack.registry.reference import Reference
-from agentpack.registry.store import INDEX_TYPE, Blob, blob_missing, digest_mismatch, fallback_tag
+from agentpack.registry.store import (
+    INDEX_TYPE,
+    Blob,
+    Withheld,
+    blob_missing,
+    digest_mismatch,
+    fallback_tag,
+    readable_manifest,
+)
 from agentpack.registry.transport import Reply, Repository, Transport
 
 # Distribution answers 404 for a manifest whose type is not asked for by name.
 _DOCKER_TYPES = "application/vnd.docker.distribution.manifest"
 _ACCEPT = {"Accept": f"{MANIFEST_TYPE}, {INDEX_TYPE}, {_DOCKER_TYPES}.v2+json, {_DOCKER_TYPES}.list.v2+json"}
-_NO_REFERRERS_API = (400, 404, 405, 406, 501)
+_NO_REFERRERS_API = (400, 404, 405, 406, 424, 501)
 _INDEX_ROUNDS = 12
 _QUIET_READS = 2
 _SHORTEST_SETTLE = 0.15
@@ -41,6 +49,13 @@ class RemoteStore:
         reply = self._transport.do_request(self._manifest_url(tag_or_digest), headers=_ACCEPT)
         if reply.status_code == 404:
             return None
+        if reply.status_code == 412:
+            message = f"the registry's policy withholds {tag_or_digest}{self._host.login.detail(reply.body)}"
+            hint = (
+                "under Harbor's cosign policy, push this release again with its signature; "
+                "otherwise, ask whoever runs the registry about the project's deployment security"
+            )
+            raise Withheld.of("registry-denied", message, path=str(self.reference), hint=hint)
         self._transport.require(reply, (200,), "reading a manifest")
         expected = tag_or_digest if is_digest(tag_or_digest) else reply.headers.get("Docker-Content-Digest")
         if is_digest(expected) and digest_of(reply.body) != expected:
@@ -52,7 +67,7 @@ class RemoteStore:
 
     def set_tag(self, tag: str, content: bytes, *, may_move: bool) -> bool:
         """The protocol cannot compare and write in one step. Only a registry's own immutable tags close that gap."""
-        current = self.get_manifest(tag)
+        current = readable_manifest(self, tag) if may_move else self.get_manifest(tag)
         if current == content:
             return True
         if current is not None and not may_move:
@@ -160,7 +175,7 @@ class RemoteStore:
     def _api_entries(self, subject: str) -> list[JsonObject]:
         url = self._transport.url(f"{self._transport.api_host}/v2/{self.reference.repository}/referrers/{subject}")
         # Harbor 2.7 answers 401 for a path that it does not know, whoever asks.
-        first = self._transport.get_if_allowed(url, _ACCEPT)
+        first = self._transport.get_if_offered(url, _ACCEPT)
         if first is None or first.status_code in _NO_REFERRERS_API:
             self._lacks_referrers_api = True
             self._host.note_referrers_api(False)

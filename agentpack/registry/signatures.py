@@ -9,7 +9,7 @@ from agentpack.core.digests import digest_of, is_digest
 from agentpack.core.errors import AgentpackError, CheckFailed, StorageError
 from agentpack.core.jsondata import JsonObject, canonical, dig, objects_in, parse_object
 from agentpack.registry.parallel import together
-from agentpack.registry.store import Blob, Missing, Store
+from agentpack.registry.store import Blob, Missing, Store, readable_manifest
 from agentpack.trust.envelope import BUNDLE_TYPE, PREDICATE_TYPE, parse_envelope
 
 _EMPTY_TYPE, _EMPTY = "application/vnd.oci.empty.v1+json", b"{}"
@@ -68,7 +68,7 @@ class Attachment:
 
     def _has_manifest(self, digest: str) -> bool:
         try:
-            return self._store.get_manifest(digest) is not None
+            return readable_manifest(self._store, digest) is not None
         except CheckFailed:
             return False
 

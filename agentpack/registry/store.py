@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from agentpack.core.digests import digest_of, spell
-from agentpack.core.errors import CheckFailed
+from agentpack.core.errors import CheckFailed, StorageError
 from agentpack.core.jsondata import JsonObject
 from agentpack.registry.reference import Reference
 
@@ -75,6 +75,18 @@ class Store(Protocol):
 
 class Missing(CheckFailed):
     """The store lists something that it does not have."""
+
+
+class Withheld(StorageError):
+    """The store has a manifest, and a rule of its own keeps it from being read."""
+
+
+def readable_manifest(store: Store, tag_or_digest: str) -> bytes | None:
+    """For a writer. Harbor can withhold a manifest until it is signed, and writing one again does no harm."""
+    try:
+        return store.get_manifest(tag_or_digest)
+    except Withheld:
+        return None
 
 
 def fallback_tag(subject: str) -> str:

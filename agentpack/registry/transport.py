@@ -5,9 +5,11 @@ sends credentials to other origins and checks no digest.
 """
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
-from urllib.parse import quote, urljoin
+from urllib.parse import quote, urljoin, urlsplit
 
 import requests
 from oras.container import Container
@@ -31,6 +33,14 @@ _REDIRECTS = (301, 302, 303, 307, 308)
 _REFUSALS = (401, 403)
 # The timeout is for each piece, so on a slow link a larger one would run out although bytes are moving.
 _SEND_STEP = 64 * limits.KIB
+# By method, and by the last but one part of the path.
+_RIGHTS = {
+    ("GET", "manifests"): "read manifests (in ECR, ecr:BatchGetImage)",
+    ("GET", "blobs"): "download blobs (in ECR, ecr:GetDownloadUrlForLayer)",
+    ("HEAD", "blobs"): "check for blobs (in ECR, ecr:BatchCheckLayerAvailability)",
+    ("GET", "tags"): "list tags (in ECR, ecr:ListImages)",
+    ("PUT", "manifests"): "write manifests (in ECR, ecr:PutImage)",
+}
 
 
 @dataclass(frozen=True)
@@ -69,16 +79,31 @@ class Transport:
         """A whole, bounded reply, with retries. Every status but a refusal is the caller's to judge."""
         return with_retries(lambda: self._reply(self.open(method, url, headers, data)))
 
-    def get_if_allowed(self, url: str, headers: dict[str, str]) -> Reply | None:
+    def get_if_offered(self, url: str, headers: dict[str, str]) -> Reply | None:
+        """For the referrers API. `None` if it is refused, or is redirected to anything but a list."""
+        reply = self._get_if_allowed(url, headers, most_redirects=0)
+        if reply is None or reply.status_code not in _REDIRECTS:
+            return reply
+        # GHCR redirects to a web page, which fails in many ways.
+        with suppress(StorageError, ValueError):
+            target = self._follow(reply.url, reply.headers.get("Location", ""))
+            reply = self._get_if_allowed(target, headers, _MOST_REDIRECTS)
+            if reply is not None and reply.status_code == 200 and "manifests" in parse_object(reply.body):
+                return reply
+        return None
+
+    def _get_if_allowed(self, url: str, headers: dict[str, str], most_redirects: int) -> Reply | None:
         """`None` if it is refused. Such a refusal may ask for another login, which other requests must not take on."""
 
+        get = partial(self._open, "GET", url, headers, None, most_redirects=most_redirects)
+
         def attempt() -> Reply | None:
-            reply = self._reply(self._open("GET", url, headers, None, self.authenticator, may_log_in=False))
+            reply = self._reply(get(self.authenticator, may_log_in=False))
             if reply.status_code not in _REFUSALS:
                 return reply
             apart = self._host.new_authenticator(self._scopes, anonymous_will_do=self._anonymous_will_do)
             try:
-                return self._reply(self._open("GET", url, headers, None, apart, may_log_in=True))
+                return self._reply(get(apart, may_log_in=True))
             except Denied:
                 return None
 
@@ -141,6 +166,7 @@ class Transport:
         authenticator: Authenticator,
         *,
         may_log_in: bool,
+        most_redirects: int = _MOST_REDIRECTS,
     ) -> requests.Response:
         challenges = redirects = 0
         while True:
@@ -152,7 +178,7 @@ class Transport:
             response = self._host.send(method, url, sent, data)
             if response is None:
                 url = "https" + url.removeprefix("http")
-            elif response.status_code in _REDIRECTS and redirects < _MOST_REDIRECTS:
+            elif response.status_code in _REDIRECTS and redirects < most_redirects:
                 response.close()
                 url, redirects = self._follow(url, response.headers.get("Location", "")), redirects + 1
             elif response.status_code not in _REFUSALS or not is_home:
@@ -166,7 +192,7 @@ class Transport:
                 challenge, challenges = response.headers.get("WWW-Authenticate", ""), challenges + 1
                 over_tls = self.prefix == "https"
                 if challenges > 2 or not authenticator.answer(challenge, authorization, over_tls=over_tls):
-                    raise authenticator.denied(detail)
+                    raise authenticator.denied(detail, _right_needed(method, url))
                 if isinstance(data, _Body):
                     raise TransientError(self.api_host, "the token ran out during an upload")
 
@@ -191,6 +217,11 @@ class Transport:
     def _reply(self, response: requests.Response) -> Reply:
         body = read_body(response)
         return Reply(response.status_code, response.headers, body, response.url, dig(response.links, "next", "url"))
+
+
+def _right_needed(method: str, url: str) -> str | None:
+    kind = urlsplit(url).path.rpartition("/")[0].rpartition("/")[2]
+    return _RIGHTS.get((method, kind))
 
 
 class _Body:

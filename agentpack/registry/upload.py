@@ -14,7 +14,7 @@ from agentpack.core.versions import tag_for, tag_misnames, tag_names
 from agentpack.registry import signatures
 from agentpack.registry.parallel import UPLOADS_AT_ONCE, Transfers, together
 from agentpack.registry.reference import Reference
-from agentpack.registry.store import Blob, Store
+from agentpack.registry.store import Blob, Store, readable_manifest
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,8 @@ def publish(store: Store, upload: Upload, *, force: bool, context: Context) -> S
 
     is_version = tag is not None and tag_names(tag, upload.version)
     may_move = force or not is_version
-    current = store.get_manifest(tag) if tag else None
+    # `set_tag` looks again once the signatures are there, and never moves a version that it cannot read.
+    current = readable_manifest(store, tag) if tag else None
     if current not in (None, upload.manifest) and not may_move:
         raise _version_exists(store.reference, upload.version)
 
@@ -68,7 +69,7 @@ def publish(store: Store, upload: Upload, *, force: bool, context: Context) -> S
     def send_release() -> tuple[int, bool]:
         size, was_there = together(
             lambda: _send_blobs(store, upload, context),
-            lambda: current == upload.manifest or store.get_manifest(digest) is not None,
+            lambda: current == upload.manifest or readable_manifest(store, digest) is not None,
         )
         if not was_there:
             store.put_manifest(upload.manifest)

@@ -8,6 +8,7 @@ from agentpack.registry import signatures
 from agentpack.registry.connect import open_store
 from agentpack.registry.published import Published, look_up
 from agentpack.registry.reference import Reference
+from agentpack.registry.store import Withheld
 from agentpack.registry.upload import tag_to_write
 from agentpack.sources.source import listing_of
 from agentpack.trust.methods.interfaces import Verifier
@@ -32,7 +33,7 @@ def find_unchanged(
         if published is None or destination.digest not in (None, published.digest):
             return None
         return _if_unchanged(published, version, content_digest, signer)
-    except CheckFailed:
+    except (CheckFailed, Withheld):
         # What lies there is damaged, unsigned or someone else's. The push will mend it or refuse.
         return None
 

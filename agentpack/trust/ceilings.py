@@ -11,7 +11,7 @@ from agentpack.bundle.facts import Application, Facts
 from agentpack.bundle.record import Record
 from agentpack.core.findings import Finding
 from agentpack.core.hosts import HostPatterns, split_host
-from agentpack.core.jsondata import JsonObject, as_object, dig
+from agentpack.core.jsondata import JsonObject, as_list, as_object, dig
 from agentpack.manifests.claims import stage_name
 from agentpack.trust import refusals
 from agentpack.trust.policy_file import Layer
@@ -59,6 +59,19 @@ def differs_only_in_port(ceiling: HostPatterns, host: str) -> bool:
     return split_host(host)[1] is None and bool(ports) and None not in ports
 
 
+def states_egress(facts: Facts) -> bool:
+    return isinstance(dig(facts.requests, "authority", "network", "egress"), list)
+
+
+def _may_be_derived(facts: Facts) -> bool:
+    """Whether it has the bare form of a package with no manifest of its own, which has no place to state its egress.
+
+    That passes nothing: the check of the grants then refuses whatever in the files may reach a host.
+    """
+    is_bare = facts.descriptor is None and facts.requests.keys() <= {"instances", "authority"}
+    return is_bare and facts.manifest.format == "agentapp"
+
+
 def _apply(layer: Layer, checks: _Checks[_Subject], subject: _Subject) -> Iterator[Finding]:
     for (table, key), check in checks.items():
         if key not in layer.table(table):
@@ -69,11 +82,10 @@ def _apply(layer: Layer, checks: _Checks[_Subject], subject: _Subject) -> Iterat
 
 def _egress(facts: Facts, allowed: list[str]) -> Iterator[str]:
     requested = dig(facts.requests, "authority", "network", "egress")
-    if not isinstance(requested, list):
+    if not states_egress(facts) and not _may_be_derived(facts):
         yield _SILENT
-        return
     ceiling = HostPatterns(allowed)
-    for host in map(str, requested):
+    for host in map(str, as_list(requested)):
         # Only the files show which port a bare host is used on, so the check of the grants decides that case.
         if not ceiling.covers(host) and not differs_only_in_port(ceiling, host):
             yield f"the release asks for {host}"

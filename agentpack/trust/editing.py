@@ -20,7 +20,7 @@ from agentpack.core.errors import CheckFailed, UsageError
 from agentpack.core.jsondata import JsonObject, pick
 from agentpack.core.reading import is_stream, read_limited
 from agentpack.core.toml_edit import set_table
-from agentpack.trust.identity_patterns import check_issuer, check_pattern
+from agentpack.trust.identity_patterns import check_issuer, check_one_customer, check_pattern
 from agentpack.trust.keys import PublicKey, load_public_key
 from agentpack.trust.methods.interfaces import Party
 from agentpack.trust.methods.key import KeyVerifier
@@ -63,6 +63,7 @@ def add_identity(path: Path, entry: Entry, pattern: str, issuer: str, root: str 
     """`root` is a trusted root as JSON. A copy is kept beside the policy, so that verifying needs nothing else."""
     _require(check_pattern, pattern, "--identity")
     _require(check_issuer, issuer, "--issuer")
+    _require(lambda text: check_one_customer(text, issuer), pattern, "--identity")
     identity = {"identity": pattern, "issuer": issuer}
 
     def change(text: str, layer: Layer) -> str:

@@ -4,15 +4,19 @@ import os
 import re
 import sys
 from contextlib import redirect_stdout
+from urllib.parse import urlsplit
 
+import urllib3
 from jwt import ExpiredSignatureError, InvalidAudienceError
 from sigstore.errors import Error
 from sigstore.models import ClientTrustConfig
-from sigstore.oidc import IdentityError, IdentityToken, Issuer, IssuerError, detect_credential
+from sigstore.oidc import IdentityError, IdentityToken, IssuerError, detect_credential
 
-from agentpack.core.errors import StorageError, UsageError, disk_errors
+from agentpack.core.errors import AgentpackError, StorageError, UsageError, disk_errors
 from agentpack.core.reading import is_stream, read_given
+from agentpack.trust.sigstore_connections import Connection, LoginService
 
+_CI_TIMEOUT = 30
 _WAYS_TO_GET_ONE = (
     "in GitHub Actions, give the job `permissions: id-token: write`; elsewhere, pass --identity-token FILE or env:NAME"
 )
@@ -57,11 +61,22 @@ def _read(source: str) -> str:
 
 def _ask_ci() -> str | None:
     try:
-        return detect_credential()
+        return _ask_github() if os.environ.get("GITHUB_ACTIONS") else detect_credential()
+    except AgentpackError:
+        raise
     except Exception:
         # The library's message can quote the service's answer.
         message = "the CI system gave no identity token"
         raise UsageError.of("identity-missing", message, hint=_WAYS_TO_GET_ONE) from None
+
+
+def _ask_github() -> str:
+    """The library would ask without the proxy."""
+    address = urlsplit(os.environ["ACTIONS_ID_TOKEN_REQUEST_URL"])
+    url = address._replace(query=f"{address.query}&audience=sigstore".removeprefix("&")).geturl()
+    headers = {"Authorization": f"bearer {os.environ['ACTIONS_ID_TOKEN_REQUEST_TOKEN']}"}
+    connection = Connection("GitHub's token service", urllib3.PoolManager(timeout=_CI_TIMEOUT))
+    return str(connection.request("GET", url, headers=headers).json()["value"])
 
 
 def _parse(text: str) -> IdentityToken:
@@ -88,7 +103,7 @@ def _log_in(config: ClientTrustConfig) -> IdentityToken:
     try:
         # The library prompts on standard output, which is for results.
         with redirect_stdout(sys.stderr):
-            return Issuer(url).identity_token()
+            return LoginService(url).identity_token()
     except (IdentityError, KeyError, ValueError, EOFError):
         raise StorageError.of("token-refused", f"the login at {url} gave no identity", hint="try again") from None
     except (Error, IssuerError):

@@ -20,7 +20,7 @@ from agentpack.core.reading import is_stream, read_given
 KeySource = str | os.PathLike[str]
 """A file, a pipe, or `env:NAME`."""
 
-_URI_SCHEMES = ("awskms", "azurekms", "gcpkms", "hashivault", "pkcs11")
+_URI_SCHEMES = ("awskms", "azurekms", "gcpkms", "hashivault", "openbao", "pkcs11")
 SUPPORTED = "agentpack takes Ed25519 and P-256 keys, in PEM or OpenSSH form; `agentpack keygen` makes one"
 
 

@@ -4,12 +4,12 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from agentpack.core.errors import StorageError, UsageError, disk_errors
+from agentpack.core.errors import UsageError, disk_errors
 from agentpack.core.extras import needing_extra
 from agentpack.core.jsondata import leaves, parse_object
 from agentpack.core.reading import read_given
 from agentpack.core.text import shortened
-from agentpack.trust.trusted_roots import PUBLIC_REPOSITORY, root_text
+from agentpack.trust.trusted_roots import PUBLIC_REPOSITORY, repository_failure, root_text
 
 if TYPE_CHECKING:
     from sigstore.models import ClientTrustConfig
@@ -36,7 +36,7 @@ class Instance(NamedTuple):
             except (Error, DownloadError, RepositoryError) as cause:
                 message = f"Sigstore's configuration could not be fetched from {PUBLIC_REPOSITORY}"
                 hint = "check the network and the clock; for a private instance, give --sigstore-config"
-                raise StorageError.of("sigstore-unreachable", message, hint=hint) from cause
+                raise repository_failure(cause, message, hint) from None
 
 
 def choose_instance(config_file: Path | None) -> Instance:

@@ -1,6 +1,7 @@
 """Trusted roots: the certificate authorities and logs of a Sigstore instance, as JSON text."""
 
 import json
+import ssl
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
@@ -44,11 +45,21 @@ def refresh_public_root(policy_folder: Path) -> Path:
         except (Error, DownloadError, RepositoryError) as cause:
             message = f"no verified trusted root could be fetched from {PUBLIC_REPOSITORY}"
             hint = "check the network and the clock, then try again; the root in use has not changed"
-            raise StorageError.of("sigstore-unreachable", message, hint=hint) from cause
+            raise repository_failure(cause, message, hint) from None
         text = load_root(Path(fetched))
         with making_folder(path.parent):
             write_atomically(path, f"{text}\n".encode())
     return path
+
+
+def repository_failure(cause: BaseException | None, message: str, hint: str) -> StorageError:
+    """TUF wraps the reason several times. It is not quoted, as it may hold the proxy's password."""
+    while cause is not None:
+        if isinstance(cause, ssl.SSLError) or "CERTIFICATE_VERIFY_FAILED" in str(cause):
+            hint = "add its authority, or your proxy's, to the system's store or to SSL_CERT_FILE"
+            return StorageError.of("tls-untrusted", f"{message}: its TLS certificate is not trusted", hint=hint)
+        cause = cause.__cause__ or cause.__context__
+    return StorageError.of("sigstore-unreachable", message, hint=hint)
 
 
 def load_given_root(path: Path) -> str:

@@ -29,7 +29,7 @@ from tests.support.tools import require_tool, run_tool
 SECRET = "s3cr3t-4711"
 WRONG_SECRET = "wr0ng-0815"
 _OVER_A_DIGEST = ec.ECDSA(utils.Prehashed(hashes.SHA256()))
-_SETTINGS = ("VAULT_", "TRANSIT_", "COSIGN_", "AWS_", "BOTO_", "GOOGLE_", "AZURE_")
+_SETTINGS = ("VAULT_", "BAO_", "TRANSIT_", "COSIGN_", "AWS_", "BOTO_", "GOOGLE_", "AZURE_")
 
 
 def isolate(monkeypatch, home):

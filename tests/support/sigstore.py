@@ -48,13 +48,14 @@ class Sigstore:
         )
         self.config = self.config_with()
 
-    def config_with(self, *, authority=None, log=None, login=None, root=None):
+    def config_with(self, *, authority=None, log=None, login=None, root=None, clock=None):
         """A config in which a service's URL, or the trusted root, is another."""
         signing = {
             "mediaType": "application/vnd.dev.sigstore.signingconfig.v0.2+json",
             "caUrls": [_service(authority or self.url)],
             "rekorTlogUrls": [_service(log or self.url)],
             "oidcUrls": [_service(login)] if login else [],
+            "tsaUrls": [_service(clock)] if clock else [],
             "rekorTlogConfig": {"selector": "ANY"},
             "tsaConfig": {"selector": "ANY"},
         }

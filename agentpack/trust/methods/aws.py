@@ -25,7 +25,10 @@ _REFUSALS = (
     "InvalidSignatureException",
     "UnrecognizedClientException",
 )
+# These come with the status 400.
+_THROTTLING = ("RequestLimitExceeded", "Throttling", "ThrottlingException", "TooManyRequestsException")
 _NO_LOGIN = (
+    exceptions.LoginError,
     exceptions.CredentialRetrievalError,
     exceptions.NoCredentialsError,
     exceptions.PartialCredentialsError,
@@ -66,6 +69,8 @@ class AwsKey:
 def _explain(home: KeyHome, cause: Exception) -> AgentpackError:
     if isinstance(cause, _NO_LOGIN):
         return home.no_login()
+    if isinstance(cause, exceptions.MissingDependencyException):
+        return home.failed("this kind of login needs another package", "install botocore[crt], as the extra aws does")
     if isinstance(cause, exceptions.NoRegionError):
         return UsageError.of("setting-invalid", "no AWS region is set", hint="set AWS_REGION, or give the key's ARN")
     if isinstance(cause, exceptions.ConnectionError | exceptions.HTTPClientError):
@@ -76,6 +81,8 @@ def _explain(home: KeyHome, cause: Exception) -> AgentpackError:
     code = cause.response["Error"].get("Code") or "no reason given"
     if code in _REFUSALS:
         return home.refused(code)
+    if code in _THROTTLING:
+        return home.throttled(code)
     if code == "NotFoundException":
         return home.not_found()
     if code in ("UnsupportedOperationException", "InvalidKeyUsageException"):

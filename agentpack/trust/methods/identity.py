@@ -12,7 +12,7 @@ from agentpack.core.extras import needing_extra
 from agentpack.core.text import shortened, visible
 from agentpack.trust.certificates import CertificateClaims, read_claims
 from agentpack.trust.envelope import Envelope
-from agentpack.trust.identity_patterns import matches
+from agentpack.trust.identity_patterns import check_one_customer, matches
 from agentpack.trust.methods.interfaces import FETCH_AGAIN, Party, Rejected
 
 if TYPE_CHECKING:
@@ -58,6 +58,11 @@ class IdentityVerifier(NamedTuple):
         if claims.issuer != self.issuer:
             message = f"a signature claims {identity} from the issuer {_shown(claims.issuer)}, not from {self.issuer}"
             raise Rejected("issuer-untrusted", message, _IF_YOU_TRUST_IT)
+        try:
+            check_one_customer(self.pattern, self.issuer)
+        except ValueError as reason:
+            message = f"{self.pattern} trusts nobody, as {reason}"
+            raise Rejected("identity-untrusted", message, "trust a narrower identity in its place") from None
         if claims.is_run_by_another_owner:
             source = _shown(str(claims.source_repository))
             message = f"a signature claims the workflow {identity}, but another owner ran it, in {source}"

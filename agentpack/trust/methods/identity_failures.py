@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from contextlib import suppress
 
 from cryptography import x509
@@ -16,6 +17,7 @@ from agentpack.trust.envelope import Envelope
 from agentpack.trust.methods.interfaces import FETCH_AGAIN, Rejected
 from agentpack.trust.trusted_roots import authority_certificates
 
+_NO_TRUSTED_TIME = re.compile("no timestamp authorities|not enough sources of verified time", re.IGNORECASE)
 _GET_THE_ROOT = "run `agentpack trust refresh`; for a private Sigstore, trust the identity with its --trusted-root"
 
 
@@ -46,6 +48,10 @@ def _first_fault(envelope: Envelope, root: JsonObject, cause: Exception) -> Reje
     detail = visible(shortened(str(cause), 160))
     if detail.startswith("failed to verify SCT"):
         message = "a signature's certificate was not recorded by a certificate log in the trusted root"
+        return Rejected("root-unknown", message, _GET_THE_ROOT)
+    timestamps = dig(parse_object(envelope.line), "verificationMaterial", "timestampVerificationData")
+    if dig(timestamps, "rfc3161Timestamps") and _NO_TRUSTED_TIME.search(str(cause)):
+        message = "no timestamp authority in the trusted root vouches for a signature's timestamp"
         return Rejected("root-unknown", message, _GET_THE_ROOT)
     return Rejected("log-entry-invalid", f"a signature's transparency log entry does not hold ({detail})", FETCH_AGAIN)
 

@@ -7,7 +7,6 @@ from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, NamedTuple
 
 from cryptography.hazmat.primitives.serialization import Encoding
-from urllib3.exceptions import HTTPError
 
 from agentpack.core.errors import AgentpackError, CheckFailed, StorageError
 from agentpack.core.jsondata import canonical, parse_object
@@ -77,11 +76,13 @@ class KeylessSigner:
             return self._certified.signer
 
     def _certify(self) -> _Certified:
-        from sigstore.sign import Signer, SigningContext
+        from sigstore.sign import Signer
+
+        from agentpack.trust.sigstore_connections import signing_context
 
         token = self._tokens.fetch(self._config)
         with _calling("certificate authority", refusal="token-refused", secret=str(token)):
-            signer = Signer(token, SigningContext.from_trust_config(self._config))
+            signer = Signer(token, signing_context(self._config))
             certificate = signer._signing_cert()
             claims = read_claims(certificate.public_bytes(Encoding.DER))
         return _Certified(signer, claims, certificate.not_valid_after_utc)
@@ -109,6 +110,8 @@ def _own_check() -> Iterator[None]:
 def _calling(service: str, *, refusal: str, secret: str = "") -> Iterator[None]:
     try:
         yield
+    except AgentpackError:
+        raise
     except Exception as cause:
         # A service's odd answer can raise any kind of error in the library.
         raise _failure(service, refusal, cause, secret) from None
@@ -117,9 +120,6 @@ def _calling(service: str, *, refusal: str, secret: str = "") -> Iterator[None]:
 def _failure(service: str, refusal: str, cause: Exception, secret: str) -> AgentpackError:
     from sigstore.errors import VerificationError
 
-    if isinstance(cause.__cause__ or cause.__context__, HTTPError):
-        hint = "check the network and the Sigstore config, then try again"
-        return StorageError.of("sigstore-unreachable", f"Sigstore's {service} does not answer", hint=hint)
     if isinstance(cause, VerificationError):
         message = f"the answer of Sigstore's {service} does not fit the trusted root"
         return CheckFailed.of("root-unknown", message, hint=_CHECK_THE_CONFIG)

@@ -1,19 +1,49 @@
 """What every key that stays in a service or a device shares: its name, and the ways in which using it fails."""
 
+import random
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from cryptography.hazmat.primitives.asymmetric import ec, utils
 
 from agentpack.core import limits
 from agentpack.core.errors import AgentpackError, CheckFailed, StorageError, UsageError
-from agentpack.trust.keys import PublicKey
+from agentpack.trust.keys import PublicKey, SigningKey
+
+_Result = TypeVar("_Result")
 
 _P256_NUMBER_BYTES = 32
+_PAUSES = (0.25, 0.5, 1.0, 2.0)
 _NETWORK_HINT = (
     f"check its address, its certificate and that it is up; if it is slow, raise {limits.KEY_TIMEOUT.setting}"
 )
+
+
+class Throttled(StorageError):
+    """The service wants fewer requests."""
+
+
+class RetryingKey:
+    """A key in a service, which is asked again after a pause whenever it throttles."""
+
+    def __init__(self, open_key: Callable[[str], SigningKey], uri: str) -> None:
+        self._key = _with_retries(lambda: open_key(uri))
+        self.public = self._key.public
+
+    def sign(self, message: bytes) -> bytes:
+        return _with_retries(lambda: self._key.sign(message))
+
+
+def _with_retries(attempt: Callable[[], _Result]) -> _Result:
+    for pause in _PAUSES:
+        try:
+            return attempt()
+        except Throttled:
+            # At random, so that the signers of a workspace do not all come back at once.
+            time.sleep(pause * random.uniform(1, 2))
+    return attempt()
 
 
 class KeyHome(NamedTuple):
@@ -45,6 +75,11 @@ class KeyHome(NamedTuple):
         message = f"{self.service} is not available ({reason})"
         return StorageError.of("key-service-unreachable", message, path=self.key_name, hint=hint)
 
+    def throttled(self, reason: str) -> Throttled:
+        message = f"{self.service} is throttling requests ({reason})"
+        hint = "try again later, or have its quota of requests raised"
+        return Throttled.of("key-service-unreachable", message, path=self.key_name, hint=hint)
+
     def failed(self, reason: str, hint: str = "check that the key is enabled and is meant for signing") -> StorageError:
         message = f"{self.service} did not do what was asked ({reason})"
         return StorageError.of("key-service-failed", message, path=self.key_name, hint=hint)
@@ -55,7 +90,9 @@ class KeyHome(NamedTuple):
             return self.refused(reason)
         if status == 404:
             return self.not_found()
-        if status in (429, 502, 503, 504):
+        if status == 429:
+            return self.throttled(reason)
+        if status in (502, 503, 504):
             return self.unreachable(reason)
         return self.failed(reason)
 

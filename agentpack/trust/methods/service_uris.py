@@ -14,7 +14,7 @@ _GCP = (
     r"gcpkms://(?P<key>projects/[\w.:-]+/locations/[\w-]+/keyRings/[\w-]+/cryptoKeys/[\w-]+)"
     r"(?:/(?:cryptoKeyVersions|versions)/(?P<version>\d+))?"
 )
-_VAULT = r"hashivault://(?P<name>\w[\w.-]*)"
+_VAULT = r"(?:hashivault|openbao)://(?P<name>\w[\w.-]*)"
 
 
 def parse_aws(uri: str) -> re.Match[str]:
@@ -30,7 +30,7 @@ def parse_gcp(uri: str) -> re.Match[str]:
 
 
 def parse_vault(uri: str) -> re.Match[str]:
-    return _parse(_VAULT, uri, "hashivault://NAME")
+    return _parse(_VAULT, uri, "hashivault://NAME or openbao://NAME")
 
 
 def _parse(pattern: str, uri: str, form: str) -> re.Match[str]:

@@ -1,4 +1,4 @@
-"""A key in the transit engine of HashiCorp Vault: `hashivault://NAME`."""
+"""A key in the transit engine of HashiCorp Vault or OpenBao: `hashivault://NAME` or `openbao://NAME`."""
 
 import base64
 import hashlib
@@ -21,7 +21,7 @@ from agentpack.trust.keys import PublicKey
 from agentpack.trust.methods import service_uris
 from agentpack.trust.methods.remote import KeyHome, timeout_seconds
 
-_LOGIN_HINT = "set VAULT_TOKEN or run `vault login`; the token must be allowed to read the key and to sign with it"
+_LOGIN_HINT = "set VAULT_TOKEN or BAO_TOKEN, or log in; the token must be allowed to read the key and to sign with it"
 _KEY_TYPES = "a key of type ecdsa-p256 or ed25519 that is not derived"
 _LONGEST_REASON = 200
 
@@ -35,12 +35,32 @@ class _WithSystemAuthorities(HTTPAdapter):
         return host, pool
 
 
+class _Settings:
+    """The variables VAULT_* and BAO_*. A set that names another server is left out, so its token never goes astray."""
+
+    def __init__(self, prefixes: tuple[str, ...]) -> None:
+        addresses = {prefix: os.environ.get(f"{prefix}_ADDR", "").strip().rstrip("/") for prefix in prefixes}
+        self.address = next(filter(None, addresses.values()), "")
+        own = [prefix for prefix in prefixes if addresses[prefix] == self.address]
+        self._prefixes = own + [prefix for prefix in prefixes if not addresses[prefix]]
+
+    def variable(self, name: str) -> str:
+        """The one that is set, or else the one to set."""
+        variables = [f"{prefix}_{name}" for prefix in self._prefixes]
+        return next(filter(os.environ.get, variables), variables[0])
+
+    def get(self, name: str) -> str:
+        return os.environ.get(self.variable(name), "")
+
+
 class VaultKey:
     def __init__(self, uri: str) -> None:
         self._name = service_uris.parse_vault(uri)["name"]
-        self._home = KeyHome("Vault", uri, _LOGIN_HINT, _KEY_TYPES)
-        self._engine_url = _engine_url()
-        self._token = _token(self._home)
+        is_openbao = uri.startswith("openbao:")
+        self._home = KeyHome("OpenBao" if is_openbao else "Vault", uri, _LOGIN_HINT, _KEY_TYPES)
+        self._settings = _Settings(("BAO", "VAULT") if is_openbao else ("VAULT", "BAO"))
+        self._engine_url = _engine_url(self._settings)
+        self._token = _token(self._home, self._settings)
         self._timeout = timeout_seconds()
         with self._home.explaining(_explain):
             described = self._request("GET", f"keys/{self._name}")
@@ -70,9 +90,9 @@ class VaultKey:
 
     def _request(self, method: str, path: str, body: JsonObject | None = None) -> JsonObject:
         headers = {"X-Vault-Token": self._token, "X-Vault-Request": "true"}
-        if os.environ.get("VAULT_NAMESPACE"):
-            headers["X-Vault-Namespace"] = os.environ["VAULT_NAMESPACE"]
-        authority = os.environ.get("VAULT_CACERT")
+        if self._settings.get("NAMESPACE"):
+            headers["X-Vault-Namespace"] = self._settings.get("NAMESPACE")
+        authority = self._settings.get("CACERT")
         with requests.Session() as session:
             if not authority:
                 session.mount("https://", _WithSystemAuthorities())
@@ -89,7 +109,8 @@ class VaultKey:
                 allow_redirects=False,
             )
         if response.is_redirect:
-            raise self._home.failed("it redirects elsewhere", "set VAULT_ADDR to the address of the active node")
+            hint = f"set {self._settings.variable('ADDR')} to the address of the active node"
+            raise self._home.failed("it redirects elsewhere", hint)
         if not response.ok:
             raise self._refusal(response)
         data: JsonObject = response.json()["data"]
@@ -107,20 +128,22 @@ class VaultKey:
         return self._home.for_status(response.status_code, reason)
 
 
-def _engine_url() -> str:
-    address = os.environ.get("VAULT_ADDR", "").strip().rstrip("/")
+def _engine_url(settings: _Settings) -> str:
+    address = settings.address
     if not re.fullmatch(r"https?://[^\s@?#]+", address):
-        hint = "set it to Vault's address, such as https://vault.example.com:8200"
-        raise UsageError.of("setting-invalid", "VAULT_ADDR is not set, or is not a plain http(s) URL", hint=hint)
-    authority = os.environ.get("VAULT_CACERT")
+        hint = "set it to the server's address, such as https://vault.example.com:8200"
+        message = f"{settings.variable('ADDR')} is not set, or is not a plain http(s) URL"
+        raise UsageError.of("setting-invalid", message, hint=hint)
+    authority = settings.get("CACERT")
     if authority and not os.path.isfile(authority):
-        raise UsageError.of("setting-invalid", "VAULT_CACERT is not a file", hint="give a file of PEM certificates")
+        message = f"{settings.variable('CACERT')} is not a file"
+        raise UsageError.of("setting-invalid", message, hint="give a file of PEM certificates")
     engine = os.environ.get("TRANSIT_SECRET_ENGINE_PATH", "").strip("/") or "transit"
     return f"{address}/v1/{engine}"
 
 
-def _token(home: KeyHome) -> str:
-    token = os.environ.get("VAULT_TOKEN", "").strip()
+def _token(home: KeyHome, settings: _Settings) -> str:
+    token = settings.get("TOKEN").strip()
     saved = Path(os.path.expanduser("~/.vault-token"))
     if not token and saved.is_file():
         token = read_limited(saved).decode(errors="replace").strip()
@@ -132,4 +155,4 @@ def _token(home: KeyHome) -> str:
 def _explain(home: KeyHome, cause: Exception) -> AgentpackError:
     if isinstance(cause, requests.ConnectionError | requests.Timeout):
         return home.unreachable(type(cause).__name__)
-    return home.failed(type(cause).__name__, "check that VAULT_ADDR and TRANSIT_SECRET_ENGINE_PATH lead to the engine")
+    return home.failed(type(cause).__name__, "check that the address and TRANSIT_SECRET_ENGINE_PATH lead to the engine")
