@@ -137,7 +137,7 @@ def test_a_new_revision_alone_is_no_change(plugin, release, stranger):
     again = release(plugin).json
     assert (again["status"], again["digest"], again["reference"]) == ("unchanged", first["digest"], first["reference"])
     assert [finding["path"] for finding in again["findings"] if "unsigned" in finding["message"]] == [first["bundle"]]
-    assert release(plugin, expect=1, key=stranger.key).errors == ["version-exists"]
+    assert release(plugin, key=stranger.key).json["digest"] == first["digest"]
     write_files(plugin, {"README.md": "Not committed."})
     git(plugin, "add", "README.md")
     assert "commit" in release(plugin, expect=1).finding("version-exists")["hint"]

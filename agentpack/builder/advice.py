@@ -11,6 +11,7 @@ from agentpack.builder.startup import check_startup
 from agentpack.core.errors import CheckFailed
 from agentpack.core.findings import Finding, warning
 from agentpack.core.jsondata import as_object, dig
+from agentpack.core.paths import is_safe_version
 from agentpack.core.secrets import secret_in
 from agentpack.core.text import shortened
 from agentpack.core.tree import Tree
@@ -42,12 +43,24 @@ def advise(selection: Selection, inventory: Inventory, manifest: Manifest | None
     """Only warnings. Advice reads within a limit of its own, and ends there without failing the build."""
     files = NativeFiles(selection.tree)
     findings = list(check_installed_settings(selection.root, selection.tree))
-    if manifest is not None and not is_derived:
+    if manifest is not None:
         with suppress(CheckFailed):
-            findings += _other_versions(files, manifest)
+            findings += _unusable_versions(files, manifest) if is_derived else _other_versions(files, manifest)
     with suppress(CheckFailed):
         findings += _from_grants(selection, inventory, files, manifest)
     return findings
+
+
+def _unusable_versions(files: NativeFiles, manifest: Manifest) -> Iterator[Finding]:
+    released = manifest.application["version"]
+    for path in find(files.tree, "", _NATIVE_MANIFESTS):
+        document = files.document(path)
+        stated = dig(document.data, "version")
+        text = document.unquoted.get(("version",), stated)
+        if stated is not None and not (isinstance(text, str) and is_safe_version(text.strip())):
+            message = f"this version cannot name a release, so the release is {released}"
+            hint = "write it in quotes, with at most 64 letters, digits and . _ + -, such as 1.2.0"
+            yield warning("version-unusable", message, path=path, line=document.line("version"), hint=hint)
 
 
 def _other_versions(files: NativeFiles, manifest: Manifest) -> Iterator[Finding]:

@@ -21,7 +21,7 @@ from agentpack.bundle.facts import suite_entry
 from agentpack.bundle.lock import OPENING, Entry, Lock
 from agentpack.bundle.record import Record
 from agentpack.core import limits
-from agentpack.core.about import LOCK_PATH, SIGNATURES_SUFFIX
+from agentpack.core.about import LOCK_PATH, SIGNATURES_SUFFIX, TEMP_PREFIX
 from agentpack.core.atomic import folder_lock, making_folder, replacing, sweep_leftovers, write_atomically
 from agentpack.core.context import Context, PathLike
 from agentpack.core.errors import CheckFailed, UsageError, raise_on_errors
@@ -32,6 +32,8 @@ from agentpack.core.results import Release
 from agentpack.manifests.model import PluginRequest
 from agentpack.registry.plugins import resolve_plugin
 from agentpack.trust.signature_file import lines_about, read_signatures, write_signatures
+
+_IGNORE_START = f"# What agentpack writes here.\n/.gitignore\n/{TEMP_PREFIX}*\n".encode()
 
 
 class BuildFlags(TypedDict):
@@ -175,13 +177,22 @@ def output_folder(folder: Path, *, ignoring_itself: bool) -> Iterator[None]:
     is_new = not folder.exists()
     with making_folder(folder):
         if is_new and ignoring_itself:
-            write_atomically(folder / ".gitignore", b"*\n")
+            write_atomically(folder / ".gitignore", _IGNORE_START)
         try:
             yield
         except BaseException:
             if is_new and os.listdir(folder) == [".gitignore"]:
                 (folder / ".gitignore").unlink()
             raise
+
+
+def hide_from_git(bundle: Path) -> None:
+    """By name, as the project may keep archives of its own beside it. The caller holds the folder's lock."""
+    file = bundle.with_name(".gitignore")
+    rules = file.read_bytes() if file.is_file() else b""
+    names = [f"/{bundle.name}".encode(), f"/{bundle.name}{SIGNATURES_SUFFIX}".encode()]
+    if rules.startswith(_IGNORE_START) and names[0] not in rules.splitlines():
+        write_atomically(file, b"\n".join([*rules.splitlines(), *names, b""]))
 
 
 def entry_of(file: SourceFile) -> Entry:
@@ -250,6 +261,7 @@ def _write(packed: _Packed) -> tuple[str, list[Finding]]:
     first_layer = writer.first_layer(packed.record.content, lock_text.read(), lock_text.size)
     with folder_lock(bundle.parent):
         sweep_leftovers(bundle.parent)
+        hide_from_git(bundle)
         with replacing(bundle) as output:
             digest = writer.finish(first_layer, output)
             output.flush()

@@ -11,6 +11,7 @@ from pathlib import Path
 from agentpack.builder.advice import advise
 from agentpack.builder.derivation import ChosenVersion, Naming, derive, has_manifest
 from agentpack.builder.pins import Pinner
+from agentpack.builder.proposal import slug
 from agentpack.builder.selection import Selection
 from agentpack.builder.source_file import changed_while_read
 from agentpack.builder.workspace import Member, member_at
@@ -117,6 +118,7 @@ def examine(
     naming.check()
     is_picked = member is not None and member.entry is not None and bool(member.entry.picks)
     is_derived = honour_ignores and manifest_path is None and (is_picked or not has_manifest(root))
+    own_name = slug(member.name) if member else None
     if member is None and honour_ignores:
         member = member_at(root, has_manifest=not is_derived)
     selection = member.select() if member else Selection(root, honour_ignores=honour_ignores)
@@ -139,7 +141,7 @@ def examine(
     validation = validate_manifest(tree, manifest_path or find_manifest(tree), request)
     manifest = validation.manifest
     if manifest is not None and not is_derived:
-        require_agreement(manifest, naming)
+        require_agreement(manifest, naming, own_name)
     descriptor, descriptor_findings = _descriptor(
         selection, manifest, is_optional=is_derived or _was_proposed(settings)
     )
@@ -176,7 +178,15 @@ def _derive(selection: Selection, member: Member | None, settings: Settings, nam
     return derived.version
 
 
-def require_agreement(manifest: Manifest, naming: Naming) -> None:
+def require_agreement(manifest: Manifest, naming: Naming, member_name: str | None = None) -> None:
+    """A member gets no other id in the namespace either, as that may be another member's."""
+    app_id = manifest.application["id"]
+    if naming.namespace is not None and naming.app_id is None:
+        wanted = f"{naming.namespace}.{member_name or app_id.removeprefix(f'{naming.namespace}.')}"
+        if app_id != wanted:
+            message = f"this claims the id {app_id}, which is not one that --namespace {naming.namespace} gives it"
+            hint = "correct the id, or leave out --namespace; `release --workspace --mirror` replaces every id"
+            raise CheckFailed.of("namespace-differs", message, path=manifest.path, hint=hint)
     for flag, given, stated in (("--id", naming.app_id, "id"), ("--version", naming.version, "version")):
         if given not in (None, manifest.application[stated]):
             message = f"{flag} is for a project with no manifest, and this one states {manifest.application[stated]}"

@@ -11,7 +11,7 @@ from agentpack.builder.backlog import Backlog
 from agentpack.builder.defaults import FINAL_REASONS, default_rule
 from agentpack.builder.derivation import Naming, derive, has_manifest
 from agentpack.builder.marketplace import Entry
-from agentpack.builder.pipeline import BuildOptions, drop_stale_signatures, entry_of, output_folder
+from agentpack.builder.pipeline import BuildOptions, drop_stale_signatures, entry_of, hide_from_git, output_folder
 from agentpack.builder.project import Project, draft, earlier_lock, examine, require_agreement
 from agentpack.builder.scan import judge, judge_record
 from agentpack.builder.selection import Selection
@@ -128,6 +128,7 @@ def build_for_signing(
         findings = raise_on_errors(strictly(findings) if options.strict else findings)
         bundle = folder / contents.record.facts.application.bundle_name
         with folder_lock(folder):
+            hide_from_git(bundle)
             with replacing(bundle) as output:
                 digest = _finish(writer, contents, output)
             findings += drop_stale_signatures(bundle, digest)

@@ -1,18 +1,23 @@
 """`release`: build, sign and push, unless that content is published already."""
 
+import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from agentpack.builder.derivation import ChosenVersion
 from agentpack.builder.pipeline import BuildOptions, Built, Identity, build_project
+from agentpack.bundle.record import parse_record
 from agentpack.core.context import Context, PathLike
 from agentpack.core.errors import CheckFailed
-from agentpack.core.findings import Finding, info
+from agentpack.core.findings import Finding, info, warning
 from agentpack.core.results import Release
 from agentpack.core.versions import is_older, version_in
+from agentpack.registry.download import download
+from agentpack.registry.published import Published
 from agentpack.registry.reference import Reference
-from agentpack.sources.local_bundle import open_bundle
+from agentpack.registry.upload import tag_to_write
+from agentpack.sources.local_bundle import LocalBundle, open_bundle
 from agentpack.sources.unchanged import find_unchanged, published_at
 from agentpack.trust.methods.interfaces import Signer
 from agentpack.upstream.packages import Request, build_release, find
@@ -65,9 +70,12 @@ class Publisher:
             found = None
         if found is not None and found.release.digest != local.digest:
             return _with_note_on_tarball(found, local.bundle)
-        if found is None and built.version.is_counted and not self.force:
-            _require_newest(built.version, destination, self.context)
         bundle = open_bundle(local.bundle, self.context)
+        if found is None and not self.force:
+            if (twin := self._published_twin(bundle, destination)) is not None:
+                return self._cosign(twin, local, destination)
+            if built.version.is_counted:
+                _require_newest(built.version, destination, self.context)
         signed = sign_bundle(bundle, self.signer, self.allow_unevaluated)
         try:
             pushed = push_bundle(bundle, destination, self.context, force=self.force)
@@ -76,6 +84,36 @@ class Publisher:
             raise CheckFailed(*explained) from None
         findings = _still_true((*local.findings, *signed.findings, *pushed.findings))
         return Released("published" if found is None else "unchanged", replace(pushed, findings=findings))
+
+    def _published_twin(self, bundle: LocalBundle, destination: Reference) -> Published | None:
+        """Another tarball under this version, which says what this one says but for where it was built."""
+        tag = tag_to_write(destination, bundle.record.facts.application.version)
+        try:
+            published = published_at(destination._replace(tag=tag), self.context)
+            if published is None or published.manifest == bundle.manifest:
+                return None
+            theirs = parse_record(published.read_record())
+        except CheckFailed:
+            return None  # The push will mend it or refuse.
+        ours = bundle.record
+        claims = theirs.claims._replace(
+            source=ours.claims.source, builder=ours.claims.builder, layers=ours.claims.layers
+        )
+        is_same = (theirs.facts, claims) == (ours.facts, ours.claims)
+        return published if is_same and not (self.single_layer and theirs.claims.layers) else None
+
+    def _cosign(self, twin: Published, local: Release, destination: Reference) -> Released:
+        """Locks pin the published digest, so that tarball gets the signature, once it has proved intact."""
+        with tempfile.TemporaryDirectory() as staging:
+            tarball, _ = download(twin, Path(staging), (), self.context)
+            bundle = open_bundle(tarball, self.context)
+            signed = sign_bundle(bundle, self.signer, self.allow_unevaluated)
+            pushed = push_bundle(bundle, destination, self.context, force=False)
+        source = bundle.record.claims.source
+        claim = f"the commit {source.revision} of {source.repository or 'its repository'}" if source else "no commit"
+        note = warning("cosigned", f"these files were published already, so that release was signed; it names {claim}")
+        findings = _still_true((*local.findings, *signed.findings, *pushed.findings, note))
+        return Released("published", replace(pushed, bundle=None, findings=findings))
 
 
 def release(project: Path, destination: Reference, publisher: Publisher, options: BuildOptions) -> Released:
@@ -122,5 +160,5 @@ def _explained(finding: Finding, version: ChosenVersion, is_repacked: bool) -> F
         message = f"version {version.text} is already published at {finding.path} with this content, in several layers"
         hint = "raise the version, or pass --force to replace it with one layer, which changes its digest"
         return replace(finding, message=message, path=version.file, hint=hint)
-    message = f"version {version.text} is already published at {finding.path}, with other content or by another key"
+    message = f"version {version.text} is already published at {finding.path}, with other content or other evidence"
     return replace(finding, message=message, path=version.file, hint=version.hint)
