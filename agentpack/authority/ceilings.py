@@ -28,11 +28,15 @@ class Holder(NamedTuple):
 
     name: str
     requested_hosts: Sequence[str] = ()
+    # Its files, if it is a release that states no egress.
+    silent_release: Contents | None = None
 
 
 def check_grants(policy: Policy, contents: Contents) -> Iterator[Finding]:
     granted = find_grants(NativeFiles(contents.tree))
-    return check_ceilings(policy, granted.grants, granted.unknowns, Holder("the release", _requested_hosts(contents)))
+    silent_release = None if states_egress(contents.record.facts) else contents
+    holder = Holder("the release", _requested_hosts(contents), silent_release)
+    return check_ceilings(policy, granted.grants, granted.unknowns, holder)
 
 
 def check_ceilings(
@@ -64,7 +68,7 @@ def _egress(allowed: list[str], grants: Sequence[Grant], unknowns: Sequence[Unkn
             elif not ceiling.covers(host) and not is_loopback(host):
                 yield f"{_named(grant)} connects to {host}{_port_note(ceiling, host)}"
     yield from _unreadable(unknowns, GRANT_TYPES, "a connection")
-    if not states_egress(contents.record.facts) and (way := next(_ways_to_any_host(grants, contents), None)):
+    if holder.silent_release is not None and (way := next(_ways_to_any_host(grants, holder.silent_release), None)):
         yield f"the release does not state it, and {way} may reach any host"
 
 
