@@ -116,6 +116,15 @@ def test_a_projects_parts_are_listed_once_with_their_tools(audit, project):
     }
 
 
+def test_commands_in_settings_and_a_tools_own_notes(audit, project, home):
+    write_files(project, {"opencode.json": {"command": {"look": {"template": "See !`ls`"}}}})
+    write_files(home, {".codex/config.toml": '[hooks.state."a:b"]\ntrusted_hash = "sha256:1"\n'})
+    result = audit()
+    assert tools_of(result) == {("command", "look"): ["opencode"]}
+    assert [grant["summary"] for grant in item_of(result, "look")["grants"]] == ["ls"]
+    assert result.warnings == []
+
+
 def test_a_subfolder_gets_the_checkouts_parts(cli, project):
     write_files(project, {".mcp.json": servers("top"), "app/.mcp.json": servers("inner")})
     paths = [item["path"] for item in cli.ok("audit", "-C", project / "app").json["items"]]

@@ -23,6 +23,7 @@ from agentpack.frameworks.locations import Plugin
 from agentpack.frameworks.native import NativeFiles
 from agentpack.frameworks.parts import SKILL_FILE, Command
 from agentpack.frameworks.servers import Server
+from agentpack.frameworks.table import FRAMEWORKS
 from agentpack.packages.editing.editor import item_name
 from agentpack.packages.entries import digest_of_entry
 
@@ -33,6 +34,7 @@ _USUAL_IN_PLUGINS = re.compile(
     r"|(?:\.?mcp|\.?lsp|\.app|settings|(?:hooks/)?hooks)\.json"
 )
 _ENTRY_TYPES: Mapping[str, ItemType] = {"mcp-server": "server", "hook": "hook", "subagent": "subagent"}
+_LOADINGS = {framework.name: framework.loading for framework in FRAMEWORKS if framework.loading}
 _SERVERS_FILE = ".mcp.json"
 
 
@@ -109,7 +111,7 @@ class Collection:
         if posixpath.basename(source) == SKILL_FILE and whole_type is None:
             self.add_skill(tool, path.parent)
         elif whole_type is not None:
-            item, is_new = self._item(tool, whole_type, path.name.partition(".")[0] or path.name, path)
+            item, is_new = self._item(tool, whole_type, path.stem.removesuffix(".agent"), path)
             if is_new:
                 self.scanner.add_file(item, path)
                 self._take_whole(item, unit, source)
@@ -122,7 +124,11 @@ class Collection:
 
     def _add_settings(self, tool: str, unit: _Unit, source: str, plugin: Item | None) -> None:
         path, grants = unit.paths[source], self._grants(unit, source)
-        self._note_unknowns(unit, source)
+        loading = _LOADINGS[tool]
+        self._note_unknowns(unit, source, loading.notes)
+        if loading.commands_member is not None:
+            self._add_commands(tool, unit, source, loading.commands_member)
+            grants = [grant for grant in grants if grant.pointer[:1] != (loading.commands_member,)]
         in_entries = set()
         for grant in filter(_entry_type, grants):
             self._add_entry(tool, unit, path, grant, unit.files.document(source))
@@ -141,6 +147,15 @@ class Collection:
                 item.grants.append(grant)
                 self.scanner.add_grant(item, grant, unit.root)
 
+    def _add_commands(self, tool: str, unit: _Unit, source: str, member: str) -> None:
+        for name in as_object(unit.files.data(source).get(member)):
+            item, is_new = self._item(tool, "command", name, unit.paths[source], (member, name))
+            if is_new:
+                item.line = unit.files.document(source).line(member, name)
+                item.grants = [grant for grant in self._grants(unit, source) if grant.pointer[:2] == (member, name)]
+                for grant in item.grants:
+                    self.scanner.add_grant(item, grant, unit.root)
+
     def _add_entry(self, tool: str, unit: _Unit, path: Path, grant: Grant, document: Document) -> None:
         item, is_new = self._item(tool, _entry_type(grant) or "settings", grant.name, path, grant.pointer)
         if not is_new:
@@ -156,9 +171,9 @@ class Collection:
         item.grants += self._grants(unit, source)
         self._note_unknowns(unit, source)
 
-    def _note_unknowns(self, unit: _Unit, source: str) -> None:
+    def _note_unknowns(self, unit: _Unit, source: str, ignored: Sequence[Pointer] = ()) -> None:
         for unknown in unit.granted.unknowns:
-            if unknown.source != source or not unknown.could_grant:
+            if unknown.source != source or not unknown.could_grant or unknown.pointer in ignored:
                 continue
             if unknown.pointer:
                 reason = f"{unknown.member}: {unknown.reason}"

@@ -45,7 +45,7 @@ def _report(audit: Audit) -> Report:
         ("Literal credentials", ("Place", "Item", "Kind"), list(credentials)),
         ("Cues", ("Place", "Item", "Cue", "Line"), list(cues)),
         ("Not read", ("Place", "Reason"), [_finding_row(finding) for finding in unread]),
-        ("Grants", ("Item", "Type", "Name", "What"), list(grants)),
+        ("Grants", ("Item", "Type", "Name", "What"), list(dict.fromkeys(grants))),
         ("Loaded", ("Type", "Name", "Place", "Package", "Tools"), list(loaded)),
     ]
     sections = [Section(f"{title} ({len(rows):,})", columns, rows) for title, columns, rows in tables if rows]

@@ -59,6 +59,10 @@ class Loading:
     manifests: tuple[str, ...] = ()
     # Whether a folder among the skills is a plugin, if it has one of those.
     has_plugins_among_skills: bool = False
+    # The member of its settings that defines commands.
+    commands_member: str | None = None
+    # Members of its settings in which it keeps notes of its own, and that start nothing.
+    notes: tuple[Pointer, ...] = ()
     # What its settings point to.
     find_plugins: PluginFinder = lambda user, projects: ()
     find_skills: Callable[[Lookup], Iterable[Path]] = lambda lookup: ()

@@ -310,7 +310,11 @@ _LOCATIONS = Locations(
     (SHARED_SKILLS, _OWN_SKILLS), (_FILE, _HOOKS_FILE, f"{_SUBAGENTS}/**/*.toml", ".codex/rules/*.rules")
 )
 _LOADING = Loading(
-    _LOCATIONS, _LOCATIONS, manifests=(CODEX_MANIFEST, CLAUDE_MANIFEST, AGENT_MANIFEST), find_plugins=_installed_plugins
+    _LOCATIONS,
+    _LOCATIONS,
+    manifests=(CODEX_MANIFEST, CLAUDE_MANIFEST, AGENT_MANIFEST),
+    notes=(("hooks", "state"),),
+    find_plugins=_installed_plugins,
 )
 
 FRAMEWORK = Framework(

@@ -392,6 +392,7 @@ _LOADING = Loading(
     _locations(_PROJECT_FILES, _PROJECT_FOLDER),
     _locations((), _USER_FOLDER, _PROJECT_FOLDER),
     {_USER_FOLDER: _PROJECT_FOLDER},
+    commands_member="command",
     find_skills=_further_skills,
 )
 
