@@ -1,14 +1,15 @@
 """How packages, and what was done to them, are shown."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from agentpack.authority.diff import Diff
 from agentpack.cli.frame import Outcome
 from agentpack.cli.parts_table import aligned, parts_lines
-from agentpack.core.findings import has_errors
+from agentpack.core.findings import Finding, has_errors
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.text import counted
+from agentpack.packages.everywhere import Visit
 from agentpack.packages.pins import short_commit, unsigned_words
 from agentpack.packages.results import Installation, Package, Placed
 from agentpack.reports.render import RENDERERS, WORKSPACE_RENDERERS
@@ -41,6 +42,21 @@ def installation_outcome(result: Installation) -> Outcome:
 def check_outcome(result: Installation) -> Outcome:
     """`install --check` has installed nothing, so with any drift it has only its findings to say."""
     return _outcome(result) if has_errors(result.findings) else installation_outcome(result)
+
+
+def everywhere_outcome(visits: Sequence[Visit], notes: Sequence[Finding], *, check: bool) -> Outcome:
+    lines, projects, findings, exit_codes = [], [], list(notes), []
+    for visit in visits:
+        result, place = visit.result, "your own packages" if visit.is_user else str(visit.root)
+        outcome = check_outcome(result) if check else installation_outcome(result)
+        is_skipped = result.findings and not result.outcomes
+        lines += [f"{place}:", *(f"  {line}" for line in (["skipped"] if is_skipped else outcome.lines))]
+        findings += [replace(finding, message=f"{finding.message} (in {place})") for finding in result.findings]
+        is_ok = not has_errors(result.findings)
+        projects.append({"path": str(visit.root), "global": visit.is_user, "ok": is_ok, **outcome.data})
+        exit_codes += [] if is_ok else [outcome.failure_code]
+    lines = lines or ["agentpack has installed nothing for you"]
+    return Outcome(lines, {"projects": projects}, findings, failure_code=min(exit_codes, default=1))
 
 
 def review_outcome(result: Installation, reports: Mapping[str, Report], form: str) -> Outcome:

@@ -27,6 +27,8 @@ _COMMANDS = {
     "push": "publishing",
     "release": "release",
     **dict.fromkeys(("add", "install", "update", "remove", "list"), "packages"),
+    "search": "search",
+    "catalog": "catalog",
     "pull": "receiving",
     "verify": "receiving",
     "unpack": "receiving",

@@ -23,6 +23,8 @@ def policy_outcome(policy: Policy, own_file: Path) -> Outcome:
     lines = [f"system policy: {file}" for file in system_files]
     lines += [f"policy: {own_file}", f"threshold: {policy.threshold}"]
     lines += [_signer_line(signer) for signer in signers] or ["no key is trusted"]
+    catalogs = [layer.catalog for layer in policy.layers if layer.catalog is not None]
+    lines += [f"catalog {each.source}: signed by {each.signer_id}  [{each.file}]" for each in catalogs]
     lines += [f"{rule['rule']}: {describe(rule['value'])}  [{rule['file']}:{rule['line']}]" for rule in rules]
     data = {
         "policy": str(own_file),
@@ -31,6 +33,7 @@ def policy_outcome(policy: Policy, own_file: Path) -> Outcome:
         "keys": [signer for signer in signers if "fingerprint" in signer],
         "identities": [signer for signer in signers if "identity" in signer],
         **{name: _merged(name, policy) for name in _RULE_TABLES},
+        "catalogs": [{"source": each.source, "signer": each.signer_id, "file": each.file} for each in catalogs],
         "rules": rules,
     }
     return Outcome(lines, data)

@@ -49,6 +49,7 @@ SETTINGS_BYTES = Limit("AGENTPACK_MAX_SETTINGS_BYTES", 16 * MIB, "bytes of setti
 DEPTH = Limit("AGENTPACK_MAX_DEPTH", 64, "levels of nesting")
 LOCK_BYTES = Limit("AGENTPACK_MAX_LOCK_BYTES", 128 * MIB, "bytes in a lock")
 RECORD_BYTES = Limit("AGENTPACK_MAX_RECORD_BYTES", 16 * MIB, "bytes in a release record")
+CATALOG_BYTES = Limit("AGENTPACK_MAX_CATALOG_BYTES", 128 * MIB, "bytes in a catalog")
 INSPECTED_BYTES = Limit("AGENTPACK_MAX_INSPECT_BYTES", 32 * MIB, "bytes that inspect downloads")
 AUDITED_FILES = Limit("AGENTPACK_MAX_AUDIT_FILES", 20_000, "files in one skill or plugin")
 SIGNATURES = Limit("AGENTPACK_MAX_SIGNATURES", 64, "signatures")

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from agentpack.catalog.search import entry_named
 from agentpack.core import system
 from agentpack.core.context import PathLike
 from agentpack.core.errors import CheckFailed, UsageError
@@ -73,7 +74,7 @@ def as_wanted(addition: Addition, wanted: Wanted, options: Options) -> tuple[Wan
     tools = known_tools(addition.tools)
     address = parse_address(addition.reference)
     if address is None:
-        package, renewal = _from_registry(addition, wanted, options.scope)
+        package, renewal = _from_registry(_with_source(addition, options), wanted, options.scope)
     else:
         package, renewal = _from_unsigned(addition, address, wanted, options)
     if not tools and wanted.tools is None:
@@ -82,11 +83,19 @@ def as_wanted(addition: Addition, wanted: Wanted, options: Options) -> tuple[Wan
     return package._replace(tools=tools or package.tools), renewal
 
 
-def _from_registry(addition: Addition, wanted: Wanted, scope: Scope) -> tuple[WantedPackage, Renewal]:
-    if re.fullmatch(r"[\w.-]+", addition.reference):
-        hint = "write owner/repo, a git URL, ./folder, host[:port]/repository or oci-layout:DIR"
+def _with_source(addition: Addition, options: Options) -> Addition:
+    """A bare name is the catalog's. That says where the package is, and nothing about who may sign it."""
+    if not re.fullmatch(r"[\w.-]+", addition.reference):
+        return addition
+    if not options.policy.catalogs:
+        hint = "write owner/repo, a git URL, ./folder, host[:port]/repository or oci-layout:DIR; or follow a catalog"
         message = "a name alone does not say where the package is"
         raise UsageError.of("reference-invalid", message, path=addition.reference, hint=hint)
+    entry = entry_named(options.catalogs, addition.reference)
+    return addition._replace(reference=entry.source, app=addition.app or entry.id)
+
+
+def _from_registry(addition: Addition, wanted: Wanted, scope: Scope) -> tuple[WantedPackage, Renewal]:
     reference = parse_reference(addition.reference)
     if (addition.ref, addition.path, addition.plugin) != (None, None, None):
         message = "--ref, --path and --plugin are only for a git repository or a folder"

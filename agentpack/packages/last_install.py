@@ -92,9 +92,11 @@ def _can_tell(scope: Scope, policy: Policy) -> bool:
 def _settings(scope: Scope, policy: Policy) -> object:
     names = [name for name in os.environ if name.startswith("AGENTPACK_") and not name.endswith(("PASSWORD", "TOKEN"))]
     variables = {name: os.environ.get(name) for name in sorted([*names, *relocating_variables()])}
-    # A layer's signers are made from its document.
-    layers = tuple(layer._replace(signers=()) for layer in policy.layers)
-    return VERSION, sys.version, scope, variables, policy._replace(layers=layers)
+    # A layer's signers and its catalog are made from its document. What a catalog revokes is a layer too.
+    layers = [
+        (layer.document.path, layer.document.data, layer.document.lines, layer.is_system) for layer in policy.layers
+    ]
+    return VERSION, sys.version, scope, variables, layers, policy._replace(layers=(), catalogs=())
 
 
 def _statuses(scope: Scope, policy: Policy) -> Iterator[tuple[str, os.stat_result]]:

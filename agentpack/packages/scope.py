@@ -86,7 +86,7 @@ def project_scope(folder: Path) -> Scope:
     if _is_home(start):
         message = "your home folder is not a project, because every agent tool loads what is installed there"
         raise UsageError.of("usage", message, hint="pass --global, or go to a project")
-    root = next(filter(_is_project, _folders_upwards(start)), start)
+    root = next(filter(is_project, _folders_upwards(start)), start)
     return Scope(root, root, is_user=False)
 
 
@@ -101,7 +101,7 @@ def _folders_upwards(start: Path) -> Iterator[Path]:
             return
 
 
-def _is_project(folder: Path) -> bool:
+def is_project(folder: Path) -> bool:
     """A branch with no packages still has the receipt of those that are to be taken out."""
     return any(os.path.lexists(folder / name) for name in (SETTINGS_PATH, PACKAGE_LOCK_PATH, RECEIPT_PATH))
 

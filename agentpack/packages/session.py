@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from agentpack.catalog.following import Catalogs, Refresh, consult
 from agentpack.core.about import SETTINGS_PATH
 from agentpack.core.context import Context
 from agentpack.core.errors import AgentpackError, CheckFailed
@@ -35,6 +36,13 @@ class Options:
     # These ask a person for one of a source's plugins, and for some of the agent tools.
     choose_plugin: Chooser | None = None
     choose_tools: Callable[[Sequence[str]], Sequence[str]] | None = None
+    # Empty until `with_catalogs` has asked them.
+    catalogs: Catalogs = field(default_factory=lambda: Catalogs(Policy()))
+
+
+def with_catalogs(options: Options, refresh: Refresh) -> Options:
+    catalogs = consult(options.policy, options.context, "never" if options.offline else refresh)
+    return replace(options, policy=catalogs.policy, catalogs=catalogs)
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,8 @@ class Session:
     # What was done before the files were read.
     notes: Sequence[Finding] = ()
     keeps_lock: bool = False
+    # While a catalog has lapsed, only what the lock pins is installed.
+    lapses: Sequence[Finding] = ()
 
     def unlisted(self) -> dict[str, AgentpackError]:
         """A missing or empty `agentpack.toml` is more likely an accident than a wish to remove every package."""
@@ -82,7 +92,8 @@ def open_session(
         unsigned = UnsignedSources(scope, options.context, options.offline)
         releases = Releases(store, fetcher, unsigned, options.policy, stack)
         baselines = Baselines(scope, releases, lock, receipt, wanted.packages)
+        consent, lapses = options.consent, options.catalogs.lapses
         yield Session(
-            scope, options.consent, store, releases, baselines, wanted, lock, receipt, move, notes, keeps_lock
+            scope, consent, store, releases, baselines, wanted, lock, receipt, move, notes, keeps_lock, lapses
         )
         releases.trim_cache(lock.values())

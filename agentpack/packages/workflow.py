@@ -16,6 +16,7 @@ from agentpack.core.findings import has_errors, warning
 from agentpack.installer.gate import check_authority
 from agentpack.packages.addition import Addition, Renewal, as_added, as_wanted
 from agentpack.packages.git_exclude import exclude_file, exclude_links
+from agentpack.packages.known_projects import remember
 from agentpack.packages.last_install import unless_unchanged
 from agentpack.packages.lock import write_lock
 from agentpack.packages.outcomes import Outcome, Ready, Removed, failed
@@ -27,7 +28,7 @@ from agentpack.packages.releases import Candidate, Choice, Releases, about_packa
 from agentpack.packages.results import Installation, as_warning
 from agentpack.packages.reviews import check_against_lock, review
 from agentpack.packages.scope_plan import ScopePlan, workable_plan
-from agentpack.packages.session import Options, Session, open_session
+from agentpack.packages.session import Options, Session, open_session, with_catalogs
 from agentpack.packages.wanted import Wanted, with_package, without_package, write_wanted
 from agentpack.reports.comparison import comparison
 from agentpack.reports.patches import make_patches, with_patches
@@ -43,6 +44,11 @@ _RoomMaker = Callable[[Mapping[str, Outcome], Callable[[], Installation]], Insta
 
 def add(additions: Sequence[Addition], options: Options, make_room: _RoomMaker | None = None) -> Installation:
     """An addition that cannot be used stops no other. If none can be used, that is raised."""
+    options = with_catalogs(options, "now")
+    return _with_catalog_notes(_add(additions, options, make_room), options)
+
+
+def _add(additions: Sequence[Addition], options: Options, make_room: _RoomMaker | None) -> Installation:
     with open_session(options, is_writable=True) as session:
         wanted = session.wanted
         renewals: dict[str, Renewal] = {}
@@ -71,6 +77,12 @@ def add(additions: Sequence[Addition], options: Options, make_room: _RoomMaker |
 
 
 def install(options: Options, *, locked: bool, check: bool) -> Installation:
+    options = with_catalogs(options, "hourly")
+    return _with_catalog_notes(install_as_consulted(options, locked=locked, check=check), options)
+
+
+def install_as_consulted(options: Options, *, locked: bool, check: bool) -> Installation:
+    """For `options` that have been through `with_catalogs`."""
     in_full = partial(_install_in_full, options, locked=locked, check=check)
     return in_full() if check else unless_unchanged(options.scope, options.policy, in_full)
 
@@ -85,13 +97,16 @@ def _install_in_full(options: Options, *, locked: bool, check: bool) -> Installa
 
 
 def update(names: Sequence[str], options: Options) -> Installation:
+    options = with_catalogs(options, "now")
     with open_session(options, is_writable=True) as session:
-        return _install(session, _fetch(session, session.wanted, _renewals(session, names)))
+        result = _install(session, _fetch(session, session.wanted, _renewals(session, names)))
+    return _with_catalog_notes(result, options)
 
 
 def preview_update(names: Sequence[str], options: Options) -> tuple[Installation, dict[str, Report]]:
     """Changes nothing. The reports are by package."""
     diffs, reports = {}, {}
+    options = with_catalogs(options, "now")
     with open_session(options, is_writable=False) as session:
         candidates = _fetch(session, session.wanted, _renewals(session, names))
         plan = ScopePlan(session, _review_all(session, candidates))
@@ -99,7 +114,7 @@ def preview_update(names: Sequence[str], options: Options) -> tuple[Installation
             patches = make_patches(item.old, item.new, item.diff)
             diffs[item.name] = with_patches(item.diff, patches)
             reports[item.name] = comparison(item.old, item.new, item.diff, patches)
-        return replace(plan.result(), diffs=diffs), reports
+        return _with_catalog_notes(replace(plan.result(), diffs=diffs), options), reports
 
 
 def remove(names: Sequence[str], options: Options) -> Installation:
@@ -132,6 +147,8 @@ def _fetch(session: Session, wanted: Wanted, renewals: Mapping[str, Renewal]) ->
         choice = Choice(package, tools, locked, renewal.source, renewal.app_id, renewal.found)
         if session.keeps_lock and not (choice.lock_holds and choice.is_placed_as_locked):
             failures[name] = _lock_outdated(name)
+        elif session.lapses and (name in renewals or not choice.lock_holds):
+            failures[name] = CheckFailed(*about_package(name, session.lapses))
         else:
             choices[name] = choice
     if session.keeps_lock:
@@ -210,7 +227,10 @@ def _apply(session: Session, plan: ScopePlan) -> Installation:
     that whole state, so whichever runs next finishes a killed one.
     """
     findings = [*session.notes, *session.store.findings]
-    if plan.held and len(plan.held) == len(plan.outcomes):
+    is_all_held = bool(plan.held) and len(plan.held) == len(plan.outcomes)
+    if session.receipt.packages or (plan.lock and not is_all_held):
+        findings += remember(session.scope)
+    if is_all_held:
         return plan.result(findings)
     session.require_unedited()
 
@@ -232,6 +252,13 @@ def _apply(session: Session, plan: ScopePlan) -> Installation:
         hint = f"run `agentpack update {name}` for another release, or `agentpack remove {name}`"
         findings.append(warning("package-unloaded", "this revoked package is unloaded", path=name, hint=hint))
     return plan.result(findings)
+
+
+def _with_catalog_notes(result: Installation, options: Options) -> Installation:
+    """A lapse that has stopped a package is not said again."""
+    said = {finding.code for finding in result.findings} & {lapse.code for lapse in options.catalogs.lapses}
+    notes = (note for note in options.catalogs.notes if note.code not in said)
+    return replace(result, findings=(*notes, *result.findings))
 
 
 def _as_one(failures: Sequence[AgentpackError]) -> AgentpackError:

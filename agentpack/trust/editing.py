@@ -20,11 +20,13 @@ from agentpack.core.errors import CheckFailed, UsageError
 from agentpack.core.jsondata import JsonObject, pick
 from agentpack.core.reading import is_stream, read_limited
 from agentpack.core.toml_edit import set_table
+from agentpack.trust.catalog_copies import joined, revocation_layers
 from agentpack.trust.identity_patterns import check_issuer, check_one_customer, check_pattern
 from agentpack.trust.keys import PublicKey, load_public_key
 from agentpack.trust.methods.interfaces import Party
 from agentpack.trust.methods.key import KeyVerifier
 from agentpack.trust.parties import is_revoked
+from agentpack.trust.policy import user_policy_path
 from agentpack.trust.policy_file import FINGERPRINT_PATTERN, POLICY_VERSION, RELEASE_PATTERN, Layer, parse_layer
 from agentpack.trust.system_policy import system_layers_if_readable
 from agentpack.trust.trusted_roots import public_root_path
@@ -77,6 +79,30 @@ def add_identity(path: Path, entry: Entry, pattern: str, issuer: str, root: str 
         return _set_signer(text, layer, "identities", entry, identity | kept)
 
     return _edit(path, change)
+
+
+def follow_key(path: Path, source: str, key: PublicKey) -> Layer:
+    return _edit(path, lambda text, layer: _set_catalog(text, layer, source, {"public_key": key.pem().decode()}))
+
+
+def follow_identity(path: Path, source: str, pattern: str, issuer: str, root: str | None) -> Layer:
+    _require(check_pattern, pattern, "--identity")
+    _require(check_issuer, issuer, "--issuer")
+
+    def change(text: str, layer: Layer) -> str:
+        kept = {} if root is None else {"trusted_root": _keep_root(path.resolve(), root.encode())}
+        return _set_catalog(text, layer, source, {"identity": pattern, "issuer": issuer} | kept)
+
+    return _edit(path, change)
+
+
+def _set_catalog(text: str, layer: Layer, source: str, signer: JsonObject) -> str:
+    """What the catalog that was followed until now revokes becomes the policy's own."""
+    if layer.catalog is not None and layer.catalog.source != source:
+        copies = revocation_layers(user_policy_path().parent, layer.catalog)
+        if revoked := joined(*(each.table("revoked") for each in (layer, *copies))):
+            text = set_table(text, ("revoked",), revoked)
+    return set_table(text, ("catalog",), {"source": source} | signer)
 
 
 def remove_signer(path: Path, name: str) -> Layer:

@@ -1,4 +1,4 @@
-"""The trust policy as a whole: the system's files, then the user's. The rules of every layer apply."""
+"""The trust policy as a whole: the system's files, then the user's, then what their catalogs revoke. All apply."""
 
 import os
 from collections.abc import Sequence
@@ -12,9 +12,10 @@ from agentpack.core.documents import Document
 from agentpack.core.errors import UsageError
 from agentpack.core.paths import is_safe_id
 from agentpack.core.reading import read_given, read_limited
+from agentpack.trust.catalog_copies import revocation_layers
 from agentpack.trust.keys import KeySource, load_public_key
 from agentpack.trust.methods.key import KeyVerifier
-from agentpack.trust.policy_file import Layer, Trusted, parse_layer
+from agentpack.trust.policy_file import Followed, Layer, Trusted, parse_layer
 from agentpack.trust.system_policy import read_system_layers
 
 
@@ -27,6 +28,13 @@ class Policy(NamedTuple):
     application: str | None = None
     # A reviewer has to verify a release before it has the approval that the policy requires.
     is_for_review: bool = False
+    # The system's first. What they revoke is among the layers.
+    catalogs: tuple[Followed, ...] = ()
+
+    def with_layer(self, layer: Layer) -> "Policy":
+        """In place of any that was read from the same file."""
+        others = (other for other in self.layers if other.document.path != layer.document.path)
+        return self._replace(layers=(*others, layer))
 
     @property
     def signers(self) -> tuple[Trusted, ...]:
@@ -68,9 +76,15 @@ def choose_policy(keys: Sequence[KeySource], path: PathLike | None, application:
         raise UsageError.of("usage", "give keys or a policy, not both", hint="add the key with `agentpack trust add`")
     system = read_system_layers()
     own = _read_own_layers(path)
+    followed = [layer.catalog for layer in (*system, *own) if layer.catalog is not None]
+    catalogs = {(catalog.source, catalog.signer_id): catalog for catalog in followed}
     if sources:
         own = tuple(map(revocations_only, own))
-    return Policy((*system, *own), _named_keys(sources), application)
+    policy = Policy((*system, *own), _named_keys(sources), application, catalogs=tuple(catalogs.values()))
+    for catalog in policy.catalogs:
+        for layer in revocation_layers(user_policy_path().parent, catalog):
+            policy = policy.with_layer(layer)
+    return policy
 
 
 def _read_own_layers(path: PathLike | None) -> tuple[Layer, ...]:

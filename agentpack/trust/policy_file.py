@@ -9,11 +9,11 @@ from typing import Literal, NamedTuple, get_args
 from agentpack.core.documents import Document, read_document
 from agentpack.core.errors import CheckFailed, UsageError, raise_on_errors
 from agentpack.core.jsondata import JsonObject
-from agentpack.core.schema import AMOUNT, FLAG, TEXT, check_schema, closed, list_of, map_of, one_of, shaped
+from agentpack.core.schema import AMOUNT, FLAG, TEXT, check_schema, closed, list_of, map_of, members, one_of, shaped
 from agentpack.manifests.agentapp_schema import CURRENCY, EVALUATION_KINDS, HOST
 from agentpack.manifests.claims import STAGES
 from agentpack.trust.identity_patterns import check_issuer, check_pattern
-from agentpack.trust.keys import parse_public_key
+from agentpack.trust.keys import PublicKey, parse_public_key
 from agentpack.trust.methods.identity import IdentityVerifier
 from agentpack.trust.methods.interfaces import Verifier
 from agentpack.trust.methods.key import KeyVerifier
@@ -39,6 +39,12 @@ _SIGNER_OPTIONS = {"upgrades": one_of(*get_args(UpgradeLevel)), "role": one_of(*
 _APPLICATIONS = {"applications": list_of(TEXT, minItems=1)}
 _IDENTITY = {"identity": TEXT, "issuer": TEXT}
 _RELEASES = list_of(shaped(RELEASE_PATTERN, "a digest, sha256:<hex>, a whole commit, or <id>@<version>"))
+_REVOKED = closed(
+    keys=list_of(shaped(FINGERPRINT_PATTERN, "a key's fingerprint, sha256:<hex>")),
+    identities=list_of(closed(_IDENTITY)),
+    releases=_RELEASES,
+    approvals=_RELEASES,
+)
 # Closed throughout: a misspelt rule must never be a rule that is not applied.
 _SCHEMA = closed(
     version={"type": "integer", "minimum": 1},
@@ -46,12 +52,8 @@ _SCHEMA = closed(
     exclusive=FLAG,
     keys=map_of(closed({"public_key": TEXT} | _APPLICATIONS, **_SIGNER_OPTIONS)),
     identities=map_of(closed(_IDENTITY | _APPLICATIONS, trusted_root=TEXT, **_SIGNER_OPTIONS)),
-    revoked=closed(
-        keys=list_of(shaped(FINGERPRINT_PATTERN, "a key's fingerprint, sha256:<hex>")),
-        identities=list_of(closed(_IDENTITY)),
-        releases=_RELEASES,
-        approvals=_RELEASES,
-    ),
+    revoked=_REVOKED,
+    catalog=closed({"source": TEXT}, public_key=TEXT, trusted_root=TEXT, **_IDENTITY),
     ceilings=closed(
         egress=list_of(HOST),
         deny=list_of(one_of(*DENIABLE)),
@@ -87,11 +89,23 @@ class Trusted(NamedTuple):
         return any(fnmatchcase(app_id, pattern) for pattern in self.applications)
 
 
+class Followed(NamedTuple):
+    """A catalog. Its signer is trusted for nothing else."""
+
+    source: str
+    signer: Trusted
+    # The key's fingerprint, or the identity and its issuer.
+    signer_id: str
+    # The policy file that names it.
+    file: str
+
+
 class Layer(NamedTuple):
     # The file's content, and the line of each rule in it.
     document: Document
     signers: tuple[Trusted, ...] = ()
     is_system: bool = False
+    catalog: Followed | None = None
 
     def table(self, name: str) -> JsonObject:
         found: JsonObject = self.document.data.get(name, {})
@@ -119,17 +133,48 @@ def parse_layer(path: str, content: bytes) -> Layer:
     raise_on_errors(check_schema(document, _SCHEMA, "policy-invalid"))
     _check_server_patterns(document)
     _check_revoked_identities(document)
-    return Layer(document, (*_keys(document), *_identities(document)))
+    return Layer(document, (*_keys(document), *_identities(document)), catalog=_followed(document))
+
+
+def check_revoked(document: Document, code: str) -> None:
+    """For the `revoked` table of a catalog, which is a policy's."""
+    raise_on_errors(check_schema(document, members(revoked=_REVOKED), code))
+    _check_revoked_identities(document)
+
+
+def _followed(document: Document) -> Followed | None:
+    table = document.data.get("catalog")
+    if table is None:
+        return None
+    if table.keys() == {"source", "public_key"}:
+        key = _key_in(table, document, "catalog")
+        return Followed(table["source"], Trusted("catalog", KeyVerifier(key)), key.fingerprint, document.path)
+    if table.keys() - {"trusted_root"} == {"source", *_IDENTITY}:
+        signer = Trusted("catalog", _identity_in(table, document, "catalog"))
+        return Followed(table["source"], signer, f"{table['identity']} from {table['issuer']}", document.path)
+    message = "catalog: give either public_key, or both identity and issuer"
+    raise CheckFailed(document.error("policy-invalid", message, "catalog"))
+
+
+def _key_in(table: JsonObject, document: Document, *pointer: str) -> PublicKey:
+    try:
+        return parse_public_key(document.path, table["public_key"].strip())
+    except UsageError as failure:
+        message = f"{'.'.join(pointer)}.public_key: {failure.findings[0].message}"
+        raise CheckFailed(document.error("policy-invalid", message, *pointer, "public_key")) from None
+
+
+def _identity_in(table: JsonObject, document: Document, *pointer: str) -> IdentityVerifier:
+    _require(check_pattern, table["identity"], document, *pointer, "identity")
+    _require(check_issuer, table["issuer"], document, *pointer, "issuer")
+    root = cache(partial(_read_root, Path(document.path), table.get("trusted_root")))
+    return IdentityVerifier(table["identity"], table["issuer"], root)
 
 
 def _keys(document: Document) -> Iterator[Trusted]:
     names: dict[str, str] = {}
     for name, table in document.data.get("keys", {}).items():
-        try:
-            key = parse_public_key(document.path, table["public_key"].strip())
-        except UsageError as failure:
-            message = f"keys.{name}.public_key: {failure.findings[0].message}"
-            raise CheckFailed(document.error("policy-invalid", message, "keys", name, "public_key")) from None
+        key = _key_in(table, document, "keys", name)
         if key.fingerprint in names:
             message = f'"{name}" and "{names[key.fingerprint]}" are one key, which must not count twice'
             raise CheckFailed(document.error("policy-invalid", message, "keys", name, hint="keep one of them"))
@@ -139,15 +184,10 @@ def _keys(document: Document) -> Iterator[Trusted]:
 
 def _identities(document: Document) -> Iterator[Trusted]:
     for name, table in document.data.get("identities", {}).items():
-        # Loaded only for a policy that has identities.
-
         if name in document.data.get("keys", ()):
             message = f'"{name}" is the name of both a key and an identity'
             raise CheckFailed(document.error("policy-invalid", message, "identities", name, hint="rename one of them"))
-        _require(check_pattern, table["identity"], document, "identities", name, "identity")
-        _require(check_issuer, table["issuer"], document, "identities", name, "issuer")
-        root = cache(partial(_read_root, Path(document.path), table.get("trusted_root")))
-        yield _trusted(name, IdentityVerifier(table["identity"], table["issuer"], root), table, document)
+        yield _trusted(name, _identity_in(table, document, "identities", name), table, document)
 
 
 def _trusted(name: str, verifier: Verifier, table: JsonObject, document: Document) -> Trusted:
@@ -156,7 +196,6 @@ def _trusted(name: str, verifier: Verifier, table: JsonObject, document: Documen
 
 
 def _read_root(policy_file: Path, name: str | None) -> str:
-
     folder = policy_file.resolve().parent
     if name is None:
         return read_public_root(folder)

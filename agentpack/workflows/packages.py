@@ -46,7 +46,7 @@ def add(
 
     Args:
         reference: `owner/repo`, a git URL or `./folder`, which are unsigned; or a signed release,
-            `host/repository[:tag|@digest]` or `oci-layout:DIR[:tag|@digest]`.
+            `host/repository[:tag|@digest]` or `oci-layout:DIR[:tag|@digest]`; or a name in the followed catalog.
         from_file: In place of `reference`, a `skills-lock.json` or an `apm.yml` whose packages are taken over.
         version: An npm range. By default, the releases that are compatible with the newest one.
         ref: In place of `version`, a branch, a tag or a commit.

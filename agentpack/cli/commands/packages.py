@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import NotRequired, TypedDict, TypeVar, Unpack
 
@@ -10,7 +11,13 @@ import click
 from agentpack.cli import choices
 from agentpack.cli.consent import ask_about_package
 from agentpack.cli.frame import Outcome, command
-from agentpack.cli.installations import check_outcome, installation_outcome, list_outcome, review_outcome
+from agentpack.cli.installations import (
+    check_outcome,
+    everywhere_outcome,
+    installation_outcome,
+    list_outcome,
+    review_outcome,
+)
 from agentpack.cli.options import (
     EXISTING_FOLDER,
     flag,
@@ -26,6 +33,7 @@ from agentpack.core.findings import info
 from agentpack.installer.gate import Consent
 from agentpack.packages import listing, workflow
 from agentpack.packages.addition import Addition
+from agentpack.packages.everywhere import install_everywhere
 from agentpack.packages.scope import Scope, choose_scope
 from agentpack.packages.session import Options
 from agentpack.packages.takeover.workflow import add_or_take_over
@@ -100,7 +108,8 @@ def add(
 ) -> Outcome:
     """Pin a package, and install it into your agent tools.
 
-    SOURCE is owner/repo on GitHub, a git URL or ./folder, which are unsigned; or a registry's signed release.
+    SOURCE is owner/repo on GitHub, a git URL or ./folder, which are unsigned; a registry's signed release;
+    or a name in the catalog that you follow.
     """
 
     with _options(**shared) as chosen:
@@ -115,9 +124,20 @@ def add(
 @flag("--locked", "Refuse to change agentpack.lock.")
 @flag("--offline", "Use only the cache, and what is installed.")
 @flag("--check", "Change nothing, and exit 1 on any drift.")
+@click.option(
+    "--all", "everywhere", is_flag=True, help="Refresh the catalog, and do this for you and in every project."
+)
 @_gated_options
-def install(locked: bool, check: bool, **shared: Unpack[_Shared]) -> Outcome:
+def install(locked: bool, check: bool, everywhere: bool, **shared: Unpack[_Shared]) -> Outcome:
     """Make the project match agentpack.lock."""
+    if everywhere:
+        if shared["is_user"] or shared["project"] != Path():
+            raise UsageError.of("usage", "--all takes neither -C nor --global")
+        shared["is_user"] = True  # It may be started anywhere, also where no project can be.
+        with _options(**shared) as chosen:
+            # A question would not say which project it is about.
+            unasked = replace(chosen, consent=replace(chosen.consent, confirm=None))
+            return everywhere_outcome(*install_everywhere(unasked, locked=locked, check=check), check=check)
 
     with _options(**shared) as chosen:
         result = workflow.install(chosen, locked=locked, check=check)

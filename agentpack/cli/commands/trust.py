@@ -1,16 +1,30 @@
 """`agentpack trust`."""
 
+import os
 from pathlib import Path
 
 import click
 
+from agentpack.catalog.following import consult
 from agentpack.cli import options
 from agentpack.cli.frame import Outcome, command, group
 from agentpack.cli.policies import policy_outcome
 from agentpack.core.atomic import share_as
+from agentpack.core.context import Context
 from agentpack.core.errors import UsageError
+from agentpack.core.versions import is_version
 from agentpack.packages.release_names import release_by_id
-from agentpack.trust.editing import Entry, Revocation, add_identity, add_key, remove_signer, revoke
+from agentpack.registry.reference import parse_reference
+from agentpack.trust.editing import (
+    Entry,
+    Revocation,
+    add_identity,
+    add_key,
+    follow_identity,
+    follow_key,
+    remove_signer,
+    revoke,
+)
 from agentpack.trust.keys import load_public_key
 from agentpack.trust.policy import Policy, choose_policy, user_policy_path
 from agentpack.trust.policy_file import Layer
@@ -48,6 +62,47 @@ def add_command(
         raise UsageError.of("usage", "give either a public key, or both --identity and --issuer")
     root = None if trusted_root is None else load_given_root(trusted_root)
     return _edited(add_identity(_path(policy), entry, identity, issuer, root), policy)
+
+
+@command("follow", trust)
+@click.argument("reference", metavar="REF")
+@click.option("--key", metavar="PUB", help="The public key that signs the catalog. It is trusted for nothing else.")
+@options.identity_options
+@_policy_option
+@options.registry_options
+def follow_command(
+    reference: str,
+    key: str | None,
+    identity: str | None,
+    issuer: str | None,
+    trusted_root: Path | None,
+    policy: Path | None,
+    plain_http: bool,
+    ca_file: Path | None,
+) -> Outcome:
+    """Take package names and revocations from a catalog."""
+    source = _catalog_source(reference)
+    if key is not None and (identity, issuer, trusted_root) == (None, None, None):
+        layer = follow_key(_path(policy), source, load_public_key(key))
+    elif key is not None or identity is None or issuer is None:
+        raise UsageError.of("usage", "give either --key, or both --identity and --issuer")
+    else:
+        root = None if trusted_root is None else load_given_root(trusted_root)
+        layer = follow_identity(_path(policy), source, identity, issuer, root)
+    assert layer.catalog is not None
+    # At once, so that a wrong address or key shows now, and the revocations apply to the next command.
+    context = Context(plain_http=plain_http, ca_file=ca_file)
+    catalogs = consult(Policy((*system_layers_if_readable(), layer), catalogs=(layer.catalog,)), context, "now")
+    return _edited(layer, policy)._replace(findings=catalogs.notes)
+
+
+def _catalog_source(text: str) -> str:
+    reference = parse_reference(text)
+    if reference.digest is not None or is_version(reference.tag or ""):
+        raise UsageError.of("usage", "one release of a catalog never changes", hint="leave out the version or digest")
+    if reference.host is None:
+        return str(reference._replace(repository=os.path.abspath(reference.repository)))
+    return text
 
 
 @command("list", trust)
@@ -90,7 +145,7 @@ def revoke_command(
     if not any(revocation):
         raise UsageError.of("usage", "give a key, --identity, --release or --approval")
     outcome = _edited(revoke(_path(policy), revocation), policy)
-    next_step = "to unload what is installed, run `agentpack install` in each project, and with --global"
+    next_step = "to unload what is installed, run `agentpack install --all`"
     return outcome._replace(lines=[*outcome.lines, next_step])
 
 
