@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 from pathlib import Path
 
@@ -328,6 +329,20 @@ def test_a_plugin_that_is_loaded_whole_is_one_item(cli, audit, project, tmp_path
     found = tools_of(audit())
     assert found.keys() == {("plugin", "kit"), ("skill", "kit-skill")}
     assert found["plugin", "kit"] == ["claude-code", "copilot"]
+
+
+def test_all_adds_the_projects_that_were_installed_into(audit, install, tmp_path):
+    other, gone = (write_files(tmp_path / name, {".cursor/mcp.json": servers(name)}) for name in ("other", "gone"))
+    install("-C", other)
+    install("-C", gone)
+    shutil.rmtree(gone)
+    assert audit().json["items"] == []
+    result = audit("--all")
+    assert item_of(result, "other")["path"] == (other / ".cursor/mcp.json").as_posix()
+    assert item_of(result, "notes-skill")["package"] == "notes"
+    assert result.warnings == ["project-missing"]
+    (other / ".gemini/agents/helper.md").write_text("Edited.")
+    assert audit("--all", expect=1).errors == ["install-edited"]
 
 
 def test_a_revoked_release_fails(cli, audit, publisher, project, tmp_path):

@@ -13,19 +13,24 @@ from agentpack.authority.ceilings import Holder, check_ceilings
 from agentpack.core.errors import AgentpackError, disk_errors
 from agentpack.core.findings import Finding, warning
 from agentpack.frameworks.grants import ANY_GRANT, Unknown
+from agentpack.packages.known_projects import known_projects
 from agentpack.packages.scope import Scope, project_scope, user_scope
 from agentpack.trust.policy import Policy, choose_policy
 
 
 @disk_errors()
-def audit(folder: Path, policy_file: Path | None = None, other_projects: Sequence[Path] = ()) -> Audit:
+def audit(folder: Path, policy_file: Path | None = None, *, all_projects: bool = False) -> Audit:
     user = user_scope()
     here = _project_folders(folder, user)
-    others = [[Scope(root, root, is_user=False)] for root in other_projects]
+    known = sorted(known_projects()) if all_projects else []
+    others = [[Scope(root, root, is_user=False)] for root in known if os.path.isdir(root)]
     projects = [scopes for scopes in (here, *others) if scopes]
     scopes = list({scope.root: scope for scopes in (*projects, [user]) for scope in scopes}.values())
     disk = Disk(user.root, here[0].root if here else None, [scope.root for scope in scopes])
     policy, findings = _policy(policy_file)
+    for root in known:
+        if not os.path.isdir(root):
+            findings.append(warning("project-missing", "there is no project here any more", path=disk.shown(root)))
 
     items = find_items(disk, user, projects)
     installs = [Installed(scope, policy, disk) for scope in scopes]
