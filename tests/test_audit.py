@@ -322,6 +322,14 @@ def test_an_edited_package_fails(audit, install, project, path, old):
     assert result.json["items"][0]["problems"] == ["install-edited"]
 
 
+def test_a_link_in_place_of_a_copy_is_an_edit(audit, install, project, home):
+    install("-C", project)
+    copy = ".gemini/agents/helper.md"
+    write_files(home, {"same.md": (project / copy).read_bytes()})
+    write_files(project, {copy: home / "same.md"})
+    assert audit(expect=1).errors == ["install-edited"]
+
+
 def test_a_plugin_that_is_loaded_whole_is_one_item(cli, audit, project, tmp_path):
     source = write_files(tmp_path / "kit", plugin(".", "kit"))
     cli.ok("add", source, "--accept-authority", "--tool", "claude-code", "--tool", "copilot", "-C", project)
@@ -345,13 +353,21 @@ def test_all_adds_the_projects_that_were_installed_into(audit, install, tmp_path
     assert audit("--all", expect=1).errors == ["install-edited"]
 
 
-def test_a_revoked_release_fails(cli, audit, publisher, project, tmp_path):
+@pytest.mark.parametrize("by_catalog", [False, True])
+def test_a_revoked_release_fails(cli, audit, publisher, project, tmp_path, by_catalog):
     bundle = publisher.release({"skills/plan/SKILL.md": skill("plan")})
     reference = f"oci-layout:{tmp_path / 'notes'}"
     digest = cli.ok("push", bundle, reference).json["digest"]
     cli.ok("add", reference, "--key", publisher.pub, "--tool", "codex", "--accept-authority", "-C", project)
     assert item_of(audit(), "plan")["package"] is not None
-    cli.ok("trust", "revoke", "--release", digest)
+    if by_catalog:
+        catalog = f"oci-layout:{tmp_path / 'catalog'}"
+        write_files(tmp_path, {"catalog.toml": f'packages = []\n[revoked]\nreleases = ["{digest}"]\n'})
+        cli.ok("catalog", "publish", tmp_path / "catalog.toml", "--to", catalog, "--key", publisher.key)
+        cli.ok("trust", "follow", catalog, "--key", publisher.pub)
+        cli.ok("search")
+    else:
+        cli.ok("trust", "revoke", "--release", digest)
     assert item_of(audit(expect=1), "plan")["problems"] == ["release-revoked"]
 
 

@@ -83,10 +83,7 @@ class Installed:
             with self._reporting(name):
                 self._take_placements(lock[name], placements, receipt)
         for path, digests in (*receipt.copies.items(), *receipt.generated.items()):
-            real = real_path(self.scope.path_of(path))
-            with self._reporting(self._package_at(real) or ""):
-                if os.path.lexists(real) and digest_on_disk(real) not in digests:
-                    self._edited(self._package_at(real) or "", self.scope.path_of(path), "this")
+            self._check_written(path, digests)
 
     def package_of(self, item: Item) -> str | None:
         if item.entry is not None and (item.real, item.entry.parts) in self._entries:
@@ -176,6 +173,15 @@ class Installed:
         self._judged_entries |= {Entry(claim.key.parts, claim.digest) for claim in derived}
         for claim in derived if locked.settings is None else locked.settings:
             self._check_entry(locked.name, claim, receipt)
+
+    def _check_written(self, path: str, digests: frozenset[str]) -> None:
+        name = self._package_at(real_path(self.scope.path_of(path))) or ""
+        folder, _, last = path.rpartition("/")
+        with self._reporting(name):
+            # A link in its place is an edit, and is not followed: it could lead to the whole home folder.
+            written = self.scope.locate(folder) / last
+            if os.path.lexists(written) and digest_on_disk(written) not in digests:
+                self._edited(name, self.scope.path_of(path), "this")
 
     def _check_entry(self, name: str, claim: Claim, receipt: Receipt) -> None:
         file, parts = self.scope.path_of(claim.key.file), claim.key.parts
