@@ -1,13 +1,17 @@
-"""The set-up in docs/company.md, from a keyless release to an unattended update."""
+"""The commands of docs/company.md, from a public marketplace to a revocation."""
 
+import re
+import shlex
 import shutil
 
-from tests.support.projects import snapshot
+from tests.support.hub import Hub, plugin_files, skill
+from tests.support.projects import snapshot, write_files
 from tests.support.sigstore import AT_MAIN
-from tests.support.tools import REPOSITORY, commit_all, run_tool
+from tests.support.tools import run_tool
 from tests.test_docs import blocks
 
 PAGE = "docs/company.md"
+SKILL = "skills/code-review-plan/SKILL.md"
 
 
 def test_actionlint_accepts_the_workflow(tmp_path):
@@ -16,55 +20,88 @@ def test_actionlint_accepts_the_workflow(tmp_path):
     assert run_tool("actionlint", tmp_path / "release.yml").stdout == ""
 
 
-def test_from_a_keyless_release_to_an_unattended_update(cli, sigstore, registry, stranger, tmp_path, monkeypatch):
-    reviewer, prefix = stranger, f"{registry.host}/agents"
-    package = f"{prefix}/branch-reminder"
-    source = shutil.copytree(REPOSITORY / "examples/team-marketplace", tmp_path / "agents")
-    laptop = tmp_path / "laptop"
-    laptop.mkdir()
-    hook = laptop / ".agents/packages/branch-reminder/hooks/branch.sh"
+def test_from_a_public_marketplace_to_a_revocation(cli, sigstore, registry, stranger, tmp_path, monkeypatch):
+    def local(text):
+        return text.replace("registry.example.com", registry.host)
 
-    def release():
-        commit_all(source)
-        with sigstore.github_job(monkeypatch):
-            flags = ("--keyless", "--yes", "--sigstore-config", sigstore.config)
-            result = cli.ok("release", "--workspace", source, *flags, "--to", prefix)
-        return [member["name"] for member in result.json["releases"] if member["status"] == "published"]
+    def run(line, *more, expect=0):
+        return cli(*shlex.split(local(line))[1:], *more, "--json", expect=expect)
 
-    assert sorted(release()) == ["branch-reminder", "go-language", "writing"]
-    assert release() == []
+    def in_ci(line):
+        with monkeypatch.context() as job, sigstore.github_job(job):
+            job.chdir(agents)
+            job.setenv("AGENTPACK_HOME", str(tmp_path / "ci"))
+            job.delenv("AGENTPACK_SYSTEM_POLICY", raising=False)
+            return run(line, "--sigstore-config", sigstore.config).json
 
-    (policy,) = blocks(PAGE, "toml")
-    policy = policy.replace("THE TEXT OF security.pub\n", reviewer.pub.read_text())
+    def mirrored():
+        return sorted(member["name"] for member in in_ci(mirror)["releases"] if member["status"] == "published")
+
+    def listed():
+        return [(package["name"], package["version"]) for package in in_ci(publish)["packages"]]
+
+    commands = "".join(blocks(PAGE, "sh")).replace("\\\n", "").splitlines()
+    look, approve, follow, search, add, update, audit, install_all = commands
+    mirror, publish = re.findall(r"run: (agentpack .*)", blocks(PAGE, "yaml")[0])
+    policy, packages, revocation = blocks(PAGE, "toml")
+
+    monkeypatch.setenv("HOME", str(write_files(tmp_path / "user", {})))
+    hub = Hub(tmp_path / "hub")
+    upstream = hub.repository("someone/code-review")
+    upstream.commit(plugin_files("code-review"))
+    entries = [
+        {"name": "code-review", "source": {"source": "github", "repo": "someone/code-review"}},
+        {"name": "commit-commands", "source": "./commit-commands"},
+    ]
+    marketplace = {".claude-plugin/marketplace.json": {"name": "official", "plugins": entries}}
+    files = marketplace | plugin_files("commit-commands", folder="commit-commands/")
+    hub.repository("anthropics/claude-plugins-official").commit(files)
+
+    policy = policy.replace("THE TEXT OF security.pub\n", stranger.pub.read_text())
     policy = policy.replace("[identities.ci]\n", '[identities.ci]\ntrusted_root = "root.json"\n')
-    system = tmp_path / "trust.toml"
-    system.write_text(policy)
-    shutil.copy(sigstore.root, tmp_path / "root.json")
-    monkeypatch.setenv("AGENTPACK_SYSTEM_POLICY", str(system))
+    agents = write_files(tmp_path / "agents", {"trust.toml": policy, "catalog.toml": local(packages)})
+    shutil.copy(sigstore.root, agents / "root.json")
+    shutil.copy(stranger.key, agents / "security.key")
+    monkeypatch.chdir(agents)
 
-    add = ("add", package, "--tool", "claude-code", "-C", laptop)
-    assert cli.refused(*add, "--accept-authority").errors == ["approval-missing"]
-    cli("approve", f"{package}:1.0.0", "--key", reviewer.key, "--yes")
-    cli(*add)
+    assert sorted(member["name"] for member in run(look).json["releases"]) == ["code-review", "commit-commands"]
+    assert mirrored() == ["code-review", "commit-commands"]
+    assert listed() == []
+    run(approve, "--yes")
+    assert listed() == [("code-review", "1.0.0")]
+    assert run(follow, "--trusted-root", sigstore.root).warnings == []
 
-    with (source / "plugins/branch-reminder/hooks/branch.sh").open("a") as script:
-        script.write("git fetch --quiet\n")
-    manifest = source / "plugins/branch-reminder/.claude-plugin/plugin.json"
-    manifest.write_text(manifest.read_text().replace("1.0.0", "1.0.1"))
-    assert release() == ["branch-reminder"]
+    laptop = write_files(tmp_path / "laptop", {})
+    monkeypatch.chdir(laptop)
+    monkeypatch.setenv("AGENTPACK_HOME", str(tmp_path / "staff"))
+    monkeypatch.setenv("AGENTPACK_SYSTEM_POLICY", str(agents / "trust.toml"))
+    assert [package["approvedBy"] for package in run(search).json["packages"]] == [["security"]]
+    run(add)
+    unapproved = local("registry.example.com/agents/commit-commands")
+    assert cli.refused("add", unapproved, "--tool", "codex", "--accept-authority").errors == ["approval-missing"]
+    assert {item["package"] for item in run(audit).json["items"]} == {"code-review"}
+
+    upstream.commit({SKILL: skill("code-review-plan", "Read the tests first.")})
+    assert mirrored() == ["code-review"]
     before = snapshot(laptop)
-    waiting = cli.ok("update", "-C", laptop)
-    assert waiting.finding("approval-missing")["path"] == str(system)
+    assert run(update).finding("approval-missing")["path"] == str(agents / "trust.toml")
     assert snapshot(laptop) == before
 
-    approved = cli("approve", f"{package}:1.0.1", "--since", f"{package}:1.0.0", "--key", reviewer.key, "--yes")
-    assert "git fetch --quiet" in approved.out
-    cli("update", "-C", laptop)
-    assert hook.read_text().endswith("git fetch --quiet\n")
-    assert [signer["identity"] for signer in cli.ok("verify", package).json["signers"]] == [AT_MAIN]
-    assert release() == []
+    (agents / "catalog.toml").write_text(local(packages) + revocation)
+    assert listed() == []
+    monkeypatch.chdir(tmp_path / "user")
+    assert [project["outcomes"] for project in run(install_all, expect=1).json["projects"]] == [
+        {"code-review": "revoked"}
+    ]
+    monkeypatch.chdir(laptop)
+    assert [path for path in snapshot(laptop) if "code-review" in path] == []
 
-    cli("trust", "revoke", "--approval", "com.example.branch-reminder@1.0.1", "--policy", system)
-    assert "approval-missing" in cli.refused("install", "-C", laptop).errors
-    cli("trust", "revoke", "ci", "--policy", system)
-    assert cli.refused("verify", f"{package}:1.0.0").errors == ["identity-revoked"]
+    package = local("registry.example.com/agents/code-review")
+    cli("approve", f"{package}:1.0.0.1", "--key", stranger.key, "--yes")
+    run(update)
+    assert "Read the tests first." in (laptop / ".agents/packages/code-review" / SKILL).read_text()
+    assert [signer["identity"] for signer in cli.ok("verify", package).json["signers"]] == [AT_MAIN]
+    cli("trust", "revoke", "--approval", "com.acme.code-review@1.0.0.1", "--policy", agents / "trust.toml")
+    assert "approval-missing" in cli.refused("install").errors
+    cli("trust", "revoke", "ci", "--policy", agents / "trust.toml")
+    assert cli.refused("verify", package).errors == ["identity-revoked"]

@@ -63,9 +63,7 @@ def add_key(path: Path, entry: Entry, key: PublicKey) -> Layer:
 
 def add_identity(path: Path, entry: Entry, pattern: str, issuer: str, root: str | None) -> Layer:
     """`root` is a trusted root as JSON. A copy is kept beside the policy, so that verifying needs nothing else."""
-    _require(check_pattern, pattern, "--identity")
-    _require(check_issuer, issuer, "--issuer")
-    _require(lambda text: check_one_customer(text, issuer), pattern, "--identity")
+    _require_identity(pattern, issuer)
     identity = {"identity": pattern, "issuer": issuer}
 
     def change(text: str, layer: Layer) -> str:
@@ -86,8 +84,7 @@ def follow_key(path: Path, source: str, key: PublicKey) -> Layer:
 
 
 def follow_identity(path: Path, source: str, pattern: str, issuer: str, root: str | None) -> Layer:
-    _require(check_pattern, pattern, "--identity")
-    _require(check_issuer, issuer, "--issuer")
+    _require_identity(pattern, issuer)
 
     def change(text: str, layer: Layer) -> str:
         kept = {} if root is None else {"trusted_root": _keep_root(path.resolve(), root.encode())}
@@ -199,6 +196,12 @@ def _fingerprint(layer: Layer, name: str) -> str | None:
 def _require_name(name: str) -> None:
     if not re.fullmatch(r"\w[\w.@-]{0,63}", name):
         raise UsageError.of("usage", "a signer's name is up to 64 letters, digits and . _ @ -")
+
+
+def _require_identity(pattern: str, issuer: str) -> None:
+    _require(check_pattern, pattern, "--identity")
+    _require(check_issuer, issuer, "--issuer")
+    _require(lambda text: check_one_customer(text, issuer), pattern, "--identity")
 
 
 def _require(check: Callable[[str], None], value: str, flag: str) -> None:
