@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import installing, projects, upgrades
+from benchmarks import catalogs, installing, projects, upgrades
 from benchmarks.installing import Run
 from benchmarks.latency import measure as pushes_beside_oras
 from benchmarks.marketplace import commit_all, write_marketplace
@@ -198,6 +198,10 @@ def git() -> Iterator[Row]:
     yield with_cpu("git: add / apm install", ours, apm, 0.3)
 
 
+def catalog() -> Iterator[Row]:
+    return catalogs.measure(WORK)
+
+
 def with_cpu(label: str, ours: Cost, theirs: Cost, target: float) -> Row:
     _, detail, figure, _ = ratio(label, ours, theirs, target)
     return label, f"{detail}, {ours.cpu_seconds:.2f} / {theirs.cpu_seconds:.2f} s of CPU", figure, target
@@ -241,6 +245,7 @@ PARTS: dict[str, Callable[[], Iterator[Row]]] = {
         workspace,
         install,
         git,
+        catalog,
         gate_files,
         gate_grants,
         gate_prompts,

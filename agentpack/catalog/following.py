@@ -13,8 +13,6 @@ from agentpack.core.atomic import folder_lock, sweep_leftovers
 from agentpack.core.context import Context
 from agentpack.core.errors import AgentpackError, CheckFailed, disk_errors
 from agentpack.core.findings import Finding, error, warning
-from agentpack.registry.connect import open_store
-from agentpack.registry.published import look_up
 from agentpack.registry.reference import parse_reference
 from agentpack.trust.catalog_copies import Copy, copy_path, joined, read_copy, revoking, write_copy
 from agentpack.trust.policy import Policy, user_policy_path
@@ -77,6 +75,10 @@ def _is_recent(path: Path) -> bool:
 
 
 def _newest(followed: Followed, kept: Copy | None, policy: Policy, context: Context) -> Copy:
+    # `search` has to start quickly, so the network's code and the verifier are each loaded only when they are needed.
+    from agentpack.registry.connect import open_store
+    from agentpack.registry.published import look_up
+
     reference = parse_reference(followed.source)
     if reference.host is None:
         reference = reference._replace(repository=str(Path(followed.file).parent / reference.repository))
@@ -84,7 +86,6 @@ def _newest(followed: Followed, kept: Copy | None, policy: Policy, context: Cont
     if kept is not None and kept.digest == published.digest:
         return kept
 
-    # Loading the verifier would cost every `search` a fifth of its time.
     from agentpack.catalog.opening import open_catalog
 
     number, catalog = open_catalog(published, followed.signer, policy.layers, context)

@@ -21,6 +21,7 @@ from agentpack.core.schema import TEXT, check_schema, closed, list_of, members
 from agentpack.core.secrets import redact
 from agentpack.core.text import shortened
 from agentpack.frameworks.grant_search import find_grants
+from agentpack.frameworks.grants import GRANT_TYPES
 from agentpack.frameworks.native import NativeFiles
 from agentpack.frameworks.parts import Skill
 from agentpack.registry.connect import open_store
@@ -121,7 +122,8 @@ def _entry_of(repository: Reference, release: Verified) -> Entry:
     application = release.contents.record.facts.application
     granted = find_grants(NativeFiles(release.contents.tree))
     skills = (str(skill.definition.get("name") or skill.name) for skill in granted.parts_of(Skill))
-    grants = (ListedGrant(grant.type, redact(grant.name), redact(grant.summary)) for grant in granted.grants)
+    by_type = sorted(granted.grants, key=lambda grant: GRANT_TYPES.index(grant.type))
+    grants = (ListedGrant(grant.type, redact(grant.name), redact(grant.summary)) for grant in by_type)
     return Entry(
         name=repository.repository.rpartition("/")[2].lower(),
         source=str(repository),
