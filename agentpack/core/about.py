@@ -1,6 +1,6 @@
 """agentpack's own version, and the file names that it reserves."""
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"
 
 LOCK_PATH = "app.lock.json"
 STATE_FOLDER = ".agentpack"
