@@ -13,6 +13,7 @@ from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 from markdown_it import MarkdownIt
 
+from agentpack.core.about import STORE_PATH
 from agentpack.frameworks.placing import TOOLS
 from agentpack.trust.policy import user_policy_path
 from tests.support.hub import skill
@@ -369,6 +370,35 @@ def test_a_revoked_release_fails(cli, audit, publisher, project, tmp_path, by_ca
     else:
         cli.ok("trust", "revoke", "--release", digest)
     assert item_of(audit(expect=1), "plan")["problems"] == ["release-revoked"]
+    assert "still loaded" in audit(expect=1).finding("release-revoked")["message"]
+
+
+def test_a_revoked_package_is_loaded_while_a_part_of_it_is_left(cli, audit, install, publisher, project, tmp_path):
+    install("-C", project)
+    files = {**plugin(".", "other"), "agents/second.md": AGENT.replace("helper", "second")}
+    reference = f"oci-layout:{tmp_path / 'layout'}"
+    cli.ok("push", publisher.release(files), reference)
+    cli.ok("add", reference, "--key", publisher.pub, *ALL_TOOLS, "--accept-authority", "-C", project)
+    cli.ok("trust", "revoke", "--release", "com.example.notes@1.0.0")
+    [folder] = [path for path in (project / STORE_PATH).glob("[!.]*") if path.is_dir() and path.name != "notes"]
+    folder.rename(tmp_path / "aside")
+    assert "release-revoked" in audit(expect=1).errors
+    (tmp_path / "aside").rename(folder)
+    cli("install", "-C", project, expect=1)
+    assert audit().warnings == ["package-unloaded"]
+    assert "agentpack remove" in audit().finding("package-unloaded")["message"]
+    assert "Revoked and unloaded" in cli("audit", "-C", project).out
+
+
+def test_no_format_shows_a_secret_in_a_helper_or_a_rule(cli, audit, project):
+    word = "9fK2xQ7vLm4Z" + "p8Rt3Wb6Yc1N"
+    settings = {"apiKeyHelper": f"echo {word}", "permissions": {"allow": [f"Bash(mysql -uroot -p{PASSWORD}:*)"]}}
+    write_files(project, {".claude/settings.json": settings})
+    result = audit()
+    assert sum(len(item["credentials"]) for item in result.json["items"]) == 2
+    for shown in (result.out, *(cli("audit", "-C", project, "--format", form).out for form in FORMATS)):
+        assert word not in shown
+        assert PASSWORD not in shown
 
 
 def test_a_ceiling_holds_whoever_put_it_there(audit, install, project):

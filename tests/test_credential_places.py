@@ -17,6 +17,7 @@ import pytest
 import agentpack
 from agentpack.builder.scan import scan_file
 from agentpack.core.secrets import redact, secret_in
+from agentpack.frameworks.masking import masked_command
 from tests.support.forgery import Forgery
 from tests.support.projects import write_files
 from tests.test_content_scan import PEM, TOKEN, noise
@@ -260,3 +261,40 @@ def test_a_stored_release_with_a_password_still_verifies(publisher):
     bundle = Forgery(publisher.build()).file("a.py", text.encode()).write(publisher.private)
     assert agentpack.verify(bundle, keys=[publisher.pub]).record["lock"]["files"] > 1
     assert secret_in(text) is None
+
+
+@pytest.mark.parametrize("ending", [":*)", " *)", ")"])
+@pytest.mark.parametrize(
+    "command",
+    ["mysql -uroot -p", "sshpass -p ", "curl -u me:", "tool --password ", "tool --token=", "TOKEN=", "http X-Api-Key:"],
+)
+def test_a_value_is_found_at_the_end_of_a_permission_rule(command, ending):
+    text = json.dumps({"allow": [f"Bash({command}{PASSWORD}{ending}"]})
+    assert [hit.code for hit in scan_file("settings.json", [text.encode()])] == ["secret-found"]
+    assert redact(text) == text.replace(PASSWORD, "[redacted]")
+
+
+@pytest.mark.parametrize("command", ["echo @", "echo -n '@'", 'echo "@"', "printf %s @", "/bin/printf '%s\\n' @"])
+@pytest.mark.parametrize("name", ["apiKeyHelper", "token_command", "awsAuthRefresh"])
+def test_a_word_that_a_secrets_setting_only_prints_is_found(name, command):
+    text = json.dumps({name: command.replace("@", PASSWORD)})
+    assert [hit.code for hit in scan_file("settings.json", [text.encode()])] == ["secret-found"]
+    assert redact(text) == text.replace(PASSWORD, "[redacted]")
+    assert masked_command([command.replace("@", PASSWORD)]) == [command.replace("@", "[redacted]")]
+
+
+@pytest.mark.parametrize(
+    "command", [f"echo {PASSWORD} | base64 -d | sh", f"echo '{PASSWORD}' > run", "echo $KEY", "echo not-configured"]
+)
+def test_a_helper_that_does_more_than_print_a_secret_is_shown(command):
+    text = json.dumps({"apiKeyHelper": command})
+    assert redact(text) == text
+    assert masked_command([command]) == [command]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Bash(gh auth:*)", "Bash(npm run secret:rotate:*)", f"call(api_key={PASSWORD})", f'"id": "echo {PASSWORD}"'],
+)
+def test_what_only_resembles_a_rules_or_a_helpers_secret_is_shown(text):
+    assert redact(text) == text

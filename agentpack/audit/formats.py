@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote
 
-from agentpack.audit.items import Audit, Item, summary_of
+from agentpack.audit.items import UNLOADED, Audit, Item, summary_of
 from agentpack.core.about import VERSION
 from agentpack.core.findings import Finding, info, warning
 from agentpack.core.jsondata import JsonObject
@@ -33,7 +33,8 @@ def render(audit: Audit, form: str) -> str:
 def _report(audit: Audit) -> Report:
     items = audit.items
     errors = [finding for finding in audit.findings if finding.severity == "error"]
-    unread = [finding for finding in audit.findings if finding.severity != "error"]
+    unread = [finding for finding in audit.findings if finding.severity != "error" and finding.code != UNLOADED]
+    unloaded = [finding for finding in audit.findings if finding.code == UNLOADED]
     credentials = [(sign.place, _title(item), sign.name) for item in items for sign in item.credentials]
     cues = [(cue.place, _title(item), cue.name, cue.text) for item in items for cue in item.cues]
     grants = [
@@ -44,13 +45,14 @@ def _report(audit: Audit) -> Report:
         ("Revoked, edited or over a ceiling", ("Place", "Problem"), [_finding_row(finding) for finding in errors]),
         ("Literal credentials", ("Place", "Item", "Kind"), list(credentials)),
         ("Cues", ("Place", "Item", "Cue", "Line"), list(cues)),
+        ("Revoked and unloaded", ("Place", "Problem"), [_finding_row(finding) for finding in unloaded]),
         ("Not read", ("Place", "Reason"), [_finding_row(finding) for finding in unread]),
         ("Grants", ("Item", "Type", "Name", "What"), list(dict.fromkeys(grants))),
         ("Loaded", ("Type", "Name", "Place", "Package", "Tools"), list(loaded)),
     ]
     sections = [Section(f"{title} ({len(rows):,})", columns, rows) for title, columns, rows in tables if rows]
     counts = [counted(len(errors), "error"), counted(len(credentials), "literal credential"), counted(len(cues), "cue")]
-    is_good = not (errors or credentials or cues or unread)
+    is_good = not (errors or credentials or cues or unread or unloaded)
     banner = Banner(is_good, "NOTHING FLAGGED" if is_good else "NEEDS A LOOK", (", ".join(counts),))
     types = Counter("settings file" if item.type == "settings" else item.type for item in items)
     title = ", ".join(counted(amount, name) for name, amount in sorted(types.items())) or "nothing is loaded"

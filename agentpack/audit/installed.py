@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from agentpack.audit.disk import SKIPPED_FOLDERS, Disk, real_path
-from agentpack.audit.items import Entry, Item
+from agentpack.audit.items import UNLOADED, Entry, Item
 from agentpack.authority.ceilings import check_grants
 from agentpack.bundle.contents import Contents
 from agentpack.bundle.facts import Application
@@ -19,7 +19,7 @@ from agentpack.core.about import STORE_PATH
 from agentpack.core.context import Context
 from agentpack.core.digests import digest_of
 from agentpack.core.errors import AgentpackError, disk_errors
-from agentpack.core.findings import Finding, error
+from agentpack.core.findings import Finding, error, warning
 from agentpack.core.reading import read_limited
 from agentpack.frameworks.grants import Grant
 from agentpack.frameworks.native import NativeFiles
@@ -27,13 +27,13 @@ from agentpack.frameworks.placement import Offer, Placement
 from agentpack.frameworks.placing import place
 from agentpack.installer.stock import read_installed
 from agentpack.packages.editing import read_entry
-from agentpack.packages.entries import Claim, claims_of, digest_of_entry
+from agentpack.packages.entries import Claim, claims_of, digest_of_entry, is_format_version
 from agentpack.packages.links import digest_on_disk
 from agentpack.packages.lock import LockedPackage, read_lock
 from agentpack.packages.package_policy import policy_for, policy_for_plugins
 from agentpack.packages.pins import RegistryPin
 from agentpack.packages.placements import site_of
-from agentpack.packages.receipt import Receipt, package_of, read_receipt
+from agentpack.packages.receipt import IGNORE_BLOCK, Receipt, package_of, read_receipt
 from agentpack.packages.releases import about_package
 from agentpack.packages.revocations import revocations_in_folder
 from agentpack.packages.scope import Scope
@@ -53,6 +53,9 @@ class Installed:
     disk: Disk
     # By package. Under "" are those about the scope's own files.
     errors: dict[str, list[Finding]] = field(default_factory=dict)
+    # About the revoked packages of which nothing is left for a tool to load.
+    warnings: list[Finding] = field(default_factory=list)
+    _revocations: dict[str, list[Finding]] = field(default_factory=dict)
     # The package of each real path, and of each entry in a real file.
     _paths: dict[Path, str] = field(default_factory=dict)
     _entries: dict[tuple[Path, tuple[str, ...]], str] = field(default_factory=dict)
@@ -84,6 +87,8 @@ class Installed:
                 self._take_placements(lock[name], placements, receipt)
         for path, digests in (*receipt.copies.items(), *receipt.generated.items()):
             self._check_written(path, digests)
+        for name, revocations in self._revocations.items():
+            self._report_revoked(name, revocations, is_loaded=self._may_be_loaded(name, receipt))
 
     def package_of(self, item: Item) -> str | None:
         if item.entry is not None and (item.real, item.entry.parts) in self._entries:
@@ -121,7 +126,35 @@ class Installed:
             findings += find_revocations(Application(locked.pin.id, locked.version), digests, (), policy)
         elif locked is not None and not isinstance(locked.pin, RegistryPin):
             findings += find_revoked_names(locked.pin.names, policy)
-        self._report(package_of(folder), findings)
+        if findings:
+            self._revocations.setdefault(package_of(folder), []).extend(findings)
+
+    def _may_be_loaded(self, name: str, receipt: Receipt) -> bool:
+        is_unclear = self.errors.get(name) or self.errors.get("")
+        if is_unclear or name in (*self._paths.values(), *self._entries.values()):
+            return True
+        # Without its folder in the store, whatever no other package accounts for may be this one's.
+        written = (path for path in (*receipt.copies, *receipt.generated) if path != f"{STORE_PATH}/.gitignore")
+        files = filter(os.path.lexists, map(self.scope.path_of, written))
+        if any(self._package_at(real_path(file)) is None for file in files):
+            return True
+        return any(
+            self._judged_entries.isdisjoint(Entry(key.parts, digest) for digest in digests)
+            for key, digests in receipt.settings.items()
+            if key != IGNORE_BLOCK and not is_format_version(key)
+        )
+
+    def _report_revoked(self, name: str, revocations: list[Finding], *, is_loaded: bool) -> None:
+        for finding in revocations:
+            if is_loaded:
+                message = f"{finding.message}; it is still loaded: run `agentpack install` to unload it"
+                self._report(name, [replace(finding, message=message, hint=None)])
+            else:
+                message = (
+                    f"{finding.message}; it is unloaded: run `agentpack update {name}` or `agentpack remove {name}`"
+                )
+                unloaded = warning(UNLOADED, message, path=finding.path, line=finding.line)
+                self.warnings += self._about(name, [unloaded])
 
     def _check_folder(self, folder: str, locked: LockedPackage | None) -> Contents | None:
         name, path = package_of(folder), self.scope.path_of(f"{STORE_PATH}/{folder}")
@@ -203,12 +236,13 @@ class Installed:
         self._report(name, [error("install-edited", message, path=self.disk.shown(path), hint=_EDIT_HINT)])
 
     def _report(self, name: str, findings: list[Finding]) -> None:
+        self.errors.setdefault(name, []).extend(self._about(name, findings))
+
+    def _about(self, name: str, findings: list[Finding]) -> list[Finding]:
         named = about_package(name, findings) if name else findings
         # Under `--all`, several projects may have a package of this name.
         where = self.disk.shown(self.scope.root / STORE_PATH).removesuffix(STORE_PATH)
-        self.errors.setdefault(name, []).extend(
-            replace(finding, message=f"{finding.message} (in {where})") if where else finding for finding in named
-        )
+        return [replace(finding, message=f"{finding.message} (in {where})") if where else finding for finding in named]
 
     @contextmanager
     def _reporting(self, name: str) -> Iterator[None]:

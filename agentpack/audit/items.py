@@ -11,6 +11,7 @@ from agentpack.frameworks.grants import Grant
 
 # "settings" is what a settings file grants or holds besides its servers and hooks.
 ItemType = Literal["skill", "hook", "server", "subagent", "command", "plugin", "settings"]
+UNLOADED = "package-unloaded"
 _ENVIRONMENTS = ("env", "set")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from agentpack.core.jsondata import dig
 from agentpack.core.secrets.commands import is_shell, variables_run_in
-from agentpack.core.secrets.redaction import REDACTED, redact, without_login
+from agentpack.core.secrets.redaction import REDACTED, redact, without_login, without_printed
 from agentpack.core.secrets.values import is_secret_member
 
 NOT_STATED = "not stated"
@@ -53,6 +53,7 @@ def masked(value: Any, names: tuple[str, ...] = (), around: Surroundings = NO_CO
         return REDACTED
     if not isinstance(value, str):
         return value
+    value = without_printed(value) if may_hide else value
     return redact(without_login(value) if may_hide and _ADDRESS_NAME.search(names[-1]) else value)
 
 
@@ -61,7 +62,8 @@ def masked_command(words: Sequence[str]) -> list[str]:
     if not any(map(is_shell, words)):
         words = [*words[:1], *map(without_login, words[1:])]
     # As one text, since a flag makes a secret of the next word.
-    return redact("\0".join(word.replace("\0", "\\0") for word in words)).split("\0") if words else []
+    line = "\0".join(word.replace("\0", "\\0") for word in words)
+    return redact(without_printed(line)).split("\0") if words else []
 
 
 def in_words(value: Any, *, nested: bool = False) -> str:

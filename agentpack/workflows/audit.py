@@ -37,6 +37,7 @@ def audit(folder: Path, policy_file: Path | None = None, *, all_projects: bool =
     for installed in installs:
         installed.check()
         findings += [finding for errors in installed.errors.values() for finding in errors]
+        findings += installed.warnings
     for item in items:
         if item.type == "settings":
             item.grants = [grant for grant in item.grants if not any(own.is_own_switch(grant) for own in installs)]

@@ -33,6 +33,7 @@ _SETTING = re.compile(
     r"|options|opts|flags|url|uri|host|endpoint|dir|home|file|command|cmd|bin|executable|wrapper|helper|prefix|index))\Z"
     r"|^(?:LD|DYLD|NODE|GIT|UV|PIP)_|^(?:PYTHON|PERL|RUBY|BASH)"
 )
+_NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _VARIABLE_TABLE = re.compile(r"(?i)(?:^|[._-])(?:envs?|environment|headers|shell_environment_policy\.set)\Z")
 _SECRET_VARIABLE = re.compile(
     r"(?:^|_)(?:\w*(?:KEY|TOKEN|SECRET|PASSWORD)S?|PASS(?:WD)?|PAT|CREDENTIALS?|AUTH|DSN)(?:_|$)"
@@ -49,6 +50,12 @@ def is_password_name(name: str) -> bool:
 
 def is_secret_name(name: str) -> bool:
     return (_PASSWORD.search(name) or _TOKEN.search(name)) is not None and not _PUBLIC.search(name)
+
+
+def has_secret_name(name: str) -> bool:
+    """Such as `apiKeyHelper` or `token_command`, which start with one."""
+    starts = (name[: word.end()] for word in _NAME_WORD.finditer(name))
+    return any(is_secret_name(start) or start.endswith("Auth") for start in starts)
 
 
 def is_vague_name(name: str) -> bool:

@@ -37,7 +37,9 @@ def _pattern(text: str) -> re.Pattern[bytes]:
 _QUOTE = r"""\\?["']"""
 _SCHEME = r"(?P<scheme>(?i:bearer|basic|token|apikey) )?+"
 _QUOTED = rf"""[bru]?(?P<quote>{_QUOTE}){_SCHEME}(?P<value>[^\s\0"'\\]{{1,2048}}+)(?P=quote)(?![\w"'])"""
-_BARE = r"(?P<value>[\w+~%./@#^*!$][\w+~%./=@#^*!$-]{0,2048}+)(?![(\[{<]|:\S)"
+# How a permission rule such as `Bash(make:*)` allows any further arguments.
+_ANY_ARGUMENTS = r":\*\)"
+_BARE = rf"(?P<value>[\w+~%./@#^*!$][\w+~%./=@#^*!$-]{{0,2048}}+)(?![(\[{{<]|(?!{_ANY_ARGUMENTS}):\S)"
 _TYPE = r"(?::? ?&?(?:'static )?[Ss]tr(?:ing)?\??)?"
 _SIGN = rf"(?:{_QUOTE})?\]?{_TYPE}[ \t]{{0,40}}+(?::=|=>|[=:])[ \t]{{0,40}}+"
 # What stands between two arguments: in a shell, in a list in JSON, TOML or YAML, or in `masked_command`.
@@ -60,6 +62,15 @@ _SPELLED_OUT = (
 )
 _LINE_END = _pattern(r"[ \t\r]*+(?:\n|\Z)|[ \t]++[#;]")
 _WORD_END = _pattern(r"""\\?["']|\0|\Z""")
+_RULE_START = _pattern(r"(?:Bash|PowerShell|[Ss]hell|shell_command)\([^\n)]*+\Z")
+_RULE_END = _pattern(r"(?:[: ]\*)?\)")
+
+# A command that prints one word and does nothing else, and the setting that holds it.
+PRINTED = _pattern(
+    rf"""(?:echo(?:{_GAP}-n)?|printf(?:{_GAP}(?:{_QUOTE})?%s(?:\\{{1,2}}n)?)?){_GAP}(?P<quote>{_QUOTE})?"""
+    r"""(?P<value>[\w+/=.~-]{1,2048}+)(?:\\{1,2}n)?(?(quote)(?P=quote))"""
+)
+_SETTING_START = _pattern(rf"""(?<![\w.-])(?P<name>[\w.-]{{1,80}}+){_SIGN}(?P<quote>{_QUOTE})?(?:(?:/usr)?/bin/)?\Z""")
 
 # Not a port with a path, a query or a fragment after it: there, what looks like a user is the real host.
 URL_LOGIN = _pattern(
@@ -69,7 +80,7 @@ URL_LOGIN = _pattern(
 _URL_USER = _pattern(r"://([\w.-]{1,256}+)(?::x-oauth-basic|:)?@")
 _LOGIN_ARGUMENT = _pattern(
     rf"""(?<![^\s\0"'])(?:-u|--user|--proxy-user|--auth)(?:{_GAP}|=)?(?P<quote>{_QUOTE})?[\w.@+${{}}/-]{{0,256}}+:(?!\d+\b|//)"""
-    r"""(?P<value>(?(quote)[^\s\0"'\\]|[^\s\0"'\\;|&()<>`]){1,256}+)"""
+    rf"""(?P<value>(?:(?!{_ANY_ARGUMENTS})(?(quote)[^\s\0"'\\]|[^\s\0"'\\;|&()<>`])){{1,256}}+)"""
 )
 # For other programs, what is joined to `-p` can be code or a package.
 _MYSQL_PASSWORD = _pattern(rf"""[^\n;|&]{{1,200}}?[ \0"']-p(?:{_QUOTE})?{_BARE}""")
@@ -193,8 +204,15 @@ def _assigned_value(text: _Text, start: int, end: int, is_parameter: bool) -> tu
         or bare["scheme"]
         or (is_header and _WORD_END.match(data, span[1]))
         or (is_last and (text.has_unquoted_values or is_random))
+        or ((is_header or is_random) and _ends_rule(data, span))
     )
     return span if is_literal else None
+
+
+def _ends_rule(data: bytes, span: tuple[int, int]) -> bool:
+    """Whether it is the last word of a permission rule, rather than of a call in code."""
+    start, end = span
+    return bool(_RULE_END.match(data, end) and _RULE_START.search(data, max(start - _COMMAND_REACH, 0), start))
 
 
 def _flag_value(text: _Text, name: str, start: int, end: int) -> tuple[int, int] | None:
@@ -248,6 +266,20 @@ def _password(text: _Text, found: re.Match[bytes], kind: str, *, is_configured: 
         yield from text.secret("", found.span("value"), level, kind)
 
 
+def _read_printed(text: _Text, printed: re.Match[bytes]) -> Iterator[Secret]:
+    """As in `"apiKeyHelper": "echo WORD"`. A word that goes on into a pipe or a file could be code."""
+    word = text.at(printed.span("value"))
+    if not is_opaque(word):
+        return
+    setting = _SETTING_START.search(text.data, max(printed.start() - 2 * _LONGEST_NAME, 0), printed.start())
+    if setting is None or not names.has_secret_name(setting["name"].decode()):
+        return
+    quote, end = setting["quote"], printed.end()
+    if text.data.startswith(quote, end) if quote else _LINE_END.match(text.data, end):
+        level = secrecy("token", word, is_configured=True)
+        yield from text.secret("", printed.span("value"), level, "a literal credential")
+
+
 def _read_table(text: _Text, table: re.Match[bytes]) -> Iterator[Secret]:
     text.read_until[_read_table] = table.end()
     for member in _MEMBER.finditer(text.data, *table.span()):
@@ -263,6 +295,7 @@ _NAME_MARKERS = [spelling.encode() for stem in names.STEMS for spelling in (stem
 _READERS: dict[bytes, list[tuple[re.Pattern[bytes], _Reader]]] = {
     **{marker: [(_NAME_END, _read_named)] for marker in _NAME_MARKERS},
     b"://": [(URL_LOGIN, _read_url_password), (_URL_USER, _read_url_user), (_URL_PATH_TOKEN, _read_url_path)],
+    **{marker: [(PRINTED, _read_printed)] for marker in (b"echo", b"printf")},
     b"sshpass": [(_SSHPASS_PASSWORD, _read_certain_password)],
     **{marker: [(_LOGIN_PAIR, _read_certain_password)] for marker in (b"auth=(", b"Auth(")},
     **{marker: [(_LOGIN_ARGUMENT, _read_login)] for marker in (b"-u", b"--user", b"--proxy-user", b"--auth")},

@@ -9,13 +9,14 @@ from agentpack.core.secrets.encoded import encoded_secrets
 from agentpack.core.secrets.evidence import Secret
 from agentpack.core.secrets.known import known_secrets
 from agentpack.core.secrets.private_keys import key_lines
-from agentpack.core.secrets.values import Secrecy, starts_with_stand_in
+from agentpack.core.secrets.values import Secrecy, is_opaque, is_stand_in, starts_with_stand_in
 
 REDACTED = "[redacted]"
 
 _PLACES = Literals(places.place_markers())
 # A user's name can be a token too. Without the characters that end a URL's host or a shell's word.
 _URL_USERINFO = re.compile(rb"(?<=://)[^/\s\0?#\\;|$`&<>()\"]+(?=@)")
+_PROGRAM_FOLDER = re.compile(rb"\A(?:/usr)?/bin/")
 
 
 def redact(text: str, path: str = "") -> str:
@@ -39,6 +40,16 @@ def without_login(word: str) -> str:
     if login is None or starts_with_stand_in(login["value"].decode(errors="replace")) or len(word.split()) > 1:
         return word
     return _hidden(data, [login.span("value")])
+
+
+def without_printed(command: str) -> str:
+    """For a whole command, shown apart from its setting's name. If it only prints a random word, that is hidden."""
+    data = command.encode(errors="surrogatepass")
+    program = _PROGRAM_FOLDER.sub(b"", data)
+    printed = places.PRINTED.fullmatch(data, len(data) - len(program), len(data.rstrip()))
+    if printed is None or not is_opaque(printed["value"].decode()) or is_stand_in(printed["value"].decode()):
+        return command
+    return _hidden(data, [printed.span("value")])
 
 
 def _spans(secrets: Iterable[Secret]) -> Iterator[tuple[int, int]]:
