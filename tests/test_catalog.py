@@ -226,10 +226,10 @@ def test_no_later_catalog_or_other_key_or_address_undoes_a_revocation(cli, compa
     assert company.publish().json["revoked"] == {"releases": [NOTES]}
     cli("search")
 
-    assert company.publish(by=stranger).warnings == ["catalog-replaced", "release-revoked"]
+    assert company.publish(by=stranger).warnings == ["release-revoked"]
     assert cli.ok("search").warnings == ["untrusted-key"]
     assert company.is_revoked()
-    assert company.publish().json["revoked"] == {}
+    assert company.publish().json["revoked"] == {"releases": [NOTES]}
     assert cli.ok("search").warnings == []
     assert company.is_revoked()
 
@@ -241,6 +241,44 @@ def test_no_later_catalog_or_other_key_or_address_undoes_a_revocation(cli, compa
     company.publish()
     company.follow()
     assert company.is_revoked()
+
+
+def test_a_name_resolves_or_is_an_error(company):
+    company.release("maps")
+    del company.sources["maps"]
+    result = company.publish(releases=["maps@1.0.0", "mpas@1.0.0", "notes@1.0.0", "org.other@2.0.0"], expect=1)
+    assert "mpas@1.0.0" in result.finding("not-in-catalog")["message"]
+    assert result.json["revoked"] == {"releases": ["com.example.maps@1.0.0", NOTES, "org.other@2.0.0"]}
+    assert company.publish(releases=["notes@1.0.0"]).json["revoked"] == result.json["revoked"]
+
+
+@pytest.mark.parametrize("file", ["agentpack.toml", "agentpack.lock"])
+def test_a_broken_project_names_what_is_still_loaded(cli, company, file):
+    project = company.project("project", "notes")
+    (project / file).write_text("[[[")
+    company.publish(releases=[NOTES])
+    message = cli.refused("install", "--all").finding("release-revoked")["message"]
+    assert message.startswith("notes is still loaded here")
+    assert "is revoked by the catalog that you follow" in message
+
+
+def test_a_revoked_version_covers_its_revisions(cli, company):
+    company.release("notes", "1.0.0.1")
+    assert company.publish(releases=["notes@1.0.0"]).json["packages"] == []
+    cli("search")
+    assert cli.refused("verify", company.sources["notes"]).errors == ["release-revoked"]
+    company.release("notes", "1.0.1")
+    (notes,) = company.publish().json["packages"]
+    assert (notes["version"], notes["grants"]) == ("1.0.1", [])
+
+
+def test_revocations_pass_only_between_trusted_signers(cli, company, stranger):
+    to = f"{company.prefix}/unfollowed"
+    company.publish(to=to, releases=[NOTES])
+    assert company.publish(to=to, by=stranger, expect=1).errors == ["catalog-replaced"]
+    cli("trust", "add", "old", company.keeper.pub)
+    assert company.publish(to=to, by=stranger, releases=["org.planted@1.0.0"]).json["revoked"]["releases"][0] == NOTES
+    assert company.publish(to=to).json["revoked"] == {"releases": [NOTES]}
 
 
 def test_a_revoked_key_signs_no_more_catalogs(cli, company):

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 from pathlib import Path
 
 from agentpack.builder.scan import scan_file
@@ -15,13 +16,13 @@ from agentpack.core.context import Context
 from agentpack.core.documents import read_document
 from agentpack.core.errors import AgentpackError, CheckFailed, UsageError, disk_errors, raise_on_errors
 from agentpack.core.findings import Finding, has_errors
-from agentpack.core.jsondata import JsonObject
+from agentpack.core.jsondata import JsonObject, dig
 from agentpack.core.reading import read_given
 from agentpack.core.schema import TEXT, check_schema, closed, list_of, members
 from agentpack.core.secrets import redact
 from agentpack.core.text import shortened
 from agentpack.frameworks.grant_search import find_grants
-from agentpack.frameworks.grants import GRANT_TYPES
+from agentpack.frameworks.grants import GRANT_TYPES, Grant
 from agentpack.frameworks.native import NativeFiles
 from agentpack.frameworks.parts import Skill
 from agentpack.registry.connect import open_store
@@ -122,7 +123,7 @@ def _entry_of(repository: Reference, release: Verified) -> Entry:
     application = release.contents.record.facts.application
     granted = find_grants(NativeFiles(release.contents.tree))
     skills = (str(skill.definition.get("name") or skill.name) for skill in granted.parts_of(Skill))
-    by_type = sorted(granted.grants, key=lambda grant: GRANT_TYPES.index(grant.type))
+    by_type = sorted(filterfalse(_asks_for_nothing, granted.grants), key=lambda grant: GRANT_TYPES.index(grant.type))
     grants = (ListedGrant(grant.type, redact(grant.name), redact(grant.summary)) for grant in by_type)
     return Entry(
         name=repository.repository.rpartition("/")[2].lower(),
@@ -134,6 +135,14 @@ def _entry_of(repository: Reference, release: Verified) -> Entry:
         grants=tuple(dict.fromkeys(grants)),
         approved_by=approver_names(release),
     )
+
+
+def _asks_for_nothing(grant: Grant) -> bool:
+    """A manifest has to state its instances, and one for each person shares nothing."""
+    if grant.type != "request" or grant.definition.keys() != {"instances"}:
+        return False
+    instances = grant.definition["instances"]
+    return bool(dig(instances, "privacyDomain") == "person" and instances.keys() <= {"privacyDomain", "key"})
 
 
 def _left_out(source: str, finding: Finding) -> Finding:

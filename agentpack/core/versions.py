@@ -73,6 +73,17 @@ def is_older(version: str, than: str) -> bool | None:
     return first < second
 
 
+def is_revision(version: str, of: str) -> bool:
+    """Whether it is `of` with one more number, as a mirror writes it: `1.2.0.1`, or `2.0.0-rc.1.1`."""
+    revision, base = Version.parse(version), Version.parse(of)
+    if revision is None or base is None:
+        return False
+    if base.prerelease:
+        is_longer = (revision.numbers, revision.prerelease[:-1]) == (base.numbers, base.prerelease)
+        return is_longer and revision.prerelease[-1].isdigit()
+    return not revision.prerelease and revision.numbers[:-1] == base.numbers
+
+
 def is_version(text: str) -> bool:
     return Version.parse(text) is not None
 

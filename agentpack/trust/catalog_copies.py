@@ -10,6 +10,7 @@ from agentpack.core import limits
 from agentpack.core.atomic import write_atomically
 from agentpack.core.documents import Document
 from agentpack.core.errors import CheckFailed
+from agentpack.core.findings import Finding, error
 from agentpack.core.jsondata import JsonObject
 from agentpack.core.reading import read_limited
 from agentpack.trust.policy_file import Followed, Layer, check_revoked
@@ -65,9 +66,16 @@ def revocation_layers(home: Path, followed: Followed) -> list[Layer]:
     return [revoking(path, copy.revoked) for path in paths if (copy := read_copy(path))]
 
 
+class _CatalogRules(Document):
+    """The copy's path and lines would tell a user nothing."""
+
+    def error(self, code: str, message: str, *pointer: str | int, hint: str | None = None) -> Finding:
+        return error(code, f"{message} by the catalog that you follow", hint=hint)
+
+
 def revoking(path: Path, revoked: JsonObject) -> Layer:
     """All that a catalog adds to a policy."""
-    return Layer(Document(str(path), {"revoked": revoked}))
+    return Layer(_CatalogRules(str(path), {"revoked": revoked}))
 
 
 def joined(*tables: JsonObject) -> JsonObject:

@@ -12,6 +12,7 @@ from agentpack.bundle.record import Record
 from agentpack.core.findings import Finding
 from agentpack.core.hosts import HostPatterns, split_host
 from agentpack.core.jsondata import JsonObject, as_list, as_object, dig
+from agentpack.core.versions import is_revision
 from agentpack.manifests.claims import stage_name
 from agentpack.trust import refusals
 from agentpack.trust.policy_file import Layer
@@ -45,7 +46,11 @@ def names_in(record: Record) -> list[str]:
 def revoked_name(layer: Layer, key: str, application: Application, digests: Collection[str]) -> str | None:
     version = application.version.removeprefix("v")
     names = {*digests, f"{application.id}@{version}", f"{application.id}@v{version}"}
-    return min(names.intersection(layer.table("revoked").get(key, ())), default=None)
+    revoked = layer.table("revoked").get(key, ())
+    # A mirror revises a version at any change, so what was wrong with it is likely still there.
+    of_application = (name for name in revoked if key == "releases" and name.startswith(f"{application.id}@"))
+    names.update(name for name in of_application if is_revision(version, of=name.partition("@")[2]))
+    return min(names.intersection(revoked), default=None)
 
 
 def refusal(layer: Layer, table: str, key: str, reason: str) -> Finding:

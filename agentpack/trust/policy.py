@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from platformdirs import user_config_path
 
 from agentpack.core.context import PathLike
-from agentpack.core.documents import Document
 from agentpack.core.errors import UsageError
 from agentpack.core.paths import is_safe_id
 from agentpack.core.reading import read_given, read_limited
@@ -97,7 +97,7 @@ def _read_own_layers(path: PathLike | None) -> tuple[Layer, ...]:
 
 def revocations_only(layer: Layer) -> Layer:
     """Naming a key on the command line does not undo having revoked it."""
-    document = Document(layer.document.path, {"revoked": layer.table("revoked")})
+    document = replace(layer.document, data={"revoked": layer.table("revoked")})
     document.lines = layer.document.lines
     return Layer(document)
 

@@ -281,7 +281,7 @@ def _broken_rules(record: Record, digests: set[str], policy: Policy, listing: Li
         yield refusals.other_application(str(policy.application), application.id)
     if listing is not None:
         digests = digests | {listing.manifest_digest}
-    for layer in policy.layers:
-        yield from check_release(layer, record, digests)
+    # The copies of a catalog under its old key and its new one say the same.
+    yield from dict.fromkeys(finding for layer in policy.layers for finding in check_release(layer, record, digests))
     if listing is not None and listing.tag is not None and tag_misnames(listing.tag, application.version):
         yield refusals.moved_tag(listing.tag, application.version)
