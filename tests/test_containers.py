@@ -123,6 +123,9 @@ def test_a_release_goes_into_a_volume(cli, images, host, publisher, stranger, tm
     assert (installed / "main.py").stat().st_ino == before
 
     publish("1.1.0", publisher.release(AGENT | large_files(), "1.1.0"))
+    assert_refused("authority-widened")
+    quieter = Path("trust.toml").read_text().replace("applications =", 'upgrades = "grants"\napplications =')
+    pod.project("agent-trust", {"trust.toml": quieter})
     assert_runs("1.1.0")
     installed_reference = command[2]
     publish("0.9.0", publisher.release(AGENT, "0.9.0"))

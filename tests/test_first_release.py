@@ -25,7 +25,7 @@ def test_its_key_policy_layout_and_installed_folder(old, cli, publisher, tmp_pat
 
     cli("release", publisher.project({"knowledge/new.md": "new"}, "1.1.0"), "--key", key, "--to", layout)
     write_files(installed, {"notes.md": "mine"})
-    cli("unpack", layout, installed)
+    cli("unpack", layout, installed, "--accept-authority")
     assert (installed / "notes.md").read_text() == "mine"
     assert [path.name for path in (installed / "knowledge").iterdir()] == ["new.md"]
 
