@@ -81,7 +81,7 @@ def test_from_a_public_marketplace_to_a_revocation(cli, sigstore, registry, stra
     assert cli.refused("add", unapproved, "--tool", "codex", "--accept-authority").errors == ["approval-missing"]
     assert {item["package"] for item in run(audit).json["items"]} == {"code-review"}
 
-    upstream.commit({SKILL: skill("code-review-plan", "Read the tests first.")})
+    upstream.commit(plugin_files("code-review", "1.0.1") | {SKILL: skill("code-review-plan", "Read the tests first.")})
     assert mirrored() == ["code-review"]
     before = snapshot(laptop)
     assert run(update).finding("approval-missing")["path"] == str(agents / "trust.toml")
@@ -97,11 +97,11 @@ def test_from_a_public_marketplace_to_a_revocation(cli, sigstore, registry, stra
     assert [path for path in snapshot(laptop) if "code-review" in path] == []
 
     package = local("registry.example.com/agents/code-review")
-    cli("approve", f"{package}:1.0.0.1", "--key", stranger.key, "--yes")
+    cli("approve", f"{package}:1.0.1", "--key", stranger.key, "--yes")
     run(update)
     assert "Read the tests first." in (laptop / ".agents/packages/code-review" / SKILL).read_text()
     assert [signer["identity"] for signer in cli.ok("verify", package).json["signers"]] == [AT_MAIN]
-    cli("trust", "revoke", "--approval", "com.acme.code-review@1.0.0.1", "--policy", agents / "trust.toml")
+    cli("trust", "revoke", "--approval", "com.acme.code-review@1.0.1", "--policy", agents / "trust.toml")
     assert "approval-missing" in cli.refused("install").errors
     cli("trust", "revoke", "ci", "--policy", agents / "trust.toml")
     assert cli.refused("verify", package).errors == ["identity-revoked"]

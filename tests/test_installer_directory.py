@@ -31,7 +31,8 @@ def top(root):
     open_before = os.listdir("/dev/fd")
     with Directory.open(root) as top:
         yield top
-    assert os.listdir("/dev/fd") == open_before
+    # The garbage collector may close what earlier tests left open.
+    assert set(os.listdir("/dev/fd")) <= set(open_before)
 
 
 def failure(action, *arguments):

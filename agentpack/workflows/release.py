@@ -16,6 +16,7 @@ from agentpack.core.versions import is_older, version_in
 from agentpack.registry.download import download
 from agentpack.registry.published import Published
 from agentpack.registry.reference import Reference
+from agentpack.registry.store import Withheld
 from agentpack.registry.upload import tag_to_write
 from agentpack.sources.local_bundle import LocalBundle, open_bundle
 from agentpack.sources.unchanged import find_unchanged, published_at
@@ -93,7 +94,7 @@ class Publisher:
             if published is None or published.manifest == bundle.manifest:
                 return None
             theirs = parse_record(published.read_record())
-        except CheckFailed:
+        except (CheckFailed, Withheld):
             return None  # The push will mend it or refuse.
         ours = bundle.record
         claims = theirs.claims._replace(
